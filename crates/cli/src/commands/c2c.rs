@@ -1,0 +1,10 @@
+//! `hwtally c2c`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`c2c` is not implemented")
+}

@@ -1,0 +1,10 @@
+//! `hwtally compare`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`compare` is not implemented")
+}

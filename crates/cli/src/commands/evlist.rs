@@ -1,0 +1,10 @@
+//! `hwtally evlist`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`evlist` is not implemented")
+}

@@ -1,0 +1,83 @@
+//! The commands. Each module has its flags as `Args` and its work as `run`.
+
+mod c2c;
+mod compare;
+mod ddr;
+mod decode;
+mod demo;
+mod doctor;
+mod evlist;
+mod freq;
+mod generate;
+mod list;
+mod mem;
+mod plan;
+mod record;
+mod report;
+mod run;
+mod script;
+mod stat;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Count, sample and explain a program, with no flags needed
+    Run(Box<run::Args>),
+    /// Do what `run` does for a small built-in workload
+    Demo(Box<demo::Args>),
+    /// Count events
+    Stat(Box<stat::Args>),
+    /// Compare the counts of two commands, with confidence intervals
+    Compare(Box<compare::Args>),
+    /// Measure DDR bandwidth
+    Ddr(Box<ddr::Args>),
+    /// Measure each CPU's delivered frequency
+    Freq(Box<freq::Args>),
+    /// Sample into perf.data
+    Record(Box<record::Args>),
+    /// Show where a recording's samples fall
+    Report(Box<report::Args>),
+    /// Print a recording's samples, one by one
+    Script(Box<script::Args>),
+    /// List a recording's events
+    Evlist(Box<evlist::Args>),
+    /// Record and explain memory accesses
+    Mem(Box<mem::Args>),
+    /// Find cache lines that threads contend for
+    C2c(Box<c2c::Args>),
+    /// List events and metrics
+    List(Box<list::Args>),
+    /// Show how events fit the counters, or why they do not
+    Plan(Box<plan::Args>),
+    /// Explain a raw event code or register value
+    Decode(Box<decode::Args>),
+    /// Say what this machine can measure, and what blocks the rest
+    Doctor(Box<doctor::Args>),
+    /// Write shell completions or manual pages
+    Generate(Box<generate::Args>),
+}
+
+impl Command {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Run(args) => run::run(*args),
+            Self::Demo(args) => demo::run(*args),
+            Self::Stat(args) => stat::run(*args),
+            Self::Compare(args) => compare::run(*args),
+            Self::Ddr(args) => ddr::run(*args),
+            Self::Freq(args) => freq::run(*args),
+            Self::Record(args) => record::run(*args),
+            Self::Report(args) => report::run(*args),
+            Self::Script(args) => script::run(*args),
+            Self::Evlist(args) => evlist::run(*args),
+            Self::Mem(args) => mem::run(*args),
+            Self::C2c(args) => c2c::run(*args),
+            Self::List(args) => list::run(*args),
+            Self::Plan(args) => plan::run(*args),
+            Self::Decode(args) => decode::run(*args),
+            Self::Doctor(args) => doctor::run(*args),
+            Self::Generate(args) => generate::run(*args),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The flags that choose a machine: this one, `--cpu NAME` or `--machine DIR`.

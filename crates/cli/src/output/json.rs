@@ -1,0 +1,35 @@
+//! The envelope that every `--format json` document shares.
+
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+
+const SCHEMA: u32 = 1;
+
+/// An address or register value, written as a `"0x…"` string because JSON numbers lose bits.
+#[derive(Clone, Copy)]
+pub(crate) struct Hex(pub(crate) u64);
+
+impl Serialize for Hex {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{:#x}", self.0))
+    }
+}
+
+/// Writes `body`, which must serialise as an object, with `schema` and `warnings`, and flushes.
+pub(crate) fn write(
+    out: &mut impl Write,
+    body: &impl Serialize,
+    warnings: &[String],
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Document<'a, Body> {
+        schema: u32,
+        #[serde(flatten)]
+        body: &'a Body,
+        warnings: &'a [String],
+    }
+    serde_json::to_writer(&mut *out, &Document { schema: SCHEMA, body, warnings })?;
+    writeln!(out)?;
+    out.flush()
+}

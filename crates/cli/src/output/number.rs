@@ -1,0 +1,54 @@
+//! Numbers as people read them. The locale never changes them.
+
+/// `1234567` as `1,234,567`.
+pub(crate) fn grouped(value: u64) -> String {
+    let digits = value.to_string();
+    let mut text = String::with_capacity(digits.len() * 4 / 3);
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// A count with its noun: `1 sample`, `1,200 samples`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// Three significant digits with an SI prefix: `si(2.56e10, "B/s")` is `25.6 GB/s`.
+pub(crate) fn si(value: f64, unit: &str) -> String {
+    const PREFIXES: [&str; 9] = ["n", "µ", "m", "", "k", "M", "G", "T", "P"];
+    if value == 0.0 || !value.is_finite() {
+        return format!("{value} {unit}").trim_end().to_owned();
+    }
+    // Rounding comes first, so that 999.9 k becomes 1.00 M.
+    let rounded: f64 = format!("{value:.2e}").parse().unwrap_or(value);
+    let step = (rounded.abs().log10() / 3.0).floor().clamp(-3.0, 5.0);
+    let scaled = rounded / 1000f64.powf(step);
+    let decimals = [100.0, 10.0].iter().filter(|limit| scaled.abs() < **limit).count();
+    let prefix = PREFIXES[(step + 3.0) as usize];
+    format!("{scaled:.decimals$} {prefix}{unit}").trim_end().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digits_are_grouped_in_threes() {
+        assert_eq!(grouped(0), "0");
+        assert_eq!(grouped(999), "999");
+        assert_eq!(grouped(1_234_567), "1,234,567");
+    }
+
+    #[test]
+    fn the_prefix_is_chosen_after_rounding() {
+        assert_eq!(si(2.56e10, "B/s"), "25.6 GB/s");
+        assert_eq!(si(999_900.0, "Hz"), "1.00 MHz");
+        assert_eq!(si(0.001_5, "s"), "1.50 ms");
+        assert_eq!(si(120.0, ""), "120");
+    }
+}

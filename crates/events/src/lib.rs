@@ -1,0 +1,1 @@
+//! Internal to hwtally, with no stable API: machines, event syntax, catalogues and metrics.

@@ -1,0 +1,1 @@
+//! Internal to hwtally, with no stable API: HTML reports and formats for other tools.

@@ -1,0 +1,12 @@
+//! The perf ABI and the perf.data format. Internal to hwtally: there is no stable API.
+//!
+//! This crate turns bytes into plain values and back. It makes no system calls of its own and
+//! knows nothing of symbols or of the machine that it runs on.
+
+#![forbid(unsafe_code)]
+
+pub mod attr;
+pub mod spe;
+pub mod text;
+#[cfg(feature = "file")]
+pub mod write;

@@ -1,0 +1,1 @@
+//! Decodes the packets of the Arm Statistical Profiling Extension.

@@ -1,0 +1,1 @@
+//! Count hardware and software events in a region of your own program.

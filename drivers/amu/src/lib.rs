@@ -1,0 +1,2 @@
+//! no_std driver for the Arm Activity Monitors Unit.
+#![no_std]

@@ -1,0 +1,3 @@
+//! Builds, guests, benchmarks, event tables and packages.
+
+fn main() {}
