@@ -1,3 +1,23 @@
 //! Builds, guests, benchmarks, event tables and packages.
 
-fn main() {}
+mod bench;
+mod event_tables;
+
+use clap::Parser;
+
+/// Development tasks for hwtally.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Time hwtally, beside perf where it is installed.
+    Bench(bench::Args),
+    /// Rebuild the built-in event tables from a kernel source tree.
+    EventTables(event_tables::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Bench(args) => bench::run(args),
+        Task::EventTables(args) => event_tables::run(args),
+    }
+}
