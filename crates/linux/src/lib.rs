@@ -1,1 +1,35 @@
 //! Internal to hwtally, with no stable API: the kernel's perf interface.
+//!
+//! This crate owns the system calls: opening events and explaining a refusal, starting and
+//! watching the measured program, counting, and sampling. What an event is called belongs to
+//! `hwtally-events`, and which events can share the counters to `hwtally-plan`.
+//!
+//! ```
+//! use hwtally_format::attr::{Attr, kind};
+//! use hwtally_linux::{Leeway, Linux, Place, open};
+//!
+//! let task_clock = Attr { kind: kind::SOFTWARE, config: 1, ..Attr::default() };
+//! match open(&Linux, &task_clock, Leeway::ALL, &Place::THIS_THREAD, None) {
+//!     Ok(opened) => println!("opened as {:?}", opened.attr),
+//!     Err(refusal) => println!("{}", refusal.advice()),
+//! }
+//! ```
+
+mod circumstances;
+mod diagnosis;
+mod kernel;
+mod limits;
+mod open;
+pub mod process;
+#[cfg(feature = "record")]
+pub mod record;
+mod refusal;
+pub mod target;
+
+pub use circumstances::Circumstances;
+pub use diagnosis::diagnose;
+pub use kernel::{Errno, Kernel, Linux};
+pub use limits::lockable_bytes;
+pub use open::{Leeway, Opened, open};
+pub use refusal::{Privilege, Refusal};
+pub use target::{Place, Places, Subject, Target};

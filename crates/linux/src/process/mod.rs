@@ -1,0 +1,221 @@
+//! The life of a measurement: hold the command, let it go, and wait for the end or for Ctrl-C.
+
+mod child;
+mod interrupt;
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use child::Child;
+pub use child::{ChildOutput, Exit, Usage, find_program};
+pub use interrupt::interruption;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
+
+use crate::target::{Scope, TargetError, thread_status};
+use crate::{Errno, Places, Subject, Target};
+
+/// How often to look for an end that no descriptor announces.
+const POLLING: Duration = Duration::from_millis(10);
+
+/// A measurement that could not be started or followed.
+#[derive(Debug, thiserror::Error)]
+pub enum ProcessError {
+    /// The target is not there.
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    /// The command could not be executed.
+    #[error("cannot run '{program}'")]
+    Exec {
+        /// The command's first word.
+        program: String,
+        /// The kernel's answer.
+        source: io::Error,
+    },
+    /// Forking or waiting failed.
+    #[error("cannot start or follow the program")]
+    System(#[from] io::Error),
+}
+
+/// Why a measurement is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// The command ended.
+    Exited(Exit),
+    /// There is no command, and every process or thread that was named has ended.
+    TargetGone,
+    /// There is no command, and this signal arrived.
+    Interrupted(i32),
+}
+
+impl End {
+    /// The command's status, if there was one.
+    pub fn status(&self) -> Option<ExitStatus> {
+        match self {
+            Self::Exited(exit) => Some(exit.status),
+            Self::TargetGone | Self::Interrupted(_) => None,
+        }
+    }
+}
+
+/// A target that is ready to be measured. Dropping it ends a command that is still there.
+///
+/// From the first one on, SIGINT, SIGTERM and SIGHUP no longer end this process. They reach the
+/// command, whose end is then the measurement's; a loop over runs must ask [`interruption`].
+#[derive(Debug)]
+pub struct Workload {
+    child: Option<Child>,
+    places: Places,
+    /// The threads whose end is the measurement's, when there is no command.
+    watched: Option<Vec<Watched>>,
+}
+
+impl Workload {
+    /// Forks the command, holding it before its exec, and looks up the places to open events at.
+    pub fn prepare(target: &Target, output: ChildOutput) -> Result<Self, ProcessError> {
+        interrupt::catch()?;
+        let has_command = !target.command.is_empty();
+        let child = has_command.then(|| Child::hold(&target.command, output)).transpose()?;
+        let places = target.scope.places(child.as_ref().map(Child::pid))?;
+        let watched = match &target.scope {
+            _ if has_command => None,
+            Scope::Processes(_) => Some(Watched::processes(&places)),
+            Scope::Threads(tids) => Some(tids.iter().map(|tid| Watched::Thread(*tid)).collect()),
+            Scope::Command | Scope::Cpus { .. } => None,
+        };
+        Ok(Self { child, places, watched })
+    }
+
+    /// Where to open events.
+    pub fn places(&self) -> &Places {
+        &self.places
+    }
+
+    /// The command's pid.
+    pub fn child_pid(&self) -> Option<u32> {
+        self.child.as_ref().map(Child::pid)
+    }
+
+    /// Lets the command exec, and returns once it has.
+    pub fn release(&mut self) -> Result<(), ProcessError> {
+        self.child.as_mut().map_or(Ok(()), Child::release)
+    }
+
+    /// As [`Self::release`], but leaves the command stopped before its first instruction while
+    /// `at_entry` runs with its pid. Only then is it known where the program was loaded.
+    pub fn release_paused<T>(
+        &mut self,
+        at_entry: impl FnOnce(u32) -> T,
+    ) -> Result<T, ProcessError> {
+        let child = self.child.as_mut().ok_or(TargetError::NoProcess(0))?;
+        child.release_paused(at_entry)
+    }
+
+    /// Waits for the end.
+    pub fn wait(&mut self) -> Result<End, ProcessError> {
+        loop {
+            if let Some(end) = self.poll(None, &[])? {
+                return Ok(end);
+            }
+        }
+    }
+
+    /// Waits for the end, until `timeout` passes or one of `also` is readable. It may return
+    /// `None` early.
+    pub fn poll(
+        &mut self,
+        timeout: Option<Duration>,
+        also: &[BorrowedFd],
+    ) -> Result<Option<End>, ProcessError> {
+        if let Some(end) = self.ended()? {
+            return Ok(Some(end));
+        }
+        let mut announcers: Vec<_> = self.child.iter().map(Child::pidfd).collect();
+        announcers.extend(self.watched.iter().flatten().map(Watched::pidfd));
+        let limit = announcers.iter().any(Option::is_none).then_some(POLLING);
+        let timeout = timeout.into_iter().chain(limit).min();
+        let fds =
+            announcers.into_iter().flatten().chain(interrupt::fd()).chain(also.iter().copied());
+        readable(fds, timeout)?;
+        self.ended()
+    }
+
+    /// Asks the command to end, with SIGTERM. Wait for it afterwards.
+    pub fn terminate(&self) {
+        self.child.iter().for_each(|child| child.signal(Signal::TERM));
+    }
+
+    /// Ends the command with SIGKILL. Wait for it afterwards.
+    pub fn kill(&self) {
+        self.child.iter().for_each(|child| child.signal(Signal::KILL));
+    }
+
+    fn ended(&mut self) -> Result<Option<End>, ProcessError> {
+        let to_pass_on = interrupt::take_private();
+        if let Some(child) = &mut self.child {
+            to_pass_on.into_iter().for_each(|signal| child.signal(signal));
+            return Ok(child.try_wait()?.map(End::Exited));
+        }
+        if let Some(watched) = &mut self.watched {
+            watched.retain(Watched::is_alive);
+            if watched.is_empty() {
+                return Ok(Some(End::TargetGone));
+            }
+        }
+        Ok(interruption().map(End::Interrupted))
+    }
+}
+
+/// Waits until one of `fds` is readable, and says whether one is.
+fn readable<'a>(
+    fds: impl IntoIterator<Item = BorrowedFd<'a>>,
+    timeout: Option<Duration>,
+) -> io::Result<bool> {
+    let mut fds: Vec<_> =
+        fds.into_iter().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+    match poll(&mut fds, timeout.and_then(|timeout| Timespec::try_from(timeout).ok()).as_ref()) {
+        Err(Errno::INTR) => Ok(false),
+        ready => Ok(ready? > 0),
+    }
+}
+
+/// A descriptor that is readable once the process has ended. Linux has them from 5.3 on.
+fn pidfd(pid: u32) -> Option<OwnedFd> {
+    pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
+}
+
+#[derive(Debug)]
+enum Watched {
+    Process(OwnedFd),
+    Thread(u32),
+}
+
+impl Watched {
+    fn processes(places: &Places) -> Vec<Self> {
+        let watch = |subject: &Subject| match *subject {
+            Subject::Thread { pid, tid } if pid == tid => {
+                Some(pidfd(pid).map_or(Self::Thread(pid), Self::Process))
+            }
+            _ => None,
+        };
+        places.subjects.iter().filter_map(watch).collect()
+    }
+
+    fn pidfd(&self) -> Option<BorrowedFd<'_>> {
+        match self {
+            Self::Process(fd) => Some(fd.as_fd()),
+            Self::Thread(_) => None,
+        }
+    }
+
+    fn is_alive(&self) -> bool {
+        match self {
+            Self::Process(fd) => !readable([fd.as_fd()], Some(Duration::ZERO)).unwrap_or(true),
+            Self::Thread(tid) => {
+                thread_status(*tid, "State:").is_some_and(|state| !state.starts_with(['Z', 'X']))
+            }
+        }
+    }
+}

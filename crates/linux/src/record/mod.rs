@@ -1,0 +1,1 @@
+//! Sampling into perf.data.
