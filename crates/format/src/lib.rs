@@ -6,6 +6,13 @@
 #![forbid(unsafe_code)]
 
 pub mod attr;
+pub mod build_id;
+pub mod bytes;
+mod constants;
+pub mod data_source;
+pub mod feature;
+pub mod record;
+pub mod sample;
 pub mod spe;
 pub mod text;
 #[cfg(feature = "file")]
