@@ -1,0 +1,113 @@
+//! GNU build ids: of a file, and of the running kernel, its modules and its vdso.
+
+use std::fmt;
+use std::ops::Deref;
+use std::path::Path;
+
+use object::Endianness;
+use object::elf::{ELF_NOTE_GNU, FileHeader32, NT_GNU_BUILD_ID};
+use object::read::elf::NoteIterator;
+
+use crate::bytes::Bytes;
+use crate::elf::Elf;
+use crate::vdso;
+
+/// perf.data has room for this much of an id. Longer ones are cut; shorter ones may be padded.
+const RECORDED_LENGTH: usize = 20;
+
+/// The hash that identifies one build of a binary. It displays in hexadecimal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct BuildId(Box<[u8]>);
+
+impl BuildId {
+    /// Whether a recording that holds `recorded` means this build.
+    pub fn matches(&self, recorded: &[u8]) -> bool {
+        let padded = |id: &[u8]| -> [u8; RECORDED_LENGTH] {
+            std::array::from_fn(|index| id.get(index).copied().unwrap_or(0))
+        };
+        padded(self) == padded(recorded)
+    }
+
+    /// A recorded id, unless it is the blank that stands for none.
+    pub(crate) fn recorded(id: Option<&[u8]>) -> Option<Self> {
+        id.filter(|id| id.iter().any(|&byte| byte != 0)).map(Self::from)
+    }
+
+    /// The names that this id may be filed under: as it is, and without its padding if it could
+    /// be a padded MD5 or xxHash id.
+    pub(crate) fn spellings(&self) -> impl Iterator<Item = String> {
+        let unpadded = [16, 8].into_iter().filter_map(|length| {
+            let (id, padding) = self.split_at_checked(length)?;
+            (!padding.is_empty() && padding.iter().all(|&byte| byte == 0)).then(|| Self::from(id))
+        });
+        std::iter::once(self.clone()).chain(unpadded).map(|id| id.to_string())
+    }
+
+    /// Finds the id among ELF notes, whose layout is the same in both ELF classes.
+    pub(crate) fn from_notes(notes: &[u8], endian: Endianness, align: u32) -> Option<Self> {
+        NoteIterator::<FileHeader32<Endianness>>::new(endian, align, notes)
+            .ok()?
+            .map_while(Result::ok)
+            .find(|note| note.name() == ELF_NOTE_GNU && note.n_type(endian) == NT_GNU_BUILD_ID)
+            .and_then(|note| Self::recorded(Some(note.desc())))
+    }
+}
+
+impl From<&[u8]> for BuildId {
+    fn from(id: &[u8]) -> Self {
+        Self(id.into())
+    }
+}
+
+impl Deref for BuildId {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Display for BuildId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
+/// The build id of the ELF file at `path`. Only its headers are read.
+pub fn build_id(path: &Path) -> Option<BuildId> {
+    Elf::parse(Bytes::map(path).ok()?).ok()?.build_id
+}
+
+/// The running kernel's build id.
+pub fn kernel_build_id() -> Option<BuildId> {
+    from_sysfs("/sys/kernel/notes")
+}
+
+/// The build id of a loaded kernel module, such as `ext4`.
+pub fn module_build_id(name: &str) -> Option<BuildId> {
+    from_sysfs(&format!("/sys/module/{}/notes/.note.gnu.build-id", name.replace('-', "_")))
+}
+
+/// The build id of the vdso that the running kernel gives to programs like this one.
+pub fn vdso_build_id() -> Option<BuildId> {
+    Elf::parse(vdso::image()?).ok()?.build_id
+}
+
+fn from_sysfs(path: &str) -> Option<BuildId> {
+    BuildId::from_notes(&std::fs::read(path).ok()?, Endianness::default(), 4)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn padding_and_cutting_by_a_recording_do_not_matter() {
+        let short = BuildId::from(&[7; 8][..]);
+        let padded = [&[7; 8][..], &[0; 12]].concat();
+        assert!(short.matches(&padded));
+        assert!(!short.matches(&[7; 20]));
+        assert!(BuildId::from(&[7; 32][..]).matches(&[7; 20]));
+        assert!(BuildId::from(&padded[..]).spellings().any(|name| name == short.to_string()));
+    }
+}

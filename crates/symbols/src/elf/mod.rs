@@ -1,0 +1,237 @@
+//! One ELF file's headers, as plain values that no longer depend on its class or byte order.
+
+mod plt;
+pub(crate) mod symbols;
+
+use std::ops::Range;
+
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::{Endian, Endianness, Object as _, ObjectSection as _, elf};
+
+use crate::address::{ElfAddress, FileOffset};
+use crate::architecture::Architecture;
+use crate::build_id::BuildId;
+use crate::bytes::Bytes;
+
+type Header32 = elf::FileHeader32<Endianness>;
+type Header64 = elf::FileHeader64<Endianness>;
+
+/// Deflate cannot expand further than about this, and zstd does not on real DWARF.
+const MAX_COMPRESSION_RATIO: u64 = 1100;
+
+/// A part of a file that the loader maps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Segment {
+    /// Where it starts in memory.
+    pub address: ElfAddress,
+    /// Its length in memory. What exceeds `file_size` is `.bss`, and is mapped as anonymous.
+    pub memory_size: u64,
+    /// Where it starts in the file.
+    pub offset: FileOffset,
+    /// Its length in the file.
+    pub file_size: u64,
+    /// Whether it is loaded writable.
+    pub writable: bool,
+    /// Whether it is loaded executable.
+    pub executable: bool,
+}
+
+/// The template of each thread's block of thread-local variables.
+#[derive(Clone, Copy)]
+pub(crate) struct TlsTemplate {
+    pub(crate) size: u64,
+    pub(crate) align: u64,
+}
+
+pub(crate) struct Section {
+    pub(crate) name: String,
+    pub(crate) kind: elf::SectionType,
+    pub(crate) flags: elf::SectionFlags,
+    pub(crate) address: u64,
+    pub(crate) size: u64,
+    offset: u64,
+}
+
+impl Section {
+    pub(crate) fn addresses(&self) -> Range<u64> {
+        self.address..self.address.saturating_add(self.size)
+    }
+
+    pub(crate) fn is_code(&self) -> bool {
+        self.flags.contains(elf::SHF_EXECINSTR)
+    }
+}
+
+pub(crate) struct Elf {
+    pub(crate) bytes: Bytes,
+    pub(crate) endian: Endianness,
+    pub(crate) is_64: bool,
+    /// Whether this is an unlinked file, as kernel modules are.
+    pub(crate) is_relocatable: bool,
+    pub(crate) architecture: Architecture,
+    pub(crate) build_id: Option<BuildId>,
+    pub(crate) segments: Vec<Segment>,
+    pub(crate) sections: Vec<Section>,
+    pub(crate) tls: Option<TlsTemplate>,
+}
+
+impl Elf {
+    pub(crate) fn parse(bytes: Bytes) -> object::Result<Self> {
+        Self::parse_as::<Header64>(&bytes).or_else(|_| Self::parse_as::<Header32>(&bytes))
+    }
+
+    fn parse_as<H: FileHeader<Endian = Endianness>>(bytes: &Bytes) -> object::Result<Self> {
+        let data: &[u8] = bytes;
+        let header = H::parse(data)?;
+        let endian = header.endian()?;
+        let mut elf = Self {
+            bytes: bytes.clone(),
+            endian,
+            is_64: header.is_class_64(),
+            is_relocatable: header.e_type(endian) == elf::ET_REL,
+            architecture: Architecture::from_elf(
+                header.e_machine(endian),
+                endian.is_little_endian(),
+            ),
+            build_id: None,
+            segments: Vec::new(),
+            sections: read_sections(header, endian, data).unwrap_or_default(),
+            tls: None,
+        };
+        let notes = elf.raw_section(".note.gnu.build-id").or_else(|| elf.raw_section(".notes"));
+        elf.build_id = notes.and_then(|notes| BuildId::from_notes(notes, endian, 4));
+        for segment in header.program_headers(endian, data)? {
+            elf.add_segment(segment);
+        }
+        if elf.is_relocatable {
+            elf.segments.extend(elf.module_text());
+        }
+        Ok(elf)
+    }
+
+    fn add_segment(&mut self, header: &impl ProgramHeader<Endian = Endianness>) {
+        let endian = self.endian;
+        let (size, align) = (header.p_memsz(endian).into(), header.p_align(endian).into());
+        match header.p_type(endian) {
+            elf::PT_LOAD => self.segments.push(Segment {
+                address: ElfAddress(header.p_vaddr(endian).into()),
+                memory_size: size,
+                offset: FileOffset(header.p_offset(endian).into()),
+                file_size: header.p_filesz(endian).into(),
+                writable: header.p_flags(endian).contains(elf::PF_W),
+                executable: header.p_flags(endian).contains(elf::PF_X),
+            }),
+            elf::PT_TLS => self.tls = Some(TlsTemplate { size, align }),
+            elf::PT_NOTE if self.build_id.is_none() => {
+                let notes = header.data(endian, &*self.bytes).unwrap_or_default();
+                self.build_id = BuildId::from_notes(notes, endian, align as u32);
+            }
+            _ => {}
+        }
+    }
+
+    /// A module has no segments. The kernel lays `.text` at the start of its mapping.
+    fn module_text(&self) -> Option<Segment> {
+        let size = self.section(".text")?.size;
+        Some(Segment {
+            address: ElfAddress(0),
+            memory_size: size,
+            offset: FileOffset(0),
+            file_size: size,
+            writable: false,
+            executable: true,
+        })
+    }
+
+    pub(crate) fn section(&self, name: &str) -> Option<&Section> {
+        self.sections.iter().find(|section| section.name == name)
+    }
+
+    /// A section's bytes as stored. A debug file keeps the headers of sections that it lacks.
+    pub(crate) fn contents(&self, section: &Section) -> Option<&[u8]> {
+        self.file_range(section.offset, section.size).filter(|_| section.kind != elf::SHT_NOBITS)
+    }
+
+    pub(crate) fn raw_section(&self, name: &str) -> Option<&[u8]> {
+        self.contents(self.section(name)?)
+    }
+
+    /// A section's bytes, decompressed if need be.
+    pub(crate) fn load_section(&self, name: &str) -> Option<Bytes> {
+        let old_style = || self.section(&name.replacen(".debug", ".zdebug", 1));
+        let section = self.section(name).or_else(old_style)?;
+        if section.name == name && !section.flags.contains(elf::SHF_COMPRESSED) {
+            return self.share(section);
+        }
+        let file = object::File::parse(&*self.bytes).ok()?;
+        let compressed = file.section_by_name(&section.name)?.compressed_data().ok()?;
+        if compressed.uncompressed_size / MAX_COMPRESSION_RATIO > compressed.data.len() as u64 {
+            return None;
+        }
+        Some(compressed.decompress().ok()?.into_owned().into())
+    }
+
+    fn share(&self, section: &Section) -> Option<Bytes> {
+        self.bytes.part(section.offset, section.size).filter(|_| section.kind != elf::SHT_NOBITS)
+    }
+
+    fn file_range(&self, offset: u64, size: u64) -> Option<&[u8]> {
+        self.bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?)
+    }
+
+    /// The `size` bytes that are loaded at `address`, if the file holds them all.
+    pub(crate) fn loaded(&self, address: u64, size: u64) -> Option<&[u8]> {
+        self.segments.iter().filter(|_| !self.is_relocatable).find_map(|segment| {
+            let within = address.checked_sub(segment.address.0)?;
+            let offset = segment.offset.0.checked_add(within)?;
+            self.file_range(offset, size)
+                .filter(|_| size <= segment.file_size.saturating_sub(within))
+        })
+    }
+
+    /// Whether this is a debug file, whose segments no longer say where the code was in the file.
+    pub(crate) fn lacks_code(&self) -> bool {
+        self.sections.iter().any(|section| section.is_code() && section.kind == elf::SHT_NOBITS)
+    }
+
+    pub(crate) fn has_symtab(&self) -> bool {
+        self.sections.iter().any(|section| section.kind == elf::SHT_SYMTAB)
+    }
+
+    pub(crate) fn has_dwarf(&self) -> bool {
+        self.raw_section(".debug_info").or_else(|| self.raw_section(".zdebug_info")).is_some()
+    }
+
+    pub(crate) fn address_size(&self) -> u8 {
+        if self.is_64 { 8 } else { 4 }
+    }
+
+    pub(crate) fn dwarf_endian(&self) -> gimli::RunTimeEndian {
+        match self.endian {
+            Endianness::Little => gimli::RunTimeEndian::Little,
+            Endianness::Big => gimli::RunTimeEndian::Big,
+        }
+    }
+}
+
+fn read_sections<H: FileHeader<Endian = Endianness>>(
+    header: &H,
+    endian: Endianness,
+    data: &[u8],
+) -> object::Result<Vec<Section>> {
+    /// Longer names belong to sections that are never looked up by name.
+    const MAX_NAME: usize = 64;
+    let table = header.sections(endian, data)?;
+    let read = |section: &H::SectionHeader| {
+        let name = table.section_name(endian, section).unwrap_or_default();
+        Section {
+            name: String::from_utf8_lossy(&name[..name.len().min(MAX_NAME)]).into_owned(),
+            kind: section.sh_type(endian),
+            flags: section.sh_flags(endian),
+            address: section.sh_addr(endian).into(),
+            size: section.sh_size(endian).into(),
+            offset: section.sh_offset(endian).into(),
+        }
+    };
+    Ok(table.iter().map(read).collect())
+}

@@ -1,0 +1,1 @@
+//! Decoding the memory accesses of machine instructions.

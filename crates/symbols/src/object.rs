@@ -1,0 +1,212 @@
+//! One executable or shared library, with whatever debug information belongs to it.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::address::{ElfAddress, FileOffset, RuntimeAddress};
+use crate::architecture::Architecture;
+use crate::build_id::BuildId;
+use crate::dwarf::{DebugInfo, Frame, SourceLine};
+use crate::elf::symbols::{self, Storage};
+use crate::elf::{Elf, Segment};
+use crate::search::{Found, OpenError, Search};
+use crate::table::{Symbol, SymbolId, SymbolKind, SymbolTable};
+use crate::unwind::CallFrames;
+
+/// Page sizes that Linux uses, smallest first.
+const PAGE_SIZES: [u64; 3] = [4 << 10, 16 << 10, 64 << 10];
+
+/// A binary. Each of its tables is built when it is first needed.
+pub struct Object {
+    /// Tells objects apart in caches that outlive a borrow.
+    pub(crate) serial: u64,
+    binary: Found,
+    recorded_path: PathBuf,
+    search: Search,
+    debug_file: OnceLock<Option<Found>>,
+    symbols: OnceLock<SymbolTable>,
+    thread_locals: OnceLock<SymbolTable<u64>>,
+    debug_info: OnceLock<Option<DebugInfo>>,
+    call_frames: OnceLock<CallFrames>,
+}
+
+impl Object {
+    /// Opens the binary that a recording calls `path`.
+    ///
+    /// A file whose build id is not `expected_build_id` is never used. The right build is then
+    /// sought by its id, and the error, if that fails too, is about `path`.
+    pub fn open(
+        search: &Search,
+        path: &Path,
+        expected_build_id: Option<&[u8]>,
+    ) -> Result<Self, OpenError> {
+        let binary = search.binary(path, BuildId::recorded(expected_build_id).as_ref())?;
+        Ok(Self::new(search, path, binary))
+    }
+
+    pub(crate) fn new(search: &Search, recorded_path: &Path, binary: Found) -> Self {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        Self {
+            serial: OPENED.fetch_add(1, Ordering::Relaxed),
+            binary,
+            recorded_path: recorded_path.to_owned(),
+            search: search.clone(),
+            debug_file: OnceLock::new(),
+            symbols: OnceLock::new(),
+            thread_locals: OnceLock::new(),
+            debug_info: OnceLock::new(),
+            call_frames: OnceLock::new(),
+        }
+    }
+
+    /// The file that was opened, which may be a copy of the one asked for.
+    pub fn path(&self) -> &Path {
+        &self.binary.path
+    }
+
+    /// The instruction set of its code.
+    pub fn architecture(&self) -> Architecture {
+        self.elf().architecture
+    }
+
+    /// Its build id, if the linker gave it one.
+    pub fn build_id(&self) -> Option<&BuildId> {
+        self.elf().build_id.as_ref()
+    }
+
+    /// Its loadable segments.
+    pub fn segments(&self) -> &[Segment] {
+        &self.elf().segments
+    }
+
+    /// The addresses that it occupies when loaded, `.bss` included.
+    pub fn extent(&self) -> Range<ElfAddress> {
+        let start = self.segments().iter().map(|segment| segment.address).min();
+        let ends = self.segments().iter().map(|it| it.address.0.saturating_add(it.memory_size));
+        start.unwrap_or_default()..ElfAddress(ends.max().unwrap_or_default())
+    }
+
+    /// The address that the byte at `offset` is linked at.
+    pub fn elf_address(&self, offset: FileOffset) -> Option<ElfAddress> {
+        self.segments().iter().find_map(|segment| {
+            let within =
+                offset.0.checked_sub(segment.offset.0).filter(|&it| it < segment.file_size)?;
+            segment.address.0.checked_add(within).map(ElfAddress)
+        })
+    }
+
+    /// What a process adds, wrapping, to each [`ElfAddress`] of this object, given one of its
+    /// mappings of it. Segments can share a page of the file, so an executable mapping is the
+    /// surest guide.
+    pub fn load_bias(
+        &self,
+        start: RuntimeAddress,
+        offset: FileOffset,
+        executable: bool,
+    ) -> Option<u64> {
+        let segment = PAGE_SIZES.iter().find_map(|page| {
+            let maps = |segment: &&Segment| {
+                let end = segment.offset.0.saturating_add(segment.file_size);
+                (segment.offset.0 & !(page - 1)..end).contains(&offset.0)
+            };
+            let candidates = self.segments().iter().filter(maps);
+            candidates.min_by_key(|segment| segment.executable != executable)
+        })?;
+        let linked = segment.address.0.wrapping_sub(segment.offset.0).wrapping_add(offset.0);
+        Some(start.0.wrapping_sub(linked))
+    }
+
+    /// Its functions, stubs and variables, apart from thread-locals.
+    pub fn symbols(&self) -> &SymbolTable {
+        self.symbols.get_or_init(|| symbols::read(self.elf(), self.debug_elf(), Storage::Static))
+    }
+
+    /// Its thread-local variables, by their offset in each thread's block.
+    pub fn thread_locals(&self) -> &SymbolTable<u64> {
+        self.thread_locals
+            .get_or_init(|| symbols::read(self.elf(), self.debug_elf(), Storage::ThreadLocal))
+    }
+
+    /// The symbol that covers `address`.
+    pub fn symbol_at(&self, address: ElfAddress) -> Option<SymbolId> {
+        self.symbols().symbol_at(address)
+    }
+
+    /// The symbol that [`symbol_at`](Self::symbol_at) gave this id for.
+    pub fn symbol(&self, id: SymbolId) -> Symbol<'_> {
+        self.symbols().symbol(id)
+    }
+
+    /// The `size` bytes at `address`, if the file holds them all.
+    pub fn bytes_at(&self, address: ElfAddress, size: u64) -> Option<&[u8]> {
+        self.elf().loaded(address.0, size).filter(|_| !self.elf().lacks_code())
+    }
+
+    /// A function's instructions.
+    pub fn function_bytes(&self, id: SymbolId) -> Option<&[u8]> {
+        let symbol = self.symbol(id);
+        self.bytes_at(symbol.start, symbol.size)
+    }
+
+    /// The bounds of the function around `address`. Unwinding tables give them where the symbols
+    /// have been stripped.
+    pub fn function_range(&self, address: ElfAddress) -> Option<Range<ElfAddress>> {
+        match self.symbol_at(address).map(|id| self.symbol(id)) {
+            Some(Symbol { start, size, kind: SymbolKind::Code, .. }) => {
+                Some(start..ElfAddress(start.0.saturating_add(size)))
+            }
+            _ => self.call_frames().function_range(address),
+        }
+    }
+
+    /// The line that the instruction at `address` came from. This reads only the line table.
+    pub fn source_line(&self, address: ElfAddress) -> Option<SourceLine<'_>> {
+        self.debug_info()?.source_line(address)
+    }
+
+    /// The functions that are running at `address`: those inlined there, innermost first, and
+    /// last the one that holds them. Empty without debug information.
+    pub fn frames_at(&self, address: ElfAddress) -> Vec<Frame<'_>> {
+        self.debug_info().map(|info| info.frames_at(address)).unwrap_or_default()
+    }
+
+    pub(crate) fn elf(&self) -> &Elf {
+        &self.binary.elf
+    }
+
+    fn debug_file(&self) -> Option<&Found> {
+        let find = || match self.elf().has_dwarf() && self.elf().has_symtab() {
+            true => None,
+            false => self.search.debug_file(&self.binary, &self.recorded_path),
+        };
+        self.debug_file.get_or_init(find).as_ref()
+    }
+
+    fn debug_elf(&self) -> Option<&Elf> {
+        self.debug_file().map(|file| &file.elf)
+    }
+
+    pub(crate) fn debug_info(&self) -> Option<&DebugInfo> {
+        let load = || {
+            let mut files = std::iter::once(&self.binary).chain(self.debug_file());
+            // An unlinked file's DWARF means nothing until its relocations are applied.
+            let file = files.find(|file| file.elf.has_dwarf() && !file.elf.is_relocatable)?;
+            let supplementary = self.search.supplementary_file(file);
+            Some(DebugInfo::load(&file.elf, supplementary.as_ref().map(|file| &file.elf)))
+        };
+        self.debug_info.get_or_init(load).as_ref()
+    }
+
+    pub(crate) fn call_frames(&self) -> &CallFrames {
+        self.call_frames.get_or_init(|| CallFrames::load(self.elf(), self.debug_elf()))
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Object").field(&self.path()).finish()
+    }
+}
