@@ -10,7 +10,7 @@ const FIELDS: usize = 25;
 const ABSENT: u16 = u16::MAX;
 
 /// The order in which the kernel writes the fields. The uapi header's comment has the tail wrong.
-const WIRE_ORDER: [SampleType; FIELDS] = [
+pub(crate) const WIRE_ORDER: [SampleType; FIELDS] = [
     SampleType::IDENTIFIER,
     SampleType::IP,
     SampleType::TID,
