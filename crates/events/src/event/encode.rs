@@ -1,0 +1,212 @@
+//! From the terms between two slashes to the config words of one PMU.
+
+use super::error::{Fault, Missing, Problem};
+use super::generic::{self, kind};
+use super::syntax::{self, Term, Word};
+use super::{Encoding, Source, terms};
+use crate::names::nearest;
+use crate::{Machine, NamedEvent, Pmu};
+
+/// An event on one PMU, before it has its name and modifiers.
+pub(super) struct Instance<'m> {
+    pub(super) source: Source,
+    /// The entry that gave the encoding, which has the scale and the unit.
+    pub(super) named: Option<&'m NamedEvent>,
+}
+
+impl From<Source> for Instance<'_> {
+    fn from(source: Source) -> Self {
+        Self { source, named: None }
+    }
+}
+
+impl From<Missing> for Instance<'_> {
+    fn from(missing: Missing) -> Self {
+        Source::Missing(missing).into()
+    }
+}
+
+impl Encoding {
+    /// The names of [`Self::words`].
+    pub const WORDS: [&str; 4] = ["config", "config1", "config2", "config3"];
+
+    /// `config` to `config3`.
+    pub fn words(&self) -> [u64; 4] {
+        [self.config, self.config1, self.config2, self.config3]
+    }
+
+    pub(super) fn new(pmu: Option<&Pmu>, kind: u32, config: u64) -> Self {
+        Self { pmu: pmu.map(|pmu| pmu.name.clone()), kind, config, ..Self::default() }
+    }
+
+    fn word_mut(&mut self, word: usize) -> &mut u64 {
+        match word {
+            0 => &mut self.config,
+            1 => &mut self.config1,
+            2 => &mut self.config2,
+            _ => &mut self.config3,
+        }
+    }
+
+    /// Applies one term: a config word, a raw code, or a field of `pmu`'s format.
+    pub(super) fn apply(&mut self, pmu: Option<&Pmu>, term: &Term) -> Result<(), Fault> {
+        let name = term.name.text;
+        if let Some(word) = Self::WORDS.iter().position(|word| word.eq_ignore_ascii_case(name)) {
+            *self.word_mut(word) = terms::value(term)?;
+        } else if let Some(format) = pmu.and_then(|pmu| pmu.format(name)) {
+            let (value, most) = (terms::value(term)?, format.maximum());
+            if value > most {
+                let message = format!("the value is too large: '{name}' goes up to {most:#x}");
+                return Err(Fault::syntax(term.span(), message));
+            }
+            let word = self.word_mut(format.word);
+            *word = *word & !format.mask | format.deposit(value);
+        } else if let Some(config) = generic::raw(name).filter(|_| term.value.is_none()) {
+            self.config = config;
+        } else {
+            return Err(unknown_term(pmu, term.name));
+        }
+        Ok(())
+    }
+}
+
+impl Machine {
+    /// A hardware or cache event on `pmu`. With several core types, the config says which.
+    pub(super) fn generic_on(&self, pmu: Option<&Pmu>, kind: u32, config: u64) -> Encoding {
+        let chosen = pmu.filter(|_| self.is_hybrid()).map_or(0, |pmu| u64::from(pmu.kind) << 32);
+        Encoding::new(pmu, kind, config | chosen)
+    }
+
+    /// The encoding of one of `pmu`'s named events, or why it has none without more terms.
+    pub fn encode_named(&self, pmu: &Pmu, event: &NamedEvent) -> Result<Encoding, Problem> {
+        let word = Word { text: &event.name, start: 0 };
+        expand(pmu, event, word, &[]).map_err(|fault| fault.problem)
+    }
+
+    /// `pmu/terms/`, where at most one term may name an event.
+    pub(super) fn encode<'m>(
+        &'m self,
+        pmu: &'m Pmu,
+        terms: &[Term],
+    ) -> Result<Instance<'m>, Fault> {
+        let (names, fields): (Vec<Term>, Vec<Term>) =
+            terms.iter().partition(|term| self.event_name_in(pmu, term).is_some());
+        if let Some(second) = names.get(1) {
+            return Err(Fault::syntax(second.span(), "only one term can name an event"));
+        }
+        let mut instance = match names.first().and_then(|term| self.event_name_in(pmu, term)) {
+            Some(name) => self.start_from(pmu, name, &fields)?,
+            None => Source::Pmu(Encoding::new(Some(pmu), pmu.kind, 0)).into(),
+        };
+        if let Source::Pmu(encoding) = &mut instance.source {
+            // Whole words go first, so that fields refine them whatever the order.
+            let (fields, words): (Vec<Term>, Vec<Term>) =
+                fields.iter().partition(|term| pmu.format(term.name.text).is_some());
+            let generic = matches!(encoding.kind, kind::HARDWARE | kind::CACHE);
+            for term in words.iter().chain(&fields) {
+                let before = encoding.config;
+                encoding.apply(Some(pmu), term)?;
+                if generic && encoding.config != before {
+                    let message = "a generic event has no such field; use the CPU's own event";
+                    return Err(Fault::syntax(term.span(), message));
+                }
+            }
+        }
+        Ok(instance)
+    }
+
+    /// The word of `term` that must be an event's name: `NAME`, or `event=NAME`.
+    fn event_name_in<'a>(&self, pmu: &Pmu, term: &Term<'a>) -> Option<Word<'a>> {
+        let name = term.name.text;
+        match term.value {
+            Some(value) => {
+                let wordy = value.text.starts_with(|c: char| c.is_ascii_alphabetic());
+                (name == "event" && wordy).then_some(value)
+            }
+            None if pmu.format(name).is_some() || Encoding::WORDS.contains(&name) => None,
+            // An event may be called `read`, which is also a raw code.
+            None if generic::raw(name).is_some() && pmu.event(name).is_none() => None,
+            None => Some(term.name),
+        }
+    }
+
+    fn start_from<'m>(
+        &'m self,
+        pmu: &'m Pmu,
+        name: Word,
+        given: &[Term],
+    ) -> Result<Instance<'m>, Fault> {
+        if let Some(named) = self.named_event(pmu, name.text) {
+            if !self.implements(pmu, named) {
+                return Ok(Missing::NotImplemented(pmu.name.clone()).into());
+            }
+            let source = Source::Pmu(expand(pmu, named, name, given)?);
+            return Ok(Instance { source, named: Some(named) });
+        }
+        match generic::find(name.text) {
+            Some((kind::SOFTWARE, config)) if pmu.kind == kind::SOFTWARE => {
+                Ok(Source::Pmu(Encoding::new(Some(pmu), pmu.kind, config)).into())
+            }
+            Some((kind @ (kind::HARDWARE | kind::CACHE), config)) if pmu.core.is_some() => {
+                Ok(Source::Pmu(self.generic_on(Some(pmu), kind, config)).into())
+            }
+            _ => self.absent_from(pmu, name).map(Instance::from),
+        }
+    }
+
+    /// Why `pmu` has no event called `name`.
+    fn absent_from(&self, pmu: &Pmu, name: Word) -> Result<Missing, Fault> {
+        match self.why_missing(name.text) {
+            Some(Missing::OtherCpu(_)) if self.is_hybrid() && pmu.core.is_some() => {
+                return Ok(Missing::NotImplemented(pmu.name.clone()));
+            }
+            Some(missing) if pmu.core.is_some() => return Ok(missing),
+            _ => {}
+        }
+        let events = self.named_events(pmu);
+        let fields = pmu.formats().iter().map(|format| format.name.as_str());
+        let known =
+            events.iter().map(|event| event.name.as_str()).chain(fields).chain(terms::NAMES);
+        let problem = Problem::Unknown {
+            what: "event or term",
+            name: name.text.to_owned(),
+            suggestion: nearest(name.text, known),
+            advice: format!("`hwtally list --unit {}` shows that PMU's events", pmu.name),
+        };
+        Err(Fault { span: name.span(), problem })
+    }
+}
+
+/// The encoding that `event` stands for. Faults in it are laid at `name`, which the user wrote.
+fn expand(pmu: &Pmu, event: &NamedEvent, name: Word, given: &[Term]) -> Result<Encoding, Fault> {
+    let unusable = |fault: Fault| {
+        let (terms, pmu, problem) = (&event.terms, &pmu.name, fault.problem);
+        Fault::syntax(name.span(), format!("{pmu} cannot take this event, '{terms}': {problem}"))
+    };
+    let mut encoding = Encoding::new(Some(pmu), pmu.kind, 0);
+    for term in syntax::parse_terms(&event.terms).map_err(unusable)? {
+        let field = term.name.text;
+        if term.value.is_some_and(|value| value.text == "?") {
+            if !given.iter().any(|term| term.name.text.eq_ignore_ascii_case(field)) {
+                let example = format!("{}/{},{field}=0/", pmu.name, event.name);
+                let message = format!("this event needs a value for '{field}', as in '{example}'");
+                return Err(Fault::syntax(name.span(), message));
+            }
+        } else if !terms::NAMES.contains(&field) {
+            encoding.apply(Some(pmu), &term).map_err(unusable)?;
+        }
+    }
+    Ok(encoding)
+}
+
+fn unknown_term(pmu: Option<&Pmu>, name: Word) -> Fault {
+    let fields = pmu.iter().flat_map(|pmu| pmu.formats()).map(|format| format.name.as_str());
+    let known: Vec<_> = fields.chain(Encoding::WORDS).chain(terms::NAMES).collect();
+    let problem = Problem::Unknown {
+        what: "term",
+        name: name.text.to_owned(),
+        suggestion: nearest(name.text, known.iter().copied()),
+        advice: format!("the terms here are {}", known.join(", ")),
+    };
+    Fault { span: name.span(), problem }
+}

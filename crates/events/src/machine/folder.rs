@@ -1,0 +1,61 @@
+//! A machine from `devices/` and `cpuinfo`, whether in sysfs or in a saved folder.
+
+use std::fs;
+use std::path::Path;
+
+use super::cpuinfo::CpuInfo;
+use super::{Arch, Machine, MachineError, Origin, Pmu, models};
+
+impl Machine {
+    /// Reads a saved description: `devices/`, a copy of `/sys/bus/event_source/devices`, and
+    /// optionally `cpuinfo` and the `machine.json` that `doctor --save` adds.
+    pub fn from_folder(folder: &Path) -> Result<Self, MachineError> {
+        fs::metadata(folder).map_err(MachineError::io(folder))?;
+        let devices = folder.join("devices");
+        if !devices.is_dir() {
+            let problem = "no devices/ folder here; `hwtally doctor --save DIR` writes one";
+            return Err(MachineError::invalid(folder, problem));
+        }
+        let cpuinfo = fs::read_to_string(folder.join("cpuinfo")).unwrap_or_default();
+        let info = CpuInfo::parse(&cpuinfo);
+        let mut machine = assemble(Origin::Folder(folder.into()), &info, read_pmus(&devices)?);
+        if !info.cpus.is_empty() {
+            machine.online = info.cpus.iter().map(|(cpu, _)| *cpu).collect();
+        } else if machine.pmus.iter().any(|pmu| pmu.name.starts_with("imx")) {
+            machine.arch = Arch::Arm;
+        }
+        Ok(machine)
+    }
+}
+
+pub(super) fn read_pmus(devices: &Path) -> Result<Vec<Pmu>, MachineError> {
+    let entries = fs::read_dir(devices).map_err(MachineError::io(devices))?;
+    let mut pmus: Vec<_> = entries.flatten().filter_map(|entry| Pmu::read(entry.path())).collect();
+    pmus.sort_by_cached_key(|pmu| {
+        let family = pmu.name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
+        (family, pmu.name.len(), pmu.name.clone())
+    });
+    Ok(pmus)
+}
+
+pub(super) fn assemble(origin: Origin, info: &CpuInfo, mut pmus: Vec<Pmu>) -> Machine {
+    for pmu in pmus.iter_mut().filter(|pmu| is_core(pmu)) {
+        let id = info.id_of(pmu.cpus().and_then(|cpus| cpus.first().copied()));
+        pmu.core = Some(models::core_of(id, pmu));
+    }
+    let mut models: Vec<_> = info.cpus.iter().filter_map(|(_, id)| models::find(*id)).collect();
+    models.dedup_by_key(|model| model.name);
+    let models: Vec<_> = models.iter().map(|model| model.name).collect();
+    let name = match &info.name {
+        Some(name) => name.clone(),
+        None if models.is_empty() => "unknown CPU".to_owned(),
+        None => models.join(" + "),
+    };
+    let machine = Machine::new(origin, info.id_of(None), name, pmus);
+    Machine { guest: info.guest, power_hv: info.power_hv, ..machine }
+}
+
+/// The kernel gives a `cpus` file to core PMUs alone, except where there is only one, `cpu`.
+fn is_core(pmu: &Pmu) -> bool {
+    pmu.name == "cpu" || (!pmu.name.starts_with("uncore_") && pmu.cpus().is_some())
+}

@@ -1,0 +1,126 @@
+//! Which CPU this is, and the design of its PMU.
+
+use std::fmt;
+
+/// The instruction set family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Arch {
+    X86,
+    Arm,
+    Power,
+    Other,
+}
+
+/// The maker of an x86 CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Vendor {
+    Intel,
+    Amd,
+    Other,
+}
+
+/// A CPU as it identifies itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the fields are the architectures' own")]
+pub enum CpuId {
+    X86 { vendor: Vendor, family: u32, model: u32, stepping: u32 },
+    Arm { midr: u32 },
+    Power { pvr: u32 },
+    Unknown,
+}
+
+impl CpuId {
+    /// The bits of MIDR_EL1 that hold the variant and the revision.
+    pub(crate) const MIDR_RELEASE: u32 = 0x00f0_000f;
+
+    pub(crate) fn arch(self) -> Arch {
+        match self {
+            Self::X86 { .. } => Arch::X86,
+            Self::Arm { .. } => Arch::Arm,
+            Self::Power { .. } => Arch::Power,
+            Self::Unknown => Arch::Other,
+        }
+    }
+}
+
+/// The form that perf's `mapfile.csv` matches.
+impl fmt::Display for CpuId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::X86 { vendor, family, model, stepping } => {
+                let vendor = match vendor {
+                    Vendor::Intel => "GenuineIntel",
+                    Vendor::Amd => "AuthenticAMD",
+                    Vendor::Other => "x86",
+                };
+                write!(f, "{vendor}-{family}-{model:X}-{stepping:X}")
+            }
+            Self::Arm { midr } => write!(f, "{midr:#018x}"),
+            Self::Power { pvr } => write!(f, "{pvr:#010x}"),
+            Self::Unknown => f.write_str("unknown"),
+        }
+    }
+}
+
+/// The generations of Intel's cores whose PMUs differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names are Intel's")]
+pub enum IntelCore {
+    Skylake,
+    /// Ice Lake, Tiger Lake and Rocket Lake.
+    SunnyCove,
+    /// Also Raptor Cove and Redwood Cove.
+    GoldenCove,
+    LionCove,
+    Goldmont,
+    Tremont,
+    Gracemont,
+    Crestmont,
+    Skymont,
+    /// Older or newer than these: only the architectural events and counters are assumed.
+    Other,
+}
+
+impl IntelCore {
+    /// Whether the core has the slots counter and the top-down metrics register.
+    pub fn has_slots(self) -> bool {
+        matches!(self, Self::SunnyCove | Self::GoldenCove | Self::LionCove)
+    }
+}
+
+/// The rules that a core PMU follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Design {
+    /// Intel's architectural performance monitoring.
+    Intel(IntelCore),
+    /// AMD's, by Zen generation.
+    Zen(u8),
+    /// Arm's PMUv3.
+    Arm,
+    /// IBM's, by generation: 8 to 11.
+    Power(u8),
+    /// None that we know.
+    Unknown,
+}
+
+/// How many counters a core has for each hardware thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Counters {
+    /// Programmable counters.
+    pub general: u8,
+    /// Those tied to one event: Intel's fixed counters, Arm's cycle counter, PMC5 and PMC6.
+    pub fixed: u8,
+}
+
+/// What is particular to a core PMU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Core {
+    /// The CPUs that it serves.
+    pub id: CpuId,
+    /// Its rules.
+    pub design: Design,
+    /// What the hardware has. A hypervisor or the NMI watchdog may leave fewer free.
+    pub counters: Option<Counters>,
+}

@@ -1,0 +1,70 @@
+//! The running system, from sysfs and procfs.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::str::FromStr;
+
+use super::cpuinfo::CpuInfo;
+use super::pmu::attribute;
+use super::{Arch, CpuPlace, Machine, MachineError, Origin, folder};
+use crate::parse_cpu_list;
+
+const DEVICES: &str = "/sys/bus/event_source/devices";
+
+const HOST: Arch = if cfg!(any(target_arch = "x86_64", target_arch = "x86")) {
+    Arch::X86
+} else if cfg!(any(target_arch = "aarch64", target_arch = "arm")) {
+    Arch::Arm
+} else if cfg!(target_arch = "powerpc64") {
+    Arch::Power
+} else {
+    Arch::Other
+};
+
+impl Machine {
+    /// Reads the running system. Without sysfs, as in some sandboxes, it has no named PMUs.
+    pub fn live() -> Result<Self, MachineError> {
+        let devices = Path::new(DEVICES);
+        let pmus = if devices.exists() { folder::read_pmus(devices)? } else { Vec::new() };
+        let machine =
+            folder::assemble(Origin::Live, &CpuInfo::parse(&cpuinfo(HOST == Arch::X86)), pmus);
+        Ok(Self {
+            arch: HOST,
+            online: online(),
+            nmi_watchdog: value::<u8>("/proc/sys/kernel/nmi_watchdog").map(|on| on != 0),
+            paranoid: value("/proc/sys/kernel/perf_event_paranoid"),
+            ..machine
+        })
+    }
+}
+
+/// The text of `/proc/cpuinfo`. On x86 the first CPU stands for all, and the rest is long.
+pub(super) fn cpuinfo(first_only: bool) -> String {
+    let lines =
+        File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines());
+    let lines = lines.map_while(Result::ok).take_while(|line| !(first_only && line.is_empty()));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn online() -> Vec<u32> {
+    let listed = attribute(Path::new("/sys/devices/system/cpu/online"));
+    listed.and_then(|list| parse_cpu_list(&list)).unwrap_or_else(|| {
+        CpuInfo::parse(&cpuinfo(false)).cpus.iter().map(|(cpu, _)| *cpu).collect()
+    })
+}
+
+pub(super) fn place_of(cpu: u32) -> CpuPlace {
+    // The kernel writes -1 where the firmware does not say, which does not parse.
+    let id = |name| value(&format!("/sys/devices/system/cpu/cpu{cpu}/topology/{name}"));
+    CpuPlace {
+        cpu,
+        package: id("physical_package_id").unwrap_or(0),
+        die: id("die_id").unwrap_or(0),
+        core: id("core_id").unwrap_or(cpu),
+    }
+}
+
+fn value<T: FromStr>(path: &str) -> Option<T> {
+    attribute(Path::new(path))?.parse().ok()
+}

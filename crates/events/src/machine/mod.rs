@@ -1,0 +1,162 @@
+//! A machine as plain data: this one, a saved one, or a built-in model.
+
+mod cpuinfo;
+mod folder;
+mod identity;
+mod live;
+mod model_pmus;
+pub(crate) mod models;
+mod pmu;
+pub(crate) mod tracefs;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+pub use identity::{Arch, Core, Counters, CpuId, Design, IntelCore, Vendor};
+pub use pmu::{Format, NamedEvent, Pmu};
+
+use crate::Missing;
+
+/// What a machine can count.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    /// Where the description comes from.
+    pub origin: Origin,
+    /// The instruction set family.
+    pub arch: Arch,
+    /// The first CPU. Each core PMU has its own, in [`Core::id`].
+    pub cpu: CpuId,
+    /// A name for people, such as `AMD EPYC 7763` or `cortex-a55`.
+    pub cpu_name: String,
+    /// The CPUs that are online.
+    pub online: Vec<u32>,
+    /// Every PMU, in order of name, with `cpu_2` before `cpu_10`.
+    pub pmus: Vec<Pmu>,
+    /// Whether the NMI watchdog is on, which takes a counter for cycles.
+    pub nmi_watchdog: Option<bool>,
+    /// `kernel.perf_event_paranoid`.
+    pub paranoid: Option<i32>,
+    /// Whether the kernel is known to run under a hypervisor.
+    pub guest: bool,
+    /// On POWER, whether the kernel is itself the hypervisor.
+    pub power_hv: bool,
+    topology: OnceLock<Vec<CpuPlace>>,
+    tracefs: OnceLock<Result<PathBuf, Missing>>,
+}
+
+/// Where a [`Machine`] was read from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The running system.
+    Live,
+    /// A saved description.
+    Folder(PathBuf),
+    /// A built-in model.
+    Model(&'static str),
+}
+
+/// Where a CPU sits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct CpuPlace {
+    /// Its number.
+    pub cpu: u32,
+    /// Its socket.
+    pub package: u32,
+    /// Its die in that socket.
+    pub die: u32,
+    /// Its core, which hardware threads share.
+    pub core: u32,
+}
+
+/// Why a machine's description could not be read or written.
+#[derive(Debug, thiserror::Error)]
+pub enum MachineError {
+    /// A file or folder could not be read or written.
+    #[error("cannot use {}", path.display())]
+    Io {
+        /// Which.
+        path: PathBuf,
+        /// Why.
+        source: io::Error,
+    },
+    /// A file does not hold what it should.
+    #[error("{}: {problem}", path.display())]
+    Invalid {
+        /// Which.
+        path: PathBuf,
+        /// What is wrong, and what to do.
+        problem: String,
+    },
+    /// No built-in model has this name.
+    #[error(
+        "no built-in CPU model is called '{name}'{}\nthe models are: {}",
+        suggestion.as_ref().map(|name| format!("; did you mean '{name}'?")).unwrap_or_default(),
+        Machine::model_names().collect::<Vec<_>>().join(", ")
+    )]
+    UnknownModel {
+        /// What was asked for.
+        name: String,
+        /// The closest model.
+        suggestion: Option<String>,
+    },
+}
+
+impl MachineError {
+    pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |source| Self::Io { path: path.into(), source }
+    }
+
+    pub(crate) fn invalid(path: impl Into<PathBuf>, problem: impl ToString) -> Self {
+        Self::Invalid { path: path.into(), problem: problem.to_string() }
+    }
+}
+
+impl Machine {
+    fn new(origin: Origin, cpu: CpuId, cpu_name: String, pmus: Vec<Pmu>) -> Self {
+        Self {
+            origin,
+            arch: cpu.arch(),
+            cpu,
+            cpu_name,
+            online: vec![0],
+            pmus,
+            nmi_watchdog: None,
+            paranoid: None,
+            guest: false,
+            power_hv: false,
+            topology: OnceLock::new(),
+            tracefs: OnceLock::new(),
+        }
+    }
+
+    /// The PMU with exactly this name.
+    pub fn pmu(&self, name: &str) -> Option<&Pmu> {
+        self.pmus.iter().find(|pmu| pmu.name == name)
+    }
+
+    /// The PMU of each core type: none in most virtual machines, several on hybrid CPUs.
+    pub fn core_pmus(&self) -> impl Iterator<Item = &Pmu> + Clone {
+        self.pmus.iter().filter(|pmu| pmu.core.is_some())
+    }
+
+    /// Whether there are several core types, each with its own PMU.
+    pub fn is_hybrid(&self) -> bool {
+        self.core_pmus().nth(1).is_some()
+    }
+
+    /// The place of each online CPU. Where it is not on record, each CPU is a core of socket 0.
+    pub fn topology(&self) -> &[CpuPlace] {
+        let place = |cpu: &u32| match self.origin {
+            Origin::Live => live::place_of(*cpu),
+            _ => CpuPlace { cpu: *cpu, package: 0, die: 0, core: *cpu },
+        };
+        self.topology.get_or_init(|| self.online.iter().map(place).collect())
+    }
+
+    /// Replaces [`Self::online`] and [`Self::topology`].
+    pub fn set_topology(&mut self, places: Vec<CpuPlace>) {
+        self.online = places.iter().map(|place| place.cpu).collect();
+        self.topology = places.into();
+    }
+}
