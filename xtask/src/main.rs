@@ -2,6 +2,7 @@
 
 mod bench;
 mod event_tables;
+mod toolchains;
 
 use clap::Parser;
 
@@ -13,11 +14,14 @@ enum Task {
     Bench(bench::Args),
     /// Rebuild the built-in event tables from a kernel source tree.
     EventTables(event_tables::Args),
+    /// Fetch the compilers, emulators and guest systems now, rather than on first use.
+    Fetch,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args),
         Task::EventTables(args) => event_tables::run(args),
+        Task::Fetch => toolchains::fetch(),
     }
 }

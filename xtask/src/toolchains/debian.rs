@@ -1,0 +1,129 @@
+//! Downloads Debian's packages with a private apt state: no root, and nothing is installed.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+use xshell::{Cmd, Shell, cmd};
+
+use super::Tools;
+
+const MIRROR: &str = "HWTALLY_DEBIAN_MIRROR";
+const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+
+/// One release and its backports, for one architecture.
+pub(super) struct Apt<'a> {
+    shell: &'a Shell,
+    state: TempDir,
+    release: String,
+    arch: String,
+}
+
+impl<'a> Apt<'a> {
+    pub(super) fn new(shell: &'a Shell, release: &str, arch: &str) -> Result<Self> {
+        let state = TempDir::new()?;
+        for folder in ["lists/partial", "cache/archives/partial"] {
+            fs::create_dir_all(state.path().join(folder))?;
+        }
+        let source = format!("deb [signed-by={KEYRING}] {} {release}", mirror(shell)?);
+        let sources = format!("{source} main\n{source}-backports main\n");
+        fs::write(state.path().join("sources.list"), sources)?;
+        fs::write(state.path().join("status"), "")?;
+        let apt = Self { shell, state, release: release.to_owned(), arch: arch.to_owned() };
+        apt.command().args(["update", "--error-on=any"]).run()?;
+        Ok(apt)
+    }
+
+    fn command(&self) -> Cmd<'a> {
+        let state = self.state.path().display();
+        let arch = &self.arch;
+        let options = [
+            format!("Dir::Etc::SourceList={state}/sources.list"),
+            "Dir::Etc::SourceParts=-".to_owned(),
+            format!("Dir::State::Lists={state}/lists"),
+            format!("Dir::State::status={state}/status"),
+            format!("Dir::State::extended_states={state}/extended_states"),
+            format!("Dir::Cache={state}/cache"),
+            format!("APT::Architecture={arch}"),
+            format!("APT::Architectures={arch}"),
+            "APT::Install-Recommends=false".to_owned(),
+            "Acquire::Retries=3".to_owned(),
+        ];
+        let options = options.map(|option| format!("-o{option}"));
+        cmd!(self.shell, "apt-get -qq {options...}").quiet()
+    }
+
+    fn install(&self) -> Cmd<'a> {
+        self.command().args(["install", "-t", &format!("{}-backports", self.release)])
+    }
+
+    /// The names of the packages that installing `package` would bring.
+    pub(super) fn closure(&self, package: &str) -> Result<Vec<String>> {
+        let plan = self.install().args(["--simulate", package]).read()?;
+        let names = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
+        Ok(names.map(str::to_owned).collect())
+    }
+
+    /// Downloads one package, without those that it depends on.
+    pub(super) fn download(&self, package: &str) -> Result<PathBuf> {
+        let folder = self.state.path().join(package);
+        fs::create_dir(&folder)?;
+        let _inside = self.shell.push_dir(&folder);
+        self.command().args(["download", package]).run()?;
+        let file = self.shell.read_dir(&folder)?.into_iter().next();
+        file.with_context(|| format!("apt-get downloaded nothing for {package}"))
+    }
+}
+
+/// Unpacks `packages`, and those of their dependencies that this machine lacks, into the cache.
+/// Their programs are started through the scripts in the entry's `bin`.
+pub(super) fn unpack_for_host(tools: &Tools, name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let shell = &tools.shell;
+    tools.cache.entry(name, |folder| {
+        let arch = cmd!(shell, "dpkg --print-architecture").read()?;
+        let apt = Apt::new(shell, &host_release()?, &arch)?;
+        fs::copy("/var/lib/dpkg/status", apt.state.path().join("status"))?;
+        apt.install().args(["--download-only", "--reinstall"]).args(packages).run()?;
+        for file in shell.read_dir(apt.state.path().join("cache/archives"))? {
+            if file.extension().is_some_and(|extension| extension == "deb") {
+                cmd!(shell, "dpkg-deb --extract {file} {folder}/root").quiet().run()?;
+            }
+        }
+        write_launchers(shell, folder)
+    })
+}
+
+fn write_launchers(shell: &Shell, folder: &Path) -> Result<()> {
+    const LAUNCHER: &str = r#"#!/bin/sh
+root=${0%/*}/../root libraries=lib/$(uname -m)-linux-gnu
+export LD_LIBRARY_PATH="$root/usr/$libraries:$root/$libraries"
+exec "$root/usr/bin/${0##*/}" "$@"
+"#;
+    for program in shell.read_dir(folder.join("root/usr/bin"))? {
+        let launcher = folder.join("bin").join(program.file_name().unwrap_or_default());
+        shell.write_file(&launcher, LAUNCHER)?;
+        fs::set_permissions(launcher, PermissionsExt::from_mode(0o755))?;
+    }
+    Ok(())
+}
+
+fn host_release() -> Result<String> {
+    let description = fs::read_to_string("/etc/os-release")?;
+    let field = |key| description.lines().find_map(|line| line.strip_prefix(key));
+    let release = field("VERSION_CODENAME=").filter(|_| field("ID=") == Some("debian"));
+    release.map(str::to_owned).context("this is not Debian; install the tool and put it on PATH")
+}
+
+/// The mirror that this machine's own apt uses.
+fn mirror(shell: &Shell) -> Result<String> {
+    if let Ok(mirror) = std::env::var(MIRROR) {
+        return Ok(mirror);
+    }
+    let advice = || format!("apt knows of no Debian mirror; set {MIRROR} to the address of one");
+    let filter = format!("Release: {}", host_release().ok().with_context(advice)?);
+    let format = "$(REPO_URI)";
+    let mirrors = cmd!(shell, "apt-get indextargets --no-release-info --format {format} {filter}");
+    mirrors.read()?.lines().next().map(str::to_owned).with_context(advice)
+}

@@ -1,0 +1,154 @@
+//! Finds or fetches what building for other machines and emulating them takes: standard libraries,
+//! C compilers, QEMU and guest systems. Only rustup installs anything outside the cache.
+
+mod cache;
+mod debian;
+mod qemu;
+mod rust;
+mod system;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use xshell::{Cmd, Shell};
+
+pub(crate) use self::cache::Cache;
+pub(crate) use self::system::GuestSystem;
+
+/// An architecture that hwtally ships for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Arch {
+    #[value(name = "x86_64")]
+    X86_64,
+    Aarch64,
+    Ppc64le,
+}
+
+impl Arch {
+    pub(crate) const ALL: [Self; 3] = [Self::X86_64, Self::Aarch64, Self::Ppc64le];
+    pub(crate) const EMULATED: [Self; 2] = [Self::Aarch64, Self::Ppc64le];
+
+    /// The name that `uname -m` gives.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Aarch64 => "aarch64",
+            Self::Ppc64le => "ppc64le",
+        }
+    }
+
+    pub(crate) fn debian_name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "amd64",
+            Self::Aarch64 => "arm64",
+            Self::Ppc64le => "ppc64el",
+        }
+    }
+
+    /// The name that starts Rust's and GCC's target triples.
+    fn triple_prefix(self) -> &'static str {
+        match self {
+            Self::Ppc64le => "powerpc64le",
+            _ => self.name(),
+        }
+    }
+
+    pub(crate) fn linux_target(self) -> String {
+        format!("{}-unknown-linux-gnu", self.triple_prefix())
+    }
+}
+
+/// The way to every tool. Commands start in the workspace's root.
+pub(crate) struct Tools {
+    pub(crate) shell: Shell,
+    pub(crate) cache: Cache,
+}
+
+impl Tools {
+    pub(crate) fn new() -> Result<Self> {
+        let shell = Shell::new()?;
+        shell.change_dir(workspace());
+        Ok(Self { shell, cache: Cache::open()? })
+    }
+
+    /// `cargo SUBCOMMAND --target TARGET`, with the target's standard library in place.
+    pub(crate) fn cargo(&self, subcommand: &str, target: &str) -> Result<Cmd<'_>> {
+        Ok(rust::cargo(self, target)?.args([subcommand, "--target", target]))
+    }
+
+    /// The same for static Linux programs, which also need a C compiler and library.
+    pub(crate) fn linux_cargo(&self, subcommand: &str, arch: Arch) -> Result<Cmd<'_>> {
+        let target = arch.linux_target();
+        let gcc = self.gcc(arch)?;
+        let variable = target.replace('-', "_");
+        Ok(self
+            .cargo(subcommand, &target)?
+            .env(format!("CC_{variable}"), &gcc)
+            .env(format!("AR_{variable}"), self.cross_program(arch, "ar")?)
+            .env(target_setting(&target, "LINKER"), gcc)
+            .env(target_setting(&target, "RUSTFLAGS"), "-Ctarget-feature=+crt-static")
+            // It would replace the flag above, and the programs would not be static.
+            .env_remove("RUSTFLAGS"))
+    }
+
+    pub(crate) fn gcc(&self, arch: Arch) -> Result<PathBuf> {
+        self.cross_program(arch, "gcc")
+    }
+
+    /// `gcc`, or one of the binary utilities that come with it.
+    pub(crate) fn cross_program(&self, arch: Arch, program: &str) -> Result<PathBuf> {
+        let triple = format!("{}-linux-gnu", arch.triple_prefix());
+        let program = format!("{triple}-{program}");
+        if let Some(found) = on_path(&program) {
+            return Ok(found);
+        }
+        let compiler = format!("gcc-{}", triple.replace('_', "-"));
+        let library = format!("libc6-dev-{}-cross", arch.debian_name());
+        let folder = debian::unpack_for_host(self, &compiler, &[&compiler, &library])?;
+        Ok(folder.join("bin").join(program))
+    }
+
+    /// The emulator of a whole machine.
+    pub(crate) fn qemu_system(&self, arch: &str) -> Result<Cmd<'_>> {
+        qemu::system(self, arch)
+    }
+
+    /// The emulator of one Linux process.
+    pub(crate) fn qemu_user(&self, arch: Arch) -> Result<PathBuf> {
+        qemu::user(self, arch)
+    }
+}
+
+pub(crate) fn workspace() -> &'static Path {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().unwrap_or(xtask)
+}
+
+/// Where cargo puts what it builds, and the tasks what they make.
+pub(crate) fn target_folder() -> PathBuf {
+    workspace().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// The environment variable behind `target.<triple>.<key>` in cargo's configuration.
+pub(crate) fn target_setting(target: &str, key: &str) -> String {
+    format!("CARGO_TARGET_{}_{key}", target.replace('-', "_").to_uppercase())
+}
+
+fn on_path(program: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
+}
+
+/// Fetches ahead of time what the other tasks would fetch on first use.
+pub(crate) fn fetch() -> Result<()> {
+    let tools = Tools::new()?;
+    for arch in Arch::EMULATED {
+        drop(tools.linux_cargo("build", arch)?);
+        tools.qemu_user(arch)?;
+        GuestSystem::get(&tools, arch)?;
+    }
+    for arch in ["aarch64", "arm", "ppc64"] {
+        drop(tools.qemu_system(arch)?);
+    }
+    Ok(())
+}
