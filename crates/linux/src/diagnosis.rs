@@ -41,7 +41,7 @@ pub fn diagnose(
 }
 
 /// The event that every kernel with perf events has, and allows if it allows any.
-fn dummy() -> Attr {
+pub(crate) fn dummy() -> Attr {
     Attr { kind: kind::SOFTWARE, config: SOFTWARE_DUMMY, flags: USER_ONLY, ..Attr::default() }
 }
 

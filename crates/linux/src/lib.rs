@@ -16,7 +16,9 @@
 //! ```
 
 mod circumstances;
+pub mod counting;
 mod diagnosis;
+mod event;
 mod kernel;
 mod limits;
 mod open;
@@ -24,10 +26,14 @@ pub mod process;
 #[cfg(feature = "record")]
 pub mod record;
 mod refusal;
+#[cfg(feature = "simulation")]
+pub mod simulation;
 pub mod target;
+pub mod user_read;
 
 pub use circumstances::Circumstances;
 pub use diagnosis::diagnose;
+pub use event::{Unopenable, attr_of};
 pub use kernel::{Errno, Kernel, Linux};
 pub use limits::lockable_bytes;
 pub use open::{Leeway, Opened, open};

@@ -142,7 +142,7 @@ impl Refusal {
                 "/sys/devices/system/cpu/online lists the CPUs to choose from"
             }
             Self::GroupTooLarge => "split the group, or add `:W` to let it be split",
-            Self::NoBreakpointLeft => "watch fewer addresses in one run",
+            Self::NoBreakpointLeft => "watch fewer addresses at once, or use `stat --rerun`",
             Self::BadBreakpoint => {
                 "align the address to a length of 1, 2, 4 or 8; x86 watches `w`, `rw` or `x`, \
                  but not `r` alone"

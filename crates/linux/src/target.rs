@@ -7,9 +7,6 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// No kernel has more CPUs than this.
-const MOST_CPUS: u32 = 1 << 16;
-
 /// What to measure, and for how long.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Target {
@@ -111,6 +108,23 @@ impl Places {
         Self { subjects: vec![Subject::Everything], cpus: Some(cpus), awaits_exec: false }
     }
 
+    /// Every thread that there is now, each by itself.
+    pub fn of_all_threads() -> Result<Self, TargetError> {
+        let entries = fs::read_dir("/proc")
+            .map_err(|source| TargetError::Unreadable { path: "/proc", source })?;
+        let pids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        // A process may end while we look.
+        Ok(Self::of_threads(pids.filter_map(|pid| threads_of(pid).ok()).flatten().collect()))
+    }
+
+    fn of_threads(mut threads: Vec<(u32, u32)>) -> Self {
+        // A thread that is named twice must not be counted twice.
+        threads.sort_unstable();
+        threads.dedup();
+        let subjects = threads.into_iter().map(|(pid, tid)| Subject::Thread { pid, tid }).collect();
+        Self { subjects, cpus: None, awaits_exec: false }
+    }
+
     /// Whether the subjects are threads rather than whole CPUs or cgroups.
     pub fn follows_threads(&self) -> bool {
         matches!(self.subjects.first(), Some(Subject::Thread { .. }))
@@ -127,7 +141,7 @@ impl Places {
 impl Scope {
     /// Looks up the threads, CPUs and cgroups. `child` is the held command's pid.
     pub(crate) fn places(&self, child: Option<u32>) -> Result<Places, TargetError> {
-        let mut threads = match self {
+        let threads = match self {
             Self::Command => return child.map(Places::of_child).ok_or(TargetError::NoProcess(0)),
             Self::Cpus { cpus, cgroups } => return whole_cpus(cpus.as_deref(), cgroups),
             Self::Processes(pids) => {
@@ -138,11 +152,7 @@ impl Scope {
                 tids.iter().map(found).collect::<Result<_, _>>()?
             }
         };
-        // A thread that is named twice must not be counted twice.
-        threads.sort_unstable();
-        threads.dedup();
-        let subjects = threads.into_iter().map(|(pid, tid)| Subject::Thread { pid, tid }).collect();
-        Ok(Places { subjects, cpus: None, awaits_exec: false })
+        Ok(Places::of_threads(threads))
     }
 }
 
@@ -195,16 +205,8 @@ pub fn online_cpus() -> Result<Vec<u32>, TargetError> {
 
 /// Reads a list such as `0,2-5` into CPUs in order, each once.
 pub fn parse_cpus(list: &str) -> Result<Vec<u32>, TargetError> {
-    let number = |text: &str| text.trim().parse::<u32>().ok().filter(|cpu| *cpu < MOST_CPUS);
-    let mut cpus = std::collections::BTreeSet::new();
-    for part in list.split(',') {
-        let (first, last) = part.split_once('-').unwrap_or((part, part));
-        match (number(first), number(last)) {
-            (Some(first), Some(last)) if first <= last => cpus.extend(first..=last),
-            _ => return Err(TargetError::CpuList(list.to_owned())),
-        }
-    }
-    Ok(cpus.into_iter().collect())
+    let cpus = hwtally_events::parse_cpu_list(list).filter(|cpus| !cpus.is_empty());
+    cpus.ok_or_else(|| TargetError::CpuList(list.to_owned()))
 }
 
 fn read(path: &'static str) -> Result<String, TargetError> {
@@ -269,14 +271,6 @@ fn cgroup_root(mounts: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn cpu_lists_come_out_sorted_and_without_repeats() {
-        assert_eq!(parse_cpus("4, 0-2,1\n").unwrap(), [0, 1, 2, 4]);
-        for bad in ["", "3-1", "0,,1", "a", "-1", "0-4294967295"] {
-            assert!(parse_cpus(bad).is_err(), "{bad}");
-        }
-    }
 
     #[test]
     fn a_version_1_controller_wins_over_the_unified_hierarchy() {

@@ -88,6 +88,11 @@ pub fn find_program(program: &OsStr) -> Option<PathBuf> {
     candidates.find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok())
 }
 
+enum Tracing {
+    StopAtExec,
+    Detach,
+}
+
 #[derive(Debug)]
 pub(super) struct Child {
     pid: Pid,
@@ -154,24 +159,26 @@ impl Child {
         Err(ProcessError::Exec { program: self.program.clone(), source })
     }
 
-    pub(super) fn release_paused<T>(
-        &mut self,
-        at_entry: impl FnOnce(u32) -> T,
-    ) -> Result<T, ProcessError> {
-        let pid = self.pid.as_raw_pid();
-        let trace = |request, data: c_int| {
-            // SAFETY: neither request that is used here takes a pointer.
-            let result = unsafe { libc::ptrace(request, pid, null_mut::<c_void>(), data as usize) };
-            if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
-        };
-        trace(libc::PTRACE_SEIZE, libc::PTRACE_O_TRACEEXEC)?;
+    /// Releases the child, and waits until it has stopped at the end of its exec.
+    pub(super) fn release_to_entry(&mut self) -> Result<(), ProcessError> {
+        self.trace(Tracing::StopAtExec)?;
         self.release()?;
-        self.reap(0)?;
-        let value = at_entry(self.pid());
-        if self.exit.is_none() {
-            trace(libc::PTRACE_DETACH, 0)?;
-        }
-        Ok(value)
+        Ok(self.reap(0)?)
+    }
+
+    pub(super) fn resume(&self) -> Result<(), ProcessError> {
+        if self.exit.is_some() { Ok(()) } else { self.trace(Tracing::Detach) }
+    }
+
+    fn trace(&self, tracing: Tracing) -> Result<(), ProcessError> {
+        let (request, data) = match tracing {
+            Tracing::StopAtExec => (libc::PTRACE_SEIZE, libc::PTRACE_O_TRACEEXEC as usize),
+            Tracing::Detach => (libc::PTRACE_DETACH, 0),
+        };
+        // SAFETY: neither request takes a pointer.
+        let result =
+            unsafe { libc::ptrace(request, self.pid.as_raw_pid(), null_mut::<c_void>(), data) };
+        if result < 0 { Err(ProcessError::Trace(io::Error::last_os_error())) } else { Ok(()) }
     }
 
     pub(super) fn signal(&self, signal: Signal) {

@@ -34,6 +34,9 @@ pub enum ProcessError {
         /// The kernel's answer.
         source: io::Error,
     },
+    /// The command could not be stopped at its entry.
+    #[error("cannot pause the program with ptrace, to see where it is loaded")]
+    Trace(#[source] io::Error),
     /// Forking or waiting failed.
     #[error("cannot start or follow the program")]
     System(#[from] io::Error),
@@ -51,6 +54,14 @@ pub enum End {
 }
 
 impl End {
+    /// What the command used, if there was one.
+    pub fn usage(&self) -> Option<Usage> {
+        match self {
+            Self::Exited(exit) => Some(exit.usage),
+            Self::TargetGone | Self::Interrupted(_) => None,
+        }
+    }
+
     /// The command's status, if there was one.
     pub fn status(&self) -> Option<ExitStatus> {
         match self {
@@ -105,12 +116,16 @@ impl Workload {
 
     /// As [`Self::release`], but leaves the command stopped before its first instruction while
     /// `at_entry` runs with its pid. Only then is it known where the program was loaded.
-    pub fn release_paused<T>(
+    /// If `at_entry` fails, the command is killed without having run.
+    pub fn release_paused<T, E: From<ProcessError>>(
         &mut self,
-        at_entry: impl FnOnce(u32) -> T,
-    ) -> Result<T, ProcessError> {
-        let child = self.child.as_mut().ok_or(TargetError::NoProcess(0))?;
-        child.release_paused(at_entry)
+        at_entry: impl FnOnce(u32) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let child = self.child.as_mut().ok_or(ProcessError::from(TargetError::NoProcess(0)))?;
+        child.release_to_entry()?;
+        let value = at_entry(child.pid()).inspect_err(|_| child.signal(Signal::KILL))?;
+        child.resume()?;
+        Ok(value)
     }
 
     /// Waits for the end.
