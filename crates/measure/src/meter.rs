@@ -1,0 +1,265 @@
+//! Opens a list's groups on the calling thread, and reads them into buffers that it keeps.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use hwtally_events::{Arch, Event, Machine, Pmu};
+use hwtally_format::attr::{Attr, AttrFlags, kind};
+use hwtally_linux::counting::{Lineup, OpenGroup, Opening, Reason, Schedule};
+use hwtally_linux::user_read::{Glance, UserPage};
+use hwtally_linux::{Kernel, Leeway, Place, Places, Refusal, attr_of};
+
+use crate::counts::Named;
+use crate::{Builder, Counts, Error, ErrorKind};
+
+/// A group, with a page for every member if it can be read in user space.
+struct Group<K: Kernel> {
+    open: OpenGroup<K>,
+    pages: Option<Vec<UserPage>>,
+}
+
+pub(crate) struct Meter<K: Kernel> {
+    kernel: K,
+    groups: Vec<Group<K>>,
+    events: Vec<Named>,
+    /// A reading for each member of each group.
+    before: Vec<Option<Glance>>,
+    after: Vec<Option<Glance>>,
+    words: Vec<u64>,
+    in_user_space: bool,
+}
+
+impl<K: Kernel> Meter<K> {
+    pub(crate) fn open(
+        kernel: K,
+        machine: &Machine,
+        list: &str,
+        options: &Builder,
+        map: fn(&K::Event) -> Option<UserPage>,
+    ) -> Result<Self, Error> {
+        let request =
+            machine.resolve(&[list]).map_err(|error| Error::new(ErrorKind::Syntax, error))?;
+        let places =
+            Places { subjects: vec![Place::THIS_THREAD.subject], cpus: None, awaits_exec: false };
+        let schedule = Schedule::planned(&kernel, machine, &request, &places);
+        let asked: Vec<_> = request.iter().flat_map(|group| &group.events).collect();
+        let opener =
+            Opener { kernel: &kernel, machine, schedule: &schedule, asked: &asked, options };
+        let (opened, refused) = opener.open_all();
+        let events = opener.name(&opened, &refused);
+        let mut errors = events.iter().filter_map(|event| event.counters.as_ref().err());
+        if let Some(error) = errors.next().filter(|_| !options.allow_missing) {
+            return Err(error.clone());
+        }
+        let with_pages = |open: OpenGroup<K>| {
+            let is_readable = open.members.iter().all(|member| opener.reads_directly(&member.attr));
+            let pages = is_readable.then(|| open.places[0].1.iter().map(map).collect()).flatten();
+            Group { open, pages }
+        };
+        let groups: Vec<_> = opened.into_iter().map(with_pages).collect();
+        for leader in groups.iter().flat_map(|group| group.open.leaders()) {
+            kernel
+                .enable(leader)
+                .map_err(|errno| Error::new(ErrorKind::Other, Reason::Unreadable(errno)))?;
+        }
+        let readings = vec![None; groups.iter().map(|group| group.open.members.len()).sum()];
+        let words = vec![0; groups.iter().map(|group| group.open.words()).max().unwrap_or(0)];
+        let (before, after) = (readings.clone(), readings);
+        let mut meter = Self { kernel, groups, events, before, after, words, in_user_space: false };
+        // The first read takes page faults, which must not fall into a region.
+        meter.read();
+        meter.start();
+        Ok(meter)
+    }
+
+    #[inline]
+    pub(crate) fn start(&mut self) {
+        self.in_user_space =
+            read_all(&self.kernel, &self.groups, &mut self.words, &mut self.before);
+    }
+
+    #[inline]
+    pub(crate) fn read(&mut self) -> Counts<'_> {
+        self.in_user_space = read_all(&self.kernel, &self.groups, &mut self.words, &mut self.after);
+        self.counts()
+    }
+
+    pub(crate) fn counts(&self) -> Counts<'_> {
+        Counts { events: &self.events, before: &self.before, after: &self.after }
+    }
+
+    pub(crate) fn read_in_user_space(&self) -> bool {
+        self.in_user_space
+    }
+}
+
+/// Fills `readings`, and says whether that took no system call.
+#[inline]
+fn read_all<K: Kernel>(
+    kernel: &K,
+    groups: &[Group<K>],
+    words: &mut [u64],
+    mut readings: &mut [Option<Glance>],
+) -> bool {
+    let mut in_user_space = !groups.is_empty();
+    for group in groups {
+        let own;
+        (own, readings) = readings.split_at_mut(group.open.members.len());
+        let glance = |(page, reading): (&UserPage, &mut Option<Glance>)| {
+            *reading = page.read();
+            reading.is_some()
+        };
+        if group.pages.as_ref().is_some_and(|pages| pages.iter().zip(&mut *own).all(glance)) {
+            continue;
+        }
+        in_user_space = false;
+        match group.open.read_at(kernel, 0, words) {
+            Ok(raws) => raws
+                .zip(own)
+                .for_each(|(raw, reading)| *reading = Some(Glance { raw, has_old_times: false })),
+            Err(_) => {
+                own.fill(None);
+                // A pinned group that has lost its counters stays off until it is enabled again.
+                group.open.leaders().for_each(|leader| _ = kernel.enable(leader));
+            }
+        }
+    }
+    in_user_space
+}
+
+struct Opener<'a, K> {
+    kernel: &'a K,
+    machine: &'a Machine,
+    schedule: &'a Schedule,
+    asked: &'a [&'a Event],
+    options: &'a Builder,
+}
+
+impl<K: Kernel> Opener<'_, K> {
+    /// The groups, and by seat the reasons for what is not in them.
+    fn open_all(&self) -> (Vec<OpenGroup<K>>, BTreeMap<usize, Reason>) {
+        let (mut groups, mut refused) = (Vec::new(), BTreeMap::new());
+        let mut waiting = self.lineups();
+        while let Some(lineup) = waiting.pop_front() {
+            let mut members = Vec::new();
+            for &seat in &lineup.seats {
+                match self.opening(seat, &lineup) {
+                    Ok(member) => members.push(member),
+                    Err(reason) => _ = refused.insert(seat, reason),
+                }
+            }
+            let (group, left_out) = OpenGroup::open(self.kernel, members, &[Place::THIS_THREAD]);
+            groups.extend(group);
+            let mut overflow = Vec::new();
+            for (Opening { key, .. }, refusal) in left_out {
+                match refusal {
+                    Refusal::GroupTooLarge if lineup.may_split => overflow.push(key),
+                    refusal => _ = refused.insert(key, Reason::Refused(refusal)),
+                }
+            }
+            waiting.extend((!overflow.is_empty()).then_some(Lineup { seats: overflow, ..lineup }));
+        }
+        (groups, refused)
+    }
+
+    /// The kernel's own events need no counter, so they all go in one group and take one read. It
+    /// comes first, which keeps that read out of the hardware's counts at the start of a region.
+    fn lineups(&self) -> VecDeque<Lineup> {
+        let is_software = |seat: &usize| {
+            let attr = attr_of(&self.schedule.seats[*seat].event);
+            attr.is_ok_and(|attr| {
+                [kind::SOFTWARE, kind::TRACEPOINT, kind::BREAKPOINT].contains(&attr.kind)
+            })
+        };
+        let (software, hardware): (Vec<_>, Vec<_>) = self
+            .schedule
+            .lineups
+            .iter()
+            .cloned()
+            .partition(|lineup| lineup.seats.iter().all(is_software));
+        let seats = software.into_iter().flat_map(|lineup| lineup.seats).collect();
+        [Lineup { seats, may_split: true, ..Lineup::default() }]
+            .into_iter()
+            .chain(hardware)
+            .collect()
+    }
+
+    fn opening(&self, seat: usize, lineup: &Lineup) -> Result<Opening, Reason> {
+        if lineup.needs_own_run {
+            return Err(Reason::NeedsOwnRun);
+        }
+        let event = &self.schedule.seats[seat].event;
+        let mut attr = attr_of(event).map_err(Reason::Unopenable)?;
+        attr.flags.set(AttrFlags::INHERIT, self.options.inherit);
+        let answers = self.asked.iter().zip(&self.schedule.answers);
+        let mut served = answers
+            .filter(|(_, answer)| answer.as_ref().is_ok_and(|seat| lineup.seats.contains(seat)));
+        if served.any(|(event, _)| self.is_local(event.origin)) {
+            attr.flags |= AttrFlags::PINNED;
+        }
+        // arm64 must be asked for user access, and cannot give it to two chained counters.
+        if let Some(request) = self.pmu(event).and_then(|pmu| pmu.format("rdpmc"))
+            && self.reads_directly(&attr)
+            && (request.word, attr.config1) == (1, 0)
+        {
+            attr.config1 = request.mask;
+        }
+        let leeway = Leeway { more_files: false, ..Leeway::of(event) };
+        Ok(Opening { key: seat, attr, leeway, filter: None, user_only: None })
+    }
+
+    fn pmu(&self, event: &Event) -> Option<&Pmu> {
+        self.machine.pmu(event.encoding()?.pmu.as_deref()?)
+    }
+
+    /// Whether a hybrid CPU has core types on which the event does not count.
+    fn is_local(&self, origin: usize) -> bool {
+        let instances = self.asked.iter().filter(|event| event.origin == origin);
+        let on_cores =
+            instances.filter(|event| self.pmu(event).is_some_and(|pmu| pmu.core.is_some()));
+        (1..self.machine.core_pmus().count()).contains(&on_cores.count())
+    }
+
+    fn reads_directly(&self, attr: &Attr) -> bool {
+        let [code, mask, ..] = attr.config.to_le_bytes();
+        // The register behind Intel's top-down events holds fractions, which the kernel converts.
+        let is_top_down =
+            self.machine.arch == Arch::X86 && attr.kind >= kind::RAW && code == 0 && mask >= 4;
+        !(self.options.system_calls_only || self.options.inherit || is_top_down)
+    }
+
+    /// Gathers each requested name's counters.
+    fn name(&self, groups: &[OpenGroup<K>], refused: &BTreeMap<usize, Reason>) -> Vec<Named> {
+        let members: Vec<_> = groups.iter().flat_map(|group| &group.members).collect();
+        let mut named: BTreeMap<usize, Named> = BTreeMap::new();
+        for (event, answer) in self.asked.iter().zip(&self.schedule.answers) {
+            let entry = named.entry(event.origin).or_insert_with(|| Named {
+                name: event.total_name.clone(),
+                scale: event.scale,
+                unit: event.unit.clone(),
+                counters: Ok(Vec::new()),
+                is_local: self.is_local(event.origin),
+                is_user_only: false,
+                caveat: None,
+            });
+            let found = answer.clone().and_then(|seat| {
+                let index = members.iter().position(|member| member.key == seat);
+                let index = index.ok_or_else(|| refused[&seat].clone())?;
+                let Opening { attr, user_only, .. } = members[index];
+                match Reason::of_opened(event, attr, user_only.clone()) {
+                    Some(blind @ Reason::KernelOnly(_)) => Err(blind),
+                    caveat => Ok((index, caveat)),
+                }
+            });
+            match (found, &mut entry.counters) {
+                (Ok((index, caveat)), Ok(counters)) => {
+                    counters.push(index);
+                    entry.is_user_only |= matches!(caveat, Some(Reason::UserOnly(_)));
+                    entry.caveat = caveat.as_ref().map(Reason::to_string);
+                }
+                (Err(reason), Ok(_)) => entry.counters = Err(Error::of_event(&entry.name, &reason)),
+                (_, Err(_)) => {}
+            }
+        }
+        named.into_values().collect()
+    }
+}
