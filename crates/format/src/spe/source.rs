@@ -13,6 +13,9 @@ mod event {
     pub(super) const REMOTE_ACCESS: u64 = 1 << 10;
 }
 
+/// `mem_remote`.
+const REMOTE: u64 = 1 << 37;
+
 /// The meaning of the data source packet, which the architecture leaves to each design.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Dialect {
@@ -69,7 +72,7 @@ impl Dialect {
                 level(LevelFlags::NA, level_number::NA, Snoop::NA)
             }
             Some(origin) => origin.bits(),
-            None => level(architected_level(events), 0, Snoop::empty()),
+            None => architected_level(events),
         };
         let tlb = if events & event::TLB_WALK != 0 {
             Tlb::WALKER | Tlb::MISS
@@ -84,7 +87,6 @@ impl Dialect {
 
 impl Origin {
     fn bits(self) -> u64 {
-        const REMOTE: u64 = 1 << 37;
         let hit = |flags, number, snoop| level(flags | LevelFlags::HIT, number, snoop);
         match self {
             Self::L1 => hit(LevelFlags::L1, 1, Snoop::NONE),
@@ -93,24 +95,22 @@ impl Origin {
             Self::Cluster => hit(LevelFlags::L3, 3, Snoop::PEER),
             Self::SystemCache => hit(LevelFlags::L3, 3, Snoop::HIT),
             Self::Dram => hit(LevelFlags::LOCAL_RAM, level_number::RAM, Snoop::NONE),
-            Self::OtherChip => {
-                level(LevelFlags::REMOTE_CACHE_1, level_number::ANY_CACHE, Snoop::PEER) | REMOTE
-            }
+            // The core is not told whether a cache or DRAM answered there.
+            Self::OtherChip => level(LevelFlags::NA, level_number::NA, Snoop::PEER) | REMOTE,
         }
     }
 }
 
-fn architected_level(events: u64) -> LevelFlags {
+fn architected_level(events: u64) -> u64 {
     let outcome = |flags, access, miss| match events {
         _ if events & miss != 0 => Some(flags | LevelFlags::MISS),
         _ if events & access != 0 => Some(flags | LevelFlags::HIT),
         _ => None,
     };
-    let mut flags = outcome(LevelFlags::L3, event::LAST_LEVEL_ACCESS, event::LAST_LEVEL_MISS)
+    let flags = outcome(LevelFlags::L3, event::LAST_LEVEL_ACCESS, event::LAST_LEVEL_MISS)
         .or_else(|| outcome(LevelFlags::L1, event::L1_ACCESS, event::L1_REFILL))
         .unwrap_or(LevelFlags::empty());
-    flags.set(LevelFlags::REMOTE_CACHE_1, events & event::REMOTE_ACCESS != 0);
-    flags
+    level(flags, 0, Snoop::empty()) | if events & event::REMOTE_ACCESS != 0 { REMOTE } else { 0 }
 }
 
 fn level(flags: LevelFlags, number: u8, snoop: Snoop) -> u64 {
