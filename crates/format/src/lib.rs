@@ -11,9 +11,13 @@ pub mod bytes;
 mod constants;
 pub mod data_source;
 pub mod feature;
+#[cfg(feature = "file")]
+pub mod read;
 pub mod record;
 pub mod sample;
 pub mod spe;
 pub mod text;
+#[cfg(feature = "file")]
+pub mod tracepoint;
 #[cfg(feature = "file")]
 pub mod write;

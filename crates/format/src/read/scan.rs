@@ -1,0 +1,122 @@
+//! Walks records, and finds its way back to them after damage.
+
+use super::events::Events;
+use crate::bytes::ByteOrder;
+use crate::record::{HEADER_SIZE, Record, RecordKind};
+use crate::sample::Sample;
+
+/// Chance bytes can look like one record, but not like this many in a row.
+const CONVINCING_RUN: usize = 4;
+/// simpleperf and hiperf number their own records from here.
+const VENDOR_KINDS: std::ops::Range<u32> = 0x7fff..0x8100;
+
+/// A whole record.
+#[derive(Clone, Copy, Debug)]
+pub struct Scanned<'a> {
+    /// Where it starts.
+    pub offset: usize,
+    /// The record.
+    pub record: Record<'a>,
+    /// For a sample, its event's index and its fields.
+    pub sample: Option<(usize, Sample<'a>)>,
+}
+
+/// What was not whole records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Damage {
+    /// Where the first such byte is.
+    pub first_offset: Option<usize>,
+    /// Bytes stepped over between records.
+    pub skipped: usize,
+    /// Bytes after the last whole record.
+    pub trailing: usize,
+}
+
+/// A position among records.
+#[derive(Debug)]
+pub struct Scanner<'a> {
+    bytes: &'a [u8],
+    order: ByteOrder,
+    offset: usize,
+    /// Just past the last record's header: if its size was the damage, records hide inside it.
+    resume: usize,
+    damage: Damage,
+}
+
+impl<'a> Scanner<'a> {
+    /// A scanner of `bytes` from `offset` on.
+    pub fn new(bytes: &'a [u8], offset: usize, order: ByteOrder) -> Self {
+        Self { bytes, order, offset, resume: offset, damage: Damage::default() }
+    }
+
+    /// The next whole record. `events` may grow between calls, as a pipe's do.
+    #[inline]
+    pub fn next<'e>(&mut self, events: &'e Events) -> Option<Scanned<'e>>
+    where
+        'a: 'e,
+    {
+        let scanned = self.at(self.offset, events).or_else(|| self.recover(events))?;
+        self.offset = scanned.offset + scanned.record.size();
+        self.resume =
+            if scanned.sample.is_some() { self.offset } else { scanned.offset + HEADER_SIZE };
+        Some(scanned)
+    }
+
+    /// The record at `offset`, free of any borrow of the events.
+    pub fn record_at(&self, offset: usize) -> Option<Record<'a>> {
+        Record::parse(self.bytes.get(offset..)?, self.order)
+    }
+
+    /// What has been stepped over so far.
+    pub fn damage(&self) -> Damage {
+        self.damage
+    }
+
+    #[inline]
+    fn at<'e>(&self, offset: usize, events: &'e Events) -> Option<Scanned<'e>>
+    where
+        'a: 'e,
+    {
+        let record = self.record_at(offset)?;
+        if record.kind != RecordKind::SAMPLE {
+            let plausible =
+                (1..256).contains(&record.kind.0) || VENDOR_KINDS.contains(&record.kind.0);
+            return plausible.then_some(Scanned { offset, record, sample: None });
+        }
+        let event = events.of_sample(&record)?;
+        let sample = events[event].layout.parse(&record)?;
+        Some(Scanned { offset, record, sample: Some((event, sample)) })
+    }
+
+    #[cold]
+    fn recover<'e>(&mut self, events: &'e Events) -> Option<Scanned<'e>>
+    where
+        'a: 'e,
+    {
+        let (lost_at, end) = (self.offset, self.bytes.len());
+        if lost_at >= end {
+            return None;
+        }
+        self.damage.first_offset.get_or_insert(lost_at);
+        let found = (self.resume..end).find(|offset| self.starts_run(*offset, events));
+        let Some(offset) = found else {
+            self.damage.trailing = end - lost_at;
+            self.offset = end;
+            return None;
+        };
+        self.damage.skipped += offset.abs_diff(lost_at);
+        self.at(offset, events)
+    }
+
+    /// Whether known records follow from `offset`: enough of them, or samples to the very end.
+    fn starts_run(&self, mut offset: usize, events: &Events) -> bool {
+        let mut has_sample = false;
+        for _ in 0..CONVINCING_RUN {
+            let known = self.at(offset, events).filter(|next| next.record.kind.name().is_some());
+            let Some(next) = known else { return has_sample && offset == self.bytes.len() };
+            has_sample |= next.sample.is_some();
+            offset += next.record.size();
+        }
+        true
+    }
+}
