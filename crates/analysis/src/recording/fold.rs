@@ -1,0 +1,147 @@
+//! Visits every sample, in parallel and in any order.
+
+use std::ops::Deref;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use hwtally_format::record::{Record, RecordKind};
+use hwtally_format::sample::Sample as Fields;
+
+use super::index::Chunk;
+use super::{Recording, position};
+use crate::timeline::{Location, SpaceId, Stint, Task};
+
+/// A sample in its context. It dereferences to the fields in the record.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample<'a> {
+    /// The index of its event.
+    pub event: usize,
+    /// How many events it stands for.
+    pub period: u64,
+    /// Its place on the timeline: its time or, in a recording without times, its position.
+    pub moment: u64,
+    /// Its thread.
+    pub task: Task,
+    /// Its process's address space.
+    pub space: SpaceId,
+    fields: &'a Fields<'a>,
+}
+
+impl<'a> Deref for Sample<'a> {
+    type Target = Fields<'a>;
+
+    #[inline]
+    fn deref(&self) -> &Fields<'a> {
+        self.fields
+    }
+}
+
+/// A sample that has not been put in its context.
+#[derive(Clone, Copy)]
+pub(super) struct Found {
+    pub(super) moment: u64,
+    pub(super) position: u64,
+    pub(super) event: usize,
+    pub(super) period: u64,
+}
+
+/// Remembers the last thread, as a ring's samples come in runs of one.
+#[derive(Default)]
+pub(super) struct LastThread(Option<Stint>);
+
+impl Recording {
+    /// Runs `step` on every sample, and returns each worker's state. Which worker sees which
+    /// sample varies from run to run, so results must not depend on it.
+    pub fn fold<State: Send>(
+        &self,
+        start: impl Fn() -> State + Sync,
+        step: impl Fn(&mut State, &Sample) + Sync,
+    ) -> Vec<State> {
+        self.begin_pass();
+        let next = AtomicUsize::new(0);
+        self.on_workers(|| {
+            let (mut state, mut thread) = (start(), LastThread::default());
+            while let Some(chunk) = self.chunks.get(next.fetch_add(1, Ordering::Relaxed)) {
+                self.each_sample(chunk, |found, fields| {
+                    step(&mut state, &self.in_context(found, fields, &mut thread));
+                });
+                self.finish_with(chunk);
+            }
+            state
+        })
+    }
+
+    /// Where the sampled instruction lies.
+    #[inline]
+    pub fn locate(&self, sample: &Sample) -> Location {
+        self.timeline.locate(sample.space, sample.moment, sample.mode(), sample.ip().unwrap_or(0))
+    }
+
+    /// These are not rayon's threads: a worker that waits for a symbol table which is being built
+    /// with rayon must not be handed part of that very job.
+    pub(super) fn on_workers<T: Send>(&self, work: impl Fn() -> T + Sync) -> Vec<T> {
+        std::thread::scope(|scope| {
+            let others = 1..self.options.threads.get().min(self.chunks.len() * 8);
+            // Where no thread can be had, this one does all the work.
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, &work).ok();
+            let others: Vec<_> = others.filter_map(spawn).collect();
+            let mut results = vec![work()];
+            for other in others {
+                results.push(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            results
+        })
+    }
+
+    pub(super) fn begin_pass(&self) {
+        self.options.progress.begin(self.chunks.iter().map(|chunk| chunk.bytes.len()).sum());
+    }
+
+    pub(super) fn finish_with(&self, chunk: &Chunk) {
+        self.parts[chunk.part].release(chunk.bytes.clone());
+        self.options.progress.advance(chunk.bytes.len());
+    }
+
+    #[inline]
+    pub(super) fn parse<'a>(&'a self, record: &Record<'a>) -> Option<(usize, Fields<'a>)> {
+        (record.kind == RecordKind::SAMPLE).then_some(())?;
+        let event = self.header.events.of_sample(record)?;
+        Some((event, self.header.events[event].layout.parse(record)?))
+    }
+
+    #[inline]
+    pub(super) fn each_sample(&self, chunk: &Chunk, mut each: impl FnMut(Found, &Fields)) {
+        let bytes = &self.parts[chunk.part][..chunk.bytes.end];
+        let (mut offset, mut baselines) = (chunk.bytes.start, chunk.baselines.clone());
+        while let Some(record) = Record::parse(&bytes[offset..], self.header.order) {
+            if let Some((event, fields)) = self.parse(&record) {
+                let position = position(chunk.part, offset);
+                let moment = fields.time().filter(|_| self.timed).unwrap_or(position);
+                baselines.expand(&self.header.events, event, &fields, |event, period| {
+                    each(Found { moment, position, event, period }, &fields);
+                });
+            }
+            offset += record.size();
+        }
+    }
+
+    #[inline]
+    pub(super) fn in_context<'a>(
+        &self,
+        Found { moment, event, period, .. }: Found,
+        fields: &'a Fields<'a>,
+        LastThread(last): &mut LastThread,
+    ) -> Sample<'a> {
+        let pid = fields.pid().unwrap_or(Task::UNKNOWN);
+        let tid = fields.tid().unwrap_or(Task::UNKNOWN);
+        let stint = match last {
+            Some(last)
+                if (last.task.pid, last.task.tid) == (pid, tid)
+                    && last.during.contains(&moment) =>
+            {
+                last
+            }
+            _ => last.insert(self.timeline.stint(pid, tid, moment)),
+        };
+        Sample { event, period, moment, task: stint.task, space: stint.space, fields }
+    }
+}

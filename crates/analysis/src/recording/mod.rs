@@ -1,0 +1,258 @@
+//! Opens a recording in any of its forms, and hands out its samples.
+
+mod flaws;
+mod fold;
+mod index;
+mod ordered;
+mod progress;
+mod readings;
+mod spe;
+mod storage;
+
+use std::fs::File;
+use std::io;
+use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use flaws::Flaw;
+pub use fold::Sample;
+use hwtally_format::attr::SampleType;
+use hwtally_format::read::{Events, Header, ReadError};
+use hwtally_format::record::RecordKind;
+use hwtally_symbols::Architecture;
+pub use index::Statistics;
+use index::{Chunk, Index};
+pub use progress::Progress;
+use storage::Storage;
+
+use crate::timeline::Timeline;
+
+/// Leaves 16 bits of a position for the part.
+const OFFSET_BITS: u32 = 48;
+
+/// Orders records by part, then by offset.
+fn position(part: usize, offset: usize) -> u64 {
+    (part as u64) << OFFSET_BITS | offset as u64
+}
+
+fn part_and_offset(position: u64) -> (usize, usize) {
+    ((position >> OFFSET_BITS) as usize, (position & ((1 << OFFSET_BITS) - 1)) as usize)
+}
+
+/// Why a recording cannot be opened. The caller knows which one it asked for.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// The system refused.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// It is a folder, but not one that `perf record --threads` wrote.
+    #[error("it is a folder with no `data` file in it; name a perf.data file")]
+    NotARecordingFolder,
+    /// Its bytes make no sense.
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}
+
+/// How to work through a recording.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// How many workers. Results are the same for any number.
+    pub threads: NonZeroUsize,
+    /// Where to say how far a pass has come.
+    pub progress: Arc<Progress>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let threads = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        Self { threads, progress: Arc::default() }
+    }
+}
+
+/// An indexed recording.
+#[derive(Debug)]
+pub struct Recording {
+    header: Header,
+    /// The file, the other files of its folder, and whatever they decompress or decode to.
+    parts: Vec<Storage>,
+    chunks: Vec<Chunk>,
+    timeline: Timeline,
+    statistics: Statistics,
+    flaws: Vec<Flaw>,
+    timed: bool,
+    options: Options,
+}
+
+impl Recording {
+    /// Opens a file, a named pipe, or the folder that `perf record --threads` writes.
+    pub fn open(path: &Path, options: Options) -> Result<Self, OpenError> {
+        if !path.is_dir() {
+            return Self::from_file(File::open(path)?, options);
+        }
+        let main = File::open(path.join("data")).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => OpenError::NotARecordingFolder,
+            _ => error.into(),
+        })?;
+        let open = |path| Storage::map(&File::open(path)?);
+        let others = data_files(path)?.into_iter().map(open).collect::<io::Result<_>>()?;
+        Self::index(Storage::map(&main)?, others, options)
+    }
+
+    /// Reads an open file, which may be a pipe.
+    pub fn from_file(file: File, options: Options) -> Result<Self, OpenError> {
+        let metadata = file.metadata()?;
+        let mappable = metadata.is_file() && metadata.len() > 0;
+        let storage = if mappable { Storage::map(&file) } else { Storage::drain(file) }?;
+        Self::index(storage, Vec::new(), options)
+    }
+
+    /// Reads a recording that is in memory.
+    pub fn from_bytes(bytes: Vec<u8>, options: Options) -> Result<Self, OpenError> {
+        Self::index(Storage::Owned(bytes), Vec::new(), options)
+    }
+
+    fn index(main: Storage, others: Vec<Storage>, options: Options) -> Result<Self, OpenError> {
+        let header = Header::parse(&main)?;
+        let data = header.data.clone();
+        let (mut index, mut parts) = (Index::new(header, &options.progress), Vec::new());
+        index.add(&mut parts, main, data)?;
+        for storage in others {
+            let data = 0..storage.len();
+            index.add(&mut parts, storage, data)?;
+        }
+        if index.header.events.is_empty() {
+            return Err(ReadError::BadHeader("list of events").into());
+        }
+        let has_trace = index.statistics.records.contains_key(&RecordKind::AUXTRACE);
+        let undecoded_trace = has_trace && !spe::decode(&mut index, &mut parts)?;
+        let flaws = flaws(&index, undecoded_trace);
+
+        let Index { header, mut chunks, statistics, side_band, .. } = index;
+        let timed = header.events.are_timed();
+        if !timed {
+            for chunk in &mut chunks {
+                chunk.first = position(chunk.part, chunk.bytes.start);
+                chunk.last = position(chunk.part, chunk.bytes.end);
+            }
+        }
+        let changes = side_band.into_iter().map(|(time, position, change)| {
+            (
+                if timed { time.filter(|time| *time != u64::MAX).unwrap_or(0) } else { position },
+                change,
+            )
+        });
+        let timeline = Timeline::new(changes.collect(), &header.features);
+        Ok(Self { header, parts, chunks, timeline, statistics, flaws, timed, options })
+    }
+
+    /// What the recorder said of the machine, the command and the events.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The events, which [`Sample::event`] indexes.
+    #[inline]
+    pub fn events(&self) -> &Events {
+        &self.header.events
+    }
+
+    /// The indices of the events that have samples.
+    pub fn sampled_events(&self) -> impl Iterator<Item = usize> {
+        (0..self.events().len()).filter(|event| self.statistics.samples[*event] > 0)
+    }
+
+    /// Whether some event that has samples has all of `fields`.
+    pub fn has_fields(&self, fields: SampleType) -> bool {
+        self.sampled_events().any(|event| self.events()[event].attr.sample_type.contains(fields))
+    }
+
+    /// Its address spaces and thread names.
+    #[inline]
+    pub fn timeline(&self) -> &Timeline {
+        &self.timeline
+    }
+
+    /// How many records and samples it has.
+    pub fn statistics(&self) -> &Statistics {
+        &self.statistics
+    }
+
+    /// What is wrong with it. Damage of any kind and amount is one flaw.
+    pub fn flaws(&self) -> &[Flaw] {
+        &self.flaws
+    }
+
+    /// The times of the first and the last sample, in nanoseconds, if samples have times.
+    pub fn time_span(&self) -> Option<RangeInclusive<u64>> {
+        let first = self.chunks.iter().map(|chunk| chunk.first).min().filter(|_| self.timed)?;
+        Some(first..=self.chunks.iter().map(|chunk| chunk.last).max()?)
+    }
+
+    /// The recorded machine's instruction set; `None` if the part that names it is missing.
+    pub fn architecture(&self) -> Option<Architecture> {
+        self.header.features.architecture.as_deref().map(Architecture::from_uname)
+    }
+
+    /// The recorded machine's cache line in bytes: as stated, else as usual for its architecture.
+    pub fn cache_line_size(&self) -> u64 {
+        let usual = match self.architecture() {
+            Some(Architecture::Ppc64 | Architecture::Ppc64le) => 128,
+            Some(Architecture::S390x) => 256,
+            _ => 64,
+        };
+        let stated = self.header.features.cache_line_size.filter(|size| (16..=1024).contains(size));
+        stated.map_or(usual, u64::from)
+    }
+
+    /// The NUMA node of a CPU.
+    pub fn node_of_cpu(&self, cpu: u32) -> Option<u32> {
+        let mut nodes = self.header.features.nodes.iter();
+        nodes.find(|node| node.cpus.iter().any(|cpus| cpus.contains(&cpu))).map(|node| node.id)
+    }
+
+    /// The NUMA node of a physical address.
+    pub fn node_of_memory(&self, address: u64) -> Option<u32> {
+        let ranges = &self.header.features.node_memory;
+        let below = ranges.partition_point(|(range, _)| *range.start() <= address);
+        ranges[..below].last().filter(|(range, _)| range.contains(&address)).map(|(_, node)| *node)
+    }
+}
+
+/// `data.0`, `data.1` and so on, in order.
+fn data_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir()? {
+        let path = entry?.path();
+        let name = path.file_name().and_then(|name| name.to_str()?.strip_prefix("data."));
+        if let Some(number) =
+            name.and_then(|number| number.parse::<u16>().ok()).filter(|_| path.is_file())
+        {
+            files.push((number, path));
+        }
+    }
+    files.sort();
+    Ok(files.into_iter().map(|(_, path)| path).collect())
+}
+
+fn flaws(index: &Index, undecoded_trace: bool) -> Vec<Flaw> {
+    let Index { header, damage, statistics, .. } = index;
+    let damaged = damage.skipped > 0 || index.undecodable || !header.damaged_features.is_empty();
+    let broken = match () {
+        () if header.unfinished => Some(Flaw::Unfinished),
+        () if header.cut || (damage.trailing > 0 && header.is_pipe && !damaged) => Some(Flaw::Cut),
+        () => (damaged || damage.trailing > 0).then_some(Flaw::Damaged(*damage)),
+    };
+    // A recorder that reads the kernel's count of lost samples repeats what the rings reported.
+    let lost = statistics.lost_records.max(statistics.lost_samples);
+    let kept = statistics.samples.iter().sum();
+    let deferred = statistics.records.contains_key(&RecordKind::CALLCHAIN_DEFERRED);
+    let flaws = [
+        broken,
+        (lost > 0).then_some(Flaw::Lost { lost, kept }),
+        undecoded_trace.then_some(Flaw::UndecodedTrace),
+        deferred.then_some(Flaw::DeferredStacks),
+    ];
+    flaws.into_iter().flatten().chain(header.notes.iter().cloned().map(Flaw::Note)).collect()
+}

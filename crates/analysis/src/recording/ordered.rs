@@ -1,0 +1,125 @@
+//! Visits every sample in time order, without ever sorting them all.
+//!
+//! Chunks are opened in the order of their earliest sample, so whatever is earlier than the next
+//! chunk's is final. Workers take batches of final samples, render them side by side, and hand
+//! them over in turn.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use hwtally_format::record::Record;
+
+use super::fold::{Found, LastThread};
+use super::index::Chunk;
+use super::{Recording, Sample, part_and_offset};
+
+const BATCH_SIZE: usize = 1024;
+
+struct Batch<'a> {
+    number: usize,
+    samples: Vec<Found>,
+    /// Chunks that no later batch needs.
+    spent: Vec<&'a Chunk>,
+}
+
+struct Merger<'a> {
+    recording: &'a Recording,
+    /// Latest first.
+    unopened: Vec<&'a Chunk>,
+    open: Vec<&'a Chunk>,
+    waiting: Vec<Found>,
+    ready: VecDeque<Found>,
+    batches: usize,
+}
+
+impl<'a> Merger<'a> {
+    fn new(recording: &'a Recording) -> Self {
+        let mut unopened: Vec<&Chunk> = recording.chunks.iter().collect();
+        unopened.sort_by_key(|chunk| std::cmp::Reverse(chunk.first));
+        let (open, waiting, ready) = Default::default();
+        Self { recording, unopened, open, waiting, ready, batches: 0 }
+    }
+
+    fn next_batch(&mut self) -> Option<Batch<'a>> {
+        while self.ready.is_empty() && !self.unopened.is_empty() {
+            self.open_more();
+        }
+        let samples: Vec<Found> = self.ready.drain(..self.ready.len().min(BATCH_SIZE)).collect();
+        let reached = samples.last()?.moment;
+        let spent = self.open.extract_if(.., |chunk| chunk.last < reached).collect();
+        self.batches += 1;
+        Some(Batch { number: self.batches - 1, samples, spent })
+    }
+
+    fn open_more(&mut self) {
+        // Doubling what waits keeps the sorting at n log n even if every chunk overlaps.
+        let wanted = 2 * self.waiting.len();
+        while self.waiting.len() <= wanted
+            && let Some(chunk) = self.unopened.pop()
+        {
+            self.recording.each_sample(chunk, |found, _| self.waiting.push(found));
+            self.open.push(chunk);
+        }
+        self.waiting.sort_by_key(|found| (found.moment, found.position));
+        let ready = match self.unopened.last() {
+            Some(next) => self.waiting.partition_point(|found| found.moment < next.first),
+            None => self.waiting.len(),
+        };
+        self.ready.extend(self.waiting.drain(..ready));
+    }
+}
+
+struct Outlet<Emit, Error> {
+    emit: Emit,
+    turn: usize,
+    error: Option<Error>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Recording {
+    /// Runs `render` on the samples of one batch after another, in parallel, and `emit` on the
+    /// worker's state after each batch, in time order. `emit` must leave the state ready for the
+    /// next batch. Its first error ends the work. Returns each worker's state.
+    pub fn in_order<State: Send, Error: Send>(
+        &self,
+        start: impl Fn() -> State + Sync,
+        render: impl Fn(&mut State, &Sample) + Sync,
+        emit: impl FnMut(&mut State) -> Result<(), Error> + Send,
+    ) -> Result<Vec<State>, Error> {
+        self.begin_pass();
+        let merger = Mutex::new(Merger::new(self));
+        let next_batch = || lock(&merger).next_batch();
+        let (outlet, turn_passed) =
+            (Mutex::new(Outlet { emit, turn: 0, error: None }), Condvar::new());
+        let states = self.on_workers(|| {
+            let (mut state, mut thread) = (start(), LastThread::default());
+            while let Some(batch) = next_batch() {
+                for found in batch.samples {
+                    let (part, offset) = part_and_offset(found.position);
+                    let record = Record::parse(&self.parts[part][offset..], self.header.order);
+                    if let Some((_, fields)) = record.and_then(|record| self.parse(&record)) {
+                        render(&mut state, &self.in_context(found, &fields, &mut thread));
+                    }
+                }
+                let mut outlet = turn_passed
+                    .wait_while(lock(&outlet), |at| at.turn != batch.number && at.error.is_none())
+                    .unwrap_or_else(PoisonError::into_inner);
+                if outlet.error.is_none() {
+                    outlet.error = (outlet.emit)(&mut state).err();
+                }
+                outlet.turn += 1;
+                turn_passed.notify_all();
+                if outlet.error.is_some() {
+                    break;
+                }
+                drop(outlet);
+                batch.spent.into_iter().for_each(|chunk| self.finish_with(chunk));
+            }
+            state
+        });
+        lock(&outlet).error.take().map_or(Ok(states), Err)
+    }
+}

@@ -1,0 +1,40 @@
+//! Turns a sample that read its group's counters into one sample for each counter that moved.
+
+use hashbrown::HashMap;
+use hwtally_format::attr::{AttrFlags, ReadFormat, SampleType};
+use hwtally_format::read::Events;
+use hwtally_format::sample::Sample;
+
+/// Each counter's total at its last sample. A counter has one ring, so file order is time order.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Baselines(HashMap<(u64, Option<u32>), u64>);
+
+impl Baselines {
+    /// Calls `each` with the index and the period of every event that `sample` speaks for.
+    #[inline]
+    pub(super) fn expand(
+        &mut self,
+        events: &Events,
+        event: usize,
+        sample: &Sample,
+        mut each: impl FnMut(usize, u64),
+    ) {
+        let attr = &events[event].attr;
+        if !attr.sample_type.contains(SampleType::READ)
+            || !attr.read_format.contains(ReadFormat::ID)
+        {
+            return each(event, sample.period());
+        }
+        // An inherited counter has one id, but a total for each thread.
+        let thread = sample.tid().filter(|_| attr.flags.contains(AttrFlags::INHERIT));
+        for (id, total) in sample.readings().into_iter().flat_map(|readings| readings.iter()) {
+            let Some(member) = events.with_id(id) else { continue };
+            let before = self.0.insert((id, thread), total).unwrap_or(0);
+            // A total that fell belongs to a new thread with an old one's number.
+            let period = total.checked_sub(before).unwrap_or(total);
+            if period != 0 {
+                each(member, period);
+            }
+        }
+    }
+}

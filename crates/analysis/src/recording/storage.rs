@@ -1,0 +1,76 @@
+//! Holds a recording's bytes so that they can be read twice and at random, in little memory.
+
+#![expect(unsafe_code, reason = "memory maps")]
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::ops::{Deref, Range};
+
+use hwtally_format::read::Header;
+use memmap2::{Mmap, UncheckedAdvice};
+use tempfile::{SpooledData, SpooledTempFile};
+
+/// Piped or decompressed data beyond this goes to an unnamed temporary file.
+const MOST_IN_MEMORY: usize = 16 << 20;
+
+#[derive(Debug)]
+pub(super) enum Storage {
+    Mapped(Mmap),
+    Owned(Vec<u8>),
+}
+
+impl Storage {
+    pub(super) fn map(file: &File) -> io::Result<Self> {
+        // SAFETY: the bytes are only ever parsed as untrusted input, with bounds checks, so a
+        // change under us gives wrong records at worst. A file that shrinks raises SIGBUS, which
+        // the command turns into a message.
+        Ok(Self::Mapped(unsafe { Mmap::map(file) }?))
+    }
+
+    pub(super) fn spool() -> SpooledTempFile {
+        SpooledTempFile::new(MOST_IN_MEMORY)
+    }
+
+    pub(super) fn from_spool(spool: SpooledTempFile) -> io::Result<Self> {
+        match spool.into_inner() {
+            SpooledData::InMemory(bytes) => Ok(Self::Owned(bytes.into_inner())),
+            SpooledData::OnDisk(file) => Self::map(&file),
+        }
+    }
+
+    /// Reads to the end of a stream, unless its start shows that it is no recording.
+    pub(super) fn drain(mut stream: impl Read) -> io::Result<Self> {
+        let mut start = Vec::new();
+        stream.by_ref().take(16).read_to_end(&mut start)?;
+        if Header::byte_order(&start).is_err() {
+            return Ok(Self::Owned(start));
+        }
+        let mut spool = Self::spool();
+        spool.write_all(&start)?;
+        io::copy(&mut io::BufReader::with_capacity(1 << 20, stream), &mut spool)?;
+        Self::from_spool(spool)
+    }
+
+    /// Lets go of pages that have been read, so that memory does not grow with the file.
+    pub(super) fn release(&self, range: Range<usize>) {
+        if let Self::Mapped(map) = self {
+            // SAFETY: the map is shared and read-only, so dropped pages come back with the same
+            // contents. The advice is a hint, and its failure changes nothing.
+            let _ = unsafe {
+                map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len())
+            };
+        }
+    }
+}
+
+impl Deref for Storage {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(map) => map,
+            Self::Owned(bytes) => bytes,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Finds the cache lines that threads contend for.

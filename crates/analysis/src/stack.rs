@@ -1,0 +1,225 @@
+//! A sample's call stack, from whichever source its event recorded.
+
+use hwtally_format::attr::{BranchSampleType, SampleType};
+use hwtally_format::record::CpuMode;
+use hwtally_format::sample::{Context, Registers, context};
+use hwtally_symbols::{Architecture, FileOffset, RuntimeAddress, Unwinder, UserRegisters, WalkEnd};
+
+use crate::recording::Sample;
+use crate::symbols::Symbols;
+use crate::timeline::{Location, ObjectId, SpaceId};
+
+/// A record's size caps the kernel's stacks at about 8,000 frames, and a copied one likewise.
+pub const DEEPEST: usize = 8192;
+const ABI_64: u64 = 2;
+
+/// How an address on a stack was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// It is where the CPU was interrupted, or a call's own address.
+    Instruction,
+    /// It is a return address, so the call is just before it.
+    Return,
+    /// It is an instruction that DWARF unwinding found.
+    Unwound,
+}
+
+/// One address on a stack.
+#[derive(Clone, Copy, Debug)]
+pub struct StackEntry {
+    /// The runtime address.
+    pub address: u64,
+    /// The same, in its object.
+    pub location: Location,
+    /// Its privilege level.
+    pub mode: CpuMode,
+    /// How it was found.
+    pub step: Step,
+}
+
+/// How well user stacks could be followed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StackQuality {
+    /// Stacks that the kernel followed by frame pointer.
+    pub by_frame_pointer: u64,
+    /// Those of them with no caller, or with one that is not code.
+    pub broken: u64,
+    /// Stacks that were copied for unwinding.
+    pub copied: u64,
+    /// Those of them that are deeper than the copy.
+    pub truncated: u64,
+    /// Those of them that are of an architecture with no unwinder.
+    pub unsupported: u64,
+}
+
+impl StackQuality {
+    /// Adds another worker's counts.
+    pub fn add(&mut self, other: Self) {
+        self.by_frame_pointer += other.by_frame_pointer;
+        self.broken += other.broken;
+        self.copied += other.copied;
+        self.truncated += other.truncated;
+        self.unsupported += other.unsupported;
+    }
+
+    /// What to tell the user if a good part of the stacks is incomplete.
+    pub fn warnings(&self) -> Vec<String> {
+        let share = |part: u64, of: u64| (part >= 3 && part * 4 >= of).then(|| 100 * part / of);
+        let broken = share(self.broken, self.by_frame_pointer).map(|share| {
+            format!(
+                "{share}% of the user stacks end at once, so the code probably has no frame \
+                 pointers; record with --call-graph dwarf, or build with -fno-omit-frame-pointer"
+            )
+        });
+        let truncated = share(self.truncated, self.copied).map(|share| {
+            format!(
+                "{share}% of the user stacks are deeper than the part that was copied, so their \
+                 outer callers are missing; record with --call-graph dwarf,65528"
+            )
+        });
+        let unsupported = (self.unsupported > 0).then(|| {
+            "user stacks are not unwound: that needs 64-bit x86, Arm or POWER code".to_owned()
+        });
+        [broken, truncated, unsupported].into_iter().flatten().collect()
+    }
+}
+
+/// One worker's means of walking stacks. It allocates nothing per sample.
+pub struct StackWalker<'a> {
+    symbols: &'a Symbols<'a>,
+    architecture: Architecture,
+    unwinder: Option<Unwinder>,
+    entries: Vec<StackEntry>,
+    registers: Vec<u64>,
+    unwound: Vec<RuntimeAddress>,
+    /// What it has seen so far.
+    pub quality: StackQuality,
+}
+
+impl<'a> StackWalker<'a> {
+    /// A walker for the recording of `symbols`.
+    pub fn new(symbols: &'a Symbols<'a>) -> Self {
+        // A recording that was cut short names no architecture. Its binaries are this machine's.
+        let architecture = symbols.recording().architecture().unwrap_or_else(Architecture::host);
+        let (entries, registers, unwound, quality) = Default::default();
+        let unwinder = Unwinder::new(architecture);
+        Self { symbols, architecture, unwinder, entries, registers, unwound, quality }
+    }
+
+    /// The stack, innermost first. It is empty if the event recorded none.
+    pub fn walk(&mut self, sample: &Sample) -> &[StackEntry] {
+        self.entries.clear();
+        let user_start = self.follow_callchain(sample);
+        let attr = &self.symbols.recording().events()[sample.event].attr;
+        let has_branch_calls = attr.sample_type.contains(SampleType::BRANCH_STACK)
+            && attr.branch_sample_type.contains(BranchSampleType::CALL_STACK);
+        if has_branch_calls {
+            self.follow_branches(sample, user_start);
+        } else if user_start < self.entries.len() {
+            self.mend_link_register(sample, user_start);
+            let caller = self.entries.get(user_start + 1);
+            self.quality.by_frame_pointer += 1;
+            self.quality.broken +=
+                u64::from(caller.is_none_or(|at| at.location.object == ObjectId::UNKNOWN));
+        } else if let Some((registers, stack)) = sample.user_registers().zip(sample.user_stack()) {
+            self.unwind(sample, registers, stack);
+        }
+        self.entries.truncate(DEEPEST);
+        &self.entries
+    }
+
+    #[inline]
+    fn push(&mut self, sample: &Sample, mode: CpuMode, address: u64, step: Step) {
+        let location = locate(self.symbols, sample, mode, address);
+        self.entries.push(StackEntry { address, location, mode, step });
+    }
+
+    /// Returns where the user's part starts.
+    fn follow_callchain(&mut self, sample: &Sample) -> usize {
+        let (mut mode, mut step) = (CpuMode::User, Step::Instruction);
+        for word in sample.callchain().unwrap_or_default().iter() {
+            match context(word) {
+                Some(Context::Enters(entered)) => (mode, step) = (entered, Step::Instruction),
+                Some(Context::Deferred) => break,
+                None => self.push(sample, mode, word, std::mem::replace(&mut step, Step::Return)),
+            }
+        }
+        self.entries
+            .iter()
+            .position(|entry| entry.mode == CpuMode::User)
+            .unwrap_or(self.entries.len())
+    }
+
+    /// Intel's LBR can hold the user's call stack, which then replaces the frame pointers'.
+    fn follow_branches(&mut self, sample: &Sample, user_start: usize) {
+        for (index, call) in sample.branches().into_iter().flatten().enumerate() {
+            if index == 0 {
+                self.entries.truncate(user_start);
+                self.push(sample, CpuMode::User, call.to, Step::Instruction);
+            }
+            self.push(sample, CpuMode::User, call.from, Step::Instruction);
+        }
+    }
+
+    /// A leaf function's caller is only in the link register. POWER's kernel always includes that
+    /// register, even when it is stale; Arm's never does.
+    fn mend_link_register(&mut self, sample: &Sample, user_start: usize) {
+        const ARM_LINK_REGISTER: u32 = 30;
+        let leaf = self.entries[user_start];
+        let is_caller = || {
+            let (elf, address) = self.symbols.elf_address(leaf.location)?;
+            elf.link_register_is_caller(address)
+        };
+        match self.architecture {
+            Architecture::Ppc64 | Architecture::Ppc64le if self.entries.len() > user_start + 2 => {
+                if let Some(is_caller) = is_caller() {
+                    self.entries.remove(user_start + 1 + usize::from(is_caller));
+                }
+            }
+            Architecture::Aarch64 => {
+                let link = sample.user_registers().and_then(|all| all.get(ARM_LINK_REGISTER));
+                let listed = self.entries.get(user_start + 1).map(|caller| caller.address);
+                if let Some(link) =
+                    link.filter(|link| Some(*link) != listed && is_caller() == Some(true))
+                {
+                    self.push(sample, CpuMode::User, link, Step::Return);
+                    self.entries[user_start + 1..].rotate_right(1);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn unwind(&mut self, sample: &Sample, registers: Registers, stack: &[u8]) {
+        self.quality.copied += 1;
+        let Some(unwinder) = self.unwinder.as_mut().filter(|_| registers.abi == ABI_64) else {
+            self.quality.unsupported += 1;
+            return;
+        };
+        self.registers.clear();
+        self.registers.extend(registers.values.iter());
+        self.unwound.clear();
+        let symbols = self.symbols;
+        let binary_at = |RuntimeAddress(address)| {
+            let location = locate(symbols, sample, CpuMode::User, address);
+            Some((symbols.elf(location.object)?, FileOffset(location.offset)))
+        };
+        let registers = UserRegisters { mask: registers.mask, values: &self.registers };
+        let end = unwinder.unwind(registers, stack, binary_at, &mut self.unwound);
+        self.quality.truncated += u64::from(matches!(end, WalkEnd::StackTruncated));
+        for index in 0..self.unwound.len() {
+            self.push(sample, CpuMode::User, self.unwound[index].0, Step::Unwound);
+        }
+    }
+}
+
+#[inline]
+fn locate(symbols: &Symbols, sample: &Sample, mode: CpuMode, address: u64) -> Location {
+    let timeline = symbols.recording().timeline();
+    let within = |space: SpaceId| timeline.locate(space, sample.moment, mode, address);
+    let location = within(sample.space);
+    if location.object == ObjectId::UNKNOWN && sample.mode() == CpuMode::Kernel {
+        return timeline.before_exec(sample.space).map_or(location, within);
+    }
+    location
+}

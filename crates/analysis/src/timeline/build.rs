@@ -1,0 +1,180 @@
+//! Replays the side-band records in time order.
+
+use hashbrown::HashMap;
+use hwtally_format::build_id::BuildId;
+use hwtally_format::read::{Features, Mmap, SideBand};
+use hwtally_format::record::CpuMode;
+
+use super::objects::reference_symbol;
+use super::space::History;
+use super::{Changes, MappedObject, Mapping, ObjectId, ObjectKind, Space, SpaceId, Timeline};
+
+const IDLE_THREAD: u32 = 0;
+
+impl Timeline {
+    /// `records` pairs each with its moment, in file order.
+    pub(crate) fn new(mut records: Vec<(u64, SideBand)>, features: &Features) -> Self {
+        // The image goes in first: old recorders stretch it over the modules.
+        let is_image = |record: &SideBand| match record {
+            SideBand::Mmap(mmap) => {
+                mmap.mode == CpuMode::Kernel && reference_symbol(mmap).is_some()
+            }
+            _ => false,
+        };
+        records.sort_by_key(|(moment, record)| (!is_image(record), *moment));
+        let mut builder = Builder::new(features);
+        for (moment, record) in records {
+            builder.replay(if is_image(&record) { 0 } else { moment }, record);
+        }
+        builder.finish()
+    }
+}
+
+struct Builder<'a> {
+    timeline: Timeline,
+    build_ids: HashMap<&'a str, BuildId>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(features: &'a Features) -> Self {
+        let of_host = |mode| !matches!(mode, CpuMode::GuestKernel | CpuMode::GuestUser);
+        let mut build_ids = HashMap::new();
+        for entry in features.build_ids.iter().filter(|entry| of_host(entry.mode)) {
+            build_ids.insert(entry.path.as_str(), entry.id);
+            // A recorder that found the kernel's image lists the id under its path.
+            if entry.mode == CpuMode::Kernel && entry.path.contains("vmlinux") {
+                build_ids.insert("[kernel.kallsyms]", entry.id);
+            }
+        }
+        let mut builder = Self { timeline: Timeline::default(), build_ids };
+        builder.timeline.objects.insert(MappedObject::new("[unknown]", ObjectKind::Anonymous));
+        builder.timeline.spaces.resize_with(SpaceId::UNKNOWN.0 as usize + 1, Space::default);
+        builder.name_thread(IDLE_THREAD, 0, "swapper".to_owned());
+        builder
+    }
+
+    fn replay(&mut self, moment: u64, record: SideBand) {
+        match record {
+            SideBand::Mmap(mmap) if mmap.mode == CpuMode::Kernel => self.map_kernel(moment, mmap),
+            SideBand::Mmap(mmap) if matches!(mmap.mode, CpuMode::User | CpuMode::Unknown) => {
+                let space = self.space_of(mmap.pid);
+                let space = space.unwrap_or_else(|| self.start(mmap.pid, moment, Space::default()));
+                self.map(space, moment, &mmap, MappedObject::in_process(&mmap));
+            }
+            SideBand::Comm { pid, tid, name, exec } => {
+                self.name_thread(tid, moment, name);
+                if exec {
+                    let replaced = self.space_of(pid);
+                    self.start(pid, moment, Space { replaced, ..Space::default() });
+                }
+            }
+            SideBand::Fork { pid, tid, parent_pid, parent_tid, synthesised } => {
+                let parent = self.timeline.threads.get(&parent_tid).and_then(Changes::latest);
+                Changes::push(&mut self.timeline.threads, tid, moment, parent.unwrap_or(0));
+                if pid != parent_pid && pid == tid {
+                    let parent = self.space_of(parent_pid).filter(|_| !synthesised);
+                    let forked_from = parent.map(|parent| (parent, moment));
+                    self.start(pid, moment, Space { forked_from, ..Space::default() });
+                }
+            }
+            SideBand::KernelSymbol { start, length, name } => {
+                let object = self.intern(MappedObject::new(name, ObjectKind::KernelGenerated));
+                self.timeline.mappings.push(Mapping {
+                    addresses: start..start.saturating_add(length),
+                    offset: start,
+                    object,
+                    executable: true,
+                    shared: None,
+                    inode: None,
+                    page_offset: 0,
+                    space: SpaceId::KERNEL,
+                    moment,
+                });
+            }
+            SideBand::Mmap(_) | SideBand::LostRecords(_) | SideBand::LostSamples(_) => {}
+        }
+    }
+
+    fn name_thread(&mut self, tid: u32, moment: u64, name: String) {
+        let index = self.timeline.names.insert_full(name).0 as u32;
+        Changes::push(&mut self.timeline.threads, tid, moment, index + 1);
+    }
+
+    fn space_of(&self, pid: u32) -> Option<SpaceId> {
+        self.timeline.processes.get(&pid)?.latest()
+    }
+
+    fn start(&mut self, pid: u32, moment: u64, space: Space) -> SpaceId {
+        let id = SpaceId(self.timeline.spaces.len() as u32);
+        self.timeline.spaces.push(space);
+        Changes::push(&mut self.timeline.processes, pid, moment, id);
+        id
+    }
+
+    fn map_kernel(&mut self, moment: u64, mut mmap: Mmap) {
+        if let Some(symbol) = reference_symbol(&mmap) {
+            self.timeline.kernel_reference =
+                (mmap.offset != 0).then(|| (symbol.into(), mmap.offset));
+            // A recorder that may not see the kernel's addresses writes an empty range.
+            if (mmap.start, mmap.length) == (0, 0) {
+                mmap.length = u64::MAX;
+            }
+        }
+        self.map(SpaceId::KERNEL, moment, &mmap, MappedObject::in_kernel(&mmap));
+    }
+
+    fn intern(&mut self, mut object: MappedObject) -> ObjectId {
+        object.build_id = object.build_id.or_else(|| self.build_ids.get(&*object.path).copied());
+        ObjectId(self.timeline.objects.insert_full(object).0 as u32)
+    }
+
+    fn map(&mut self, space: SpaceId, moment: u64, mmap: &Mmap, object: MappedObject) {
+        // The vdso is no file, and old kernels give its address as its offset.
+        let offset = match object.kind {
+            ObjectKind::File if object.path == "[vdso]" => 0,
+            ObjectKind::File => mmap.offset,
+            _ => mmap.start,
+        };
+        let object = self.intern(object);
+        self.timeline.mappings.push(Mapping {
+            addresses: mmap.start..mmap.start.saturating_add(mmap.length),
+            offset,
+            object,
+            executable: mmap.executable,
+            shared: mmap.shared,
+            inode: mmap.inode,
+            page_offset: mmap.offset,
+            space,
+            moment,
+        });
+    }
+
+    fn finish(self) -> Timeline {
+        let Timeline { mappings, objects, mut spaces, .. } = self.timeline;
+        let mut arrivals = vec![Vec::new(); spaces.len()];
+        let mut by_object = vec![Vec::new(); objects.len()];
+        for (index, mapping) in (0..).zip(&mappings) {
+            by_object[mapping.object.0 as usize].push(index);
+            let space = mapping.space.0 as usize;
+            arrivals[space].push((mapping.addresses.clone(), (mapping.moment, index)));
+            if mapping.executable && objects[mapping.object.0 as usize].kind == ObjectKind::File {
+                spaces[space].code.push(index);
+            }
+        }
+        for (space, arrivals) in spaces.iter_mut().zip(arrivals) {
+            space.history = History::new(&arrivals);
+            space.code.sort_by_key(|index| mappings[*index as usize].addresses.start);
+        }
+        Timeline { mappings, by_object, objects, spaces, ..self.timeline }
+    }
+}
+
+impl<T: Copy> Changes<T> {
+    fn push(all: &mut HashMap<u32, Self>, id: u32, moment: u64, value: T) {
+        all.entry(id).or_insert_with(|| Self(Vec::new())).0.push((moment, value));
+    }
+
+    fn latest(&self) -> Option<T> {
+        self.0.last().map(|(_, value)| *value)
+    }
+}

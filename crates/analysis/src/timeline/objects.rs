@@ -1,0 +1,110 @@
+//! The things that get mapped: binaries, the kernel and its modules, JIT code and plain memory.
+
+use hwtally_format::build_id::BuildId;
+use hwtally_format::read::Mmap;
+
+const KERNEL_NAME: &str = "[kernel.kallsyms]";
+
+/// An index into [`super::Timeline::objects`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectId(pub u32);
+
+impl ObjectId {
+    /// Stands for an address that nothing was mapped at.
+    pub const UNKNOWN: Self = Self(0);
+}
+
+/// A place in an object, which is the same in every process that maps it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location {
+    /// The object.
+    pub object: ObjectId,
+    /// The offset in an [`ObjectKind::File`]; in anything else, the runtime address.
+    pub offset: u64,
+}
+
+/// Where an object's names come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ObjectKind {
+    /// A file, or the vdso.
+    File,
+    /// The kernel's image.
+    Kernel,
+    /// A kernel module.
+    Module,
+    /// One function that the kernel generated, such as a BPF program. The path is its name.
+    KernelGenerated,
+    /// Code that this process generated.
+    Jit(u32),
+    /// Memory with no names.
+    Anonymous,
+}
+
+/// One build of one file, or its like.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct MappedObject {
+    /// Its path on the recorded machine, or a name such as `[heap]`.
+    pub path: String,
+    /// What it is.
+    pub kind: ObjectKind,
+    /// The build that ran, if the recorder noted it.
+    pub build_id: Option<BuildId>,
+}
+
+impl MappedObject {
+    pub(super) fn new(path: impl Into<String>, kind: ObjectKind) -> Self {
+        Self { path: path.into(), kind, build_id: None }
+    }
+
+    pub(super) fn in_process(mmap: &Mmap) -> Self {
+        let starts = |names: &[&str]| names.iter().any(|name| mmap.path.starts_with(name));
+        let anonymous = mmap.path.is_empty()
+            || starts(&[
+                "//anon",
+                "/dev/zero",
+                "/anon_hugepage",
+                "/SYSV",
+                "[stack",
+                "[heap]",
+                "[anon:",
+            ]);
+        match anonymous {
+            true if mmap.executable => {
+                Self::new(format!("/tmp/perf-{}.map", mmap.pid), ObjectKind::Jit(mmap.pid))
+            }
+            true => Self::new(&mmap.path, ObjectKind::Anonymous),
+            // Runtimes that keep code unwritable map it twice, through a memfd.
+            false if mmap.executable && starts(&["/memfd:doublemapper"]) => {
+                Self::new(&mmap.path, ObjectKind::Jit(mmap.pid))
+            }
+            false => Self { build_id: mmap.build_id, ..Self::new(&mmap.path, ObjectKind::File) },
+        }
+    }
+
+    pub(super) fn in_kernel(mmap: &Mmap) -> Self {
+        let is_module = mmap.path.starts_with(['/', '[']) && reference_symbol(mmap).is_none();
+        let (path, kind) = match is_module {
+            true => (mmap.path.as_str(), ObjectKind::Module),
+            false => (KERNEL_NAME, ObjectKind::Kernel),
+        };
+        Self { build_id: mmap.build_id, ..Self::new(path, kind) }
+    }
+
+    /// The short name that reports show: `libc.so.6`, `[ext4]`, `[JIT] tid 71`.
+    pub fn name(&self) -> String {
+        let file = self.path.rsplit('/').next().unwrap_or(&self.path);
+        match self.kind {
+            ObjectKind::Jit(pid) => format!("[JIT] tid {pid}"),
+            ObjectKind::Module if let Some((module, _)) = file.split_once(".ko") => {
+                format!("[{}]", module.replace('-', "_"))
+            }
+            _ => file.to_owned(),
+        }
+    }
+}
+
+/// If `mmap` is of the kernel's image, the symbol whose address is its offset.
+pub(super) fn reference_symbol(mmap: &Mmap) -> Option<&str> {
+    let after_name = mmap.path.strip_prefix(KERNEL_NAME.trim_end_matches(']'))?;
+    Some(after_name.trim_matches([']', '.']))
+}
