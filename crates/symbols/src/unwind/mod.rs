@@ -1,5 +1,29 @@
-//! Walking a copied stack.
-use crate::{Architecture, ElfAddress, FileOffset, Object, RuntimeAddress, elf::Elf};
+//! Walking the stack that a sample copied, by DWARF call frame information.
+//!
+//! One walker serves x86-64, aarch64 and ppc64le. Rules are cached by object and file offset, so
+//! every process that maps a binary shares them and none needs setting up.
+
+mod abi;
+mod frames;
+mod rule;
+mod walk;
+
+use gimli::UnwindContext;
+use hashbrown::HashMap;
+
+use self::abi::Abi;
+pub(crate) use self::frames::CallFrames;
+use self::rule::Rule;
+use self::walk::Walk;
+use crate::address::{ElfAddress, FileOffset, RuntimeAddress};
+use crate::architecture::Architecture;
+use crate::object::Object;
+
+/// As many frames as fit in the 64 KiB of stack that a sample can hold.
+const MAX_FRAMES: usize = 8192;
+/// The cache starts afresh at this many rules, which is about 20 MB.
+const MAX_RULES: usize = 100_000;
+
 /// A sample's user registers.
 #[derive(Clone, Copy, Debug)]
 pub struct UserRegisters<'a> {
@@ -8,6 +32,7 @@ pub struct UserRegisters<'a> {
     /// One value for each bit of the mask, lowest first.
     pub values: &'a [u64],
 }
+
 /// How a walk ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WalkEnd {
@@ -15,43 +40,96 @@ pub enum WalkEnd {
     Complete,
     /// The stack is deeper than the part that was copied.
     StackTruncated,
-    /// In code that has no unwinding rules and no frame pointer.
+    /// In code that has no unwinding rules, and no frame pointer that leads back to any.
     NoUnwindInfo,
     /// A register that was needed is not in the sample.
     MissingRegister,
     /// The rules led somewhere that cannot be a caller.
     Corrupt,
 }
-/// Walks stacks.
-pub struct Unwinder;
+
+/// Walks stacks. Each thread keeps its own, so nothing is locked.
+pub struct Unwinder {
+    abi: Abi,
+    rules: HashMap<(u64, FileOffset), Option<Rule>>,
+    scratch: Box<UnwindContext<usize>>,
+}
+
 impl Unwinder {
-    /// An unwinder, if the architecture is supported.
-    pub fn new(_: Architecture) -> Option<Self> {
-        None
+    /// An unwinder for recordings made on `architecture`, if that is supported.
+    pub fn new(architecture: Architecture) -> Option<Self> {
+        Some(Self { abi: Abi::of(architecture)?, rules: HashMap::new(), scratch: Box::default() })
     }
-    /// Walks one stack.
+
+    /// Appends to `frames` the sampled instruction, and then an address within each call that led
+    /// there: the return address less one, since a call may be its function's last instruction.
+    ///
+    /// `stack` starts at the stack pointer. `locate` says what is mapped at an address.
     pub fn unwind<'o>(
         &mut self,
-        _: UserRegisters<'_>,
-        _: &[u8],
-        _: impl FnMut(RuntimeAddress) -> Option<(&'o Object, FileOffset)>,
-        _: &mut Vec<RuntimeAddress>,
+        registers: UserRegisters<'_>,
+        stack: &[u8],
+        mut locate: impl FnMut(RuntimeAddress) -> Option<(&'o Object, FileOffset)>,
+        frames: &mut Vec<RuntimeAddress>,
     ) -> WalkEnd {
-        WalkEnd::NoUnwindInfo
+        let Some(mut walk) = Walk::start(self.abi, registers, stack) else {
+            return WalkEnd::MissingRegister;
+        };
+        // A frame pointer may be any stray value. The frames that it leads to are kept only once
+        // the chain reaches code that has rules.
+        let mut trusted = frames.len();
+        let mut by_rule = true;
+        for _ in 0..MAX_FRAMES {
+            let address = RuntimeAddress(walk.pc - u64::from(!walk.interrupted));
+            frames.push(address);
+            let rule = locate(address).and_then(|(object, offset)| self.rule(object, offset));
+            if by_rule || rule.is_some() {
+                trusted = frames.len();
+            }
+            by_rule = rule.is_some();
+            let step = match rule {
+                Some(rule) => walk.step(rule),
+                None => walk.step_by_frame_pointer().map_err(|_| WalkEnd::NoUnwindInfo),
+            };
+            if let Err(end) = step {
+                frames.truncate(trusted);
+                return end;
+            }
+        }
+        frames.truncate(trusted);
+        WalkEnd::Corrupt
+    }
+
+    fn rule(&mut self, object: &Object, offset: FileOffset) -> Option<&Rule> {
+        if self.rules.len() >= MAX_RULES {
+            self.rules.clear();
+        }
+        let compile = || {
+            let address = object.elf_address(offset)?;
+            // A 64-bit kernel also runs 32-bit programs.
+            Abi::of(object.architecture()).filter(|&abi| abi == self.abi)?;
+            object.call_frames().rule(address, &mut self.scratch).or_else(|| {
+                // Arm's linkers describe no stubs, which touch neither the stack nor the link register.
+                let stubs = object.elf().section(".plt").filter(|_| self.abi == Abi::Aarch64)?;
+                stubs.addresses().contains(&address.0).then(|| Rule::leaf(self.abi))
+            })
+        };
+        self.rules.entry((object.serial, offset)).or_insert_with(compile).as_ref()
     }
 }
+
 impl Object {
-    /// Whether POWER's link register holds the return address at `address`.
-    pub fn link_register_is_caller(&self, _: ElfAddress) -> Option<bool> {
-        None
-    }
-}
-pub(crate) struct CallFrames;
-impl CallFrames {
-    pub(crate) fn load(_: &Elf, _: Option<&Elf>) -> Self {
-        Self
-    }
-    pub(crate) fn function_range(&self, _: ElfAddress) -> Option<std::ops::Range<ElfAddress>> {
-        None
+    /// Which of two entries of a POWER callchain is the caller of the function at `address`.
+    ///
+    /// The kernel cannot tell where a return address is, so after the sampled address it records
+    /// both the link register and the stack's slot for it. `Some(true)` means that the register
+    /// is the caller and the slot is stale; `Some(false)`, that the slot is the caller and the
+    /// register is stale or repeats it. With `None` keep both: either the function has no frame,
+    /// so that the slot is its caller's caller, or nothing is known.
+    pub fn link_register_is_caller(&self, address: ElfAddress) -> Option<bool> {
+        let abi = Abi::of(self.architecture()).filter(|&abi| abi == Abi::Ppc64le)?;
+        let rule = self.call_frames().rule(address, &mut UnwindContext::new())?;
+        let has_frame = rule.frame_address()? != (abi.stack_pointer().into(), 0);
+        has_frame.then(|| rule.saved_at(abi.return_address()).is_none())
     }
 }
