@@ -1,0 +1,122 @@
+//! Turns a failure to fit into the smallest clash and a way round it.
+
+use crate::Refusal;
+use crate::clash::Clash;
+use crate::pack::{Set, pack};
+use crate::route::{Asked, Job};
+use crate::rules::{Latitude, Origin, Rules};
+
+/// Subsets are searched in order of size until this many have been tried.
+const SUBSETS_TRIED: usize = 20_000;
+
+/// Events that do not fit in one group.
+pub(crate) struct Misfit<'a, R: Rules> {
+    pub(crate) rules: &'a R,
+    pub(crate) events: &'a [Asked<'a>],
+    pub(crate) demands: &'a [&'a R::Demand],
+    pub(crate) latitude: Latitude,
+    pub(crate) clash: Clash,
+}
+
+impl<R: Rules> Misfit<'_, R> {
+    pub(crate) fn reason(&self) -> String {
+        let (culprits, clash) = self.smallest();
+        clash.sentence(&self.names(&culprits))
+    }
+
+    /// The refusal of `job`, whose events these are.
+    pub(crate) fn refusal(&self, job: &Job) -> Refusal {
+        let (culprits, clash) = self.smallest();
+        let mut split = self.split();
+        if let Some(first) = split.first_mut() {
+            first.extend(job.riders.iter().map(|rider| rider.event.name.clone()));
+        }
+        Refusal {
+            request: job.request,
+            events: culprits.iter().map(|&culprit| self.events[culprit].at.index).collect(),
+            resource: Some(clash.resource()),
+            reason: clash.sentence(&self.names(&culprits)),
+            remedy: self.remedy(&split),
+            split,
+            whole: self.latitude == Latitude::AsWritten,
+        }
+    }
+
+    fn remedy(&self, split: &[Vec<String>]) -> Option<String> {
+        let mut ways = Vec::new();
+        match split.len() {
+            0 => {}
+            1 => ways.push(format!("write the group as {}", regrouped(split))),
+            _ => ways.push(format!("split the group into {}", regrouped(split))),
+        }
+        if split.len() > 1 && self.rules.fit(self.demands, Latitude::Recode).is_ok() {
+            ways.push("drop the braces, and equivalent codes will put them in one group".into());
+        }
+        if self.clash == Clash::Watchdog {
+            ways.push("free its counter with `sysctl kernel.nmi_watchdog=0`".into());
+        }
+        (!ways.is_empty()).then(|| ways.join(", or "))
+    }
+
+    fn names(&self, chosen: &[usize]) -> Vec<&str> {
+        chosen.iter().map(|&index| self.events[index].event.name.as_str()).collect()
+    }
+
+    fn demands_of(&self, chosen: &[usize]) -> Vec<&R::Demand> {
+        chosen.iter().map(|&index| self.demands[index]).collect()
+    }
+
+    fn clash_among(&self, chosen: &[usize]) -> Option<Clash> {
+        let clash = self.rules.fit(&self.demands_of(chosen), self.latitude).err()?;
+        // Taking its partner away makes an L2/L3 event fail, but that is not the group's fault.
+        (clash != Clash::NeedsPmc4 || clash == self.clash).then_some(clash)
+    }
+
+    /// The smallest set of the events that clashes, and how it does.
+    fn smallest(&self) -> (Set, Clash) {
+        let mut minimal = ((0..self.events.len()).collect::<Set>(), self.clash);
+        for dropped in (0..self.events.len()).rev() {
+            let rest: Set = minimal.0.iter().copied().filter(|&kept| kept != dropped).collect();
+            if let Some(clash) = self.clash_among(&rest) {
+                minimal = (rest, clash);
+            }
+        }
+        // The first event to lack a partner is at fault, whichever others would lack one alone.
+        let sizes = if minimal.1 == Clash::NeedsPmc4 { 0..0 } else { 1..minimal.0.len() };
+        let smaller = sizes.flat_map(|size| subsets(self.events.len(), size));
+        let mut smaller = smaller.take(SUBSETS_TRIED);
+        smaller.find_map(|set| self.clash_among(&set).map(|clash| (set, clash))).unwrap_or(minimal)
+    }
+
+    /// The fewest groups that would each be accepted between braces, by their events' names.
+    fn split(&self) -> Vec<Vec<String>> {
+        let lay_out =
+            |chosen: &[usize]| self.rules.fit(&self.demands_of(chosen), Latitude::Reorder);
+        let singles: Vec<Set> = (0..self.events.len()).map(|index| vec![index]).collect();
+        let bins = pack(&singles, |chosen| lay_out(chosen).is_ok());
+        let parts = bins.iter().map(|bin| {
+            let slots = lay_out(&bin.items).ok()?.into_iter();
+            let names = slots.map(|slot| match slot.origin {
+                Origin::Asked(index) => self.events[bin.items[index]].event.name.clone(),
+                Origin::Added(helper) => helper.name(),
+            });
+            Some(names.collect())
+        });
+        parts.collect::<Option<_>>().unwrap_or_default()
+    }
+}
+
+/// Groups of names as `-e` takes them, quoted for a shell.
+pub(crate) fn regrouped(split: &[Vec<String>]) -> String {
+    let groups: Vec<_> = split.iter().map(|names| format!("{{{}}}", names.join(","))).collect();
+    format!("'{}'", groups.join(","))
+}
+
+/// Every choice of `size` numbers below `count`, in dictionary order.
+fn subsets(count: usize, size: usize) -> impl Iterator<Item = Set> {
+    std::iter::successors(Some((0..size).collect::<Set>()), move |set| {
+        let raised = (0..size).rfind(|&position| set[position] < count - size + position)?;
+        let tail = (set[raised] + 1..).take(size - raised);
+        Some(set[..raised].iter().copied().chain(tail).collect())
+    })
+}

@@ -1,0 +1,145 @@
+//! Sorts the requested events by the PMU that will count them.
+
+use hwtally_events::{Event, Machine, Pmu, Source};
+
+use crate::clash::Clash;
+use crate::explain::regrouped;
+use crate::outcome::Wanted;
+use crate::{Binding, Plan, Refusal, Request, Split};
+
+const SOFTWARE: u32 = 1;
+const TRACEPOINT: u32 = 2;
+
+/// Everything that one PMU has to count.
+pub(crate) struct Work<'a> {
+    pub(crate) pmu: Option<&'a str>,
+    /// Whether the kernel counts these events itself, with no counters to run out of.
+    pub(crate) is_software: bool,
+    pub(crate) jobs: Vec<Job<'a>>,
+}
+
+/// The part of one request that falls to one PMU.
+pub(crate) struct Job<'a> {
+    pub(crate) request: usize,
+    pub(crate) binding: Binding,
+    pub(crate) events: Vec<Asked<'a>>,
+    /// Members of the same braces that use none of this PMU's counters.
+    pub(crate) riders: Vec<Asked<'a>>,
+}
+
+/// A requested event, and where it was requested.
+#[derive(Clone, Copy)]
+pub(crate) struct Asked<'a> {
+    pub(crate) at: Wanted,
+    pub(crate) event: &'a Event,
+}
+
+impl<'a> Asked<'a> {
+    fn pmu_name(self) -> Option<&'a str> {
+        match &self.event.source {
+            Source::Breakpoint(_) => Some("breakpoint"),
+            _ => self.event.encoding()?.pmu.as_deref(),
+        }
+    }
+
+    fn is_software(self) -> bool {
+        matches!(self.pmu_name(), Some("breakpoint" | "kprobe" | "uprobe"))
+            || self.event.encoding().is_some_and(|code| matches!(code.kind, SOFTWARE | TRACEPOINT))
+    }
+
+    /// Its PMU, if that is a core's or an uncore's. Others, such as `msr`, may join any group.
+    fn scheduled_pmu(self, machine: &'a Machine) -> Option<&'a Pmu> {
+        machine.pmu(self.pmu_name()?).filter(|pmu| pmu.core.is_some() || pmu.cpumask().is_some())
+    }
+}
+
+pub(crate) fn by_pmu<'a>(
+    machine: &'a Machine,
+    requests: &'a [Request],
+    plan: &mut Plan,
+) -> Vec<Work<'a>> {
+    let mut router = Router { machine, works: Vec::new() };
+    for (request, Request { binding, events, .. }) in requests.iter().enumerate() {
+        let asked = events.iter().enumerate();
+        let asked: Vec<Asked> = asked
+            .filter(|(_, event)| matches!(event.source, Source::Pmu(_) | Source::Breakpoint(_)))
+            .map(|(index, event)| Asked { at: Wanted { request, index }, event })
+            .collect();
+        match binding {
+            Binding::Braced | Binding::Weak => router.add_braces(request, *binding, &asked, plan),
+            _ => router.add_each(request, *binding, &asked),
+        }
+    }
+    router.works
+}
+
+struct Router<'a> {
+    machine: &'a Machine,
+    works: Vec<Work<'a>>,
+}
+
+impl<'a> Router<'a> {
+    fn add_each(&mut self, request: usize, binding: Binding, asked: &[Asked<'a>]) {
+        for &event in asked {
+            self.job(event, request, binding).events.push(event);
+        }
+    }
+
+    fn add_braces(&mut self, request: usize, binding: Binding, all: &[Asked<'a>], plan: &mut Plan) {
+        let machine = self.machine;
+        let mut scheduled = all.iter().filter(|asked| asked.scheduled_pmu(machine).is_some());
+        let hardware = || all.iter().find(|asked| !asked.is_software());
+        let Some(&host) = scheduled.next().or_else(hardware).or(all.first()) else { return };
+        if let Some(&stranger) = scheduled.find(|asked| asked.pmu_name() != host.pmu_name()) {
+            let refusal = across_pmus(machine, [host, stranger], all);
+            if binding == Binding::Weak {
+                plan.splits.push(Split { request, reason: refusal.reason });
+                self.add_each(request, Binding::Loose, all);
+            } else {
+                plan.refusals.push(refusal);
+            }
+            return;
+        }
+        let job = self.job(host, request, binding);
+        (job.events, job.riders) = all.iter().partition(|asked| {
+            asked.pmu_name() == host.pmu_name() && asked.is_software() == host.is_software()
+        });
+    }
+
+    /// The job of `request` on the PMU of `event`.
+    fn job(&mut self, event: Asked<'a>, request: usize, binding: Binding) -> &mut Job<'a> {
+        let (pmu, is_software) = (event.pmu_name(), event.is_software());
+        let known = self.works.iter().position(|w| w.pmu == pmu && w.is_software == is_software);
+        let index = known.unwrap_or_else(|| {
+            self.works.push(Work { pmu, is_software, jobs: Vec::new() });
+            self.works.len() - 1
+        });
+        let jobs = &mut self.works[index].jobs;
+        if jobs.last().is_none_or(|job| job.request != request) {
+            jobs.push(Job { request, binding, events: Vec::new(), riders: Vec::new() });
+        }
+        let last = jobs.len() - 1;
+        &mut jobs[last]
+    }
+}
+
+fn across_pmus(machine: &Machine, pair: [Asked; 2], all: &[Asked]) -> Refusal {
+    let mut parts: Vec<(Option<&str>, Vec<String>)> = Vec::new();
+    for asked in all {
+        let pmu = asked.scheduled_pmu(machine).map_or(pair[0].pmu_name(), |_| asked.pmu_name());
+        match parts.iter_mut().find(|(name, _)| *name == pmu) {
+            Some((_, names)) => names.push(asked.event.name.clone()),
+            None => parts.push((pmu, vec![asked.event.name.clone()])),
+        }
+    }
+    let split: Vec<_> = parts.into_iter().map(|(_, names)| names).collect();
+    Refusal {
+        request: pair[0].at.request,
+        events: pair.iter().map(|asked| asked.at.index).collect(),
+        resource: Some(Clash::Pmus.resource()),
+        reason: Clash::Pmus.sentence(&pair.map(|asked| asked.event.name.as_str())),
+        remedy: Some(format!("give each PMU a group: {}", regrouped(&split))),
+        split,
+        whole: true,
+    }
+}

@@ -1,0 +1,259 @@
+//! Intel's and AMD's core PMUs. Which counters an event may use comes from the event catalogue.
+
+use hwtally_events::{Core, Design, Event};
+
+use super::{Helper, Latitude, Origin, Rules, Setting, Slot, counted};
+use crate::Counter;
+use crate::clash::Clash;
+use crate::draft::Draft;
+
+/// Counters are bits of one mask, at the places that [`Counter::number`] gives.
+const FIRST_FIXED: u32 = 32;
+const FIRST_METRIC: u32 = 48;
+const GENERAL: u64 = (1 << FIRST_FIXED) - 1;
+const EVEN: u64 = 0x5555_5555;
+const CYCLE_COUNTER: u64 = 1 << (FIRST_FIXED + 1);
+const SLOT_COUNTER: u64 = 1 << (FIRST_FIXED + 3);
+
+const SLOTS: u64 = 0x0400;
+/// `mem-loads-aux`, which the kernel demands beside an event that otherwise counts alone.
+const LOAD_AUXILIARY: u64 = 0x8203;
+
+pub(crate) struct X86<'a> {
+    setting: Setting<'a>,
+    general: u8,
+    fixed: u8,
+    /// The counters that the NMI watchdog's event may use, if it is on.
+    watchdog: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Demand {
+    /// `None` for a generic event whose code only the kernel knows.
+    code: Option<u64>,
+    counters: u64,
+    alone: bool,
+    /// It also takes the odd counter above its own.
+    paired: bool,
+    /// The registers of which one must hold `extra_value`.
+    extra_registers: Vec<u32>,
+    extra_value: u64,
+}
+
+impl Demand {
+    fn is_metric(&self) -> bool {
+        self.counters >> FIRST_METRIC != 0
+    }
+}
+
+fn lowest_bits(count: u8) -> u64 {
+    (1 << u32::from(count).min(FIRST_FIXED)) - 1
+}
+
+impl<'a> X86<'a> {
+    pub(super) fn new(setting: Setting<'a>, core: &Core) -> Option<Self> {
+        let (known, free) = (core.counters.as_ref(), setting.free_counters());
+        let general = free.or(known.map(|counters| counters.general))?;
+        let fixed = known.map_or(0, |counters| counters.fixed);
+        let watchdog = match core.design {
+            Design::Intel(_) if fixed > 1 => Some(CYCLE_COUNTER),
+            _ => free.is_none().then_some(lowest_bits(general)),
+        };
+        Some(Self {
+            setting,
+            general,
+            fixed,
+            watchdog: watchdog.filter(|_| setting.has_watchdog()),
+        })
+    }
+
+    fn full(&self) -> Clash {
+        Clash::Full { counters: self.general, kind: "general counter" }
+    }
+
+    /// Gives out counters as the kernel does: the events with the fewest choices first, and to each
+    /// a fixed counter if it can have one.
+    fn assign(&self, demands: &[&Demand], watchdog: Option<u64>) -> Result<Vec<Counter>, Clash> {
+        let watchdog = watchdog.map(|counters| Demand { counters, ..Demand::default() });
+        let all = watchdog.iter().map(|demand| (None, demand));
+        let mut all: Vec<_> = all.chain((0..).map(Some).zip(demands.iter().copied())).collect();
+        all.sort_by_key(|(_, demand)| demand.counters.count_ones());
+        let mut counters = vec![Counter::General(0); demands.len()];
+        let mut taken = 0;
+        for (index, demand) in all {
+            let mut free = demand.counters & !taken;
+            if demand.paired {
+                free &= (lowest_bits(self.general) & !taken) >> 1;
+            }
+            let bit = if free & !GENERAL != 0 { free & !GENERAL } else { free }.trailing_zeros();
+            if free == 0 {
+                return Err(self.exhausted(demand));
+            }
+            taken |= if demand.paired { 0b11 } else { 0b1 } << bit;
+            if let Some(index) = index {
+                counters[index] = counter_at(bit, demand.paired);
+            }
+        }
+        Ok(counters)
+    }
+
+    fn exhausted(&self, demand: &Demand) -> Clash {
+        let general = demand.counters & GENERAL;
+        if demand.paired || general == lowest_bits(self.general) || demand.counters == 0 {
+            self.full()
+        } else if demand.counters.is_power_of_two() {
+            Clash::Counter(counter_at(demand.counters.trailing_zeros(), false))
+        } else {
+            Clash::Restricted(general)
+        }
+    }
+
+    fn assign_beside_watchdog(&self, demands: &[&Demand]) -> Result<Vec<Counter>, Clash> {
+        self.assign(demands, self.watchdog).map_err(|clash| {
+            let is_to_blame = self.watchdog.is_some() && self.assign(demands, None).is_ok();
+            if is_to_blame { Clash::Watchdog } else { clash }
+        })
+    }
+}
+
+fn counter_at(bit: u32, paired: bool) -> Counter {
+    match bit {
+        FIRST_METRIC.. => Counter::Metric((bit - FIRST_METRIC) as u8),
+        FIRST_FIXED.. => Counter::Fixed((bit - FIRST_FIXED) as u8),
+        _ if paired => Counter::Pair(bit as u8),
+        _ => Counter::General(bit as u8),
+    }
+}
+
+/// The value of each extra register. Events that want the same value share one.
+fn extra_registers(demands: &[&Demand]) -> Result<Vec<(u32, u64)>, Clash> {
+    let mut held: Vec<(u32, u64)> = Vec::new();
+    for Demand { extra_registers: choices, extra_value, .. } in demands {
+        let Some(&first) = choices.iter().min() else { continue };
+        if choices.iter().any(|&msr| held.contains(&(msr, *extra_value))) {
+            continue;
+        }
+        let free = choices.iter().find(|&&msr| held.iter().all(|&(taken, _)| taken != msr));
+        let clash = Clash::ExtraRegister { msr: first, copies: choices.len() as u8 };
+        held.push((*free.ok_or(clash)?, *extra_value));
+    }
+    Ok(held)
+}
+
+fn check_alone(demands: &[&Demand], counters: &[Counter]) -> Result<(), Clash> {
+    let on_general = || {
+        let placed = demands.iter().zip(counters);
+        placed.filter(|(demand, counter)| {
+            matches!(counter, Counter::General(_)) && demand.code != Some(LOAD_AUXILIARY)
+        })
+    };
+    let is_crowded = on_general().any(|(demand, _)| demand.alone) && on_general().count() > 1;
+    if is_crowded { Err(Clash::Alone) } else { Ok(()) }
+}
+
+impl Rules for X86<'_> {
+    type Demand = Demand;
+
+    fn describe(&self) -> String {
+        let mut text = counted(self.general, "general counter");
+        if self.fixed > 0 {
+            text += &format!(" and {} fixed", self.fixed);
+        }
+        text + match self.watchdog {
+            Some(CYCLE_COUNTER) => "; the NMI watchdog holds fixed counter 1",
+            Some(_) => "; the NMI watchdog holds one",
+            None => "",
+        }
+    }
+
+    fn kind(&self) -> Option<u32> {
+        Some(self.setting.pmu.kind)
+    }
+
+    fn demand(&self, event: &Event, _: &Event) -> Result<Demand, String> {
+        let present = lowest_bits(self.general);
+        let Some(placement) =
+            event.encoding().and_then(|code| self.setting.machine.placement(code))
+        else {
+            return Ok(Demand { counters: present, ..Demand::default() });
+        };
+        // An event that cannot be precise at all is for the kernel to refuse, or to fall back from.
+        let is_precise = event.modifiers.precise > 0 && placement.precise_general != 0;
+        let general = if is_precise { placement.precise_general } else { placement.general };
+        let counters = match placement.needs_slots {
+            true => 1 << (u64::from(FIRST_METRIC) + (placement.config >> 8 & 0b111)),
+            false if placement.paired => general & present & EVEN,
+            false => general & present | placement.fixed << FIRST_FIXED,
+        };
+        Ok(Demand {
+            code: Some(placement.config),
+            counters,
+            alone: placement.taken_alone,
+            paired: placement.paired,
+            extra_registers: placement.extra_registers,
+            extra_value: placement.config1,
+        })
+    }
+
+    fn fit(&self, demands: &[&Demand], _: Latitude) -> Result<Vec<Slot<Demand>>, Clash> {
+        let slots = Demand { code: Some(SLOTS), counters: SLOT_COUNTER, ..Demand::default() };
+        let mut origins: Vec<Origin> = (0..demands.len()).map(Origin::Asked).collect();
+        let mut demands = demands.to_vec();
+        // As perf does, even between braces.
+        if demands.iter().any(|demand| demand.is_metric()) {
+            if let Some(asked) = demands.iter().position(|demand| demand.code == Some(SLOTS)) {
+                origins[..=asked].rotate_right(1);
+                demands[..=asked].rotate_right(1);
+            } else {
+                let why = "top-down events are fractions of the slots, which must lead their group";
+                origins.insert(0, Origin::Added(Helper { name: Some("slots"), code: SLOTS, why }));
+                demands.insert(0, &slots);
+            }
+        }
+        extra_registers(&demands)?;
+        let counters = self.assign_beside_watchdog(&demands)?;
+        check_alone(&demands, &counters)?;
+        let members = origins.into_iter().zip(demands).zip(counters);
+        let members = members.map(|((origin, demand), counter)| Slot {
+            origin,
+            demand: demand.clone(),
+            open: matches!(origin, Origin::Added(_)).then_some([SLOTS, 0, 0]),
+            code: demand.code,
+            counter: Some(counter),
+        });
+        Ok(members.collect())
+    }
+
+    fn coexist(&self, slots: &[&Slot<Demand>]) -> bool {
+        let demands: Vec<_> = slots.iter().map(|slot| &slot.demand).collect();
+        extra_registers(&demands).is_ok() && self.assign(&demands, self.watchdog).is_ok()
+    }
+
+    fn choices(&self, demand: &Demand) -> u32 {
+        let is_awkward = demand.alone || !demand.extra_registers.is_empty();
+        if is_awkward { 0 } else { demand.counters.count_ones() }
+    }
+
+    fn are_equivalent(&self, first: &Demand, second: &Demand) -> bool {
+        first.code.is_some() && first == second
+    }
+
+    fn registers(&self, slots: &[Slot<Demand>]) -> Vec<(String, u64)> {
+        let demands: Vec<_> = slots.iter().map(|slot| &slot.demand).collect();
+        let held = extra_registers(&demands).unwrap_or_default();
+        held.into_iter().map(|(msr, value)| (format!("msr_{msr:x}"), value)).collect()
+    }
+
+    fn caveats(&self, group: &Draft<Demand>, has_neighbours: bool) -> Vec<String> {
+        let exposed = group.slots.iter().filter(|slot| slot.demand.alone && has_neighbours);
+        let exposed = exposed.filter(|_| !self.setting.options.sampling);
+        let caveats = exposed.map(|slot| {
+            format!(
+                "{} should have the general counters to itself, but the kernel may run other \
+                 groups beside it; `stat --rerun` keeps them apart",
+                group.name(slot)
+            )
+        });
+        caveats.collect()
+    }
+}
