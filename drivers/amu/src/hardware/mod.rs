@@ -1,7 +1,7 @@
 //! The real registers.
 //!
 //! An instruction names its register, so each register needs its own instruction. The two
-//! architecture modules choose among them by encoding; with a constant register, that folds away.
+//! architecture modules choose among them by encoding; with a constant register, that can fold away.
 
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "arm", path = "aarch32.rs")]
