@@ -263,3 +263,65 @@ impl<K: Kernel> Opener<'_, K> {
         named.into_values().collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use hwtally_linux::simulation::{CorePmu, Running, Simulated};
+
+    use super::*;
+    use crate::Status;
+
+    fn meter(kernel: &Simulated, machine: &Machine, list: &str) -> Result<Meter<Simulated>, Error> {
+        Meter::open(kernel.clone(), machine, list, &Builder::default(), |_| None)
+    }
+
+    fn run(kernel: &Simulated, millis: u64, cpu: u32) {
+        kernel.run(Duration::from_millis(millis), &[Running { cpu, ..Running::default() }]);
+    }
+
+    #[test]
+    fn events_that_take_turns_are_scaled_region_by_region() {
+        let (kernel, machine) =
+            (Simulated::new(1).with_pmu(CorePmu::new(2)), Machine::from_model("zen3").unwrap());
+        let mut meter = meter(&kernel, &machine, "r1,r2,r3,task-clock").unwrap();
+        run(&kernel, 7, 0);
+        meter.start();
+        run(&kernel, 10, 0);
+        let counts = meter.read();
+        let count = counts.get("r3").unwrap();
+        assert_eq!(
+            (count.value(), count.raw(), count.status()),
+            (Some(40_000), Some(20_000), Status::Scaled)
+        );
+        assert_eq!(counts.get("task-clock").unwrap().status(), Status::Counted);
+    }
+
+    #[test]
+    fn a_group_that_cannot_fit_is_an_error() {
+        let (kernel, machine) =
+            (Simulated::new(1).with_pmu(CorePmu::new(2)), Machine::from_model("zen3").unwrap());
+        assert_eq!(
+            meter(&kernel, &machine, "{r1,r2,r3}").err().unwrap().kind(),
+            ErrorKind::DoesNotFit
+        );
+    }
+
+    #[test]
+    fn a_hybrid_cpus_core_types_add_up_unscaled() {
+        let machine = Machine::from_model("alderlake").unwrap();
+        let mut kernel = Simulated::new(machine.online.len() as u32);
+        for pmu in machine.core_pmus() {
+            let cpus = pmu.cpus().map(<[u32]>::to_vec);
+            kernel = kernel.with_pmu(CorePmu { kind: pmu.kind, cpus, ..CorePmu::new(6) });
+        }
+        let mut meter = meter(&kernel, &machine, "cycles,cpu_atom/r4/").unwrap();
+        for (pmu, millis) in [("cpu_core", 9), ("cpu_atom", 1)] {
+            run(&kernel, millis, machine.pmu(pmu).unwrap().cpus().unwrap()[0]);
+        }
+        let counts: Vec<_> =
+            meter.read().iter().map(|count| (count.value(), count.status())).collect();
+        assert_eq!(counts, [(Some(10_000), Status::Counted), (Some(5000), Status::Counted)]);
+    }
+}

@@ -24,8 +24,8 @@ pub struct FreeCounters {
 
 /// Tries ever smaller groups on the calling thread until one really counts.
 ///
-/// `None` if trying cannot tell, or if there is room for `wanted` events and nothing to add to
-/// what is known of the PMU. POWER's counters are not alike, so a number would say nothing.
+/// `None` if trying cannot tell, or need not because `wanted` is a single event. POWER's
+/// counters are not alike, so a number would say nothing.
 pub fn free_counters(
     kernel: &impl Kernel,
     machine: &Machine,
@@ -46,7 +46,7 @@ pub fn free_counters(
     // On a hybrid CPU this thread may be on another core type, where nothing would count.
     let free = match accepted {
         0 => return None,
-        _ if machine.is_hybrid() => accepted,
+        _ if machine.is_hybrid() => Some(accepted).filter(|_| designed != Some(accepted))?,
         _ => (1..=accepted).rev().find(|size| all_count(kernel, &attr, *size))?,
     };
     let shortfall = shortfall(machine, &pmu.name, designed.unwrap_or(accepted), accepted, free);

@@ -28,6 +28,7 @@ mod accounts;
 mod capacity;
 mod group;
 mod layout;
+mod planning;
 mod reading;
 mod reason;
 mod schedule;

@@ -56,16 +56,6 @@ impl Schedule {
         schedule
     }
 
-    /// The groups, arranged for this machine.
-    pub fn planned(
-        _: &impl crate::Kernel,
-        _: &hwtally_events::Machine,
-        groups: &[Group],
-        _: &crate::Places,
-    ) -> Self {
-        Self::as_written(groups)
-    }
-
     pub(super) fn seat(&mut self, event: &Event) -> usize {
         self.seats.push(Seat { event: event.clone(), filter: None });
         self.seats.len() - 1
