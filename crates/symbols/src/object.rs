@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::address::{ElfAddress, FileOffset, RuntimeAddress};
 use crate::architecture::Architecture;
 use crate::build_id::BuildId;
+use crate::data::Globals;
 use crate::dwarf::{DebugInfo, Frame, SourceLine};
 use crate::elf::symbols::{self, Storage};
 use crate::elf::{Elf, Segment};
@@ -31,6 +32,7 @@ pub struct Object {
     thread_locals: OnceLock<SymbolTable<u64>>,
     debug_info: OnceLock<Option<DebugInfo>>,
     call_frames: OnceLock<CallFrames>,
+    pub(crate) globals: OnceLock<Globals>,
 }
 
 impl Object {
@@ -59,6 +61,7 @@ impl Object {
             thread_locals: OnceLock::new(),
             debug_info: OnceLock::new(),
             call_frames: OnceLock::new(),
+            globals: OnceLock::new(),
         }
     }
 

@@ -1,64 +1,167 @@
-//! Data in source terms.
-use crate::{ElfAddress, Object};
+//! Data in source terms: `stats.rx` for a global's address, `Queue.tail` for an operand.
+
+mod location;
+mod path;
+mod types;
+mod variables;
+mod view;
+
+use self::location::Base;
+pub(crate) use self::variables::Globals;
+use self::view::{Indexing, Naming, View};
+use crate::address::ElfAddress;
+use crate::architecture::Architecture;
+use crate::demangle::demangle;
+use crate::object::Object;
+use crate::table::Symbol;
+
 /// A named piece of data.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Field {
-    /// As a person would write it.
+    /// As a person would write it: `slots[3].count`, or `Queue.tail`. Where no member is known,
+    /// a symbol and an offset: `slots+0x18`.
     pub path: String,
     /// How far into the field the address is.
     pub offset: u64,
-    /// The field's length.
+    /// The field's length; 1 if only a symbol is known. A lock or an atomic is one field.
     pub size: u64,
 }
-/// A spot inside a typed object.
+
+/// An address, known by where it lies in typed objects rather than by its value.
+///
+/// Several variables may describe one address: a structure, and the first member of it that an
+/// inlined method was called on. All are kept until the place is named. It means something only
+/// to the [`Object`] that made it.
 #[derive(Clone, Debug)]
-pub struct Place;
+pub struct Place(Vec<View>);
+
 impl Place {
-    /// Further on.
-    pub fn offset(self, _: i64) -> Self {
+    fn new(views: impl IntoIterator<Item = View>) -> Option<Self> {
+        Some(Self(views.into_iter().collect())).filter(|place| !place.0.is_empty())
+    }
+
+    /// The place so many bytes further on.
+    pub fn offset(mut self, bytes: i64) -> Self {
+        for view in &mut self.0 {
+            view.offset = view.offset.saturating_add(bytes);
+        }
         self
     }
-    /// After adding an index register.
-    pub fn indexed(self, _: Option<i64>) -> Self {
-        self
+
+    /// The place after an index has been added, with the bytes that it came to if they are known.
+    /// If not, subscripts read `[]`, and a place that the index leaves in doubt has no name.
+    pub fn indexed(mut self, bytes: Option<i64>) -> Self {
+        for view in &mut self.0 {
+            view.indexing = match (view.indexing, bytes) {
+                (Indexing::Unknown, _) | (_, None) => Indexing::Unknown,
+                (Indexing::None, Some(bytes)) => Indexing::Known(bytes),
+                (Indexing::Known(before), Some(bytes)) => {
+                    Indexing::Known(before.saturating_add(bytes))
+                }
+            };
+        }
+        self.offset(bytes.unwrap_or(0))
     }
 }
+
 impl Object {
-    /// The global at `address`.
+    /// The global at `address`, down to the member and element if there is debug information.
     pub fn data_at(&self, address: ElfAddress) -> Option<Field> {
-        let symbol = self.symbol(self.symbol_at(address)?);
-        Some(Field {
-            path: crate::demangle(&symbol.name).into_owned(),
-            offset: address.0 - symbol.start.0,
-            size: symbol.size,
+        let typed = self.place_of_global(address).and_then(|place| self.field(&place));
+        typed.or_else(|| Some(untyped(&self.symbol(self.symbol_at(address)?), address.0)))
+    }
+
+    /// The thread-local variable at `offset` in this object's block of them.
+    pub fn thread_local_at(&self, offset: u64) -> Option<Field> {
+        let typed = self.place_of_thread_local(offset).and_then(|place| self.field(&place));
+        let symbols = self.thread_locals();
+        typed.or_else(|| Some(untyped(&symbols.symbol(symbols.symbol_at(offset)?), offset)))
+    }
+
+    /// The offset in a program's thread-local block, given one from the thread pointer. Where a
+    /// shared library's block lies is decided at run time, so this is not for them.
+    pub fn tls_offset(&self, from_thread_pointer: i64) -> Option<u64> {
+        let block = self.elf().tls?;
+        let aligned =
+            |size: u64| i64::try_from(size.checked_next_multiple_of(block.align.max(1))?).ok();
+        let start = match self.architecture() {
+            Architecture::X86_64 | Architecture::X86 | Architecture::S390x => -aligned(block.size)?,
+            // A control block of two pointers comes first.
+            Architecture::Aarch64 | Architecture::Arm => {
+                aligned(2 * u64::from(self.elf().address_size()))?
+            }
+            Architecture::Ppc64le | Architecture::Ppc64 => -0x7000,
+            Architecture::Other => return None,
+        };
+        u64::try_from(from_thread_pointer.checked_sub(start)?)
+            .ok()
+            .filter(|&offset| offset < block.size)
+    }
+
+    /// What `[register + displacement]` refers to just before the instruction at `pc` runs: a
+    /// variable in the frame, or the target of one in the register. `register` is DWARF's number.
+    pub fn place_at(&self, pc: ElfAddress, register: u16, displacement: i64) -> Option<Place> {
+        let views = self.debug_info()?.with_index(|index| {
+            variables::views_of_register(
+                index,
+                pc.0,
+                register,
+                self.call_frames().frame_address(pc),
+            )
+        });
+        Some(Place::new(views)?.offset(displacement))
+    }
+
+    /// The place of a global's address.
+    pub fn place_of_global(&self, address: ElfAddress) -> Option<Place> {
+        self.fixed_place(Base::Image, address.0)
+    }
+
+    /// The place of an offset in this object's block of thread-local variables.
+    pub fn place_of_thread_local(&self, offset: u64) -> Option<Place> {
+        self.fixed_place(Base::ThreadBlock, offset)
+    }
+
+    fn fixed_place(&self, base: Base, address: u64) -> Option<Place> {
+        Place::new(self.debug_info()?.with_index(|index| {
+            self.globals.get_or_init(|| Globals::read(index)).view(index, base, address)
+        }))
+    }
+
+    /// What the pointer stored at `place` points to.
+    pub fn follow(&self, place: &Place) -> Option<Place> {
+        self.debug_info()?
+            .with_index(|index| Place::new(place.0.iter().filter_map(|view| view.follow(index))))
+    }
+
+    /// A name for `place` that holds throughout the program: one that starts from a global or
+    /// from one of the program's own types.
+    pub fn field(&self, place: &Place) -> Option<Field> {
+        self.best_name(place).filter(|naming| naming.lasting).map(|naming| naming.field)
+    }
+
+    /// As [`field`](Self::field), but settling for a name that starts from a local variable, such
+    /// as `counts[3]` or `*total`. That is all there is for plain numbers on the heap or stack.
+    pub fn local_field(&self, place: &Place) -> Option<Field> {
+        self.best_name(place).map(|naming| naming.field)
+    }
+
+    fn best_name(&self, place: &Place) -> Option<Naming> {
+        self.debug_info()?.with_index(|index| {
+            // Of equals, the variable of the outermost function wins.
+            let names = place.0.iter().rev().filter_map(|view| view.name(index));
+            names.max_by_key(|naming| (naming.lasting, naming.context))
         })
     }
-    /// A thread-local.
-    pub fn thread_local_at(&self, _: u64) -> Option<Field> {
-        None
-    }
-    /// An offset in the thread-local block.
-    pub fn tls_offset(&self, _: i64) -> Option<u64> {
-        None
-    }
-    /// An operand's place.
-    pub fn place_at(&self, _: ElfAddress, _: u16, _: i64) -> Option<Place> {
-        None
-    }
-    /// A global's place.
-    pub fn place_of_global(&self, _: ElfAddress) -> Option<Place> {
-        None
-    }
-    /// A thread-local's place.
-    pub fn place_of_thread_local(&self, _: u64) -> Option<Place> {
-        None
-    }
-    /// Follows a pointer.
-    pub fn follow(&self, _: &Place) -> Option<Place> {
-        None
-    }
-    /// Names a place.
-    pub fn field(&self, _: &Place) -> Option<Field> {
-        None
-    }
+}
+
+fn untyped<A: Copy + Into<u64>>(symbol: &Symbol<'_, A>, address: u64) -> Field {
+    /// A symbol no larger than a register is taken to be one value.
+    const SCALAR: u64 = 8;
+    let name = demangle(&symbol.name);
+    let path = match address - symbol.start.into() {
+        0 if symbol.size <= SCALAR => name.into_owned(),
+        offset => format!("{name}+{offset:#x}"),
+    };
+    Field { path, offset: 0, size: 1 }
 }

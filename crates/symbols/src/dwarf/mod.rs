@@ -16,6 +16,7 @@ use gimli::{DwarfSections, EndianSlice, RunTimeEndian, SectionId};
 
 pub(crate) use self::entry::{Entry, EntryId};
 pub(crate) use self::ranges::RangeMap;
+pub(crate) use self::scopes::Local;
 pub(crate) use self::units::{Index, Unit};
 use crate::address::ElfAddress;
 use crate::bytes::Bytes;

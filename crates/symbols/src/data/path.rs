@@ -1,0 +1,220 @@
+//! From a type and an offset to the members and subscripts that a person would write.
+//!
+//! The insides of library types are passed through in silence: `hits` is an `AtomicU64`, and
+//! nobody thinks of it as `hits.v.value`.
+
+use std::fmt::Write;
+
+use super::types::{Array, MAX_DEPTH, Member, Type};
+
+/// A type that starts a name of its own, as `Queue` does in `Queue.tail`.
+pub(super) struct Owner {
+    pub(super) name: String,
+    pub(super) size: u64,
+    /// Where its members start in [`Path::text`].
+    pub(super) from: usize,
+}
+
+/// The way down from a type to one of its bytes.
+pub(super) struct Path<'i, 'a> {
+    /// Such as `.slots[3].count`.
+    pub(super) text: String,
+    /// The outermost of the program's own types on the way.
+    pub(super) owner: Option<Owner>,
+    /// The byte's offset within what `text` names, and the size of that.
+    pub(super) extent: (u64, u64),
+    /// Whether the byte is in a field, rather than in padding.
+    pub(super) in_field: bool,
+    /// The subscript into each array on the way, in its first dimension.
+    pub(super) subscripts: Vec<u64>,
+    /// The type of what a pointer that starts at the byte points to.
+    pub(super) target: Option<Type<'i, 'a>>,
+    /// Whether that pointer is a vector's or a slice's, and so leads to many.
+    pub(super) to_many: bool,
+    show_subscripts: bool,
+}
+
+impl<'i, 'a> Path<'i, 'a> {
+    pub(super) fn find(root: &Type<'i, 'a>, mut offset: u64, show_subscripts: bool) -> Self {
+        let mut path = Self {
+            text: String::new(),
+            owner: None,
+            extent: (offset, root.size().unwrap_or(u64::MAX)),
+            in_field: true,
+            subscripts: Vec::new(),
+            target: None,
+            to_many: false,
+            show_subscripts,
+        };
+        let mut ty = root.clone();
+        let mut element = None;
+        for _ in 0..MAX_DEPTH {
+            // `Vec` keeps an untyped pointer, some levels down.
+            if ty.is_named("Vec") && ty.entry.is_library() {
+                (element, path.to_many) = (ty.argument(), true);
+            }
+            let inner = match ty.array() {
+                Some(array) => Some(path.enter_array(array, offset)),
+                None if ty.is_record() => path.enter_record(&ty, offset),
+                None => None,
+            };
+            let Some(inner) = inner else { break };
+            (ty, offset) = inner;
+        }
+        if ty.is_pointer() && offset == 0 {
+            path.target = element.or_else(|| Type::of(&ty.entry));
+        }
+        path
+    }
+
+    fn enter_array(&mut self, array: Array<'i, 'a>, mut offset: u64) -> (Type<'i, 'a>, u64) {
+        self.subscripts.push(offset / array.strides[0]);
+        for stride in array.strides {
+            push_subscript(&mut self.text, self.show_subscripts.then_some(offset / stride));
+            offset %= stride;
+            self.extent = (offset, stride);
+        }
+        (array.element, offset)
+    }
+
+    fn enter_record(&mut self, record: &Type<'i, 'a>, offset: u64) -> Option<(Type<'i, 'a>, u64)> {
+        let members = record.members();
+        let opaque = is_opaque(record, &members);
+        if !opaque && self.owner.is_none() {
+            let (size, from) = (record.size().unwrap_or(0), self.text.len());
+            self.owner = record.name().map(|name| Owner { name, size, from });
+        }
+        let holding: Vec<_> = members.iter().filter(|member| holds(member, offset)).collect();
+        self.in_field = opaque || members.is_empty() || !holding.is_empty();
+        let member = choose(record, holding, opaque)?;
+        let within = offset - member.offset;
+        let extent = (within, member.size.unwrap_or(u64::MAX));
+        let name = member.name.as_deref().unwrap_or_default();
+        self.to_many |= matches!(name, "data_ptr" | "_M_start" | "__begin_");
+        if let Some((counter, count)) =
+            reference_count(record, name).filter(|_| self.owner.is_none())
+        {
+            self.owner = Some(Owner { name: counter, size: record.size()?, from: self.text.len() });
+            self.push_member(count, extent);
+        } else if is_shown(name, record, opaque) {
+            self.push_member(name, extent);
+        } else if member.ty.is_byte_array() && !name.contains("elems") && is_reserved(name) {
+            // Raw storage, such as a `sem_t` is made of.
+            return None;
+        } else if members.iter().any(|it| it.name.as_deref() == Some("data")) {
+            // A Rust lock holds the data that it guards, which is another field to the hardware.
+            self.extent = extent;
+        }
+        Some((member.ty.clone(), within))
+    }
+
+    fn push_member(&mut self, name: &str, extent: (u64, u64)) {
+        // rustc calls tuple fields `__0`, and variables that a closure borrows `_ref__name`.
+        let name = tuple_field(name).or_else(|| name.strip_prefix("_ref__")).unwrap_or(name);
+        self.text.extend([".", name]);
+        self.extent = extent;
+    }
+}
+
+pub(super) fn push_subscript(text: &mut String, subscript: Option<u64>) {
+    match subscript {
+        Some(subscript) => _ = write!(text, "[{subscript}]"),
+        None => text.push_str("[]"),
+    }
+}
+
+fn holds(member: &Member<'_, '_>, offset: u64) -> bool {
+    offset
+        .checked_sub(member.offset)
+        .is_some_and(|within| member.size.is_none_or(|size| within < size))
+}
+
+/// The one member meant, among those that hold a byte. Unions and bit fields may leave it open.
+fn choose<'m, 'i, 'a>(
+    record: &Type<'_, '_>,
+    mut holding: Vec<&'m Member<'i, 'a>>,
+    opaque: bool,
+) -> Option<&'m Member<'i, 'a>> {
+    if holding.len() > 1 && record.is_union() {
+        // A byte array in a union is there to pad it. Lazy cells keep an initialiser beside `value`.
+        let has_value = opaque && holding.iter().any(|it| it.name.as_deref() == Some("value"));
+        holding.retain(|it| {
+            if has_value { it.name.as_deref() == Some("value") } else { !it.ty.is_byte_array() }
+        });
+    } else if holding.len() > 1 {
+        // An empty base, a base's tail padding and an empty array all overlap real members.
+        holding.retain(|it| {
+            it.size.is_some() && !(it.ty.is_record() && it.size == Some(1) && is_empty(&it.ty))
+        });
+        if holding.iter().any(|it| it.name.is_some()) {
+            holding.retain(|it| it.name.is_some());
+        }
+    }
+    match holding[..] {
+        [member] => Some(member),
+        _ => None,
+    }
+}
+
+fn is_empty(record: &Type<'_, '_>) -> bool {
+    record.members().iter().all(|member| member.name.is_none())
+}
+
+/// Whether a type's members are its implementation's business, like those of `pthread_mutex_t`.
+fn is_opaque(record: &Type<'_, '_>, members: &[Member<'_, '_>]) -> bool {
+    let mut names = members.iter().filter_map(|member| member.name.as_deref()).peekable();
+    let is_slice = names.peek() == Some(&"data_ptr") && record.name().is_none();
+    is_slice || record.entry.is_library() || (names.peek().is_some() && names.all(is_reserved))
+}
+
+fn is_shown(name: &str, record: &Type<'_, '_>, opaque: bool) -> bool {
+    !name.is_empty() && (!opaque || record.is_named("pair"))
+}
+
+/// C and C++ keep such names for their implementations.
+pub(super) fn is_reserved(name: &str) -> bool {
+    matches!(name.as_bytes(), [b'_', b'_' | b'A'..=b'Z', ..]) && tuple_field(name).is_none()
+}
+
+fn tuple_field(name: &str) -> Option<&str> {
+    name.strip_prefix("__").filter(|number| number.parse::<u32>().is_ok())
+}
+
+/// The counts of shared pointers are often contended, and no name of the program's leads to them.
+fn reference_count(record: &Type<'_, '_>, member: &str) -> Option<(String, &'static str)> {
+    let count = match member {
+        "strong" => "strong",
+        "weak" => "weak",
+        "_M_use_count" => return Some(("shared_ptr".into(), "use_count")),
+        "_M_weak_count" => return Some(("shared_ptr".into(), "weak_count")),
+        _ => return None,
+    };
+    let shared = record.is_named("ArcInner").then(|| record.argument().and_then(|it| it.name()))?;
+    Some((shared.map_or("Arc".into(), |name| format!("Arc<{name}>")), count))
+}
+
+/// How many arrays in a type an index could run through. Padding is never indexed.
+pub(super) fn count_arrays(root: &Type<'_, '_>) -> usize {
+    /// A type with more parts than this is taken to have many arrays.
+    const MAX_PARTS: usize = 2000;
+    let is_padding = |name: &str| {
+        let name = name.to_ascii_lowercase();
+        ["pad", "unused", "reserved", "filler"].iter().any(|word| name.contains(word))
+    };
+    let (mut count, mut pending) = (0, vec![root.clone()]);
+    for _ in 0..MAX_PARTS {
+        let Some(ty) = pending.pop() else { return count };
+        if let Some(array) = ty.array() {
+            count += 1;
+            pending.push(array.element);
+        } else if ty.is_record() {
+            let is_filler = |member: &Member<'_, '_>| {
+                let name = member.name.as_deref().unwrap_or_default();
+                member.ty.is_array()
+                    && (is_padding(name) || (is_reserved(name) && !name.contains("elems")))
+            };
+            pending.extend(ty.members().into_iter().filter(|it| !is_filler(it)).map(|it| it.ty));
+        }
+    }
+    usize::MAX
+}

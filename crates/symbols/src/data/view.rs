@@ -1,0 +1,160 @@
+//! One account of an address: so many bytes into an object of a known type.
+
+use super::Field;
+use super::path::{Path, count_arrays, push_subscript};
+use super::types::Type;
+use crate::dwarf::{EntryId, Index};
+
+/// How the object was come by, which decides what it can be called.
+#[derive(Clone, Debug)]
+pub(super) enum Root {
+    Global,
+    Local,
+    /// The target of a pointer. With `many`, the first of a run of them.
+    Target {
+        many: bool,
+    },
+    /// Not an object yet: a slot that holds an address this far short of one.
+    Reference(i64),
+}
+
+/// What the program calls an object, or the pointer to it.
+#[derive(Clone, Debug)]
+pub(super) struct Label {
+    pub(super) text: String,
+    /// Whether it means the same in every function, as `Table.counts` does and `p` does not.
+    pub(super) lasting: bool,
+}
+
+/// What an index register added to the offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Indexing {
+    None,
+    Known(i64),
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct View {
+    pub(super) root: Root,
+    pub(super) label: Option<Label>,
+    pub(super) ty: EntryId,
+    pub(super) offset: i64,
+    /// The bytes of the object that are really here: the first, and one past the last.
+    pub(super) bytes: (i64, i64),
+    pub(super) indexing: Indexing,
+}
+
+/// A name for an address, and how much it tells.
+pub(super) struct Naming {
+    pub(super) field: Field,
+    pub(super) lasting: bool,
+    /// The size of the object that the name starts from. A larger one says more.
+    pub(super) context: u64,
+}
+
+/// Where a view has led: to which of a run of objects, and how far into it.
+struct Resolved<'i, 'a> {
+    element: Option<u64>,
+    path: Path<'i, 'a>,
+}
+
+impl View {
+    pub(super) fn new(root: Root, label: Option<Label>, ty: &Type<'_, '_>, offset: i64) -> Self {
+        Self { root, label, ty: ty.id(), offset, bytes: (0, i64::MAX), indexing: Indexing::None }
+    }
+
+    pub(super) fn name(&self, index: &Index<'_>) -> Option<Naming> {
+        let resolved = self.resolve(index).filter(|it| it.path.in_field)?;
+        let (label, context) = self.describe(&resolved)?;
+        let (offset, size) = resolved.path.extent;
+        let size = if size == u64::MAX { offset.saturating_add(1) } else { size };
+        Some(Naming {
+            field: Field { path: label.text, offset, size },
+            lasting: label.lasting,
+            context,
+        })
+    }
+
+    /// The object that the pointer stored here points to.
+    pub(super) fn follow(&self, index: &Index<'_>) -> Option<Self> {
+        if let Root::Reference(short_by) = self.root {
+            let here = self.offset == 0 && self.indexing == Indexing::None;
+            let offset = self.bytes.0.checked_sub(short_by)?;
+            return here.then(|| Self { root: Root::Local, offset, ..self.clone() });
+        }
+        let resolved = self.resolve(index)?;
+        let target = resolved.path.target.as_ref()?;
+        let label = self.describe(&resolved).map(|(label, _)| label);
+        Some(Self::new(Root::Target { many: resolved.path.to_many }, label, target, 0))
+    }
+
+    fn resolve<'i, 'a>(&self, index: &'i Index<'a>) -> Option<Resolved<'i, 'a>> {
+        let ty = Type::new(index.entry(self.ty)?)?;
+        if matches!(self.root, Root::Reference(_))
+            || !(self.bytes.0..self.bytes.1).contains(&self.offset)
+        {
+            return None;
+        }
+        let (offset, known) = (self.offset as u64, self.indexing != Indexing::Unknown);
+        let size = ty.size().filter(|&size| size > 0)?;
+        let path = Path::find(&ty, offset, known);
+        let resolved = if offset < size
+            || (ty.is_record() && path.in_field && !path.subscripts.is_empty())
+        {
+            Resolved { element: Some(0), path }
+        } else if self.may_be_later_element(&ty, size) {
+            Resolved { element: Some(offset / size), path: Path::find(&ty, offset % size, known) }
+        } else {
+            return None;
+        };
+        match known {
+            true => Some(resolved),
+            false => self
+                .survives_any_index(&ty, &resolved.path)
+                .then_some(Resolved { element: None, ..resolved }),
+        }
+    }
+
+    /// Past the end of a structure may lie another like it, or a payload, or a derived class.
+    fn may_be_later_element(&self, ty: &Type<'_, '_>, size: u64) -> bool {
+        let Root::Target { many } = self.root else { return false };
+        let whole_elements = matches!(self.indexing, Indexing::Known(bytes) if bytes > 0 && (bytes as u64).is_multiple_of(size));
+        many || whole_elements || !ty.is_record() || ty.entry.is_library()
+    }
+
+    /// Compilers fold a member's offset into the index, so the displacement alone may point at
+    /// the wrong member. It cannot if every array that the index could run through is on the way.
+    fn survives_any_index(&self, ty: &Type<'_, '_>, path: &Path<'_, '_>) -> bool {
+        let has_room =
+            matches!(self.root, Root::Target { .. }) || path.subscripts.first() == Some(&0);
+        has_room && count_arrays(ty) == path.subscripts.len()
+    }
+
+    /// Globals go by their names. Anything else goes by the program's outermost type on the way,
+    /// which is the same from every function and thread; failing that, by what led to it.
+    fn describe(&self, resolved: &Resolved<'_, '_>) -> Option<(Label, u64)> {
+        let Resolved { element, path } = resolved;
+        let owner = path.owner.as_ref().filter(|_| !matches!(self.root, Root::Global));
+        if let Some(owner) = owner {
+            let text = format!("{}{}", owner.name, &path.text[owner.from..]);
+            return Some((Label { text, lasting: true }, owner.size));
+        }
+        let Some(Label { mut text, lasting }) = self.label.clone() else {
+            // A closure's captured variables have names, though the closure has none.
+            let captured =
+                path.text.strip_prefix('.').filter(|it| it.starts_with(char::is_alphabetic))?;
+            return Some((Label { text: captured.to_owned(), lasting: false }, 0));
+        };
+        if let Root::Target { many } = self.root {
+            let indexed = self.indexing != Indexing::None && path.subscripts.is_empty();
+            if many || indexed || element.is_some_and(|element| element > 0) {
+                push_subscript(&mut text, *element);
+            } else if path.text.is_empty() {
+                text.insert(0, '*');
+            }
+        }
+        let context = if matches!(self.root, Root::Global) { u64::MAX } else { 0 };
+        Some((Label { text: text + &path.text, lasting }, context))
+    }
+}
