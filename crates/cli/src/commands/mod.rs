@@ -12,7 +12,7 @@ mod generate;
 mod list;
 mod mem;
 mod plan;
-mod record;
+pub(crate) mod record;
 mod report;
 mod run;
 mod script;

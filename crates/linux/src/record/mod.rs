@@ -1,1 +1,90 @@
 //! Sampling into perf.data.
+//!
+//! [`Recorder::open`] opens the events and their rings, [`Recorder::start`] writes the header and
+//! what was already running, and [`Recording::follow`] copies the rings to the file until the end.
+
+mod binaries;
+mod destination;
+mod existing;
+mod host;
+mod lineup;
+pub mod memory;
+mod recorder;
+mod registers;
+mod ring;
+mod rings;
+mod samplers;
+mod sampling;
+mod tally;
+
+use std::ffi::CString;
+use std::io;
+use std::time::Duration;
+
+pub use binaries::BuildIds;
+pub use destination::Destination;
+use hwtally_events::Group;
+pub use recorder::{Outcome, Recorder, Recording};
+pub use registers::{UnknownRegister, all_registers, named_registers};
+pub use samplers::highest_frequency;
+pub use sampling::{CallGraph, DEFAULT_FREQUENCY, Rate, Sampling};
+pub use tally::Tally;
+
+use crate::Refusal;
+use crate::process::ProcessError;
+
+/// What to record.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The events. A breakpoint's symbol must have been turned into an address.
+    pub groups: Vec<Group>,
+    /// Filters for tracepoints, each with the `origin` of its event.
+    pub filters: Vec<(usize, CString)>,
+    /// What the samples hold.
+    pub sampling: Sampling,
+    /// The bytes in each CPU's ring: a power of two, and whole pages. `None` for what fits.
+    pub ring_size: Option<usize>,
+    /// Likewise for AUX data.
+    pub aux_size: Option<usize>,
+    /// The zstd level.
+    pub compression: Option<i32>,
+    /// How long to let the target run before sampling begins.
+    pub delay: Duration,
+    /// `None` to write no build ids.
+    pub build_ids: Option<BuildIds>,
+    /// What to tell whoever reads the recording.
+    pub notes: Vec<String>,
+}
+
+/// Why there is no recording.
+#[derive(Debug, thiserror::Error)]
+pub enum RecordError {
+    /// The kernel would not open an event.
+    #[error("cannot sample {event}: {}", refusal.advice())]
+    Refused {
+        /// Its name.
+        event: String,
+        /// The cause.
+        refusal: Refusal,
+    },
+    /// An event that cannot be sampled as it was asked for, found before trying.
+    #[error("cannot sample {event}: {reason}")]
+    Unsuitable {
+        /// Its name.
+        event: String,
+        /// The cause, and perhaps a remedy.
+        reason: String,
+    },
+    /// The rings could not be mapped.
+    #[error("cannot map the sample buffers: {}", .0.advice())]
+    Rings(Refusal),
+    /// Nothing was left to sample.
+    #[error("the target ended before it could be sampled")]
+    TargetGone,
+    /// The command could not be followed.
+    #[error(transparent)]
+    Process(#[from] ProcessError),
+    /// A system call that is not expected to fail.
+    #[error("cannot set up the sample buffers")]
+    System(#[from] io::Error),
+}

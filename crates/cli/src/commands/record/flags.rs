@@ -1,0 +1,245 @@
+//! `record`'s flags, and the request that they amount to.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hwtally_events::Machine;
+use hwtally_format::attr::{BranchSampleType, SampleType};
+use hwtally_format::build_id::BuildId;
+use hwtally_linux::record::{
+    BuildIds, CallGraph, Rate, Request, Sampling, all_registers, named_registers,
+};
+
+use super::selection::Selection;
+use super::values::{self, RingSizes};
+use crate::exit::Usage;
+
+const DEFAULT_OUTPUT: &str = "perf.data";
+
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    pub(super) selection: Selection,
+
+    /// Take this many samples in each second that the target runs, or 'max' [default: 4000]
+    #[arg(short = 'F', long, value_name = "HZ", value_parser = values::frequency)]
+    pub(super) freq: Option<u64>,
+
+    /// Take a sample once in this many events
+    #[arg(short, long, value_name = "PERIOD", conflicts_with = "freq")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..1 << 63))]
+    count: Option<u64>,
+
+    /// Sample user code only
+    #[arg(long, conflicts_with = "all_kernel")]
+    all_user: bool,
+
+    /// Sample the kernel only
+    #[arg(long)]
+    all_kernel: bool,
+
+    /// Leave out the threads and processes that the target starts
+    #[arg(short = 'i', long)]
+    no_inherit: bool,
+
+    /// Let the target run for this long before sampling it
+    #[arg(short = 'D', long, value_name = "MS")]
+    delay: Option<u32>,
+
+    #[command(flatten)]
+    pub(super) events_dir: crate::machine::EventsDir,
+
+    #[command(flatten)]
+    pub(super) contents: Contents,
+
+    #[command(flatten)]
+    pub(super) file: FileFlags,
+
+    #[command(flatten)]
+    pub(crate) target: crate::target::Args,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "What each sample holds")]
+pub(super) struct Contents {
+    /// Record call stacks, by frame pointers unless --call-graph says otherwise
+    #[arg(short = 'g')]
+    stacks: bool,
+
+    /// Record call stacks: fp[,DEPTH] follows frame pointers, dwarf[,BYTES] works without them
+    #[arg(long, value_name = "METHOD")]
+    call_graph: Option<CallGraph>,
+
+    /// Record the data's address and source, and the mappings of data
+    #[arg(short, long)]
+    data: bool,
+
+    /// Record the data's physical address
+    #[arg(long)]
+    pub(super) phys_data: bool,
+
+    /// Record the size of the data's page
+    #[arg(long)]
+    data_page_size: bool,
+
+    /// Record the size of the instruction's page
+    #[arg(long)]
+    code_page_size: bool,
+
+    /// Record the sample's weight, such as a load's latency
+    #[arg(short = 'W', long)]
+    weight: bool,
+
+    /// Record why a hardware transaction aborted
+    #[arg(long)]
+    transaction: bool,
+
+    /// Record the CPU's number
+    #[arg(long)]
+    sample_cpu: bool,
+
+    /// Record the time, which is the default
+    #[arg(short = 'T', long)]
+    timestamp: bool,
+
+    /// Record the period in each sample, even a fixed one
+    #[arg(short = 'P', long)]
+    period: bool,
+
+    /// Record the event's raw data
+    #[arg(short = 'R', long)]
+    raw_samples: bool,
+
+    /// Record user registers: all, or those in a list such as ax,sp
+    #[arg(long, value_name = "LIST", num_args = 0..=1, require_equals = true)]
+    user_regs: Option<Option<String>>,
+
+    /// Record registers as they were at the interrupt: all, or those in a list
+    #[arg(short = 'I', long, value_name = "LIST", num_args = 0..=1, require_equals = true)]
+    intr_regs: Option<Option<String>>,
+
+    /// Record the latest branches of every kind
+    #[arg(short, long, conflicts_with = "branch_filter")]
+    branch_any: bool,
+
+    /// Record the latest branches of these kinds, such as any_call,u
+    #[arg(short = 'j', long, value_name = "KIND,...", value_parser = values::branches)]
+    branch_filter: Option<BranchSampleType>,
+
+    /// Take times from this clock, such as monotonic
+    #[arg(short = 'k', long, value_name = "CLOCK", value_parser = values::clock)]
+    clockid: Option<i32>,
+
+    /// Record context switches too
+    #[arg(long)]
+    switch_events: bool,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "The recording")]
+pub(super) struct FileFlags {
+    /// Write to this file, keeping the previous one as FILE.old; '-' is standard output
+    /// [default: perf.data]
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) output: Option<PathBuf>,
+
+    /// Compress with zstd, at level 1 or at the one given, as in -z3
+    #[arg(short = 'z', long, value_name = "LEVEL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "1", value_parser = clap::value_parser!(i32).range(0..=22))]
+    compression_level: Option<i32>,
+
+    /// Give each CPU a buffer of this many pages, or of a size such as 8M; a second is for AUX data
+    #[arg(short, long, value_name = "SIZE[,AUX]", value_parser = values::ring_sizes)]
+    mmap_pages: Option<RingSizes>,
+
+    /// Write no build ids
+    #[arg(short = 'B', long)]
+    no_buildid: bool,
+
+    /// Copy no binaries to ~/.debug, which hwtally never does
+    #[arg(short = 'N', long)]
+    no_buildid_cache: bool,
+
+    /// Print nothing but errors
+    #[arg(short, long)]
+    pub(super) quiet: bool,
+}
+
+impl Args {
+    pub(super) fn path(&self) -> &Path {
+        self.file.output.as_deref().unwrap_or(Path::new(DEFAULT_OUTPUT))
+    }
+
+    /// The request for the events of `selection`, with the flags on top of `base`.
+    pub(super) fn request(
+        &self,
+        machine: &Machine,
+        selection: &Selection,
+        base: Sampling,
+    ) -> Result<Request, Usage> {
+        let mut groups = selection.groups(machine)?;
+        if self.all_user || self.all_kernel {
+            for event in groups.iter_mut().flat_map(|group| &mut group.events) {
+                let modifiers = &mut event.modifiers;
+                (modifiers.exclude_kernel, modifiers.exclude_user) = (self.all_user, self.all_kernel);
+                (modifiers.exclude_hv, modifiers.levels_chosen) = (true, true);
+            }
+        }
+        let rate = self.count.map(Rate::Period).or(self.freq.map(Rate::Frequency)).or(base.rate);
+        let sizes = self.file.mmap_pages.unwrap_or_default();
+        Ok(Request {
+            groups,
+            filters: selection.filters(machine)?,
+            sampling: Sampling { rate, no_inherit: self.no_inherit, ..self.contents.over(base, machine)? },
+            ring_size: sizes.records,
+            aux_size: sizes.aux,
+            compression: self.file.compression_level.filter(|level| *level > 0),
+            delay: Duration::from_millis(self.delay.unwrap_or(0).into()),
+            build_ids: (!self.file.no_buildid).then_some(BuildIds {
+                of_file: |path| BuildId::new(&hwtally_symbols::build_id(path)?),
+                of_kernel: || BuildId::new(&hwtally_symbols::kernel_build_id()?),
+            }),
+            notes: Vec::new(),
+        })
+    }
+}
+
+impl Contents {
+    fn over(&self, base: Sampling, machine: &Machine) -> Result<Sampling, Usage> {
+        let registers = |flag: &Option<Option<String>>| match flag {
+            None => Ok(0),
+            Some(None) => Ok(all_registers(machine.arch)),
+            Some(Some(list)) => named_registers(machine.arch, list).map_err(|e| Usage(e.to_string())),
+        };
+        let by_default = if self.stacks { CallGraph::FramePointers { depth: 0 } } else { base.call_graph };
+        let any_branch = self.branch_any.then_some(BranchSampleType::ANY);
+        Ok(Sampling {
+            call_graph: self.call_graph.unwrap_or(by_default),
+            fields: base.fields | self.fields(),
+            user_registers: base.user_registers | registers(&self.user_regs)?,
+            interrupt_registers: registers(&self.intr_regs)?,
+            branches: self.branch_filter.or(any_branch).unwrap_or_default(),
+            clock: self.clockid,
+            data_mappings: base.data_mappings || self.data,
+            switches: self.switch_events,
+            ..base
+        })
+    }
+
+    fn fields(&self) -> SampleType {
+        let fields = [
+            (self.data, SampleType::ADDR | SampleType::DATA_SRC),
+            (self.phys_data, SampleType::PHYS_ADDR),
+            (self.data_page_size, SampleType::DATA_PAGE_SIZE),
+            (self.code_page_size, SampleType::CODE_PAGE_SIZE),
+            (self.weight, SampleType::WEIGHT),
+            (self.transaction, SampleType::TRANSACTION),
+            (self.sample_cpu, SampleType::CPU),
+            (self.timestamp, SampleType::TIME),
+            (self.period, SampleType::PERIOD),
+            (self.raw_samples, SampleType::RAW | SampleType::CPU),
+        ];
+        fields.into_iter().filter(|(wanted, _)| *wanted).map(|(_, field)| field).collect()
+    }
+}

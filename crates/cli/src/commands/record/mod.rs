@@ -1,0 +1,32 @@
+//! `hwtally record`, and the steps that the other commands that record share with it.
+
+mod flags;
+pub(crate) mod memory;
+mod selection;
+mod session;
+mod summary;
+mod values;
+
+use std::process::ExitCode;
+
+pub(crate) use flags::Args;
+use hwtally_linux::record::{Recorder, Sampling};
+use selection::Selection;
+pub(crate) use session::{Recorded, Session};
+
+/// The most precise there is, as in perf.
+const DEFAULT_EVENT: &str = "cycles:P";
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let recorded = record(&args)?;
+    recorded.announce("report");
+    Ok(recorded.exit_code())
+}
+
+fn record(args: &Args) -> anyhow::Result<Recorded> {
+    let machine = args.events_dir.load()?;
+    let by_default = Selection::of(vec![DEFAULT_EVENT.to_owned()]);
+    let selection = if args.selection.lists.is_empty() { &by_default } else { &args.selection };
+    let request = args.request(&machine, selection, Sampling::default())?;
+    Session::start(args, |places| Ok(Recorder::open(&machine, &request, places)?))?.finish()
+}

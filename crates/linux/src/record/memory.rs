@@ -1,0 +1,233 @@
+//! Chooses how to sample memory accesses, from a machine's description alone.
+
+use std::fmt;
+
+use hwtally_events::{Design, Machine, Pmu};
+use hwtally_format::attr::SampleType;
+
+use super::sampling::SPE_PMU;
+use super::{Rate, Sampling, all_registers};
+
+/// Prime, so that it does not keep step with the program's own timers.
+const INFERENCE_HZ: u64 = 1999;
+/// Enough for pointers that the function has spilled, and for the caller of a library's lock.
+const INFERENCE_STACK: u32 = 512;
+
+/// Where samples of memory accesses come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// Intel's precise event-based sampling.
+    Pebs,
+    /// AMD's instruction-based sampling.
+    Ibs,
+    /// Arm's Statistical Profiling Extension.
+    Spe,
+    /// POWER's marked instructions.
+    PowerMarked,
+    /// A timer and the registers, from which the report works out addresses.
+    Inference,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Pebs => "Intel PEBS",
+            Self::Ibs => "AMD IBS",
+            Self::Spe => "Arm SPE",
+            Self::PowerMarked => "POWER marked events",
+            Self::Inference => "inference from timer samples and registers",
+        })
+    }
+}
+
+/// Which accesses are of interest. A source that cannot filter gives more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wish {
+    /// Loads.
+    pub loads: bool,
+    /// Stores.
+    pub stores: bool,
+    /// Leave out loads that took fewer cycles than this.
+    pub latency: u16,
+    /// Ask SPE for physical addresses, which takes privilege.
+    pub physical: bool,
+}
+
+/// A source, and how to record from it.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    /// The source.
+    pub source: Source,
+    /// Arguments for `-e`.
+    pub events: Vec<String>,
+    /// What the samples must hold, and for inference their rate.
+    pub sampling: Sampling,
+}
+
+/// The hardware source that `machine` has, if any. The kernel may still refuse it.
+pub fn hardware(machine: &Machine, wish: Wish) -> Option<Choice> {
+    let on_cores = |events: fn(&Pmu, Wish) -> Vec<String>| {
+        machine.core_pmus().flat_map(|pmu| events(pmu, wish)).collect::<Vec<_>>()
+    };
+    let spe_pmus = machine.pmus.iter().filter(|pmu| pmu.name.starts_with(SPE_PMU));
+    let candidates = [
+        (Source::Pebs, on_cores(pebs)),
+        (Source::Ibs, machine.pmu("ibs_op").map(ibs).into_iter().collect()),
+        (Source::Spe, spe_pmus.map(|pmu| spe(pmu, wish)).collect()),
+        (Source::PowerMarked, on_cores(power_marked)),
+    ];
+    let (source, events) = candidates.into_iter().find(|(_, events)| !events.is_empty())?;
+    Some(Choice { source, events, sampling: addresses() })
+}
+
+/// What to keep of an event that knows about memory.
+pub fn addresses() -> Sampling {
+    let fields = SampleType::ADDR | SampleType::DATA_SRC | SampleType::WEIGHT | SampleType::CPU;
+    Sampling { fields, data_mappings: true, ..Sampling::default() }
+}
+
+/// What works on any machine, and for any user.
+pub fn inference(machine: &Machine) -> Choice {
+    let sampling = Sampling {
+        rate: Some(Rate::Frequency(INFERENCE_HZ)),
+        fields: SampleType::CPU,
+        user_registers: all_registers(machine.arch),
+        user_stack: INFERENCE_STACK,
+        data_mappings: true,
+        ..Sampling::default()
+    };
+    Choice { source: Source::Inference, events: vec!["cpu-clock:u".to_owned()], sampling }
+}
+
+fn design(pmu: &Pmu) -> Design {
+    pmu.core.map_or(Design::Unknown, |core| core.design)
+}
+
+/// `pp`, where perf has `P`: that would settle for samples without addresses where a hypervisor
+/// shows the events and withholds PEBS.
+fn pebs(pmu: &Pmu, wish: Wish) -> Vec<String> {
+    if !matches!(design(pmu), Design::Intel(_)) || pmu.cap("max_precise") == Some("0") {
+        return Vec::new();
+    }
+    let (name, mut events) = (&pmu.name, Vec::new());
+    if wish.loads && pmu.event("mem-loads").is_some() {
+        let loads = format!("{name}/mem-loads,ldlat={}/pp", wish.latency);
+        events.push(match pmu.event("mem-loads-aux") {
+            Some(_) => format!("{{{name}/mem-loads-aux/,{loads}}}"),
+            None => loads,
+        });
+    }
+    if wish.stores && pmu.event("mem-stores").is_some() {
+        events.push(format!("{name}/mem-stores/pp"));
+    }
+    events
+}
+
+/// IBS cannot leave the kernel out. Since Linux 6.14, `swfilt` lets the kernel do that for it.
+fn ibs(pmu: &Pmu) -> String {
+    format!("ibs_op/{}/", if pmu.format("swfilt").is_some() { "swfilt=1" } else { "" })
+}
+
+fn spe(pmu: &Pmu, wish: Wish) -> String {
+    let switches = [
+        ("ts_enable", true),
+        ("jitter", true),
+        ("pa_enable", wish.physical),
+        ("load_filter", wish.loads),
+        ("store_filter", wish.stores),
+    ];
+    let on = switches.iter().filter(|(_, on)| *on).map(|(term, _)| format!("{term}=1"));
+    let latency = wish.loads.then(|| format!("min_latency={}", wish.latency));
+    format!("{}/{}/", pmu.name, on.chain(latency).collect::<Vec<_>>().join(","))
+}
+
+/// POWER8 has one event for both directions.
+fn power_marked(pmu: &Pmu, wish: Wish) -> Vec<String> {
+    let wanted = [("mem-loads", wish.loads), ("mem-stores", wish.stores), ("mem_access", true)];
+    let usable = |(event, wanted): &&(&str, bool)| {
+        *wanted && matches!(design(pmu), Design::Power(_)) && pmu.event(event).is_some()
+    };
+    wanted.iter().filter(usable).map(|(event, _)| format!("{}/{event}/", pmu.name)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BOTH: Wish = Wish { loads: true, stores: true, latency: 30, physical: false };
+
+    /// Also checks that the machine's own parser takes what was chosen.
+    #[track_caller]
+    fn chosen(machine: &Machine, wish: Wish) -> Option<(Source, String)> {
+        let choice = hardware(machine, wish)?;
+        let groups = machine.resolve(&choice.events).unwrap();
+        assert!(groups.iter().flat_map(|group| &group.events).all(|e| e.encoding().is_some()));
+        Some((choice.source, choice.events.join(" ")))
+    }
+
+    fn model(name: &str) -> Machine {
+        Machine::from_model(name).unwrap()
+    }
+
+    #[test]
+    fn intel_gets_pebs_with_the_extra_leader_only_on_cores_that_need_it() {
+        let events = |name| chosen(&model(name), BOTH).filter(|c| c.0 == Source::Pebs).unwrap().1;
+        assert_eq!(events("skylake"), "cpu/mem-loads,ldlat=30/pp cpu/mem-stores/pp");
+        assert_eq!(
+            events("sapphirerapids"),
+            "{cpu/mem-loads-aux/,cpu/mem-loads,ldlat=30/pp} cpu/mem-stores/pp"
+        );
+        let hybrid = events("alderlake");
+        assert!(hybrid.contains("{cpu_core/mem-loads-aux/,cpu_core/mem-loads,ldlat=30/pp}"));
+        assert!(hybrid.contains("cpu_atom/mem-loads,ldlat=30/pp cpu_atom/mem-stores/pp"));
+    }
+
+    #[test]
+    fn a_guest_that_is_denied_pebs_has_no_hardware_source() {
+        let mut guest = model("skylake");
+        let without_pebs = |pmu: Pmu| pmu.with_caps(&[("max_precise", "0")]);
+        guest.pmus = guest.pmus.into_iter().map(without_pebs).collect();
+        assert_eq!(chosen(&guest, BOTH), None);
+    }
+
+    #[test]
+    fn amd_gets_ibs_where_the_kernel_shows_it() {
+        let mut zen = model("zen4");
+        zen.pmus.retain(|pmu| !pmu.name.starts_with("ibs"));
+        assert_eq!(chosen(&zen, BOTH), None);
+        zen.pmus.push(Pmu::new("ibs_op", 11).with_formats(&[("swfilt", "config2:0")]));
+        assert_eq!(chosen(&zen, BOTH), Some((Source::Ibs, "ibs_op/swfilt=1/".to_owned())));
+    }
+
+    #[test]
+    fn arm_gets_spe_with_the_filters_that_were_wished_for() {
+        let mut neoverse = model("neoverse-n1");
+        neoverse.pmus.retain(|pmu| !pmu.name.starts_with(SPE_PMU));
+        assert_eq!(chosen(&neoverse, BOTH), None);
+        neoverse.pmus.push(Pmu::new("arm_spe_0", 12).with_formats(&[
+            ("ts_enable", "config:0"),
+            ("pa_enable", "config:1"),
+            ("jitter", "config:16"),
+            ("load_filter", "config:33"),
+            ("store_filter", "config:34"),
+            ("min_latency", "config2:0-11"),
+        ]));
+        let events = |wish| chosen(&neoverse, wish).filter(|c| c.0 == Source::Spe).unwrap().1;
+        assert_eq!(
+            events(BOTH),
+            "arm_spe_0/ts_enable=1,jitter=1,load_filter=1,store_filter=1,min_latency=30/"
+        );
+        assert_eq!(
+            events(Wish { loads: false, physical: true, ..BOTH }),
+            "arm_spe_0/ts_enable=1,jitter=1,pa_enable=1,store_filter=1/"
+        );
+    }
+
+    #[test]
+    fn power_gets_its_marked_events() {
+        let marked = |events: &str| Some((Source::PowerMarked, events.to_owned()));
+        assert_eq!(chosen(&model("power10"), BOTH), marked("cpu/mem-loads/ cpu/mem-stores/"));
+        assert_eq!(chosen(&model("power9"), Wish { stores: false, ..BOTH }), marked("cpu/mem-loads/"));
+        assert_eq!(chosen(&model("power8"), BOTH), marked("cpu/mem_access/"));
+    }
+}

@@ -1,0 +1,144 @@
+//! The rings that the kernel writes records and AUX data to.
+
+#![expect(unsafe_code, reason = "memory that is shared with the kernel, and its ioctl")]
+
+use std::mem::offset_of;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+
+use hwtally_format::spe::TimeConversion;
+use perf_event_open_sys::bindings::perf_event_mmap_page as ControlPage;
+use perf_event_open_sys::ioctls;
+use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use rustix::param::page_size;
+
+use crate::Errno;
+
+const HAS_TIME_ZERO: u64 = 1 << 4;
+const HAS_SHORT_TIME: u64 = 1 << 5;
+
+/// A writable mapping of an event: the kernel then never overwrites what has not been read.
+struct Region {
+    start: NonNull<u8>,
+    size: usize,
+}
+
+impl Region {
+    fn map(event: &OwnedFd, offset: usize, size: usize) -> Result<Self, Errno> {
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel chooses the address, so nothing that exists is replaced.
+        let start = unsafe { mmap(null_mut(), size, access, MapFlags::SHARED, event, offset as u64) };
+        Ok(Self { start: NonNull::new(start?.cast()).ok_or(Errno::NOMEM)?, size })
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping, and nothing borrows from it any longer.
+        let _ = unsafe { munmap(self.start.as_ptr().cast(), self.size) };
+    }
+}
+
+/// One CPU's control page and ring of records, and perhaps a ring of AUX data.
+pub(super) struct Ring {
+    /// Ahead of `main`, so that it is unmapped first.
+    aux: Option<Region>,
+    main: Region,
+}
+
+macro_rules! control {
+    ($ring:expr, $field:ident) => {
+        $ring.word(offset_of!(ControlPage, $field))
+    };
+}
+
+impl Ring {
+    /// Both sizes are powers of two, and whole pages.
+    pub(super) fn map(event: &OwnedFd, size: usize, aux: Option<usize>) -> Result<Self, Errno> {
+        let mut ring = Self { aux: None, main: Region::map(event, 0, page_size() + size)? };
+        if let Some(aux_size) = aux {
+            control!(ring, aux_offset).store(ring.main.size as u64, Ordering::Relaxed);
+            control!(ring, aux_size).store(aux_size as u64, Ordering::Relaxed);
+            ring.aux = Some(Region::map(event, ring.main.size, aux_size)?);
+        }
+        Ok(ring)
+    }
+
+    fn word(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: the offset is that of an aligned field of the control page, which lives as long
+        // as `self` and which this process only ever reaches atomically.
+        unsafe { AtomicU64::from_ptr(self.main.start.as_ptr().add(offset).cast()) }
+    }
+
+    /// Lends the new records to `take`, in two parts if they wrap, and then frees their room.
+    pub(super) fn drain(&mut self, take: impl FnOnce([&[u8]; 2])) {
+        let (head, tail) = (control!(self, data_head), control!(self, data_tail));
+        drain(&self.main, page_size(), head, tail, |_, parts| take(parts));
+    }
+
+    /// Likewise for AUX data. `take` also gets the number of bytes that came before.
+    pub(super) fn drain_aux(&mut self, take: impl FnOnce(u64, [&[u8]; 2])) {
+        if let Some(aux) = &self.aux {
+            drain(aux, 0, control!(self, aux_head), control!(self, aux_tail), take);
+        }
+    }
+
+    /// How the hardware's counter relates to sample time, if the kernel says.
+    pub(super) fn time_conversion(&self) -> Option<TimeConversion> {
+        let page = self.main.start.as_ptr();
+        // SAFETY: as in `word`.
+        let lock = unsafe { AtomicU32::from_ptr(page.add(offset_of!(ControlPage, lock)).cast()) };
+        loop {
+            let before = lock.load(Ordering::Acquire);
+            // SAFETY: the page is mapped and any bits are a valid value. A torn copy is discarded.
+            let copy = unsafe { page.cast::<ControlPage>().read_volatile() };
+            fence(Ordering::Acquire);
+            if before % 2 == 1 || lock.load(Ordering::Relaxed) != before {
+                continue;
+            }
+            // SAFETY: every member of this union is plain bits.
+            let abilities = unsafe { copy.__bindgen_anon_1.capabilities };
+            return (abilities & HAS_TIME_ZERO != 0).then_some(TimeConversion {
+                shift: copy.time_shift,
+                multiplier: copy.time_mult,
+                zero: copy.time_zero,
+                short: (abilities & HAS_SHORT_TIME != 0).then_some((copy.time_cycles, copy.time_mask)),
+            });
+        }
+    }
+}
+
+/// The ring is all of `region` but its first `skip` bytes.
+fn drain(
+    region: &Region,
+    skip: usize,
+    head: &AtomicU64,
+    tail: &AtomicU64,
+    take: impl FnOnce(u64, [&[u8]; 2]),
+) {
+    // On Arm and POWER, only the acquire keeps the data from being read before the head is, and
+    // only the release keeps the kernel from reusing it before it has been copied.
+    let (from, to) = (tail.load(Ordering::Relaxed), head.load(Ordering::Acquire));
+    if from == to {
+        return;
+    }
+    let size = region.size - skip;
+    let start = (from % size as u64) as usize;
+    let length = to.wrapping_sub(from).min(size as u64) as usize;
+    let first = length.min(size - start);
+    let part = |offset, length| {
+        // SAFETY: both parts lie inside the mapping, between the tail and the head, where the
+        // kernel does not write until the tail has moved.
+        unsafe { std::slice::from_raw_parts(region.start.as_ptr().add(skip + offset), length) }
+    };
+    take(from, [part(start, first), part(0, length - first)]);
+    tail.store(to, Ordering::Release);
+}
+
+/// Sends `event`'s records to the ring of `owner`.
+pub(super) fn redirect(event: &OwnedFd, owner: &OwnedFd) -> std::io::Result<()> {
+    // SAFETY: this ioctl takes no pointer.
+    let result = unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) };
+    if result < 0 { Err(std::io::Error::last_os_error()) } else { Ok(()) }
+}
