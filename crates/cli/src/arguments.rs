@@ -81,7 +81,10 @@ fn flag(command: &Command, word: &str) -> (Option<String>, bool) {
         if let Some(arg) = with_values().find(|arg| arg.get_short() == Some(letter)) {
             let (flags, value) = word.split_at(offset + letter.len_utf8());
             let needs_equals = !detached(arg) && !value.is_empty() && !value.starts_with('=');
-            return (needs_equals.then(|| format!("{flags}={value}")), detached(arg) && value.is_empty());
+            return (
+                needs_equals.then(|| format!("{flags}={value}")),
+                detached(arg) && value.is_empty(),
+            );
         }
     }
     (None, false)

@@ -37,7 +37,8 @@ pub(super) fn describe_process(records: &mut Records, pid: u32, data: bool) {
         records.task(pid, tid).found(parent, parent).comm(name);
     }
     // Once the main thread has ended, only the others still show the mappings.
-    let mut lists = threads.iter().filter_map(|tid| fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok());
+    let mut lists =
+        threads.iter().filter_map(|tid| fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok());
     let list = lists.find(|list| !list.is_empty()).unwrap_or_default();
     for mapping in list.split(|byte| *byte == b'\n').filter_map(parse_mapping) {
         let wanted = Mapping::EXECUTE | if data { Mapping::READ | Mapping::WRITE } else { 0 };
@@ -84,7 +85,11 @@ pub(super) fn describe_kernel(records: &mut Records) -> bool {
     let list = fs::read_to_string("/proc/modules").unwrap_or_default();
     let modules: Vec<_> = list.lines().filter_map(parse_module).collect();
     let above = modules.iter().map(|(_, addresses)| addresses.start).filter(|at| *at > start);
-    records.kernel_mmap(&format!("{KERNEL}{symbol}"), start..above.min().unwrap_or(u64::MAX), start);
+    records.kernel_mmap(
+        &format!("{KERNEL}{symbol}"),
+        start..above.min().unwrap_or(u64::MAX),
+        start,
+    );
     for (name, addresses) in modules {
         records.kernel_mmap(&format!("[{name}]"), addresses, 0);
     }

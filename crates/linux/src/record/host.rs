@@ -26,7 +26,8 @@ pub(super) fn features(machine: &Machine) -> Features {
         features.text(Feature::CPUID, &id);
     }
     let memory = rustix::system::sysinfo();
-    features.total_memory((u128::from(memory.totalram) * u128::from(memory.mem_unit) / 1024) as u64);
+    features
+        .total_memory((u128::from(memory.totalram) * u128::from(memory.mem_unit) / 1024) as u64);
     let arguments = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
     features.command_line(&arguments.collect::<Vec<_>>());
     features.topology(&topology(machine));
@@ -60,7 +61,8 @@ fn text(path: impl AsRef<Path>) -> Option<String> {
 
 /// The entries of `folder` that are named `prefix` and a number, by that number.
 fn numbered(folder: impl AsRef<Path>, prefix: &str) -> BTreeMap<u32, PathBuf> {
-    let number = |entry: &fs::DirEntry| entry.file_name().to_str()?.strip_prefix(prefix)?.parse().ok();
+    let number =
+        |entry: &fs::DirEntry| entry.file_name().to_str()?.strip_prefix(prefix)?.parse().ok();
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| Some((number(&entry)?, entry.path()))).collect()
 }
@@ -92,7 +94,12 @@ fn nodes(machine: &Machine) -> Vec<Node> {
             let (_, rest) = memory.as_deref()?.split_once(name)?;
             rest.split_whitespace().next()?.parse().ok()
         };
-        Node { number, total: field("MemTotal:").unwrap_or(0), free: field("MemFree:").unwrap_or(0), cpus }
+        Node {
+            number,
+            total: field("MemTotal:").unwrap_or(0),
+            free: field("MemFree:").unwrap_or(0),
+            cpus,
+        }
     };
     let folders = numbered(format!("{SYSTEM}/node"), "node");
     if folders.is_empty() {
@@ -128,7 +135,8 @@ pub(super) fn add_memory_blocks(features: &mut Features) {
     let size = text(format!("{SYSTEM}/memory/block_size_bytes"));
     let Some(size) = size.and_then(|size| u64::from_str_radix(&size, 16).ok()) else { return };
     let blocks = |(node, folder)| (node, numbered(folder, "memory").into_keys().collect());
-    let nodes: Vec<_> = numbered(format!("{SYSTEM}/node"), "node").into_iter().map(blocks).collect();
+    let nodes: Vec<_> =
+        numbered(format!("{SYSTEM}/node"), "node").into_iter().map(blocks).collect();
     features.memory_blocks(size, &nodes);
 }
 
@@ -141,7 +149,11 @@ pub(super) fn add_clock(features: &mut Features, id: i32) {
 }
 
 /// The formats of the tracepoints with these ids. `names` are the likely places to look first.
-pub(super) fn tracing_data(tracefs: &Path, ids: &BTreeSet<u64>, names: &[&str]) -> Option<TracingData> {
+pub(super) fn tracing_data(
+    tracefs: &Path,
+    ids: &BTreeSet<u64>,
+    names: &[&str],
+) -> Option<TracingData> {
     let events = tracefs.join("events");
     let mut data = TracingData {
         page_size: rustix::param::page_size() as u32,
@@ -154,10 +166,14 @@ pub(super) fn tracing_data(tracefs: &Path, ids: &BTreeSet<u64>, names: &[&str]) 
         let mut parts = name.split([':', '/']);
         Some(events.join(parts.next()?).join(parts.next()?))
     });
-    let within = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path());
+    let within =
+        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path());
     let mut missing = ids.clone();
     for folder in likely.chain(within(events.clone()).flat_map(within)) {
-        if text(folder.join("id")).and_then(|id| id.parse().ok()).is_some_and(|id| missing.remove(&id)) {
+        if text(folder.join("id"))
+            .and_then(|id| id.parse().ok())
+            .is_some_and(|id| missing.remove(&id))
+        {
             let system = folder.parent()?.file_name()?.to_string_lossy().into_owned();
             data.formats.entry(system).or_default().push(fs::read(folder.join("format")).ok()?);
         }

@@ -227,7 +227,10 @@ mod tests {
     fn power_gets_its_marked_events() {
         let marked = |events: &str| Some((Source::PowerMarked, events.to_owned()));
         assert_eq!(chosen(&model("power10"), BOTH), marked("cpu/mem-loads/ cpu/mem-stores/"));
-        assert_eq!(chosen(&model("power9"), Wish { stores: false, ..BOTH }), marked("cpu/mem-loads/"));
+        assert_eq!(
+            chosen(&model("power9"), Wish { stores: false, ..BOTH }),
+            marked("cpu/mem-loads/")
+        );
         assert_eq!(chosen(&model("power8"), BOTH), marked("cpu/mem_access/"));
     }
 }

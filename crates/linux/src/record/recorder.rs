@@ -37,7 +37,11 @@ pub struct Recorder {
 
 impl Recorder {
     /// Opens the events of `request` at `places`.
-    pub fn open(machine: &Machine, request: &Request, places: &Places) -> Result<Self, RecordError> {
+    pub fn open(
+        machine: &Machine,
+        request: &Request,
+        places: &Places,
+    ) -> Result<Self, RecordError> {
         let samplers = Samplers::open(machine, request, places)?;
         let rings = Rings::map(request, &samplers.all)?;
         let description = describe(machine, request, &samplers);
@@ -169,7 +173,11 @@ impl Recording {
         Records::new(&tracker.attr, tracker.instances.first().map_or(0, |instance| instance.id))
     }
 
-    fn describe_the_start(&mut self, places: &Places, build_ids: Option<BuildIds>) -> io::Result<()> {
+    fn describe_the_start(
+        &mut self,
+        places: &Places,
+        build_ids: Option<BuildIds>,
+    ) -> io::Result<()> {
         let mut records = self.new_records();
         self.rings.describe(&self.samplers.all, &mut records);
         if let Some(sampler) = self.samplers.all.iter().find(|sampler| sampler.writes_aux) {

@@ -4,8 +4,8 @@ use hwtally_events::Arch;
 
 /// An empty name is a number that a 64-bit kernel refuses.
 const X86: &[&str] = &[
-    "ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "ip", "flags", "cs", "ss", "", "", "", "", "r8",
-    "r9", "r10", "r11", "r12", "r13", "r14", "r15",
+    "ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "ip", "flags", "cs", "ss", "", "", "", "",
+    "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
 ];
 /// After x0 to x29.
 const ARM: &[&str] = &["lr", "sp", "pc"];

@@ -28,7 +28,8 @@ impl Region {
     fn map(event: &OwnedFd, offset: usize, size: usize) -> Result<Self, Errno> {
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel chooses the address, so nothing that exists is replaced.
-        let start = unsafe { mmap(null_mut(), size, access, MapFlags::SHARED, event, offset as u64) };
+        let start =
+            unsafe { mmap(null_mut(), size, access, MapFlags::SHARED, event, offset as u64) };
         Ok(Self { start: NonNull::new(start?.cast()).ok_or(Errno::NOMEM)?, size })
     }
 }
@@ -103,7 +104,8 @@ impl Ring {
                 shift: copy.time_shift,
                 multiplier: copy.time_mult,
                 zero: copy.time_zero,
-                short: (abilities & HAS_SHORT_TIME != 0).then_some((copy.time_cycles, copy.time_mask)),
+                short: (abilities & HAS_SHORT_TIME != 0)
+                    .then_some((copy.time_cycles, copy.time_mask)),
             });
         }
     }

@@ -74,7 +74,8 @@ impl Rings {
         let mut guests = Vec::new();
         for sampler in with_aux.into_iter().chain(others) {
             for instance in &sampler.instances {
-                let (owner, _) = *owners.entry(instance.cpu).or_insert((instance, sampler.writes_aux));
+                let (owner, _) =
+                    *owners.entry(instance.cpu).or_insert((instance, sampler.writes_aux));
                 guests.extend((owner.id != instance.id).then_some((instance, owner)));
             }
         }
@@ -116,7 +117,13 @@ impl Rings {
     pub(super) fn drain_aux(&mut self, out: &mut Records) {
         for (index, (cpu, ring)) in self.by_cpu.iter_mut().enumerate() {
             ring.drain_aux(|offset, parts| {
-                out.aux(&AuxBuffer { parts, offset, ring: index as u32, cpu: Some(*cpu), tid: None });
+                out.aux(&AuxBuffer {
+                    parts,
+                    offset,
+                    ring: index as u32,
+                    cpu: Some(*cpu),
+                    tid: None,
+                });
             });
         }
     }
@@ -127,8 +134,11 @@ impl Rings {
             out.time_conversion(&conversion);
         }
         let cpus: Vec<u32> = self.by_cpu.keys().copied().collect();
-        let place = |&Instance { id, cpu, tid, .. }: &Instance| {
-            IdPlace { id, ring: cpus.partition_point(|other| *other < cpu), cpu: Some(cpu), tid }
+        let place = |&Instance { id, cpu, tid, .. }: &Instance| IdPlace {
+            id,
+            ring: cpus.partition_point(|other| *other < cpu),
+            cpu: Some(cpu),
+            tid,
         };
         let instances = samplers.iter().flat_map(|sampler| &sampler.instances);
         out.id_index(&instances.map(place).collect::<Vec<_>>());
@@ -158,7 +168,9 @@ fn map_fitting(
             None => {
                 let needed = sizes.locked(owners.len());
                 return Err(RecordError::Rings(match lockable_bytes() {
-                    Some(allowed) if errno == Errno::PERM => Refusal::LockedMemory { needed, allowed },
+                    Some(allowed) if errno == Errno::PERM => {
+                        Refusal::LockedMemory { needed, allowed }
+                    }
                     _ => Refusal::Other(errno),
                 }));
             }

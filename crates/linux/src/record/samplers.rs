@@ -44,7 +44,9 @@ impl Sampler {
     }
 
     pub(super) fn switch_on_unless_waiting(&self) {
-        if self.attr.flags & (AttrFlags::DISABLED | AttrFlags::ENABLE_ON_EXEC) == AttrFlags::DISABLED {
+        if self.attr.flags & (AttrFlags::DISABLED | AttrFlags::ENABLE_ON_EXEC)
+            == AttrFlags::DISABLED
+        {
             self.switch_on();
         }
     }
@@ -61,12 +63,18 @@ pub(super) struct Samplers {
 }
 
 impl Samplers {
-    pub(super) fn open(machine: &Machine, request: &Request, places: &Places) -> Result<Self, RecordError> {
+    pub(super) fn open(
+        machine: &Machine,
+        request: &Request,
+        places: &Places,
+    ) -> Result<Self, RecordError> {
         let lineups = lineup::arrange(&request.groups)?;
         let mut opener = Opener::new(machine, request, places, &lineups);
         for lineup in &lineups {
             match opener.open_group(lineup.name.as_ref(), &lineup.members) {
-                Err(RecordError::Refused { refusal: Refusal::GroupTooLarge, .. }) if lineup.weak => {
+                Err(RecordError::Refused { refusal: Refusal::GroupTooLarge, .. })
+                    if lineup.weak =>
+                {
                     for (event, _) in &lineup.members {
                         opener.open_group(None, &[(event.clone(), Role::Samples)])?;
                     }
@@ -122,7 +130,12 @@ struct Opener<'a> {
 }
 
 impl<'a> Opener<'a> {
-    fn new(machine: &'a Machine, request: &'a Request, places: &'a Places, lineups: &[Lineup]) -> Self {
+    fn new(
+        machine: &'a Machine,
+        request: &'a Request,
+        places: &'a Places,
+        lineups: &[Lineup],
+    ) -> Self {
         let accepts = |flags, read_format| {
             let attr = Attr { read_format, flags: dummy().flags | flags, ..dummy() };
             Linux.open(&attr, &Place::THIS_THREAD, None).is_ok()
@@ -157,7 +170,11 @@ impl<'a> Opener<'a> {
         }
     }
 
-    fn open_group(&mut self, name: Option<&String>, members: &[(Event, Role)]) -> Result<(), RecordError> {
+    fn open_group(
+        &mut self,
+        name: Option<&String>,
+        members: &[(Event, Role)],
+    ) -> Result<(), RecordError> {
         let mut candidates = Vec::new();
         for (event, role) in members {
             candidates.push(self.candidate(event, *role, candidates.is_empty())?);
@@ -179,7 +196,12 @@ impl<'a> Opener<'a> {
         Ok(())
     }
 
-    fn candidate(&mut self, event: &Event, role: Role, leads: bool) -> Result<Candidate<'a>, RecordError> {
+    fn candidate(
+        &mut self,
+        event: &Event,
+        role: Role,
+        leads: bool,
+    ) -> Result<Candidate<'a>, RecordError> {
         let unsuitable = |reason| RecordError::Unsuitable { event: event.name.clone(), reason };
         let attr = attr_of(event).map_err(|why| unsuitable(why.to_string()))?;
         let sampling = &self.request.sampling;
@@ -191,7 +213,9 @@ impl<'a> Opener<'a> {
         if attr.flags.contains(AttrFlags::FREQ)
             && let Some(most) = highest_frequency().filter(|most| *most < attr.sample_period)
         {
-            self.note(format!("sampling at {most} Hz, which is all that perf_event_max_sample_rate allows"));
+            self.note(format!(
+                "sampling at {most} Hz, which is all that perf_event_max_sample_rate allows"
+            ));
             attr.sample_period = most;
         }
         if matches!(role, Role::SamplesAndReads { .. }) && self.places.follows_threads() {
@@ -199,7 +223,12 @@ impl<'a> Opener<'a> {
         }
         let filter = self.request.filters.iter().find(|(origin, _)| *origin == event.origin);
         Ok(Candidate {
-            sampler: Sampler { name: event.name.clone(), attr, instances: vec![], writes_aux: is_spe(event) },
+            sampler: Sampler {
+                name: event.name.clone(),
+                attr,
+                instances: vec![],
+                writes_aux: is_spe(event),
+            },
             leeway: Leeway::of(event),
             filter: filter.filter(|_| role != Role::Silent).map(|(_, text)| text.as_c_str()),
         })
@@ -246,7 +275,8 @@ impl<'a> Opener<'a> {
         if self.places.follows_threads() {
             places.subjects.clone_from(&self.places.subjects);
         }
-        let sampler = Sampler { name: "dummy:u".to_owned(), attr, instances: vec![], writes_aux: false };
+        let sampler =
+            Sampler { name: "dummy:u".to_owned(), attr, instances: vec![], writes_aux: false };
         self.opened.tracker = self.opened.all.len();
         self.open_at(vec![Candidate { sampler, leeway: Leeway::ALL, filter: None }], &places.each())
     }
@@ -291,7 +321,12 @@ impl<'a> Opener<'a> {
         Ok(())
     }
 
-    fn open_one(&mut self, candidate: &mut Candidate, place: &Place, leader: Option<&OwnedFd>) -> Result<Instance, Refusal> {
+    fn open_one(
+        &mut self,
+        candidate: &mut Candidate,
+        place: &Place,
+        leader: Option<&OwnedFd>,
+    ) -> Result<Instance, Refusal> {
         let Candidate { sampler, leeway, filter } = candidate;
         let opened = match open(&Linux, &sampler.attr, *leeway, place, leader) {
             Err(refusal) if wants_a_clock(sampler, &refusal) => {
@@ -336,7 +371,8 @@ fn own_cpus<'m>(machine: &'m Machine, event: &Event) -> Option<&'m [u32]> {
 
 fn wants_a_clock(sampler: &Sampler, refusal: &Refusal) -> bool {
     let is_cycles = sampler.attr.kind == kind::HARDWARE && sampler.attr.config == 0;
-    let cannot = matches!(refusal, Refusal::NoCorePmu { .. } | Refusal::Unsupported | Refusal::CannotSample);
+    let cannot =
+        matches!(refusal, Refusal::NoCorePmu { .. } | Refusal::Unsupported | Refusal::CannotSample);
     is_cycles && cannot && sampler.instances.is_empty()
 }
 
@@ -348,7 +384,8 @@ fn use_clock(sampler: &mut Sampler, refusal: &Refusal) -> String {
     let levels = [(AttrFlags::EXCLUDE_KERNEL, ":u"), (AttrFlags::EXCLUDE_USER, ":k")];
     let level = levels.iter().find(|(flag, _)| attr.flags.contains(*flag)).map_or("", |l| l.1);
     sampler.name = format!("cpu-clock{level}");
-    let unit = if attr.flags.contains(AttrFlags::FREQ) { "" } else { ", with the period in nanoseconds" };
+    let unit =
+        if attr.flags.contains(AttrFlags::FREQ) { "" } else { ", with the period in nanoseconds" };
     format!("{refusal}, so cpu-clock is sampled in place of cycles{unit}")
 }
 

@@ -48,7 +48,8 @@ impl FromStr for CallGraph {
 
     /// `fp[,DEPTH]`, `dwarf[,BYTES]` or `no`.
     fn from_str(text: &str) -> Result<Self, String> {
-        let (method, number) = text.split_once(',').map_or((text, None), |(a, b)| (a, Some(b.trim())));
+        let (method, number) =
+            text.split_once(',').map_or((text, None), |(a, b)| (a, Some(b.trim())));
         match (method, number) {
             ("no" | "none", None) => Ok(Self::None),
             ("fp", None) => Ok(Self::FramePointers { depth: 0 }),
@@ -103,7 +104,9 @@ pub struct Sampling {
 pub(super) enum Role {
     Samples,
     /// Its samples carry the counts of its group, or its own.
-    SamplesAndReads { group: bool },
+    SamplesAndReads {
+        group: bool,
+    },
     /// Its leader's samples carry its count.
     IsRead,
     /// It is there only because the hardware wants it.
@@ -130,7 +133,8 @@ impl Sampling {
         }
         if is_spe(event) {
             // perf's decoder makes samples with just the fields that this attr names.
-            attr.sample_type |= SampleType::ADDR | SampleType::DATA_SRC | SampleType::WEIGHT | SampleType::CPU;
+            attr.sample_type |=
+                SampleType::ADDR | SampleType::DATA_SRC | SampleType::WEIGHT | SampleType::CPU;
         }
         if let Role::SamplesAndReads { .. } | Role::IsRead = role {
             // Before Linux 6.12 the kernel refuses to inherit these, and readers of that time

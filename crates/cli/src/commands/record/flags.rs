@@ -182,7 +182,8 @@ impl Args {
         if self.all_user || self.all_kernel {
             for event in groups.iter_mut().flat_map(|group| &mut group.events) {
                 let modifiers = &mut event.modifiers;
-                (modifiers.exclude_kernel, modifiers.exclude_user) = (self.all_user, self.all_kernel);
+                (modifiers.exclude_kernel, modifiers.exclude_user) =
+                    (self.all_user, self.all_kernel);
                 (modifiers.exclude_hv, modifiers.levels_chosen) = (true, true);
             }
         }
@@ -191,7 +192,11 @@ impl Args {
         Ok(Request {
             groups,
             filters: selection.filters(machine)?,
-            sampling: Sampling { rate, no_inherit: self.no_inherit, ..self.contents.over(base, machine)? },
+            sampling: Sampling {
+                rate,
+                no_inherit: self.no_inherit,
+                ..self.contents.over(base, machine)?
+            },
             ring_size: sizes.records,
             aux_size: sizes.aux,
             compression: self.file.compression_level.filter(|level| *level > 0),
@@ -210,9 +215,12 @@ impl Contents {
         let registers = |flag: &Option<Option<String>>| match flag {
             None => Ok(0),
             Some(None) => Ok(all_registers(machine.arch)),
-            Some(Some(list)) => named_registers(machine.arch, list).map_err(|e| Usage(e.to_string())),
+            Some(Some(list)) => {
+                named_registers(machine.arch, list).map_err(|e| Usage(e.to_string()))
+            }
         };
-        let by_default = if self.stacks { CallGraph::FramePointers { depth: 0 } } else { base.call_graph };
+        let by_default =
+            if self.stacks { CallGraph::FramePointers { depth: 0 } } else { base.call_graph };
         let any_branch = self.branch_any.then_some(BranchSampleType::ANY);
         Ok(Sampling {
             call_graph: self.call_graph.unwrap_or(by_default),

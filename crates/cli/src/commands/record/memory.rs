@@ -80,18 +80,23 @@ impl Args {
             Ok(recorder)
         };
         if !self.record.selection.lists.is_empty() {
-            let request = self.record.request(machine, &self.record.selection, memory::addresses())?;
+            let request =
+                self.record.request(machine, &self.record.selection, memory::addresses())?;
             return Ok(Recorder::open(machine, &request, places)?);
         }
         let why_not = match self.hardware(machine) {
-            _ if self.source == Some(Source::Inferred) => return attempt(memory::inference(machine), ""),
+            _ if self.source == Some(Source::Inferred) => {
+                return attempt(memory::inference(machine), "");
+            }
             None if machine.guest => "this virtual machine exposes no PEBS, IBS or SPE".to_owned(),
             None => "this machine has no PEBS, IBS, SPE or marked events".to_owned(),
             Some(choice) => {
                 let source = choice.source;
                 match attempt(choice, "") {
                     Ok(recorder) => return Ok(recorder),
-                    Err(error) => format!("{source} is there, but hwtally {error}").replace('\n', "; "),
+                    Err(error) => {
+                        format!("{source} is there, but hwtally {error}").replace('\n', "; ")
+                    }
                 }
             }
         };
@@ -104,8 +109,10 @@ impl Args {
     /// With physical addresses where they are allowed: only they name a cache line for certain.
     fn hardware(&self, machine: &Machine) -> Option<Choice> {
         let wants = |kind| self.kinds.is_empty() || self.kinds.contains(&kind);
-        let allowed = machine.paranoid.is_some_and(|level| level <= Privilege::PhysicalAddresses.level());
-        let physical = self.record.contents.phys_data || allowed || Linux.circumstances().privileged;
+        let allowed =
+            machine.paranoid.is_some_and(|level| level <= Privilege::PhysicalAddresses.level());
+        let physical =
+            self.record.contents.phys_data || allowed || Linux.circumstances().privileged;
         let latency = self.ldlat.unwrap_or(DEFAULT_LATENCY);
         let wish = Wish { loads: wants(Kind::Load), stores: wants(Kind::Store), latency, physical };
         let mut choice = memory::hardware(machine, wish)?;

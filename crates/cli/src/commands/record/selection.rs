@@ -29,7 +29,8 @@ impl Selection {
         let mut filters = Vec::new();
         for same_event in self.filters.chunk_by(|a, b| a.0 == b.0) {
             let parts: Vec<_> = same_event.iter().map(|(_, text)| format!("({text})")).collect();
-            let text = CString::new(parts.join(" && ")).map_err(|error| Usage(error.to_string()))?;
+            let text =
+                CString::new(parts.join(" && ")).map_err(|error| Usage(error.to_string()))?;
             let lists = &self.lists[..same_event[0].0];
             let origins = |lists| -> Result<usize, Usage> {
                 let events = resolve(machine, lists)?.into_iter().flat_map(|group| group.events);
@@ -74,7 +75,10 @@ impl clap::FromArgMatches for Selection {
         };
         let (places, lists): (Vec<usize>, Vec<String>) = placed("event").unzip();
         let attach = |(place, text)| match places.partition_point(|event| *event < place) {
-            0 => Err(Error::raw(ErrorKind::ArgumentConflict, "--filter must follow a tracepoint's -e")),
+            0 => Err(Error::raw(
+                ErrorKind::ArgumentConflict,
+                "--filter must follow a tracepoint's -e",
+            )),
             before => Ok((before, text)),
         };
         Ok(Self { lists, filters: placed("filter").map(attach).collect::<Result<_, _>>()? })

@@ -41,14 +41,18 @@ impl Session {
     ) -> anyhow::Result<Self> {
         let path = args.path().to_owned();
         if is_stdout(&path) && io::stdout().is_terminal() {
-            return Err(Usage("a recording is binary: pipe it, or name a file with -o".into()).into());
+            return Err(
+                Usage("a recording is binary: pipe it, or name a file with -o".into()).into()
+            );
         }
         let output = if is_stdout(&path) { ChildOutput::ToStderr } else { ChildOutput::Inherit };
         let workload = Workload::prepare(&args.target.target()?, output)?;
         let recorder = open(workload.places())?;
         let (events, notes) = (recorder.event_names(), recorder.notes().to_vec());
-        let destination = if is_stdout(&path) { Destination::stdout() } else { Destination::create(&path) };
-        let destination = destination.with_context(|| format!("cannot create {}", path.display()))?;
+        let destination =
+            if is_stdout(&path) { Destination::stdout() } else { Destination::create(&path) };
+        let destination =
+            destination.with_context(|| format!("cannot create {}", path.display()))?;
         let recording = match recorder.start(&destination) {
             Ok(recording) => recording,
             Err(error) => {
@@ -86,9 +90,13 @@ impl Session {
         let samples = outcome.tally.samples;
         // As text, since a closed pipe is here a failure and not a reader that has seen enough.
         let end = outcome.end.map_err(|error| {
-            let kept = if is_stdout(&path) { "" } else { "; what was written until then can be read" };
+            let kept =
+                if is_stdout(&path) { "" } else { "; what was written until then can be read" };
             let after = number::si(outcome.elapsed.as_secs_f64(), "s");
-            anyhow!("cannot write to {}: {error}\nrecording stopped after {after}{kept}", name(&path))
+            anyhow!(
+                "cannot write to {}: {error}\nrecording stopped after {after}{kept}",
+                name(&path)
+            )
         })?;
         Ok(Recorded { path, end, samples, summary, quiet })
     }

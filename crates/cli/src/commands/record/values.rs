@@ -64,8 +64,9 @@ pub(super) fn clock(text: &str) -> Result<i32, String> {
         "realtime" | "real" => Ok(libc::CLOCK_REALTIME),
         "boottime" | "boot" => Ok(libc::CLOCK_BOOTTIME),
         "tai" => Ok(libc::CLOCK_TAI),
-        number => (number.parse())
-            .map_err(|_| "the clocks are monotonic, monotonic_raw, realtime, boottime and tai".into()),
+        number => (number.parse()).map_err(|_| {
+            "the clocks are monotonic, monotonic_raw, realtime, boottime and tai".into()
+        }),
     }
 }
 
@@ -76,7 +77,9 @@ pub(super) fn branches(text: &str) -> Result<BranchSampleType, String> {
         let upper = word.trim().to_ascii_uppercase();
         let renamed = BRANCH_NAMES.iter().find(|(perf, _)| *perf == upper).map(|(_, abi)| *abi);
         BranchSampleType::from_name(renamed.unwrap_or(&upper)).ok_or_else(|| {
-            format!("'{word}' is no kind of branch; try any, any_call, any_ret, ind_call, cond, u or k")
+            format!(
+                "'{word}' is no kind of branch; try any, any_call, any_ret, ind_call, cond, u or k"
+            )
         })
     };
     let mask = text.split(',').map(kind).collect::<Result<BranchSampleType, _>>()?;
