@@ -48,8 +48,10 @@ impl EventsDir {
         self.extend(Machine::live()?)
     }
 
-    fn extend(&self, machine: Machine) -> anyhow::Result<Machine> {
-        anyhow::ensure!(self.events_dir.is_none(), "--events-dir is not implemented");
+    fn extend(&self, mut machine: Machine) -> anyhow::Result<Machine> {
+        if let Some(path) = &self.events_dir {
+            machine.load_events(path)?;
+        }
         Ok(machine)
     }
 }

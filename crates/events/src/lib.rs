@@ -19,9 +19,12 @@ mod catalogue;
 mod cpu_list;
 mod event;
 mod machine;
+mod metric;
 mod names;
+mod native;
 mod placement;
 
+pub use catalogue::pack_tables;
 pub use cpu_list::{format_cpu_list, parse_cpu_list};
 pub use event::{
     Address, Breakpoint, Encoding, Event, EventError, Group, Missing, Modifiers, Problem, Source,
@@ -31,4 +34,5 @@ pub use machine::{
     Arch, Core, Counters, CpuId, CpuPlace, Design, Format, IntelCore, Machine, MachineError,
     NamedEvent, Origin, Pmu, Vendor,
 };
+pub use metric::{Coverage, Metric, MetricError};
 pub use placement::Placement;

@@ -11,6 +11,11 @@ pub(crate) fn glob_matches(pattern: &str, name: &str) -> bool {
     glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches_with(name, options))
 }
 
+/// Whether all of `text` fits the regular expression `pattern`.
+pub(crate) fn regex_matches(pattern: &str, text: &str) -> bool {
+    regex_lite::Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|regex| regex.is_match(text))
+}
+
 /// Whether the PMU `name` is one of `family`: `imc` covers `uncore_imc_0`, `imx9_ddr` covers
 /// `imx9_ddr0`, and `hisi_sccl,l3c` covers `hisi_sccl1_l3c0`.
 pub(crate) fn in_family(family: &str, name: &str) -> bool {

@@ -1,8 +1,22 @@
-//! Event tables.
+//! Rebuilds the built-in event tables from a kernel source tree.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+const TABLES: &str = "crates/events/src/catalogue/tables.bin";
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// A Linux source tree, or its tools/perf/pmu-events folder
+    linux_source: PathBuf,
+}
 
-pub(crate) fn run(Args {}: Args) -> anyhow::Result<()> {
-    anyhow::bail!("`event-tables` is not written yet")
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let tables = hwtally_events::pack_tables(&args.linux_source)?;
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(TABLES);
+    fs::write(&path, &tables).with_context(|| format!("cannot write {}", path.display()))?;
+    eprintln!("wrote {} bytes to {TABLES}", tables.len());
+    Ok(())
 }

@@ -1,37 +1,260 @@
-//! Named events, from sysfs and from tables.
+//! Named events: from sysfs, from a vendor's files, and from the built-in tables, in that order.
+
+mod archive;
+mod folder;
+mod json;
+
+use std::collections::HashSet;
+
+pub use archive::pack_tables;
+#[cfg(test)]
+pub(crate) use json::read_entries;
 
 use crate::event::generic;
-use crate::names::nearest;
-use crate::{Machine, Missing, NamedEvent, Pmu};
+use crate::machine::models::{self, ARM_COMMON};
+use crate::metric::Definition;
+use crate::names::{in_family, nearest, regex_matches};
+use crate::{Core, CpuId, Design, Machine, Missing, NamedEvent, Pmu};
 
-/// What a table says of the counters that can take an event.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Limits {}
+/// The family of a table's core events, unless the CPU is hybrid.
+const CORE: &str = "cpu";
 
-pub(crate) fn is_pmu_family(_name: &str) -> bool {
-    false
+/// Events that kernels name in sysfs, by PMU. Naming one where it is absent is no typo.
+const KERNEL_NAMES: [(&str, &[&str]); 4] = [
+    (
+        CORE,
+        &[
+            "cycles-ct",
+            "cycles-t",
+            "el-abort",
+            "el-capacity",
+            "el-commit",
+            "el-conflict",
+            "el-start",
+            "mem-loads",
+            "mem-loads-aux",
+            "mem-stores",
+            "slots",
+            "topdown-bad-spec",
+            "topdown-be-bound",
+            "topdown-br-mispredict",
+            "topdown-fe-bound",
+            "topdown-fetch-bubbles",
+            "topdown-fetch-lat",
+            "topdown-heavy-ops",
+            "topdown-mem-bound",
+            "topdown-recovery-bubbles",
+            "topdown-retiring",
+            "topdown-slots-issued",
+            "topdown-slots-retired",
+            "topdown-total-slots",
+            "tx-abort",
+            "tx-capacity",
+            "tx-commit",
+            "tx-conflict",
+            "tx-start",
+        ],
+    ),
+    ("msr", &["aperf", "cpu_thermal_margin", "irperf", "mperf", "pperf", "ptsc", "smi", "tsc"]),
+    (
+        "power",
+        &["energy-core", "energy-cores", "energy-gpu", "energy-pkg", "energy-psys", "energy-ram"],
+    ),
+    (
+        "uncore_imc",
+        &[
+            "cas_count_read",
+            "cas_count_write",
+            "data_read",
+            "data_reads",
+            "data_write",
+            "data_writes",
+        ],
+    ),
+];
+
+/// What a table says of the counters that can take a core event.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Limits {
+    /// Bit n for general counter n.
+    pub(crate) general: Option<u64>,
+    pub(crate) taken_alone: bool,
+}
+
+/// The PMUs that a table's entry is for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Scope {
+    /// [`CORE`], a core type such as `cpu_atom`, or a family such as `uncore_imc`.
+    family: String,
+    /// A pattern for the PMU's identifier. With one, the CPU does not matter.
+    compatible: Option<String>,
+}
+
+impl Scope {
+    fn is_core(&self) -> bool {
+        self.family == CORE || self.family.starts_with("cpu_")
+    }
+
+    fn covers(&self, pmu: &Pmu) -> bool {
+        let named = match self.family.as_str() {
+            CORE => pmu.core.is_some(),
+            // A hybrid CPU whose small cores are absent has one PMU, which may be called `cpu`.
+            "cpu_core" if pmu.name == CORE => true,
+            family => in_family(family, &pmu.name),
+        };
+        let identified =
+            |pattern: &String| pmu.identifier().is_some_and(|id| regex_matches(pattern, id));
+        named && self.compatible.as_ref().is_none_or(identified)
+    }
+}
+
+/// What `--events-dir` loaded.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct VendorFiles {
+    /// Each with the core type that it was chosen for, if it was chosen by the CPU.
+    sections: Vec<(Option<CpuId>, Scope, Vec<NamedEvent>)>,
+    pub(crate) metrics: Vec<Definition>,
+}
+
+/// Whether some table has events for a PMU that is called `name`.
+pub(crate) fn is_pmu_family(name: &str) -> bool {
+    archive::sections().iter().any(|section| in_family(&section.scope.family, name))
+}
+
+/// The name of the built-in table for `core`.
+fn table_of(core: Core) -> Option<&'static str> {
+    match (core.design, core.id) {
+        (Design::Power(8), _) => Some("power8"),
+        (Design::Power(9), _) => Some("power9"),
+        (Design::Power(_), _) => Some("power10"),
+        (Design::Unknown, _) => None,
+        (design, id) => models::find(id)
+            .map(|model| model.table)
+            .or((design == Design::Arm).then_some(ARM_COMMON)),
+    }
+}
+
+/// Those of Arm's first 32 common events whose bits are set in `pmceid0`.
+pub(crate) fn arm_common_events(pmceid0: u32) -> Vec<NamedEvent> {
+    let set = |code: u64| code < 32 && pmceid0 >> code & 1 == 1;
+    archive::arm_common().filter(|event| arm_code(event).is_some_and(set)).cloned().collect()
+}
+
+fn arm_code(event: &NamedEvent) -> Option<u64> {
+    crate::event::number(event.terms.strip_prefix("event=")?)
 }
 
 impl Machine {
-    /// Every named event of `pmu`.
+    /// Every named event of `pmu`, including any that it does not [implement](Self::implements).
     pub fn named_events<'m>(&'m self, pmu: &'m Pmu) -> Vec<&'m NamedEvent> {
-        pmu.events().iter().collect()
+        let mut seen = HashSet::new();
+        self.candidates(pmu).filter(|event| seen.insert(event.name.to_ascii_lowercase())).collect()
     }
 
     /// One of [`Self::named_events`], in any letter case.
     pub fn named_event<'m>(&'m self, pmu: &'m Pmu, name: &str) -> Option<&'m NamedEvent> {
-        pmu.event(name)
+        self.candidates(pmu).find(|event| event.name.eq_ignore_ascii_case(name))
     }
 
-    pub(crate) fn implements(&self, _: &Pmu, _: &NamedEvent) -> bool {
-        true
+    /// What a vendor's file says of `pmu`'s event `name`, even if sysfs gives the encoding.
+    pub fn description<'m>(&'m self, pmu: &'m Pmu, name: &str) -> Option<&'m str> {
+        let event = self.vendor_events(pmu).find(|event| event.name.eq_ignore_ascii_case(name));
+        event.map(|event| event.description.as_str())
     }
 
-    pub(crate) fn why_missing(&self, _: &str) -> Option<Missing> {
-        None
+    /// False for one of Arm's common events that the PMU leaves out of its list in sysfs.
+    /// Such an event would open, and count 0.
+    pub fn implements(&self, pmu: &Pmu, event: &NamedEvent) -> bool {
+        /// Linux lists neither the software increment, 0, nor this one.
+        const CHAIN: u64 = 0x1e;
+        if pmu.core.is_none_or(|core| core.design != Design::Arm) || pmu.events().is_empty() {
+            return true;
+        }
+        let listed = |code| pmu.events().iter().any(|one| arm_code(one) == Some(code));
+        arm_code(event)
+            .is_none_or(|code| !(1..0x40).contains(&code) || code == CHAIN || listed(code))
     }
 
+    /// Whether an Arm PMU counts the common event `code`, by sysfs or else by its table.
+    pub(crate) fn arm_counts(&self, pmu: &Pmu, code: u64) -> bool {
+        let is_it = |event| arm_code(event) == Some(code);
+        match pmu.events() {
+            [] => self.candidates(pmu).any(is_it),
+            listed => listed.iter().any(is_it),
+        }
+    }
+
+    /// A table is unpacked only when the search reaches it.
+    pub(crate) fn candidates<'m>(&'m self, pmu: &'m Pmu) -> impl Iterator<Item = &'m NamedEvent> {
+        let table = match pmu.core {
+            Some(core) => table_of(core),
+            None => models::find(self.cpu).map(|model| model.table),
+        };
+        let built_in = archive::sections().iter().filter(move |section| {
+            (Some(section.table) == table || section.scope.compatible.is_some())
+                && section.scope.covers(pmu)
+        });
+        let built_in = built_in.flat_map(|section| section.events());
+        pmu.events().iter().chain(self.vendor_events(pmu)).chain(built_in)
+    }
+
+    fn vendor_events<'m>(&'m self, pmu: &'m Pmu) -> impl Iterator<Item = &'m NamedEvent> {
+        let applies = move |(id, scope, _): &&(Option<CpuId>, Scope, _)| {
+            scope.covers(pmu) && id.zip(pmu.core).is_none_or(|(id, core)| id == core.id)
+        };
+        self.vendor.sections.iter().filter(applies).flat_map(|(.., events)| events)
+    }
+
+    /// Why no PMU here has the event `name`. `None` if no machine that we know has it.
+    pub(crate) fn why_missing(&self, name: &str) -> Option<Missing> {
+        let absent = |family: &str, owners: String| match self.no_core_pmu() {
+            Some(missing) if family.starts_with(CORE) => missing,
+            _ if family.starts_with(CORE)
+                || self.pmus.iter().any(|pmu| in_family(family, &pmu.name)) =>
+            {
+                Missing::OtherCpu(owners)
+            }
+            _ => Missing::NoPmu(family.to_owned()),
+        };
+        let named = |event: &NamedEvent| event.name.eq_ignore_ascii_case(name);
+        let listed =
+            |(_, names): &(_, &[&str])| names.iter().any(|own| own.eq_ignore_ascii_case(name));
+        if let Some((family, _)) = KERNEL_NAMES.into_iter().find(listed) {
+            return Some(absent(
+                family,
+                "other CPUs, or to this one outside a virtual machine".into(),
+            ));
+        }
+        if let Some((_, scope, _)) =
+            self.vendor.sections.iter().find(|(.., all)| all.iter().any(named))
+        {
+            return Some(absent(
+                &scope.family,
+                "another model, by the files of --events-dir".into(),
+            ));
+        }
+        let homes: Vec<_> =
+            archive::sections().iter().filter(|section| section.has(name)).collect();
+        let mut tables: Vec<_> = homes.iter().map(|section| section.table).collect();
+        tables.dedup();
+        let owners = match tables.split_at_checked(3) {
+            Some((first, rest @ [_, ..])) => {
+                format!("{} and {} more", first.join(", "), rest.len())
+            }
+            _ => tables.join(", "),
+        };
+        homes.first().map(|section| absent(&section.scope.family, owners))
+    }
+
+    /// The name that `name` is most likely a slip for: one of this machine's, or else any CPU's.
     pub(crate) fn nearest_event(&self, name: &str) -> Option<String> {
-        nearest(name, generic::names().iter().map(String::as_str))
+        let generic = generic::names();
+        let own =
+            self.pmus.iter().flat_map(|pmu| self.candidates(pmu)).map(|event| event.name.as_str());
+        nearest(name, generic.iter().map(String::as_str).chain(own)).or_else(|| {
+            let sections = archive::sections().iter().filter(|section| section.scope.is_core());
+            let kernels = KERNEL_NAMES.into_iter().flat_map(|(_, names)| names).copied();
+            nearest(name, kernels.chain(sections.flat_map(|section| section.names())))
+        })
     }
 }

@@ -160,7 +160,7 @@ impl Machine {
             Some(Missing::OtherCpu(_)) if self.is_hybrid() && pmu.core.is_some() => {
                 return Ok(Missing::NotImplemented(pmu.name.clone()));
             }
-            Some(missing) if pmu.core.is_some() => return Ok(missing),
+            Some(missing @ Missing::OtherCpu(_)) => return Ok(missing),
             _ => {}
         }
         let events = self.named_events(pmu);

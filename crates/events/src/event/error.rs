@@ -66,6 +66,13 @@ pub enum Missing {
     TracefsDenied(PathBuf),
 }
 
+impl Missing {
+    /// Whether it would be the same for any other hardware event.
+    pub(crate) fn concerns_all_events(&self) -> bool {
+        matches!(self, Self::NoCorePmu { .. })
+    }
+}
+
 /// A [`Problem`] and its place, before the whole string is attached.
 #[derive(Debug)]
 pub(crate) struct Fault {

@@ -130,6 +130,15 @@ pub(crate) fn cache_events() -> Vec<(String, u64, String)> {
     events
 }
 
+/// The names of a hardware or cache event, the usual one first.
+pub(crate) fn names_of(kind: u32, config: u64) -> Vec<String> {
+    if kind == kind::HARDWARE {
+        let row = usize::try_from(config).ok().and_then(|index| HARDWARE.get(index));
+        return row.iter().flat_map(|(names, _)| *names).map(|name| (*name).to_owned()).collect();
+    }
+    cache_events().into_iter().filter(|event| event.1 == config).map(|event| event.0).collect()
+}
+
 /// Every name, for suggestions.
 pub(crate) fn names() -> Vec<String> {
     let symbolic = HARDWARE.iter().chain(&SOFTWARE).flat_map(|(names, _)| names.iter().copied());

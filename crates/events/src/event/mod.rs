@@ -9,6 +9,7 @@ mod syntax;
 mod terms;
 
 pub use error::{EventError, Missing, Problem};
+pub(crate) use error::{Fault, underline};
 pub use modifiers::Modifiers;
 pub use terms::Terms;
 
@@ -154,6 +155,23 @@ impl Machine {
             }
         }
         Ok(resolver.finish())
+    }
+
+    /// What we know will keep `event` from counting here, without asking the kernel.
+    pub fn obstacle(&self, event: &Event) -> Option<Missing> {
+        use generic::kind::{CACHE, HARDWARE, RAW};
+        match &event.source {
+            Source::Missing(missing) => Some(missing.clone()),
+            Source::Pmu(encoding) if matches!(encoding.kind, HARDWARE | CACHE | RAW) => {
+                self.no_core_pmu().or_else(|| self.lacks_generic(encoding))
+            }
+            _ => None,
+        }
+    }
+
+    /// The reason that no core event can count, if there is no core PMU.
+    pub fn no_core_pmu(&self) -> Option<Missing> {
+        self.core_pmus().next().is_none().then_some(Missing::NoCorePmu { guest: self.guest })
     }
 }
 

@@ -300,8 +300,8 @@ impl<'m> Resolver<'m> {
     fn absent_pmu(&self, name: &str) -> Option<Missing> {
         let core = ["cpu", "cpu_core", "cpu_atom", "cpu_lowpower"].contains(&name)
             || name.starts_with("armv");
-        if core && self.machine.core_pmus().next().is_none() {
-            return Some(Missing::NoCorePmu { guest: self.machine.guest });
+        if core && let Some(missing) = self.machine.no_core_pmu() {
+            return Some(missing);
         }
         let real = core
             || PMUS_ELSEWHERE.iter().any(|start| name.starts_with(start))

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use crate::event::number;
+use crate::names::regex_matches;
+
 /// The instruction set family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the names say it all")]
@@ -34,6 +37,23 @@ pub enum CpuId {
 impl CpuId {
     /// The bits of MIDR_EL1 that hold the variant and the revision.
     pub(crate) const MIDR_RELEASE: u32 = 0x00f0_000f;
+
+    /// Whether a row of perf's `mapfile.csv` with this `pattern` is for this CPU.
+    pub(crate) fn matches(self, pattern: &str) -> bool {
+        let text = self.to_string();
+        match self {
+            // A row is for its own revision and all later ones.
+            Self::Arm { midr } => number(pattern).is_some_and(|row| {
+                let (row, release) = (row as u32, Self::MIDR_RELEASE);
+                row & !release == midr & !release && midr & release >= row & release
+            }),
+            // Most rows leave the stepping out.
+            Self::X86 { .. } if !regex_matches(pattern, &text) => {
+                text.rsplit_once('-').is_some_and(|(model, _)| regex_matches(pattern, model))
+            }
+            _ => regex_matches(pattern, &text),
+        }
+    }
 
     pub(crate) fn arch(self) -> Arch {
         match self {

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use super::cpuinfo::CpuInfo;
 use super::pmu::attribute;
-use super::{Arch, CpuPlace, Machine, MachineError, Origin, folder};
+use super::{Arch, CpuPlace, Machine, MachineError, Origin, folder, processor};
 use crate::parse_cpu_list;
 
 const DEVICES: &str = "/sys/bus/event_source/devices";
@@ -27,8 +27,13 @@ impl Machine {
     pub fn live() -> Result<Self, MachineError> {
         let devices = Path::new(DEVICES);
         let pmus = if devices.exists() { folder::read_pmus(devices)? } else { Vec::new() };
-        let machine =
+        let mut machine =
             folder::assemble(Origin::Live, &CpuInfo::parse(&cpuinfo(HOST == Arch::X86)), pmus);
+        // On a hybrid CPU, CPUID would answer for whichever core we happen to be on.
+        let only_core = machine.pmus.iter_mut().find(|pmu| pmu.name == "cpu");
+        if let Some(core) = only_core.and_then(|pmu| pmu.core.as_mut()) {
+            core.counters = processor::counters(core).or(core.counters);
+        }
         Ok(Self {
             arch: HOST,
             online: online(),

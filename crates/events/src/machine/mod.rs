@@ -7,6 +7,7 @@ mod live;
 mod model_pmus;
 pub(crate) mod models;
 mod pmu;
+pub(crate) mod processor;
 pub(crate) mod tracefs;
 
 use std::io;
@@ -17,6 +18,7 @@ pub use identity::{Arch, Core, Counters, CpuId, Design, IntelCore, Vendor};
 pub use pmu::{Format, NamedEvent, Pmu};
 
 use crate::Missing;
+use crate::catalogue::VendorFiles;
 
 /// What a machine can count.
 #[derive(Clone, Debug)]
@@ -41,6 +43,7 @@ pub struct Machine {
     pub guest: bool,
     /// On POWER, whether the kernel is itself the hypervisor.
     pub power_hv: bool,
+    pub(crate) vendor: VendorFiles,
     topology: OnceLock<Vec<CpuPlace>>,
     tracefs: OnceLock<Result<PathBuf, Missing>>,
 }
@@ -125,6 +128,7 @@ impl Machine {
             paranoid: None,
             guest: false,
             power_hv: false,
+            vendor: VendorFiles::default(),
             topology: OnceLock::new(),
             tracefs: OnceLock::new(),
         }

@@ -1,5 +1,7 @@
 //! The PMUs of the built-in models, as Linux 6.12 shows them in sysfs.
 
+use hwtally_imx9_ddr::{Event, Soc};
+
 use super::{IntelCore, NamedEvent, Pmu};
 
 /// POWER's events, with their codes on POWER8, POWER9 and POWER10. 0 stands for none.
@@ -189,7 +191,13 @@ pub(super) fn imx9_ddr(soc: &str) -> Pmu {
         ("axi_id", "config1:0-17"),
         ("axi_mask", "config2:0-17"),
     ];
-    Pmu::new("imx9_ddr0", 11).with_identifier(soc).with_cpumask(vec![0]).with_formats(&formats)
+    let event = |(name, event): (&str, Event)| {
+        let counter = event.counter().map_or(0, |counter| counter.number());
+        coded(name, u64::from(counter) << 8 | u64::from(event.code()))
+    };
+    let events = Soc::from_identifier(soc).into_iter().flat_map(Event::all).map(event);
+    let pmu = Pmu::new("imx9_ddr0", 11).with_identifier(soc).with_cpumask(vec![0]);
+    pmu.with_formats(&formats).with_events(events.collect())
 }
 
 fn coded(name: &str, code: u64) -> NamedEvent {

@@ -9,10 +9,14 @@ use super::{
     Core, Counters, CpuId, CpuPlace, Design, IntelCore, Machine, MachineError, Origin, Pmu, Vendor,
     model_pmus,
 };
+use crate::catalogue;
 use crate::names::nearest;
 
 /// The table for Arm cores that have none of their own.
 pub(crate) const ARM_COMMON: &str = "arm-common";
+
+const CORTEX_A53: u32 = 0x41d03;
+const CORTEX_A53_PMCEID0: u32 = 0x67ff_bfff;
 
 pub(crate) struct Model {
     pub(crate) name: &'static str,
@@ -37,7 +41,6 @@ enum Kind {
     /// `part` is MIDR_EL1's implementer and part number, as in 0x41d0c.
     Arm {
         part: u32,
-        counters: u8,
         slots: u8,
     },
     /// `versions` are upper halves of the PVR; `revision` is the lower half of a common one.
@@ -67,7 +70,7 @@ const fn zen(
 }
 
 const fn arm(name: &'static str, table: &'static str, part: u32, slots: u8) -> Model {
-    Model { name, table, kind: Kind::Arm { part, counters: 6, slots } }
+    Model { name, table, kind: Kind::Arm { part, slots } }
 }
 
 const fn power(
@@ -87,7 +90,7 @@ pub(crate) static MODELS: &[Model] = &[
     power(["power11", "power10"], 11, &[0x82], 0x0200),
     arm("cortex-a34", "cortex-a34", 0x41d02, 0),
     arm("cortex-a35", "cortex-a35", 0x41d04, 0),
-    arm("cortex-a53", "cortex-a53", 0x41d03, 0),
+    arm("cortex-a53", "cortex-a53", CORTEX_A53, 0),
     arm("cortex-a55", "cortex-a55", 0x41d05, 0),
     arm("cortex-a57", "cortex-a57-a72", 0x41d07, 0),
     arm("cortex-a65", "cortex-a65-e1", 0x41d06, 0),
@@ -193,6 +196,11 @@ impl Model {
                 model_pmus::intel("cpu_core", 4, big).with_cpus((0..cpus / 2).collect()),
             ],
             Kind::Zen { .. } => vec![model_pmus::zen()],
+            // Its table has only the core's own events, and leaves the common ones to sysfs.
+            Kind::Arm { part: CORTEX_A53, slots, .. } => {
+                let common = catalogue::arm_common_events(CORTEX_A53_PMCEID0);
+                vec![model_pmus::arm(slots).with_cpus(all()).with_events(common)]
+            }
             Kind::Arm { slots, .. } => vec![model_pmus::arm(slots).with_cpus(all())],
             Kind::Power { generation, .. } => vec![model_pmus::power(generation)],
         };
@@ -243,7 +251,7 @@ pub(super) fn core_of(id: CpuId, pmu: &Pmu) -> Core {
         (Design::Intel(Crestmont | Skymont), _) => Some((8, 3)),
         (Design::Zen(_), _) => Some((6, 0)),
         (Design::Power(_), _) => Some((4, 2)),
-        (Design::Arm, Some(Kind::Arm { counters, .. })) => Some((*counters, 1)),
+        (Design::Arm, Some(_)) => Some((6, 1)),
         _ => None,
     };
     Core { id, design, counters: counters.map(|(general, fixed)| Counters { general, fixed }) }

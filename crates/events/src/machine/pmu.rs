@@ -210,7 +210,7 @@ impl Pmu {
         self.events().iter().find(|event| event.name.eq_ignore_ascii_case(name))
     }
 
-    fn attribute(&self, name: &str) -> Option<String> {
+    pub(crate) fn attribute(&self, name: &str) -> Option<String> {
         attribute(&self.folder.as_ref()?.join(name))
     }
 

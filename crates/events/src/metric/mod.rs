@@ -1,0 +1,178 @@
+//! Metrics: formulas over events, our own and the vendors'.
+
+mod bind;
+mod builtin;
+mod formula;
+mod literals;
+
+use std::collections::HashSet;
+
+use bind::Step;
+
+use crate::names::nearest;
+use crate::{Machine, Pmu};
+
+/// A metric, ready to be counted and evaluated on one machine.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Metric {
+    /// Its name.
+    pub name: String,
+    /// What it tells.
+    pub description: String,
+    /// The groups that it belongs to, such as `TopdownL1`.
+    pub groups: Vec<String>,
+    /// Its formula, as written.
+    pub formula: String,
+    /// The unit of [`Self::evaluate`]'s result. It may be empty.
+    pub unit: String,
+    /// On a hybrid CPU, the core type that it is for. `None` is the whole machine.
+    pub pmu: Option<String>,
+    /// The events that it needs, each of which [`Machine::resolve`] takes. None if it is missing.
+    pub events: Vec<String>,
+    /// False if its author says that its events do not fit in one group.
+    pub may_group: bool,
+    /// Why this machine cannot give it.
+    pub missing: Option<String>,
+    /// Each refers to earlier ones only. The last is the result.
+    steps: Vec<Step>,
+}
+
+/// How much of the machine is being counted, which some formulas depend on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Coverage {
+    /// Tasks, or some of a core's hardware threads.
+    #[default]
+    Threads,
+    /// Everything that runs on whole cores, as with `-a`.
+    WholeCores,
+}
+
+/// Why `-M` was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum MetricError {
+    /// No metric or group has this name.
+    #[error("unknown metric or group '{name}'; {}", match suggestion {
+        Some(suggestion) => format!("did you mean '{suggestion}'?"),
+        None => "`hwtally list metric` shows them, and --events-dir adds a vendor's".to_owned(),
+    })]
+    Unknown {
+        /// What was asked for.
+        name: String,
+        /// The closest name.
+        suggestion: Option<String>,
+    },
+    /// A formula is wrong on any machine.
+    #[error("the formula of the metric '{name}' is wrong: {problem}")]
+    Formula {
+        /// The metric.
+        name: String,
+        /// What is wrong, and where.
+        problem: String,
+    },
+}
+
+/// A metric as a file or our own table defines it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Definition {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) groups: Vec<String>,
+    /// Empty if this CPU has no events for it.
+    pub(crate) formula: String,
+    pub(crate) scale: Option<f64>,
+    pub(crate) unit: String,
+    /// On a hybrid CPU, the core type.
+    pub(crate) pmu: Option<String>,
+    /// `MetricConstraint`.
+    pub(crate) constraint: String,
+}
+
+impl Definition {
+    fn is_called(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+    }
+
+    fn is_in(&self, group: &str) -> bool {
+        self.groups.iter().any(|own| own.eq_ignore_ascii_case(group))
+    }
+}
+
+impl Metric {
+    /// The value, given the count of each of [`Self::events`] by its index.
+    ///
+    /// A count is summed over the event's instances and corrected for multiplexing, but it is not
+    /// multiplied by [`Event::scale`](crate::Event::scale): formulas are written for raw counts.
+    /// The result is `None` if it depends on an unknown count or on a division by zero.
+    pub fn evaluate(&self, mut count: impl FnMut(usize) -> Option<f64>) -> Option<f64> {
+        let mut values: Vec<Option<f64>> = Vec::with_capacity(self.steps.len());
+        for step in &self.steps {
+            values.push(step.value(&values, &mut count));
+        }
+        values.pop().flatten()
+    }
+}
+
+impl Machine {
+    /// The metrics that the arguments of `-M` name, each a list of metrics and groups.
+    ///
+    /// One that this machine cannot give is no error: it comes back with [`Metric::missing`] set.
+    pub fn metrics<S: AsRef<str>>(&self, lists: &[S]) -> Result<Vec<Metric>, MetricError> {
+        self.metrics_over(lists, Coverage::Threads)
+    }
+
+    /// [`Self::metrics`], for counts with the given coverage.
+    pub fn metrics_over<S: AsRef<str>>(
+        &self,
+        lists: &[S],
+        coverage: Coverage,
+    ) -> Result<Vec<Metric>, MetricError> {
+        let own = builtin::definitions(self);
+        let sets = [self.vendor.metrics.as_slice(), &own];
+        let mut binder = bind::Binder::new(self, sets, coverage);
+        let mut seen = HashSet::new();
+        let mut metrics = Vec::new();
+        for name in lists.iter().flat_map(|list| list.as_ref().split(',')) {
+            for definition in select(sets, name.trim())? {
+                if seen.insert((&definition.name, &definition.pmu)) {
+                    metrics.extend(binder.bind(definition)?);
+                }
+            }
+        }
+        Ok(metrics)
+    }
+
+    /// Every metric. One with a wrong formula is missing, and says so.
+    pub fn all_metrics(&self) -> Vec<Metric> {
+        let own = builtin::definitions(self);
+        let vendor = self.vendor.metrics.as_slice();
+        let mut binder = bind::Binder::new(self, [vendor, &own], Coverage::Threads);
+        let visible =
+            own.iter().filter(|own| !vendor.iter().any(|other| other.is_called(&own.name)));
+        let bind = |definition| {
+            binder.bind(definition).unwrap_or_else(|error| {
+                vec![Metric { missing: Some(error.to_string()), ..binder.unbound(definition) }]
+            })
+        };
+        visible.chain(vendor).flat_map(bind).collect()
+    }
+
+    /// The core PMU that `definition` is for: its own, or else the first.
+    fn core_pmu_for(&self, pmu: Option<&str>) -> Option<&Pmu> {
+        pmu.and_then(|name| self.pmu(name)).or_else(|| self.core_pmus().next())
+    }
+}
+
+/// The definitions that `name` stands for, from the first set that has any.
+fn select<'a>(sets: [&'a [Definition]; 2], name: &str) -> Result<Vec<&'a Definition>, MetricError> {
+    let all = name.eq_ignore_ascii_case("all");
+    let wanted = |one: &&Definition| all || one.is_called(name) || one.is_in(name);
+    let mut selections = sets.iter().map(|set| set.iter().filter(wanted).collect::<Vec<_>>());
+    selections.find(|selection| !selection.is_empty()).ok_or_else(|| {
+        let names = sets.into_iter().flatten().flat_map(|one| one.groups.iter().chain([&one.name]));
+        let suggestion = nearest(name, names.map(String::as_str));
+        MetricError::Unknown { name: name.to_owned(), suggestion }
+    })
+}
+
+#[cfg(test)]
+mod tests;
