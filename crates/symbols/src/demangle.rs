@@ -24,6 +24,74 @@ fn rust(mangled: &str) -> Option<String> {
 fn cpp(mangled: &str) -> Option<String> {
     // The compiler's clones (`.cold`, `.part.0`, `.isra.0`) go by their function's name.
     let function = mangled.split('.').next()?;
-    let options = DemangleOptions::new().no_params().no_return_type();
-    cpp_demangle::Symbol::new(function).ok()?.demangle_with_options(&options).ok()
+    // Thunks and guard variables describe what they stand for in full.
+    let options = match function.starts_with("_ZT") || function.starts_with("_ZG") {
+        true => DemangleOptions::new(),
+        false => DemangleOptions::new().no_params().no_return_type(),
+    };
+    let name = cpp_demangle::Symbol::new(function).ok()?.demangle_with_options(&options).ok()?;
+    Some(respell(&name))
+}
+
+/// cpp_demangle spells a few things differently from perf and binutils. `--symbols` filters and
+/// comparisons with perf's reports need the same text.
+fn respell(name: &str) -> String {
+    let name = name.strip_suffix(" &").or_else(|| name.strip_suffix(" &&")).unwrap_or(name);
+    // An empty parameter pack leaves its comma behind.
+    let mut name = with_literal_suffixes(name).replace(", >", ">");
+    for stream in ["istream", "ostream", "iostream"] {
+        let in_full = format!("std::basic_{stream}<char, std::char_traits<char> >");
+        if !name.ends_with(&format!("basic_{stream}")) && !name.contains("::~basic_") {
+            name = name.replace(&format!("{in_full} >"), &format!("{in_full}>"));
+            name = name.replace(&in_full, &format!("std::{stream}"));
+        }
+    }
+    name
+}
+
+/// Writes template arguments such as `(unsigned long)4` as `4ul`.
+fn with_literal_suffixes(name: &str) -> String {
+    const SUFFIXES: [(&str, &str); 5] = [
+        ("unsigned int)", "u"),
+        ("long)", "l"),
+        ("unsigned long)", "ul"),
+        ("long long)", "ll"),
+        ("unsigned long long)", "ull"),
+    ];
+    let mut pieces = name.split('(');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let literal = SUFFIXES.iter().find_map(|(cast, suffix)| {
+            let value = piece.strip_prefix(cast)?;
+            let rest = value.trim_start_matches(|it: char| it == '-' || it.is_ascii_digit());
+            (rest.len() < value.len()).then(|| [&value[..value.len() - rest.len()], suffix, rest])
+        });
+        text.extend(literal.unwrap_or(["(", piece, ""]));
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn names_read_as_in_perf() {
+        let cases = [
+            ("_ZN3net4sendEi.cold", "net::send"),
+            ("_ZN3net4sendEi.part.0", "net::send"),
+            ("_ZN3net4sendEi@plt", "net::send@plt"),
+            ("_ZNSo3putEc", "std::ostream::put"),
+            ("_ZNKR3Box3getEv", "Box::get"),
+            ("_Z4makeI3BoxJEEvv", "make<Box>"),
+            ("_ZThn8_N3Box3getEi", "non-virtual thunk to Box::get(int)"),
+            ("_ZN4data4main17h0123456789abcdefE.llvm.42", "data::main"),
+            ("send.part.0", "send.part.0"),
+            ("memcpy@@GLIBC_2.14", "memcpy@@GLIBC_2.14"),
+            ("_Zebra", "_Zebra"),
+        ];
+        for (raw, shown) in cases {
+            assert_eq!(demangle(raw), shown);
+        }
+    }
 }

@@ -124,7 +124,9 @@ impl Object {
 
     fn fixed_place(&self, base: Base, address: u64) -> Option<Place> {
         Place::new(self.debug_info()?.with_index(|index| {
-            self.globals.get_or_init(|| Globals::read(index)).view(index, base, address)
+            self.globals
+                .get_or_init(|| Globals::read(index, self.thread_locals()))
+                .view(index, base, address)
         }))
     }
 

@@ -23,7 +23,7 @@ pub(super) struct Path<'i, 'a> {
     pub(super) owner: Option<Owner>,
     /// The byte's offset within what `text` names, and the size of that.
     pub(super) extent: (u64, u64),
-    /// Whether the byte is in a field, rather than in padding.
+    /// Whether the byte is in one field, rather than in padding or among bit fields.
     pub(super) in_field: bool,
     /// The subscript into each array on the way, in its first dimension.
     pub(super) subscripts: Vec<u64>,
@@ -85,8 +85,10 @@ impl<'i, 'a> Path<'i, 'a> {
             self.owner = record.name().map(|name| Owner { name, size, from });
         }
         let holding: Vec<_> = members.iter().filter(|member| holds(member, offset)).collect();
-        self.in_field = opaque || members.is_empty() || !holding.is_empty();
-        let member = choose(record, holding, opaque)?;
+        let Some(member) = choose(record, holding, opaque) else {
+            self.in_field = opaque || members.is_empty() || record.is_union();
+            return None;
+        };
         let within = offset - member.offset;
         let extent = (within, member.size.unwrap_or(u64::MAX));
         let name = member.name.as_deref().unwrap_or_default();
@@ -101,8 +103,10 @@ impl<'i, 'a> Path<'i, 'a> {
         } else if member.ty.is_byte_array() && !name.contains("elems") && is_reserved(name) {
             // Raw storage, such as a `sem_t` is made of.
             return None;
-        } else if members.iter().any(|it| it.name.as_deref() == Some("data")) {
-            // A Rust lock holds the data that it guards, which is another field to the hardware.
+        } else if (!opaque && member.ty.is_union())
+            || members.iter().any(|it| it.name.as_deref() == Some("data"))
+        {
+            // An anonymous union is a field of its own, and so is a Rust lock beside its data.
             self.extent = extent;
         }
         Some((member.ty.clone(), within))

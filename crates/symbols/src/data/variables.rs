@@ -1,11 +1,16 @@
 //! Finding variables: globals by address, and locals by the register that an operand uses.
 
-use super::location::{self, Base, Form, Part};
+use std::borrow::Cow;
+
+use hashbrown::HashMap;
+
+use super::location::{self, Base, Form, Part, Parts};
 use super::path::is_reserved;
 use super::types::Type;
 use super::view::{Label, Root, View};
 use crate::demangle::demangle;
 use crate::dwarf::{Entry, EntryId, Index, Local, RangeMap};
+use crate::table::{Symbol, SymbolTable};
 
 /// The variables that have fixed addresses, and those that have fixed offsets in each thread.
 pub(crate) struct Globals {
@@ -14,15 +19,23 @@ pub(crate) struct Globals {
 }
 
 impl Globals {
-    pub(super) fn read(index: &Index<'_>) -> Self {
+    pub(super) fn read(index: &Index<'_>, thread_locals: &SymbolTable<u64>) -> Self {
+        let mut by_name = HashMap::new();
+        for symbol in thread_locals.iter() {
+            by_name
+                .entry(symbol.name.clone())
+                .and_modify(|only| *only = None)
+                .or_insert(Some(symbol));
+        }
         let mut found = Vec::new();
         for unit in index.units() {
             unit.walk(
                 None,
                 |tag| tag == gimli::DW_TAG_variable,
-                |variable, _| {
-                    for part in location::fixed(variable, gimli::DW_AT_location).unwrap_or_default()
-                    {
+                |variable, depth| {
+                    let parts = location::fixed(variable, gimli::DW_AT_location)
+                        .or_else(|| unlocated_thread_local(variable, depth, &by_name));
+                    for part in parts.unwrap_or_default() {
                         found.extend(
                             extent(variable, &part).map(|range| (range, (variable.id(), part))),
                         );
@@ -46,6 +59,26 @@ impl Globals {
             ..View::new(Root::Global, Some(label), &Type::of(&variable)?, offset)
         })
     }
+}
+
+/// Compilers for aarch64 give thread-locals no location, which leaves their symbols to go by.
+fn unlocated_thread_local(
+    variable: &Entry<'_, '_>,
+    depth: isize,
+    symbols: &HashMap<Cow<'_, str>, Option<Symbol<'_, u64>>>,
+) -> Option<Parts> {
+    if symbols.is_empty() || variable.value(gimli::DW_AT_declaration).is_some() {
+        return None;
+    }
+    let name = variable.linkage_name().or_else(|| variable.name().filter(|_| depth == 1))?;
+    let symbol = symbols.get(&*name)?.as_ref()?;
+    let part = Part {
+        base: Base::ThreadBlock,
+        offset: symbol.start as i64,
+        form: Form::Stored,
+        bytes: (0, i64::MAX),
+    };
+    (Type::of(variable)?.size()? == symbol.size).then(|| Parts::from_iter([part]))
 }
 
 fn extent(variable: &Entry<'_, '_>, part: &Part) -> Option<std::ops::Range<u64>> {

@@ -113,14 +113,17 @@ impl Elf {
         let endian = self.endian;
         let (size, align) = (header.p_memsz(endian).into(), header.p_align(endian).into());
         match header.p_type(endian) {
-            elf::PT_LOAD => self.segments.push(Segment {
-                address: ElfAddress(header.p_vaddr(endian).into()),
-                memory_size: size,
-                offset: FileOffset(header.p_offset(endian).into()),
-                file_size: header.p_filesz(endian).into(),
-                writable: header.p_flags(endian).contains(elf::PF_W),
-                executable: header.p_flags(endian).contains(elf::PF_X),
-            }),
+            elf::PT_LOAD => self.add_loadable(
+                align,
+                Segment {
+                    address: ElfAddress(header.p_vaddr(endian).into()),
+                    memory_size: size,
+                    offset: FileOffset(header.p_offset(endian).into()),
+                    file_size: header.p_filesz(endian).into(),
+                    writable: header.p_flags(endian).contains(elf::PF_W),
+                    executable: header.p_flags(endian).contains(elf::PF_X),
+                },
+            ),
             elf::PT_TLS => self.tls = Some(TlsTemplate { size, align }),
             elf::PT_NOTE if self.build_id.is_none() => {
                 let notes = header.data(endian, &*self.bytes).unwrap_or_default();
@@ -128,6 +131,19 @@ impl Elf {
             }
             _ => {}
         }
+    }
+
+    /// objcopy empties the segments of a debug file. Linkers put each segment at the first offset
+    /// after the last one that agrees with its address, so those before `.bss` can be worked out.
+    fn add_loadable(&mut self, align: u64, mut segment: Segment) {
+        if self.lacks_code() && segment.file_size < segment.memory_size {
+            let free =
+                self.segments.last().map_or(0, |it| it.offset.0.saturating_add(it.file_size));
+            let gap = segment.address.0.wrapping_sub(free) % align.max(1);
+            segment.offset = FileOffset(free.saturating_add(gap));
+            segment.file_size = if segment.writable { 0 } else { segment.memory_size };
+        }
+        self.segments.push(segment);
     }
 
     /// A module has no segments. The kernel lays `.text` at the start of its mapping.
@@ -189,7 +205,7 @@ impl Elf {
         })
     }
 
-    /// Whether this is a debug file, whose segments no longer say where the code was in the file.
+    /// Whether this is a debug file, which describes code that it does not hold.
     pub(crate) fn lacks_code(&self) -> bool {
         self.sections.iter().any(|section| section.is_code() && section.kind == elf::SHT_NOBITS)
     }

@@ -1,0 +1,163 @@
+//! Which file is used for a binary, and what happens when it is the wrong one or damaged.
+
+use std::fs;
+use std::path::Path;
+
+use hwtally_symbols::{ElfAddress, Object, OpenError, Search, build_id, vdso_build_id};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use crate::lines::assert_agrees_with_addr2line;
+use crate::workshop::*;
+
+const ID: [u8; 8] = [0xab, 0xcd, 1, 2, 3, 4, 5, 6];
+const WITH_ID: &str = "-O2 -g -Wl,--build-id=0xabcd010203040506";
+
+fn put(workshop: &Workshop, from: &str, to: &str) {
+    fs::create_dir_all(workshop.path(to).parent().unwrap()).unwrap();
+    fs::rename(workshop.path(from), workshop.path(to)).unwrap();
+}
+
+#[test]
+fn a_rebuilt_binary_is_refused_unless_the_original_is_cached() {
+    let Some(workshop) = Workshop::new(X86_64) else { return };
+    workshop.build("names.c", WITH_ID);
+    assert_eq!(*build_id(&workshop.path("program")).unwrap(), ID);
+    put(&workshop, "program", "cache/.build-id/ab/cd010203040506/elf");
+    workshop.build("names.c", "-Wl,--build-id=0x1111111111111111");
+
+    let padded = [&ID[..], &[0; 12]].concat();
+    let error =
+        Object::open(&nowhere(), &workshop.path("program"), Some(&padded)).unwrap_err().to_string();
+    assert!(error.contains("abcd010203040506") && error.contains("1111111111111111"), "{error}");
+
+    let search = Search { build_id_cache: Some(workshop.path("cache")), ..nowhere() };
+    let object = Object::open(&search, &workshop.path("program"), Some(&padded)).unwrap();
+    assert_eq!(**object.build_id().unwrap(), ID);
+}
+
+#[test]
+fn debug_files_are_found_under_a_symfs() {
+    let places = [
+        "root/usr/lib/debug/.build-id/ab/cd010203040506.debug",
+        "root/usr/lib/debug/bin/linked.debug",
+        "root/bin/.debug/linked.debug",
+        "root/bin/linked.debug",
+    ];
+    let Some(workshop) = Workshop::new(X86_64) else { return };
+    workshop.build("names.c", WITH_ID);
+    workshop.tool("objcopy --only-keep-debug --compress-debug-sections=zlib program linked.debug");
+    workshop.tool("objcopy --strip-all --add-gnu-debuglink=linked.debug program stripped");
+    put(&workshop, "stripped", "root/bin/app");
+    let search =
+        Search { symfs: Some(workshop.path("root")), build_id_cache: None, ..Search::default() };
+    for place in places {
+        put(&workshop, "linked.debug", place);
+        let object = Object::open(&search, Path::new("/bin/app"), Some(&ID)).unwrap();
+        assert_agrees_with_addr2line(&workshop, &object, "program", "main");
+        put(&workshop, place, "linked.debug");
+    }
+}
+
+#[test]
+fn a_debug_file_alone_names_code_by_its_file_offset() {
+    let Some(workshop) = Workshop::new(X86_64) else { return };
+    let original = workshop.build("names.c", WITH_ID);
+    workshop.tool("objcopy --only-keep-debug program only");
+    put(&workshop, "only", "debug/.build-id/ab/cd010203040506.debug");
+    let search = Search { debug_dirs: vec![workshop.path("debug")], ..nowhere() };
+    let object = Object::open(&search, &workshop.path("gone"), Some(&ID)).unwrap();
+    let (main, code) = (
+        address_of(&original, "main"),
+        original.segments().iter().find(|it| it.executable).unwrap(),
+    );
+    let offset = (main.0 - code.address.0 + code.offset.0).into();
+    assert_eq!(object.elf_address(offset), Some(main));
+    assert_eq!(name_at(&object, main.0).unwrap(), "main");
+    assert_eq!(object.bytes_at(main, 1), None);
+}
+
+#[test]
+fn without_a_build_id_the_debug_link_must_have_the_right_checksum() {
+    let Some(workshop) = Workshop::new(X86_64) else { return };
+    workshop.build("names.c", "-g -Wl,--build-id=none");
+    workshop.tool("objcopy --only-keep-debug program linked.debug");
+    workshop.tool("objcopy --strip-all --add-gnu-debuglink=linked.debug program stripped");
+    assert!(workshop.open("stripped").symbols().named("main").is_some());
+    workshop.build("names.c", "-O1 -g -Wl,--build-id=none");
+    workshop.tool("objcopy --only-keep-debug program linked.debug");
+    assert!(workshop.open("stripped").symbols().named("main").is_none());
+}
+
+#[test]
+fn dwarf_that_dwz_moved_to_a_common_file_is_followed() {
+    let Some(workshop) = Workshop::new(X86_64).filter(|_| needs_program("dwz")) else { return };
+    workshop.build("data.c", "-O2 -g");
+    workshop.run("cp program one");
+    workshop.run("cp program two");
+    workshop.run("dwz -m common -M common one two");
+    let object = workshop.open("one");
+    assert_agrees_with_addr2line(&workshop, &object, "program", "touch_inlined");
+    assert_eq!(object.data_at(address_of(&object, "stats")).unwrap().path, "stats.rx");
+}
+
+#[test]
+fn what_is_no_binary_is_refused_at_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = |path: &Path| Object::open(&nowhere(), path, None).unwrap_err();
+    let (fifo, huge) = (folder.path().join("fifo"), folder.path().join("huge"));
+    rustix::fs::mkfifoat(rustix::fs::CWD, &fifo, rustix::fs::Mode::RWXU).unwrap();
+    for path in [&fifo, folder.path(), Path::new("/dev/zero")] {
+        assert!(open(path).to_string().contains("not a regular file"));
+        assert_eq!(build_id(path), None);
+    }
+    for size in [0, 16 << 30] {
+        fs::File::create(&huge).unwrap().set_len(size).unwrap();
+        assert!(matches!(open(&huge), OpenError::NotElf { .. }));
+    }
+    assert!(matches!(open(&folder.path().join("absent")), OpenError::NotFound { .. }));
+}
+
+#[test]
+fn the_vdso_is_this_kernels_or_none() {
+    // User-mode emulators provide none.
+    let id = vdso_build_id();
+    assert!(id.is_some() || !cfg!(target_arch = "x86_64"));
+    let Some(id) = id else { return };
+    let vdso = Object::open(&nowhere(), Path::new("[vdso]"), Some(&id)).unwrap();
+    assert!(vdso.symbols().iter().any(|symbol| symbol.name.ends_with("clock_gettime")));
+    assert!(Object::open(&nowhere(), Path::new("[vdso]"), Some(&ID)).is_err());
+}
+
+#[test]
+fn damage_never_causes_a_panic() {
+    let Some(workshop) = Workshop::new(X86_64) else { return };
+    let intact = workshop.build("data.c", "-O2 -g -Wl,-z,noseparate-code");
+    let addresses: Vec<ElfAddress> = intact.symbols().iter().map(|symbol| symbol.start).collect();
+    let bytes = fs::read(workshop.path("program")).unwrap();
+    let config =
+        Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let byte = prop_oneof![Just(0u8), Just(0xff), any::<u8>()];
+    let damage = prop::collection::vec((0..bytes.len(), 1..9usize, byte), 1..20);
+    let outcome = TestRunner::new(config).run(&damage, |damage| {
+        let mut bytes = bytes.clone();
+        for (at, length, value) in damage {
+            bytes.iter_mut().skip(at).take(length).for_each(|byte| *byte = value);
+        }
+        fs::write(workshop.path("damaged"), bytes).unwrap();
+        let Ok(object) = Object::open(&nowhere(), &workshop.path("damaged"), None) else {
+            return Ok(());
+        };
+        for &address in &addresses {
+            object.symbol_at(address).map(|id| object.function_bytes(id));
+            object.function_range(address);
+            object.frames_at(address);
+            object.data_at(address);
+            object.tls_offset(-8).map(|offset| object.thread_local_at(offset));
+            let place = object.place_at(address, 5, 16);
+            place.map(|place| (object.follow(&place), object.local_field(&place.indexed(None))));
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+}

@@ -1,0 +1,11 @@
+//! Checks against binutils, perf and planted answers, on programs that are compiled here.
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests")]
+
+mod data;
+mod files;
+mod kernel;
+mod lines;
+mod names;
+mod stacks;
+mod workshop;
