@@ -1,0 +1,256 @@
+//! What can be typed after `hwtally stat`.
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, value_parser};
+
+use super::spots::Split;
+use crate::{machine, target};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  hwtally stat -- make                           the usual counts
+  hwtally stat -r 5 -e cycles,cache-misses ./app   the mean of five runs
+  hwtally stat -M ipc -I 1000 -p 1234            a metric, every second
+  hwtally stat -e mem:total:w ./app              how often a variable is written")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    pub(super) what: What,
+    #[command(flatten)]
+    pub(super) when: When,
+    #[command(flatten)]
+    pub(super) rows: Rows,
+    #[command(flatten)]
+    pub(super) output: Destination,
+    #[command(flatten)]
+    pub(super) target: target::Args,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Events")]
+pub(super) struct What {
+    #[command(flatten)]
+    pub(super) events: EventLists,
+
+    /// Count what these metrics or metric groups need, and show them
+    #[arg(short = 'M', long, value_name = "METRIC,...")]
+    pub(super) metrics: Vec<String>,
+
+    /// Show the top-down breakdown of the CPU's pipeline, as -M TopdownL1 does
+    #[arg(long)]
+    pub(super) topdown: bool,
+
+    /// Add cache events; twice, TLB events too; three times, prefetches too
+    #[arg(short, long, action = ArgAction::Count)]
+    pub(super) detailed: u8,
+
+    /// Count nothing, and only time the program
+    #[arg(short, long, conflicts_with_all = ["event", "metrics", "topdown", "detailed"])]
+    pub(super) null: bool,
+
+    /// Count only in user space
+    #[arg(long, conflicts_with = "all_kernel")]
+    pub(super) all_user: bool,
+
+    /// Count only in the kernel
+    #[arg(long)]
+    pub(super) all_kernel: bool,
+
+    /// Leave out the threads and processes that the target starts
+    #[arg(short = 'i', long)]
+    pub(super) no_inherit: bool,
+
+    /// Count every event in each of these cgroups
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    #[arg(conflicts_with_all = ["cgroup", "pid", "tid"])]
+    pub(super) for_each_cgroup: Vec<String>,
+
+    #[command(flatten)]
+    pub(super) events_dir: machine::EventsDir,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Runs and intervals")]
+pub(super) struct When {
+    /// Run the program this many times and show the mean; 0 repeats until Ctrl-C
+    #[arg(short, long, value_name = "N", requires = "command", conflicts_with = "interval")]
+    pub(super) repeat: Option<u32>,
+
+    /// Run the program once for each set of events that fits, so that nothing is scaled
+    #[arg(long, requires = "command", conflicts_with = "interval")]
+    pub(super) rerun: bool,
+
+    /// Print the counts every so many milliseconds
+    #[arg(short = 'I', long = "interval-print", value_name = "MS")]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub(super) interval: Option<u32>,
+
+    /// Stop after this many intervals
+    #[arg(long, value_name = "N", requires = "interval")]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub(super) interval_count: Option<u32>,
+
+    /// Print the totals after the intervals
+    #[arg(long, requires = "interval")]
+    pub(super) summary: bool,
+
+    /// Wait this many milliseconds before counting
+    #[arg(short = 'D', long, value_name = "MS")]
+    pub(super) delay: Option<u32>,
+
+    /// Stop after counting for this many milliseconds, and end the program
+    #[arg(long, value_name = "MS", value_parser = value_parser!(u32).range(1..))]
+    pub(super) timeout: Option<u32>,
+
+    /// Run this shell command before each run, uncounted
+    #[arg(long, value_name = "COMMAND")]
+    pub(super) pre: Option<String>,
+
+    /// Run this shell command after each run, uncounted
+    #[arg(long, value_name = "COMMAND")]
+    pub(super) post: Option<String>,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Rows")]
+pub(super) struct Rows {
+    /// Show each CPU by itself
+    #[arg(short = 'A', long, group = "split")]
+    no_aggr: bool,
+
+    /// Show each core by itself
+    #[arg(long, group = "split")]
+    per_core: bool,
+
+    /// Show each die by itself
+    #[arg(long, group = "split")]
+    per_die: bool,
+
+    /// Show each socket by itself
+    #[arg(long, group = "split")]
+    per_socket: bool,
+
+    /// Show each thread by itself, with -p, -t or -a
+    #[arg(long, group = "split", conflicts_with_all = ["cpu", "cgroup", "for_each_cgroup"])]
+    per_thread: bool,
+
+    /// Show each instance of an uncore PMU by itself
+    #[arg(long)]
+    pub(super) no_merge: bool,
+
+    /// Show only the total over a hybrid CPU's core types
+    #[arg(long, conflicts_with = "no_merge")]
+    pub(super) hybrid_merge: bool,
+
+    /// Show multiplexed counts as they were read, not scaled to the whole time
+    #[arg(long)]
+    pub(super) no_scale: bool,
+}
+
+impl Rows {
+    pub(super) fn split(&self) -> Split {
+        let choices = [
+            (self.no_aggr, Split::Cpu),
+            (self.per_core, Split::Core),
+            (self.per_die, Split::Die),
+            (self.per_socket, Split::Socket),
+            (self.per_thread, Split::Thread),
+        ];
+        choices.into_iter().find_map(|(chosen, split)| chosen.then_some(split)).unwrap_or_default()
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(super) struct Destination {
+    /// Print perf's columns, with this between them
+    #[arg(short = 'x', long, value_name = "SEPARATOR", group = "layout")]
+    #[arg(allow_hyphen_values = true)]
+    pub(super) field_separator: Option<String>,
+
+    /// Print perf's JSON, an object to a line
+    #[arg(short, long, group = "layout", alias = "json")]
+    pub(super) json_output: bool,
+
+    /// Write a document to standard output; the program's own output then goes to standard error
+    #[arg(long, value_enum, group = "layout")]
+    pub(super) format: Option<Format>,
+
+    /// Write to this file
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) output: Option<PathBuf>,
+
+    /// Add to the file instead of replacing it
+    #[arg(long, conflicts_with = "format")]
+    pub(super) append: bool,
+
+    /// Write to this open file descriptor
+    #[arg(long, value_name = "FD", conflicts_with = "output")]
+    pub(super) log_fd: Option<u16>,
+
+    /// Group the digits of large numbers, which is the default
+    #[arg(short = 'B', long, overrides_with = "no_big_num", conflicts_with = "layout")]
+    big_num: bool,
+
+    /// Do not group the digits of large numbers
+    #[arg(long)]
+    pub(super) no_big_num: bool,
+
+    /// Show how each event was opened
+    #[arg(short, long, action = ArgAction::Count)]
+    pub(super) verbose: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Format {
+    /// One document, with every status and reason
+    Json,
+    /// A header and fixed columns
+    Csv,
+}
+
+/// The `-e` flags, each with the `--filter` that follows it. Deriving would lose their order.
+#[derive(Default)]
+pub(super) struct EventLists(pub(super) Vec<(String, Option<String>)>);
+
+impl clap::Args for EventLists {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        let event = Arg::new("event").short('e').long("event").value_name("EVENT,...");
+        let event = event.help("Count these events or {groups}; `hwtally list` has the names");
+        let filter = Arg::new("filter").long("filter").value_name("EXPRESSION");
+        let filter = filter.help("Count only the matching hits of the tracepoints in the last -e");
+        command.args([event, filter].map(|arg| arg.action(ArgAction::Append)))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for EventLists {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let placed = |id| {
+            let values = matches.get_many::<String>(id).into_iter().flatten();
+            matches.indices_of(id).into_iter().flatten().zip(values)
+        };
+        let mut lists: Vec<_> = placed("event").map(|(_, list)| (list.clone(), None)).collect();
+        for (position, filter) in placed("filter") {
+            let earlier = placed("event").filter(|(index, _)| *index < position).count();
+            let Some((_, slot)) = lists[..earlier].last_mut() else {
+                let message = "--filter must follow the -e that it is for\n";
+                return Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message));
+            };
+            *slot = Some(match slot.take() {
+                Some(first) => format!("({first}) && ({filter})"),
+                None => filter.clone(),
+            });
+        }
+        Ok(Self(lists))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
