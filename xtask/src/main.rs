@@ -1,6 +1,8 @@
 //! Builds, guests, benchmarks, event tables and packages.
 
+mod bare_metal;
 mod bench;
+mod emulator;
 mod event_tables;
 mod toolchains;
 
@@ -10,6 +12,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Run the drivers on QEMU's Arm and POWER machines, with no operating system.
+    BareMetal(bare_metal::Args),
     /// Time hwtally, beside perf where it is installed.
     Bench(bench::Args),
     /// Rebuild the built-in event tables from a kernel source tree.
@@ -20,6 +24,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::BareMetal(args) => bare_metal::run(args),
         Task::Bench(args) => bench::run(args),
         Task::EventTables(args) => event_tables::run(args),
         Task::Fetch => toolchains::fetch(),

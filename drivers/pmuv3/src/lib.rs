@@ -36,8 +36,10 @@
 //! # What has been tested
 //!
 //! Discovery, counting, filters, overflow, EL0 access and save and restore run on bare metal under
-//! QEMU. QEMU has no CHAIN event, thresholds, freezing, instruction counter, per-counter EL0 access
-//! or timer frame: those were tested against the models only. Nothing has run on silicon.
+//! QEMU. It has no CHAIN event, thresholds, freezing, instruction counter, per-counter EL0 access,
+//! Secure EL2 or Realm filters, or timer frame: those were tested against the models and the
+//! manual's tables only. AArch32's 64-bit access to the cycle counter has been assembled but not
+//! run. Nothing has run on silicon.
 #![no_std]
 
 mod allocator;
