@@ -1,9 +1,12 @@
 //! Arranges the requested events in the groups that will be opened.
 
-use hwtally_events::{Event, Group};
+use hwtally_events::{Event, Group, Machine};
+use hwtally_plan::{Options, Plan, Request, plan};
 
 use super::RecordError;
 use super::sampling::Role;
+use crate::counting::free_counters;
+use crate::{Kernel, attr_of};
 
 /// PMUs whose AUX data is a trace of instructions or of a bus.
 const TRACERS: [&str; 4] = ["intel_pt", "intel_bts", "cs_etm", "hisi_ptt"];
@@ -11,19 +14,87 @@ const TRACERS: [&str; 4] = ["intel_pt", "intel_bts", "cs_etm", "hisi_ptt"];
 /// Events to open together, leader first.
 pub(super) struct Lineup {
     pub(super) name: Option<String>,
-    /// Whether to open the members apart if they do not fit together.
-    pub(super) weak: bool,
     pub(super) members: Vec<(Event, Role)>,
 }
 
-pub(super) fn arrange(groups: &[Group]) -> Result<Vec<Lineup>, RecordError> {
-    groups.iter().flat_map(|group| &group.events).try_for_each(check)?;
-    let lineup = |group: &Group| Lineup {
-        name: group.name.clone(),
-        weak: group.weak,
-        members: with_roles(group.events.iter().map(|event| (event, false))),
+impl Lineup {
+    /// Whether to open the members apart, should the kernel find less room than the planner did.
+    pub(super) fn is_weak(&self) -> bool {
+        self.members.iter().any(|(event, _)| event.modifiers.weak)
+    }
+}
+
+/// The groups to open, and what the user should know of them.
+pub(super) struct Arrangement {
+    pub(super) lineups: Vec<Lineup>,
+    pub(super) notes: Vec<String>,
+}
+
+/// Asks the planner, which knows what fits, under which code, and behind which leader.
+pub(super) fn arrange(
+    kernel: &impl Kernel,
+    machine: &Machine,
+    groups: &[Group],
+    system_wide: bool,
+) -> Result<Arrangement, RecordError> {
+    let events = || groups.iter().flat_map(|group| &group.events);
+    events().try_for_each(check)?;
+    let mut options = Options { system_wide, sampling: true, separate: true, ..Options::default() };
+    let mut shortfalls = Vec::new();
+    for pmu in machine.core_pmus() {
+        let wanted = events().filter(|event| pmu_name(event) == Some(&pmu.name)).count();
+        if let Some(free) = free_counters(kernel, machine, pmu, wanted) {
+            options.counters.insert(pmu.name.clone(), free.count);
+            shortfalls.extend(free.shortfall);
+        }
+    }
+    let requests: Vec<Request> = groups.iter().cloned().map(Request::from).collect();
+    let plan = plan(machine, &requests, &options);
+    if let Some(refusal) = plan.refusals.first() {
+        let reason =
+            [refusal.advice()].into_iter().chain(shortfalls).collect::<Vec<_>>().join("\n");
+        return Err(RecordError::Unsuitable { event: written(&groups[refusal.request]), reason });
+    }
+    let mut lineups: Vec<_> = plan.groups.iter().map(lineup).collect();
+    for (request, group) in groups.iter().enumerate() {
+        if let Some(place) = plan.place(request, 0) {
+            lineups[place.group].name.clone_from(&group.name);
+        }
+    }
+    let splits = plan.splits.iter().map(|split| split.reason.clone());
+    let turns = turn_taking(&plan).map(|note| [vec![note], shortfalls].concat());
+    let notes = splits.chain(turns.into_iter().flatten()).chain(plan.warnings).collect();
+    Ok(Arrangement { lineups, notes })
+}
+
+fn lineup(group: &hwtally_plan::Group) -> Lineup {
+    let members = group.members.iter().map(|member| (&member.event, member.added.is_some()));
+    Lineup { name: None, members: with_roles(members) }
+}
+
+fn written(group: &Group) -> String {
+    let names = group.events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>().join(",");
+    if group.braces { format!("{{{names}}}") } else { names }
+}
+
+/// Periods are not scaled up as counts are, so totals of events that take turns fall short.
+fn turn_taking(plan: &Plan) -> Option<String> {
+    let part_time = |group: &hwtally_plan::Group| {
+        let share = group.share.filter(|share| *share < 1.0)?;
+        let first = group.members.iter().find(|member| member.added.is_none())?;
+        Some(format!("{} {:.0}%", first.event.name, share * 100.0))
     };
-    Ok(groups.iter().map(lineup).collect())
+    let shares: Vec<_> = plan.groups.iter().filter_map(part_time).collect();
+    (!shares.is_empty()).then(|| {
+        format!(
+            "events take turns on the counters, and are sampled only part of the time: {}",
+            shares.join(", ")
+        )
+    })
+}
+
+fn pmu_name(event: &Event) -> Option<&str> {
+    event.encoding()?.pmu.as_deref()
 }
 
 /// Each event comes with whether the user never asked for it.
@@ -50,6 +121,9 @@ fn with_roles<'a>(events: impl ExactSizeIterator<Item = (&'a Event, bool)>) -> V
 /// Refuses what would otherwise be ignored.
 fn check(event: &Event) -> Result<(), RecordError> {
     let refuse = |reason| Err(RecordError::Unsuitable { event: event.name.clone(), reason });
+    if let Err(why) = attr_of(event) {
+        return refuse(why.to_string());
+    }
     let terms = &event.terms;
     let unsupported = [
         ("overwrite", terms.overwrite == Some(true)),
@@ -64,10 +138,43 @@ fn check(event: &Event) -> Result<(), RecordError> {
     if terms.period == Some(0) || terms.freq == Some(0) {
         return refuse("a period or a frequency of 0 would take no samples".to_owned());
     }
-    match event.encoding().and_then(|encoding| encoding.pmu.as_deref()) {
+    match pmu_name(event) {
         Some(pmu) if TRACERS.iter().any(|tracer| pmu.starts_with(tracer)) => {
             refuse("hardware traces are not supported; perf records them".to_owned())
         }
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Linux;
+
+    /// POWER's counters are never probed, so the kernel that runs the tests has no say.
+    fn on_power10(events: &str) -> Result<Arrangement, RecordError> {
+        let machine = Machine::from_model("power10").unwrap();
+        arrange(&Linux, &machine, &machine.resolve(&[events]).unwrap(), false)
+    }
+
+    #[test]
+    fn a_group_that_cannot_fit_is_refused_with_the_counter_at_fault() {
+        let error = on_power10("{r1001e,r10002}").err().unwrap().to_string();
+        assert!(error.contains("{r1001e,r10002}") && error.contains("PMC1"), "{error}");
+    }
+
+    #[test]
+    fn events_that_must_take_turns_say_so() {
+        let Arrangement { lineups, notes } = on_power10("cpu/mem-loads/,cpu/mem-stores/").unwrap();
+        assert_eq!(lineups.len(), 2);
+        assert!(notes.iter().any(|note| note.contains("cpu/mem-loads/ 50%")), "{notes:?}");
+    }
+
+    #[test]
+    fn only_the_leader_of_a_reading_group_samples() {
+        let lineups = on_power10("pair{cycles,instructions}:S").unwrap().lineups;
+        let roles: Vec<_> = lineups[0].members.iter().map(|(_, role)| *role).collect();
+        assert_eq!(roles, [Role::SamplesAndReads { group: true }, Role::IsRead]);
+        assert_eq!(lineups[0].name.as_deref(), Some("pair"));
     }
 }

@@ -9,12 +9,14 @@ mod existing;
 mod host;
 mod lineup;
 pub mod memory;
+mod opener;
 mod recorder;
 mod registers;
 mod ring;
 mod rings;
 mod samplers;
 mod sampling;
+mod stand_in;
 mod tally;
 
 use std::ffi::CString;
@@ -24,9 +26,9 @@ use std::time::Duration;
 pub use binaries::BuildIds;
 pub use destination::Destination;
 use hwtally_events::Group;
+pub use opener::highest_frequency;
 pub use recorder::{Outcome, Recorder, Recording};
 pub use registers::{UnknownRegister, all_registers, named_registers};
-pub use samplers::highest_frequency;
 pub use sampling::{CallGraph, DEFAULT_FREQUENCY, Rate, Sampling};
 pub use tally::Tally;
 
@@ -78,6 +80,9 @@ pub enum RecordError {
     /// The rings could not be mapped.
     #[error("cannot map the sample buffers: {}", .0.advice())]
     Rings(Refusal),
+    /// Each event belongs to other CPUs than those to be sampled.
+    #[error("none of these events can be sampled on the CPUs that were chosen")]
+    NoCpu,
     /// Nothing was left to sample.
     #[error("the target ended before it could be sampled")]
     TargetGone,

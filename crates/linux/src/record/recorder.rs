@@ -15,7 +15,7 @@ use super::binaries::{Binaries, BuildIds};
 use super::rings::Rings;
 use super::samplers::{Sampler, Samplers};
 use super::tally::Inspector;
-use super::{Destination, RecordError, Request, Tally, existing, host};
+use super::{Destination, RecordError, Request, Tally, existing, host, opener};
 use crate::process::{End, Workload};
 use crate::target::{online_cpus, thread_name};
 use crate::{Places, Subject};
@@ -42,7 +42,7 @@ impl Recorder {
         request: &Request,
         places: &Places,
     ) -> Result<Self, RecordError> {
-        let samplers = Samplers::open(machine, request, places)?;
+        let samplers = opener::open_all(machine, request, places)?;
         let rings = Rings::map(request, &samplers.all)?;
         let description = describe(machine, request, &samplers);
         let Request { delay, build_ids, .. } = *request;

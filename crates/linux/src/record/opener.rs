@@ -1,0 +1,311 @@
+//! Opens each event on each CPU and thread, and one that reports mappings and names.
+
+use std::ffi::CStr;
+use std::os::fd::OwnedFd;
+
+use hwtally_events::{Arch, Event, Machine};
+use hwtally_format::attr::{Attr, AttrFlags, ReadFormat, SampleType, kind};
+use hwtally_format::write::Group;
+
+use super::lineup::{Arrangement, Lineup, arrange};
+use super::samplers::{Instance, Sampler, Samplers};
+use super::sampling::{Role, is_spe};
+use super::stand_in::{use_clock, wants_a_clock, with_user_modifier};
+use super::{RecordError, Request};
+use crate::circumstances::setting;
+use crate::{Kernel, Leeway, Linux, Place, Places, Refusal, Subject, attr_of, open};
+
+/// `PERF_COUNT_SW_DUMMY`.
+const DUMMY: u64 = 9;
+
+pub(super) fn open_all(
+    machine: &Machine,
+    request: &Request,
+    places: &Places,
+) -> Result<Samplers, RecordError> {
+    let Arrangement { lineups, notes } =
+        arrange(&Linux, machine, &request.groups, !places.follows_threads())?;
+    let mut opener = Opener::new(machine, request, places, &lineups);
+    opener.opened.notes = notes;
+    for lineup in &lineups {
+        match opener.open_group(lineup.name.as_ref(), &lineup.members) {
+            Err(RecordError::Refused { refusal: Refusal::GroupTooLarge, .. })
+                if lineup.is_weak() =>
+            {
+                for (event, _) in lineup.members.iter().filter(|(_, role)| *role != Role::Silent) {
+                    opener.open_group(None, &[(event.clone(), Role::Samples)])?;
+                }
+            }
+            result => result?,
+        }
+    }
+    if opener.opened.all.is_empty() {
+        return Err(RecordError::NoCpu);
+    }
+    if opener.tracks_apart {
+        opener.open_tracker()?;
+    }
+    Ok(opener.opened)
+}
+
+/// An event on its way to being opened. What the kernel makes it give up at its first place holds
+/// for the others.
+struct Candidate<'a> {
+    sampler: Sampler,
+    leeway: Leeway,
+    filter: Option<&'a CStr>,
+}
+
+struct Opener<'a> {
+    machine: &'a Machine,
+    request: &'a Request,
+    places: &'a Places,
+    /// Whether the first event cannot be trusted to be on wherever and whenever something is mapped.
+    tracks_apart: bool,
+    several_events: bool,
+    has_spe: bool,
+    /// Linux 5.12 brought build ids in `MMAP2` records, and the weight struct.
+    since_5_12: bool,
+    counts_lost: bool,
+    opened: Samplers,
+}
+
+impl<'a> Opener<'a> {
+    fn new(
+        machine: &'a Machine,
+        request: &'a Request,
+        places: &'a Places,
+        lineups: &[Lineup],
+    ) -> Self {
+        let accepts = |flags, read_format| {
+            let attr = Attr { read_format, flags: dummy().flags | flags, ..dummy() };
+            Linux.open(&attr, &Place::THIS_THREAD, None).is_ok()
+        };
+        let counts_lost = accepts(AttrFlags::BUILD_ID, ReadFormat::LOST);
+        let members: Vec<_> = lineups.iter().flat_map(|lineup| &lineup.members).collect();
+        let has_spe = members.iter().any(|(event, _)| is_spe(event));
+        let first_can_track = members.first().is_some_and(|(event, role)| {
+            *role == Role::Samples
+                && event.terms.inherit.or(event.terms.time).is_none()
+                && !event.modifiers.pinned
+                && own_cpus(machine, event).is_none_or(|cpus| cpus == machine.online)
+        });
+        let tracks_apart =
+            !first_can_track || has_spe || !places.follows_threads() || !request.delay.is_zero();
+        Self {
+            machine,
+            request,
+            places,
+            tracks_apart,
+            several_events: members.len() > 1 || tracks_apart,
+            has_spe,
+            since_5_12: counts_lost || accepts(AttrFlags::BUILD_ID, ReadFormat::empty()),
+            counts_lost,
+            opened: Samplers::default(),
+        }
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.opened.notes.contains(&note) {
+            self.opened.notes.push(note);
+        }
+    }
+
+    fn open_group(
+        &mut self,
+        name: Option<&String>,
+        members: &[(Event, Role)],
+    ) -> Result<(), RecordError> {
+        let mut candidates = Vec::new();
+        for (event, role) in members {
+            candidates.push(self.candidate(event, *role, candidates.is_empty())?);
+        }
+        let first = self.opened.all.len();
+        if first == 0 && !self.tracks_apart {
+            self.make_tracker(&mut candidates[0].sampler.attr);
+        }
+        let places = self.places_of(members);
+        if places.is_empty() {
+            // A kind of core that -C leaves out.
+            return Ok(());
+        }
+        self.open_at(candidates, &places)?;
+        if members.len() > 1 {
+            let members = first..first + members.len();
+            self.opened.groups.push(Group { name: name.cloned(), members });
+        }
+        Ok(())
+    }
+
+    fn candidate(
+        &mut self,
+        event: &Event,
+        role: Role,
+        leads: bool,
+    ) -> Result<Candidate<'a>, RecordError> {
+        let unsuitable = |reason| RecordError::Unsuitable { event: event.name.clone(), reason };
+        let attr = attr_of(event).map_err(|why| unsuitable(why.to_string()))?;
+        let sampling = &self.request.sampling;
+        let mut attr = sampling.attr(event, attr, role, self.machine.arch).map_err(unsuitable)?;
+        self.complete(&mut attr);
+        attr.flags.set(AttrFlags::DISABLED, leads);
+        let at_exec = leads && self.places.awaits_exec && self.request.delay.is_zero();
+        attr.flags.set(AttrFlags::ENABLE_ON_EXEC, at_exec);
+        if attr.flags.contains(AttrFlags::FREQ)
+            && let Some(most) = highest_frequency().filter(|most| *most < attr.sample_period)
+        {
+            self.note(format!(
+                "sampling at {most} Hz, which is all that perf_event_max_sample_rate allows"
+            ));
+            attr.sample_period = most;
+        }
+        if matches!(role, Role::SamplesAndReads { .. }) && self.places.follows_threads() {
+            self.note("with :S, threads and processes that start later are not sampled".to_owned());
+        }
+        let filter = self.request.filters.iter().find(|(origin, _)| *origin == event.origin);
+        Ok(Candidate {
+            sampler: Sampler {
+                name: event.name.clone(),
+                attr,
+                instances: vec![],
+                writes_aux: is_spe(event),
+            },
+            leeway: Leeway::of(event),
+            filter: filter.filter(|_| role != Role::Silent).map(|(_, text)| text.as_c_str()),
+        })
+    }
+
+    /// Adds what depends on the kernel and on the other events.
+    fn complete(&self, attr: &mut Attr) {
+        attr.sample_type.set(SampleType::IDENTIFIER, self.several_events);
+        if attr.read_format.is_empty() {
+            attr.read_format = ReadFormat::ID;
+            attr.read_format.set(ReadFormat::LOST, self.counts_lost);
+        }
+        if self.has_spe || !self.places.follows_threads() {
+            attr.sample_type |= SampleType::CPU;
+        }
+        let has_weights = self.since_5_12 && matches!(self.machine.arch, Arch::X86 | Arch::Power);
+        if has_weights && attr.sample_type.contains(SampleType::WEIGHT) {
+            attr.sample_type ^= SampleType::WEIGHT | SampleType::WEIGHT_STRUCT;
+        }
+    }
+
+    fn make_tracker(&self, attr: &mut Attr) {
+        let sampling = &self.request.sampling;
+        attr.flags |= AttrFlags::MMAP | AttrFlags::MMAP2 | AttrFlags::TASK;
+        attr.flags |= AttrFlags::COMM | AttrFlags::COMM_EXEC;
+        attr.flags.set(AttrFlags::CONTEXT_SWITCH, sampling.switches || self.has_spe);
+        // perf's unwinder finds a binary's base by its first mapping, which is not code.
+        let unwinds = matches!(sampling.call_graph, super::CallGraph::Dwarf { .. });
+        let data = sampling.data_mappings || unwinds || self.has_spe;
+        attr.flags.set(AttrFlags::MMAP_DATA, data);
+        // A build id takes the place of the inode, by which shared memory is recognised.
+        let by_id = self.since_5_12 && self.request.build_ids.is_some() && !data;
+        attr.flags.set(AttrFlags::BUILD_ID, by_id);
+    }
+
+    /// It watches every CPU: a process may map a file on one and be sampled on another.
+    fn open_tracker(&mut self) -> Result<(), RecordError> {
+        let mut attr = dummy();
+        self.request.sampling.set_common(&mut attr);
+        self.complete(&mut attr);
+        self.make_tracker(&mut attr);
+        attr.flags.set(AttrFlags::ENABLE_ON_EXEC, self.places.awaits_exec);
+        let mut places = Places::of_cpus(self.machine.online.clone());
+        if self.places.follows_threads() {
+            places.subjects.clone_from(&self.places.subjects);
+        }
+        let sampler =
+            Sampler { name: "dummy:u".to_owned(), attr, instances: vec![], writes_aux: false };
+        self.opened.tracker = self.opened.all.len();
+        self.open_at(vec![Candidate { sampler, leeway: Leeway::ALL, filter: None }], &places.each())
+    }
+
+    /// Even an event that follows a thread is opened on each CPU: the kernel would not let its
+    /// inherited copies share a ring otherwise.
+    fn places_of(&self, members: &[(Event, Role)]) -> Vec<Place> {
+        let mut cpus = self.places.cpus.clone().unwrap_or_else(|| self.machine.online.clone());
+        for own in members.iter().filter_map(|(event, _)| own_cpus(self.machine, event)) {
+            cpus.retain(|cpu| own.contains(cpu));
+        }
+        let subjects = match &self.places.subjects[..] {
+            cgroups @ [_, _, ..] if !self.places.follows_threads() => {
+                vec![cgroups.get(members[0].0.origin).cloned().unwrap_or(Subject::Everything)]
+            }
+            subjects => subjects.to_vec(),
+        };
+        Places { subjects, cpus: Some(cpus), awaits_exec: false }.each()
+    }
+
+    fn open_at(&mut self, mut group: Vec<Candidate>, places: &[Place]) -> Result<(), RecordError> {
+        'places: for place in places {
+            let mut instances: Vec<Instance> = Vec::new();
+            for candidate in &mut group {
+                match self.open_one(candidate, place, instances.first().map(|first| &first.event)) {
+                    Ok(instance) => instances.push(instance),
+                    Err(Refusal::NoSuchThread { .. }) => continue 'places,
+                    Err(refusal) => {
+                        let event = candidate.sampler.name.clone();
+                        return Err(RecordError::Refused { event, refusal });
+                    }
+                }
+            }
+            for (candidate, instance) in group.iter_mut().zip(instances) {
+                candidate.sampler.instances.push(instance);
+            }
+        }
+        if group[0].sampler.instances.is_empty() {
+            return Err(RecordError::TargetGone);
+        }
+        self.opened.all.extend(group.into_iter().map(|candidate| candidate.sampler));
+        Ok(())
+    }
+
+    fn open_one(
+        &mut self,
+        candidate: &mut Candidate,
+        place: &Place,
+        leader: Option<&OwnedFd>,
+    ) -> Result<Instance, Refusal> {
+        let Candidate { sampler, leeway, filter } = candidate;
+        let opened = match open(&Linux, &sampler.attr, *leeway, place, leader) {
+            Err(refusal) if wants_a_clock(sampler, &refusal) => {
+                self.note(use_clock(sampler, &refusal));
+                open(&Linux, &sampler.attr, *leeway, place, leader)
+            }
+            result => result,
+        }?;
+        *leeway = Leeway { more_files: true, ..Leeway::default() };
+        sampler.attr = opened.attr;
+        if let Some(refusal) = opened.user_only {
+            sampler.name = with_user_modifier(&sampler.name);
+            self.note(format!("only user code is sampled: {refusal}"));
+        }
+        if let Some(filter) = filter {
+            Linux.set_filter(&opened.event, filter).or(Err(Refusal::BadFilter))?;
+        }
+        Ok(Instance {
+            id: Linux.id(&opened.event).map_err(Refusal::Other)?,
+            event: opened.event,
+            cpu: place.cpu.unwrap_or_default(),
+            tid: if let Subject::Thread { tid, .. } = place.subject { Some(tid) } else { None },
+        })
+    }
+}
+
+/// The most samples a second that the kernel allows. It lowers this when interrupts run long.
+pub fn highest_frequency() -> Option<u64> {
+    setting("perf_event_max_sample_rate")
+}
+
+fn dummy() -> Attr {
+    let flags = AttrFlags::DISABLED | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HV;
+    Attr { kind: kind::SOFTWARE, config: DUMMY, flags, ..Attr::default() }
+}
+
+/// The CPUs that the event's PMU serves, if that is not simply all of them.
+fn own_cpus<'m>(machine: &'m Machine, event: &Event) -> Option<&'m [u32]> {
+    let pmu = machine.pmu(event.encoding()?.pmu.as_deref()?)?;
+    pmu.cpus().or(pmu.cpumask())
+}
