@@ -36,14 +36,27 @@ fn cpp(mangled: &str) -> Option<String> {
 /// cpp_demangle spells a few things differently from perf and binutils. `--symbols` filters and
 /// comparisons with perf's reports need the same text.
 fn respell(name: &str) -> String {
+    const ABBREVIATED: [(&str, &str); 4] = [
+        ("istream", "<char, std::char_traits<char> >"),
+        ("ostream", "<char, std::char_traits<char> >"),
+        ("iostream", "<char, std::char_traits<char> >"),
+        ("string", "<char, std::char_traits<char>, std::allocator<char> >"),
+    ];
     let name = name.strip_suffix(" &").or_else(|| name.strip_suffix(" &&")).unwrap_or(name);
     // An empty parameter pack leaves its comma behind.
     let mut name = with_literal_suffixes(name).replace(", >", ">");
-    for stream in ["istream", "ostream", "iostream"] {
-        let in_full = format!("std::basic_{stream}<char, std::char_traits<char> >");
-        if !name.ends_with(&format!("basic_{stream}")) && !name.contains("::~basic_") {
-            name = name.replace(&format!("{in_full} >"), &format!("{in_full}>"));
-            name = name.replace(&in_full, &format!("std::{stream}"));
+    for (class, arguments) in ABBREVIATED {
+        if !name.contains(class) {
+            continue;
+        }
+        let (short, long) = (format!("std::{class}"), format!("std::basic_{class}{arguments}"));
+        name = name.replace(&format!("{long} >"), &format!("{long}>")).replace(&long, &short);
+        // Constructors and destructors are written in full.
+        let member = name.strip_prefix(&short).map(|member| member.replace("basic_", ""));
+        if let Some(separator @ ("::" | "::~")) =
+            member.as_ref().and_then(|it| it.strip_suffix(class))
+        {
+            return format!("{long}{separator}basic_{class}");
         }
     }
     name
@@ -82,6 +95,8 @@ mod tests {
             ("_ZN3net4sendEi.part.0", "net::send"),
             ("_ZN3net4sendEi@plt", "net::send@plt"),
             ("_ZNSo3putEc", "std::ostream::put"),
+            ("_ZNSi3getEv", "std::istream::get"),
+            ("_ZNSoD1Ev", "std::basic_ostream<char, std::char_traits<char> >::~basic_ostream"),
             ("_ZNKR3Box3getEv", "Box::get"),
             ("_Z4makeI3BoxJEEvv", "make<Box>"),
             ("_ZThn8_N3Box3getEi", "non-virtual thunk to Box::get(int)"),

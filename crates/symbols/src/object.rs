@@ -195,8 +195,7 @@ impl Object {
     pub(crate) fn debug_info(&self) -> Option<&DebugInfo> {
         let load = || {
             let mut files = std::iter::once(&self.binary).chain(self.debug_file());
-            // An unlinked file's DWARF means nothing until its relocations are applied.
-            let file = files.find(|file| file.elf.has_dwarf() && !file.elf.is_relocatable)?;
+            let file = files.find(|file| file.elf.has_dwarf())?;
             let supplementary = self.search.supplementary_file(file);
             Some(DebugInfo::load(&file.elf, supplementary.as_ref().map(|file| &file.elf)))
         };

@@ -229,3 +229,30 @@ fn flatten(entries: &[Entry]) -> Vec<(u64, Option<SymbolId>)> {
     close_up_to(u64::MAX, &mut open, &mut ranges);
     ranges
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn the_covering_symbol_that_starts_last_is_found(
+            sizes in prop::collection::btree_map(0..60u64, 1..30u64, 0..12),
+        ) {
+            let mut names = Names::default();
+            let (name, kind, binding) = (names.add(b"name"), SymbolKind::Code, Binding::Global);
+            let entry = |(&start, &size)| Entry { start, size, open_ended: false, name, kind, binding };
+            let table = SymbolTable::<u64>::new(names, sizes.iter().map(entry).collect());
+            for address in 0..100 {
+                let covering = sizes.range(..=address).rfind(|&(start, size)| address < start + size);
+                let found = table.symbol_at(address).map(|id| table.symbol(id).start);
+                prop_assert_eq!(found, covering.map(|(&start, _)| start));
+            }
+        }
+    }
+}

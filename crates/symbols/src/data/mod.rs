@@ -123,10 +123,10 @@ impl Object {
     }
 
     fn fixed_place(&self, base: Base, address: u64) -> Option<Place> {
+        let unlocated =
+            (self.architecture() == Architecture::Aarch64).then(|| self.thread_locals());
         Place::new(self.debug_info()?.with_index(|index| {
-            self.globals
-                .get_or_init(|| Globals::read(index, self.thread_locals()))
-                .view(index, base, address)
+            self.globals.get_or_init(|| Globals::read(index, unlocated)).view(index, base, address)
         }))
     }
 

@@ -32,6 +32,7 @@ pub(super) struct Path<'i, 'a> {
     /// Whether that pointer is a vector's or a slice's, and so leads to many.
     pub(super) to_many: bool,
     show_subscripts: bool,
+    in_library: bool,
 }
 
 impl<'i, 'a> Path<'i, 'a> {
@@ -45,6 +46,7 @@ impl<'i, 'a> Path<'i, 'a> {
             target: None,
             to_many: false,
             show_subscripts,
+            in_library: false,
         };
         let mut ty = root.clone();
         let mut element = None;
@@ -62,7 +64,10 @@ impl<'i, 'a> Path<'i, 'a> {
             (ty, offset) = inner;
         }
         if ty.is_pointer() && offset == 0 {
-            path.target = element.or_else(|| Type::of(&ty.entry));
+            // Other containers keep untyped pointers too, and their bytes are not elements.
+            let untyped =
+                |it: &Type<'_, '_>| path.in_library && !path.to_many && it.size() == Some(1);
+            path.target = element.or_else(|| Type::of(&ty.entry).filter(|it| !untyped(it)));
         }
         path
     }
@@ -92,7 +97,9 @@ impl<'i, 'a> Path<'i, 'a> {
         let within = offset - member.offset;
         let extent = (within, member.size.unwrap_or(u64::MAX));
         let name = member.name.as_deref().unwrap_or_default();
-        self.to_many |= matches!(name, "data_ptr" | "_M_start" | "__begin_");
+        self.to_many |=
+            matches!(name, "_M_start" | "__begin_") || (name == "data_ptr" && is_slice(record));
+        self.in_library = opaque;
         if let Some((counter, count)) =
             reference_count(record, name).filter(|_| self.owner.is_none())
         {
@@ -167,8 +174,24 @@ fn is_empty(record: &Type<'_, '_>) -> bool {
 /// Whether a type's members are its implementation's business, like those of `pthread_mutex_t`.
 fn is_opaque(record: &Type<'_, '_>, members: &[Member<'_, '_>]) -> bool {
     let mut names = members.iter().filter_map(|member| member.name.as_deref()).peekable();
-    let is_slice = names.peek() == Some(&"data_ptr") && record.name().is_none();
-    is_slice || record.entry.is_library() || (names.peek().is_some() && names.all(is_reserved))
+    let is_wide_pointer =
+        matches!(Vec::from_iter(names.clone())[..], ["data_ptr", "length"] | ["pointer", "vtable"]);
+    is_wide_pointer
+        || record.entry.is_library()
+        || (names.peek().is_some() && names.all(is_reserved))
+}
+
+/// Whether a Rust pointer with a length leads to a slice, rather than to a structure that ends in one.
+fn is_slice(pointer: &Type<'_, '_>) -> bool {
+    const FORMS: [&str; 6] = [
+        "&[",
+        "&mut [",
+        "*const [",
+        "*mut [",
+        "alloc::boxed::Box<[",
+        "*const alloc::sync::ArcInner<[",
+    ];
+    pointer.entry.name().is_some_and(|name| FORMS.iter().any(|form| name.starts_with(form)))
 }
 
 fn is_shown(name: &str, record: &Type<'_, '_>, opaque: bool) -> bool {

@@ -19,9 +19,10 @@ pub(crate) struct Globals {
 }
 
 impl Globals {
-    pub(super) fn read(index: &Index<'_>, thread_locals: &SymbolTable<u64>) -> Self {
+    /// `thread_locals` stand in for the locations that compilers for aarch64 leave out.
+    pub(super) fn read(index: &Index<'_>, thread_locals: Option<&SymbolTable<u64>>) -> Self {
         let mut by_name = HashMap::new();
-        for symbol in thread_locals.iter() {
+        for symbol in thread_locals.into_iter().flat_map(SymbolTable::iter) {
             by_name
                 .entry(symbol.name.clone())
                 .and_modify(|only| *only = None)
@@ -61,7 +62,6 @@ impl Globals {
     }
 }
 
-/// Compilers for aarch64 give thread-locals no location, which leaves their symbols to go by.
 fn unlocated_thread_local(
     variable: &Entry<'_, '_>,
     depth: isize,

@@ -96,7 +96,8 @@ impl View {
         {
             return None;
         }
-        let (offset, known) = (self.offset as u64, self.indexing != Indexing::Unknown);
+        let (ty, offset) = self.past_counts(&ty).unwrap_or((ty, self.offset as u64));
+        let known = self.indexing != Indexing::Unknown;
         let size = ty.size().filter(|&size| size > 0)?;
         let path = Path::find(&ty, offset, known);
         let resolved = if offset < size
@@ -116,11 +117,23 @@ impl View {
         }
     }
 
+    /// The elements of an `Arc<[T]>` follow its counts, and DWARF describes only the first.
+    fn past_counts<'i, 'a>(&self, ty: &Type<'i, 'a>) -> Option<(Type<'i, 'a>, u64)> {
+        if !matches!(self.root, Root::Target { many: true }) || !ty.is_named("ArcInner") {
+            return None;
+        }
+        let data = ty.members().pop()?;
+        Some((data.ty, (self.offset as u64).checked_sub(data.offset)?))
+    }
+
     /// Past the end of a structure may lie another like it, or a payload, or a derived class.
     fn may_be_later_element(&self, ty: &Type<'_, '_>, size: u64) -> bool {
         let Root::Target { many } = self.root else { return false };
         let whole_elements = matches!(self.indexing, Indexing::Known(bytes) if bytes > 0 && (bytes as u64).is_multiple_of(size));
-        many || whole_elements || !ty.is_record() || ty.entry.is_library()
+        // A reference to an atomic is often to the first member of something larger. A member that
+        // points to one is not.
+        let to_atomics = ty.is_named("atomic") && self.label.as_ref().is_some_and(|it| it.lasting);
+        many || whole_elements || !ty.is_record() || to_atomics
     }
 
     /// Compilers fold a member's offset into the index, so the displacement alone may point at

@@ -66,8 +66,7 @@ pub(crate) struct Elf {
     pub(crate) bytes: Bytes,
     pub(crate) endian: Endianness,
     pub(crate) is_64: bool,
-    /// Whether this is an unlinked file, as kernel modules are.
-    pub(crate) is_relocatable: bool,
+
     pub(crate) architecture: Architecture,
     pub(crate) build_id: Option<BuildId>,
     pub(crate) segments: Vec<Segment>,
@@ -88,7 +87,7 @@ impl Elf {
             bytes: bytes.clone(),
             endian,
             is_64: header.is_class_64(),
-            is_relocatable: header.e_type(endian) == elf::ET_REL,
+
             architecture: Architecture::from_elf(
                 header.e_machine(endian),
                 endian.is_little_endian(),
@@ -103,9 +102,7 @@ impl Elf {
         for segment in header.program_headers(endian, data)? {
             elf.add_segment(segment);
         }
-        if elf.is_relocatable {
-            elf.segments.extend(elf.module_text());
-        }
+
         Ok(elf)
     }
 
@@ -146,19 +143,6 @@ impl Elf {
         self.segments.push(segment);
     }
 
-    /// A module has no segments. The kernel lays `.text` at the start of its mapping.
-    fn module_text(&self) -> Option<Segment> {
-        let size = self.section(".text")?.size;
-        Some(Segment {
-            address: ElfAddress(0),
-            memory_size: size,
-            offset: FileOffset(0),
-            file_size: size,
-            writable: false,
-            executable: true,
-        })
-    }
-
     pub(crate) fn section(&self, name: &str) -> Option<&Section> {
         self.sections.iter().find(|section| section.name == name)
     }
@@ -197,7 +181,7 @@ impl Elf {
 
     /// The `size` bytes that are loaded at `address`, if the file holds them all.
     pub(crate) fn loaded(&self, address: u64, size: u64) -> Option<&[u8]> {
-        self.segments.iter().filter(|_| !self.is_relocatable).find_map(|segment| {
+        self.segments.iter().find_map(|segment| {
             let within = address.checked_sub(segment.address.0)?;
             let offset = segment.offset.0.checked_add(within)?;
             self.file_range(offset, size)

@@ -118,7 +118,7 @@ fn find_stubs(file: &Elf) -> Vec<Stub> {
         false => section.name.starts_with(".plt") || section.name == ".iplt",
     };
     let mut stubs = Vec::new();
-    for section in file.sections.iter().filter(holds_stubs).filter(|_| !file.is_relocatable) {
+    for section in file.sections.iter().filter(holds_stubs) {
         let code = file.contents(section).unwrap_or_default();
         let mut offset = 0;
         while let Some(rest) = code.get(offset..).filter(|rest| !rest.is_empty()) {

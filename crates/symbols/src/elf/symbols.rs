@@ -59,7 +59,8 @@ impl Reader<'_> {
                 continue;
             };
             let name = Name { strings, offset: symbol.st_name(endian) };
-            let section = file.sections.get(section.0).filter(|section| is_loaded(file, section));
+            let section =
+                file.sections.get(section.0).filter(|it| it.flags.contains(elf::SHF_ALLOC));
             self.entries.extend(section.and_then(|section| self.entry(symbol, name, section)));
         }
         Some(())
@@ -117,11 +118,6 @@ impl Reader<'_> {
             _ => Some(value),
         }
     }
-}
-
-fn is_loaded(file: &Elf, section: &Section) -> bool {
-    // Where a module's other sections go is up to the kernel.
-    section.flags.contains(elf::SHF_ALLOC) && (!file.is_relocatable || section.name == ".text")
 }
 
 /// Mapping symbols (`$x`, `$d.1`), assembler-local labels and annobin's notes name nothing.

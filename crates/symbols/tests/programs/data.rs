@@ -195,7 +195,7 @@ fn cpp_data_is_named_through_the_standard_library() {
 #[test]
 fn rust_data_is_named_through_the_standard_library() {
     let Some(workshop) = Workshop::new(X86_64) else { return };
-    let object = workshop.build("data.rs", "-O -g -Crelocation-model=static");
+    let object = workshop.build("data.rs", "-O -g -Cdwarf-version=5 -Crelocation-model=static");
     assert_names_what_the_program_shows(&workshop, &object);
     let expected = [
         ("reference", "Counter.misses"),
@@ -205,6 +205,9 @@ fn rust_data_is_named_through_the_standard_library() {
         ("numbers", "Table.counts[3]"),
         ("rows", "Counter.hits"),
         ("option", "Counter.misses"),
+        ("boxed", "Table.boxed[5]"),
+        ("shared", "Table.shared[4]"),
+        ("queue", ""),
         ("locked", "Totals.sum"),
     ];
     assert_stores(&workshop, &object, &expected);

@@ -65,6 +65,25 @@ fn units_are_found_without_an_address_index() {
 }
 
 #[test]
+fn zstd_sections_are_read() {
+    let Some(workshop) = Workshop::new(X86_64) else { return };
+    if needs("binutils with zstd", workshop.tool("objcopy --help").contains("zstd")) {
+        workshop.build("names.c", "-O2 -g");
+        workshop.tool("objcopy --compress-debug-sections=zstd program small");
+        assert_agrees_with_addr2line(&workshop, &workshop.open("small"), "program", "main");
+    }
+}
+
+#[test]
+fn split_dwarf_still_gives_lines() {
+    let Some(workshop) = Workshop::new(X86_64) else { return };
+    let object = workshop.build("names.c", "-O2 -g -gsplit-dwarf");
+    let main = address_of(&object, "main");
+    let expected = workshop.tool(&format!("addr2line -se program {:x}", main.0));
+    assert_eq!(format!("names.c:{}\n", object.source_line(main).unwrap().line), expected);
+}
+
+#[test]
 fn rust_frames_agree_with_addr2line() {
     let Some(workshop) = Workshop::new(X86_64) else { return };
     let object = workshop.build("data.rs", "-O -g");
