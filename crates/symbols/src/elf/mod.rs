@@ -57,6 +57,10 @@ impl Section {
         self.address..self.address.saturating_add(self.size)
     }
 
+    pub(crate) fn holds_stubs(&self) -> bool {
+        self.is_code() && (self.name.starts_with(".plt") || self.name == ".iplt")
+    }
+
     pub(crate) fn is_code(&self) -> bool {
         self.flags.contains(elf::SHF_EXECINSTR)
     }

@@ -115,7 +115,7 @@ fn find_stubs(file: &Elf) -> Vec<Stub> {
     let is_power = matches!(file.architecture, Architecture::Ppc64le | Architecture::Ppc64);
     let holds_stubs = |section: &&Section| match is_power {
         true => section.is_code(),
-        false => section.name.starts_with(".plt") || section.name == ".iplt",
+        false => section.holds_stubs(),
     };
     let mut stubs = Vec::new();
     for section in file.sections.iter().filter(holds_stubs) {

@@ -13,7 +13,7 @@ use hashbrown::HashMap;
 
 use self::abi::Abi;
 pub(crate) use self::frames::CallFrames;
-use self::rule::Rule;
+use self::rule::{Kind, Rule};
 use self::walk::Walk;
 use crate::address::{ElfAddress, FileOffset, RuntimeAddress};
 use crate::architecture::Architecture;
@@ -108,28 +108,48 @@ impl Unwinder {
             let address = object.elf_address(offset)?;
             // A 64-bit kernel also runs 32-bit programs.
             Abi::of(object.architecture()).filter(|&abi| abi == self.abi)?;
-            object.call_frames().rule(address, &mut self.scratch).or_else(|| {
-                // Arm's linkers describe no stubs, which touch neither the stack nor the link register.
-                let stubs = object.elf().section(".plt").filter(|_| self.abi == Abi::Aarch64)?;
-                stubs.addresses().contains(&address.0).then(|| Rule::leaf(self.abi))
-            })
+            object.unwinding_rule(address, &mut self.scratch)
         };
         self.rules.entry((object.serial, offset)).or_insert_with(compile).as_ref()
     }
 }
 
 impl Object {
-    /// Which of two entries of a POWER callchain is the caller of the function at `address`.
+    /// Whether a kernel's frame-pointer callchain should take the link register for the caller of
+    /// the function at `address`.
     ///
-    /// The kernel cannot tell where a return address is, so after the sampled address it records
-    /// both the link register and the stack's slot for it. `Some(true)` means that the register
-    /// is the caller and the slot is stale; `Some(false)`, that the slot is the caller and the
-    /// register is stale or repeats it. With `None` keep both: either the function has no frame,
-    /// so that the slot is its caller's caller, or nothing is known.
+    /// On POWER the kernel records both the register and the stack's slot for it. `Some(true)`
+    /// means that the slot is stale; `Some(false)`, that the register is, or repeats the slot.
+    /// With `None` keep both: either the function has no frame, so that the slot is its caller's
+    /// caller, or nothing is known.
+    ///
+    /// On aarch64 the kernel leaves the register out, and `Some(true)` means that it is missing.
     pub fn link_register_is_caller(&self, address: ElfAddress) -> Option<bool> {
-        let abi = Abi::of(self.architecture()).filter(|&abi| abi == Abi::Ppc64le)?;
-        let rule = self.call_frames().rule(address, &mut UnwindContext::new())?;
-        let has_frame = rule.frame_address()? != (abi.stack_pointer().into(), 0);
-        has_frame.then(|| rule.saved_at(abi.return_address()).is_none())
+        let abi = Abi::of(self.architecture())?;
+        let rule = self.unwinding_rule(address, &mut UnwindContext::new())?;
+        match abi {
+            Abi::X86_64 => None,
+            Abi::Aarch64 => (!rule.signed).then_some(rule.kind == Kind::Leaf),
+            Abi::Ppc64le => {
+                let has_frame = rule.frame_address()? != (abi.stack_pointer().into(), 0);
+                has_frame.then(|| rule.saved_at(abi.return_address()).is_none())
+            }
+        }
+    }
+
+    fn unwinding_rule(
+        &self,
+        address: ElfAddress,
+        scratch: &mut UnwindContext<usize>,
+    ) -> Option<Rule> {
+        self.call_frames().rule(address, scratch).or_else(|| {
+            // Linkers often leave stubs undescribed. A stub is as its caller left things, but for
+            // the instructions of lazy binding on x86, which lie at odd places.
+            let mut sections = self.elf().sections.iter();
+            let in_stub =
+                sections.any(|it| it.holds_stubs() && it.addresses().contains(&address.0));
+            let abi = Abi::of(self.architecture())?;
+            (in_stub && address.0.is_multiple_of(4)).then(|| Rule::on_entry(abi))
+        })
     }
 }

@@ -99,8 +99,20 @@ impl Rule {
         Some(rule)
     }
 
-    /// The rule at a function's first instruction, where the link register is used.
-    pub(super) fn leaf(abi: Abi) -> Self {
+    /// The rule at a function's first instruction.
+    pub(super) fn on_entry(abi: Abi) -> Self {
+        match abi {
+            Abi::X86_64 => Self {
+                frame: FrameAddress::Offset(abi.stack_pointer(), 8),
+                saved: SmallVec::from_slice(&[(abi.return_address(), -8)]),
+                kind: Kind::Saved,
+                ..Self::leaf(abi)
+            },
+            Abi::Aarch64 | Abi::Ppc64le => Self::leaf(abi),
+        }
+    }
+
+    fn leaf(abi: Abi) -> Self {
         Self {
             frame: FrameAddress::Offset(abi.stack_pointer(), 0),
             saved: SmallVec::new(),

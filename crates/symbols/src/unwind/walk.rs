@@ -106,6 +106,9 @@ impl<'a> Walk<'a> {
         }
         if let Some(callee) = &callee {
             for (slot, recovery) in &rule.others {
+                if rule.kind != Kind::Signal && self.is_stale(recovery, callee, frame) {
+                    continue;
+                }
                 match self.recover(recovery, callee, frame) {
                     Err(end) if *slot == rule.return_address => return Err(end),
                     value => self.registers.set(*slot, value.ok()),
@@ -165,6 +168,14 @@ impl<'a> Walk<'a> {
                 _ => Err(missing),
             }
         })
+    }
+
+    /// In the epilogue of a function that realigns its stack, gcc's rules go on counting from a
+    /// frame pointer that has been restored. They then point outside the frame.
+    fn is_stale(&self, recovery: &Recovery, callee: &Registers, frame: u64) -> bool {
+        let Recovery::StoredAt(expression) = recovery else { return false };
+        let address = self.evaluate(expression, callee, Some(frame));
+        self.interrupted && address.is_ok_and(|address| !(self.floor..frame).contains(&address))
     }
 
     fn recover(&self, recovery: &Recovery, callee: &Registers, frame: u64) -> Result<u64, WalkEnd> {

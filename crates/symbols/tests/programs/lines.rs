@@ -79,7 +79,8 @@ fn split_dwarf_still_gives_lines() {
     let Some(workshop) = Workshop::new(X86_64) else { return };
     let object = workshop.build("names.c", "-O2 -g -gsplit-dwarf");
     let main = address_of(&object, "main");
-    let expected = workshop.tool(&format!("addr2line -se program {:x}", main.0));
+    workshop.tool("gcc -O2 -g names.c -o whole");
+    let expected = workshop.tool(&format!("addr2line -se whole {:x}", main.0));
     assert_eq!(format!("names.c:{}\n", object.source_line(main).unwrap().line), expected);
 }
 

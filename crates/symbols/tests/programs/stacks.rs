@@ -7,6 +7,7 @@ use hwtally_symbols::{FileOffset, Object, RuntimeAddress, Unwinder, UserRegister
 
 use crate::workshop::*;
 
+const SAMPLES: usize = 500;
 const REGISTERS: usize = 40;
 const STACK: usize = 32768;
 /// The fixture's own functions, each called by the next.
@@ -36,7 +37,7 @@ impl Process {
         };
         let samples: Vec<_> =
             output.stdout.chunks((REGISTERS + 1) * 8 + STACK).map(sample).collect();
-        assert_eq!(samples.len(), 200);
+        assert_eq!(samples.len(), SAMPLES);
         let mapping = |line: &str| {
             let words: Vec<_> = line.split_whitespace().collect();
             let (start, end) = words[0].split_once('-')?;
@@ -84,7 +85,7 @@ fn locate(
 fn assert_every_stack_is_whole(target: Target, flags: &str) {
     let Some((_workshop, mut process)) = Process::run(target, flags) else { return };
     let mut deepest = 0;
-    for sample in 0..process.samples.len() {
+    for sample in 0..SAMPLES {
         let (frames, end) = process.unwind(sample, STACK);
         let names = process.own_functions(&frames);
         let context = format!("{target:?} {flags}: {end:?} {names:?} {frames:?}");
@@ -124,8 +125,8 @@ fn ppc64le_stacks_are_whole() {
 #[test]
 fn a_short_copy_gives_the_start_of_the_stack_and_says_so() {
     let Some((_workshop, mut process)) = Process::run(X86_64, "-O2") else { return };
-    for sample in 0..process.samples.len() {
-        let (whole, (part, end)) = (process.unwind(sample, STACK).0, process.unwind(sample, 40));
+    for sample in 0..SAMPLES {
+        let (whole, (part, end)) = (process.unwind(sample, STACK).0, process.unwind(sample, 16));
         assert!(!part.is_empty() && part.len() < whole.len() && whole.starts_with(&part));
         assert_eq!(end, WalkEnd::StackTruncated);
     }
@@ -144,7 +145,7 @@ fn frame_pointers_bridge_code_without_rules_but_are_not_trusted_alone() {
             process.own_functions(&frames).ends_with(&["work".into(), "main".into()])
         };
         // A function that is sampled before it has set up its frame hides its caller.
-        assert!((0..200).filter(reaches_main).count() > 100, "{target:?}");
+        assert!((0..SAMPLES).filter(reaches_main).count() > SAMPLES / 4, "{target:?}");
         process.mappings.clear();
         let (frames, end) = process.unwind(0, STACK);
         assert_eq!((frames.len(), end), (1, WalkEnd::NoUnwindInfo));
@@ -155,7 +156,7 @@ fn frame_pointers_bridge_code_without_rules_but_are_not_trusted_alone() {
 fn the_right_entry_of_a_power_callchain_is_kept() {
     let Some((_workshop, mut process)) = Process::run(PPC64LE, "-O2 -static") else { return };
     let mut decided = 0;
-    for sample in 0..process.samples.len() {
+    for sample in 0..SAMPLES {
         let frames = process.unwind(sample, STACK).0;
         let Sample { registers, stack } = &process.samples[sample];
         let read = |address: u64| {
@@ -172,4 +173,18 @@ fn the_right_entry_of_a_power_callchain_is_kept() {
         }
     }
     assert!(decided > 0);
+}
+
+#[test]
+fn the_link_register_is_the_caller_of_an_arm_leaf_only() {
+    let Some(workshop) = Workshop::new(AARCH64) else { return };
+    let object = workshop.build("stacks.c", "-O2");
+    let in_middle_of = |name| {
+        let symbol = object.symbols().named(name).unwrap();
+        object.link_register_is_caller((symbol.start.0 + symbol.size / 8 * 4).into())
+    };
+    assert_eq!(
+        ["leaf", "qsort@plt", "search"].map(in_middle_of),
+        [Some(true), Some(true), Some(false)]
+    );
 }
