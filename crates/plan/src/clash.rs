@@ -78,9 +78,7 @@ impl Clash {
                 format!("{subject} need different values in the {copies} registers from {resource}")
             }
             Self::Alone => {
-                format!(
-                    "one of {subject} counts correctly only if no other general counter is in use"
-                )
+                format!("one of {subject} must have the general counters to itself")
             }
             Self::NeedsPmc4 => format!(
                 "{subject} is an L2/L3 event, so the one of its set that uses PMC4 must come first"

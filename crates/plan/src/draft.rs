@@ -61,7 +61,7 @@ impl<'a, D> Draft<'a, D> {
     ) -> (Group, Vec<(Wanted, usize)>) {
         let hosts = self.slots.iter().map(|slot| match slot.origin {
             Origin::Asked(index) => {
-                let Asked { at, event } = self.events[index];
+                let Asked { at, event, .. } = self.events[index];
                 (Some(at), member(rules, slot, event.clone(), None))
             }
             Origin::Added(helper) => {
@@ -72,10 +72,9 @@ impl<'a, D> Draft<'a, D> {
         let mut members: Vec<(Option<Wanted>, Member)> = hosts.collect();
         let as_written =
             members.iter().all(|(at, _)| at.is_some()) && members.is_sorted_by_key(|(at, _)| *at);
-        members.extend(self.riders.iter().map(|rider| {
-            let event = rider.event.clone();
-            (Some(rider.at), Member { event, added: None, code: None, counter: None })
-        }));
+        members.extend(
+            self.riders.iter().map(|rider| (Some(rider.at), Member::as_asked(rider.event))),
+        );
         if as_written {
             members.sort_by_key(|(at, _)| *at);
         }

@@ -26,6 +26,7 @@ mod draft;
 mod explain;
 mod outcome;
 mod pack;
+mod publish;
 mod request;
 mod route;
 mod rules;

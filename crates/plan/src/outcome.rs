@@ -49,6 +49,12 @@ pub struct Member {
     pub counter: Option<Counter>,
 }
 
+impl Member {
+    pub(crate) fn as_asked(event: &Event) -> Self {
+        Self { event: event.clone(), added: None, code: None, counter: None }
+    }
+}
+
 /// Where a requested event is counted. Several may share a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Place {
@@ -114,8 +120,8 @@ pub(crate) struct Wanted {
 }
 
 impl Plan {
-    /// Where event `index` of `request` is counted. `None` if it was refused, if the machine lacks
-    /// it, or if it is a time that the tool measures itself.
+    /// Where event `index` of `request` is counted. `None` if it was refused, if it has no
+    /// encoding here, or if it is a time that the tool measures itself.
     pub fn place(&self, request: usize, index: usize) -> Option<Place> {
         *self.places.get(request)?.get(index)?
     }

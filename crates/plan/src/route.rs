@@ -13,8 +13,7 @@ const TRACEPOINT: u32 = 2;
 /// Everything that one PMU has to count.
 pub(crate) struct Work<'a> {
     pub(crate) pmu: Option<&'a str>,
-    /// Whether the kernel counts these events itself, with no counters to run out of.
-    pub(crate) is_software: bool,
+    pub(crate) kind: Kind,
     pub(crate) jobs: Vec<Job<'a>>,
 }
 
@@ -32,24 +31,45 @@ pub(crate) struct Job<'a> {
 pub(crate) struct Asked<'a> {
     pub(crate) at: Wanted,
     pub(crate) event: &'a Event,
+    pub(crate) kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Hardware,
+    /// The kernel counts it itself, with no counters to run out of.
+    Software,
+    /// The machine is known to lack it. It takes no counter, and is left for the kernel to refuse.
+    Lacking,
+}
+
+impl Kind {
+    fn of(machine: &Machine, event: &Event) -> Self {
+        match event.encoding() {
+            None => Self::Software,
+            Some(code) if matches!(code.kind, SOFTWARE | TRACEPOINT) => Self::Software,
+            Some(code) if matches!(code.pmu.as_deref(), Some("kprobe" | "uprobe")) => {
+                Self::Software
+            }
+            Some(_) if machine.obstacle(event).is_some() => Self::Lacking,
+            Some(_) => Self::Hardware,
+        }
+    }
 }
 
 impl<'a> Asked<'a> {
-    fn pmu_name(self) -> Option<&'a str> {
+    pub(crate) fn pmu_name(self) -> Option<&'a str> {
         match &self.event.source {
             Source::Breakpoint(_) => Some("breakpoint"),
             _ => self.event.encoding()?.pmu.as_deref(),
         }
     }
 
-    fn is_software(self) -> bool {
-        matches!(self.pmu_name(), Some("breakpoint" | "kprobe" | "uprobe"))
-            || self.event.encoding().is_some_and(|code| matches!(code.kind, SOFTWARE | TRACEPOINT))
-    }
-
     /// Its PMU, if that is a core's or an uncore's. Others, such as `msr`, may join any group.
     fn scheduled_pmu(self, machine: &'a Machine) -> Option<&'a Pmu> {
-        machine.pmu(self.pmu_name()?).filter(|pmu| pmu.core.is_some() || pmu.cpumask().is_some())
+        machine
+            .pmu(self.pmu_name().filter(|_| self.kind == Kind::Hardware)?)
+            .filter(|pmu| pmu.core.is_some() || pmu.cpumask().is_some())
     }
 }
 
@@ -63,7 +83,11 @@ pub(crate) fn by_pmu<'a>(
         let asked = events.iter().enumerate();
         let asked: Vec<Asked> = asked
             .filter(|(_, event)| matches!(event.source, Source::Pmu(_) | Source::Breakpoint(_)))
-            .map(|(index, event)| Asked { at: Wanted { request, index }, event })
+            .map(|(index, event)| Asked {
+                at: Wanted { request, index },
+                event,
+                kind: Kind::of(machine, event),
+            })
             .collect();
         match binding {
             Binding::Braced | Binding::Weak => router.add_braces(request, *binding, &asked, plan),
@@ -88,7 +112,7 @@ impl<'a> Router<'a> {
     fn add_braces(&mut self, request: usize, binding: Binding, all: &[Asked<'a>], plan: &mut Plan) {
         let machine = self.machine;
         let mut scheduled = all.iter().filter(|asked| asked.scheduled_pmu(machine).is_some());
-        let hardware = || all.iter().find(|asked| !asked.is_software());
+        let hardware = || all.iter().find(|asked| asked.kind != Kind::Software);
         let Some(&host) = scheduled.next().or_else(hardware).or(all.first()) else { return };
         if let Some(&stranger) = scheduled.find(|asked| asked.pmu_name() != host.pmu_name()) {
             let refusal = across_pmus(machine, [host, stranger], all);
@@ -101,17 +125,17 @@ impl<'a> Router<'a> {
             return;
         }
         let job = self.job(host, request, binding);
-        (job.events, job.riders) = all.iter().partition(|asked| {
-            asked.pmu_name() == host.pmu_name() && asked.is_software() == host.is_software()
-        });
+        (job.events, job.riders) = all
+            .iter()
+            .partition(|asked| asked.pmu_name() == host.pmu_name() && asked.kind == host.kind);
     }
 
     /// The job of `request` on the PMU of `event`.
     fn job(&mut self, event: Asked<'a>, request: usize, binding: Binding) -> &mut Job<'a> {
-        let (pmu, is_software) = (event.pmu_name(), event.is_software());
-        let known = self.works.iter().position(|w| w.pmu == pmu && w.is_software == is_software);
+        let (pmu, kind) = (event.pmu_name(), event.kind);
+        let known = self.works.iter().position(|work| work.pmu == pmu && work.kind == kind);
         let index = known.unwrap_or_else(|| {
-            self.works.push(Work { pmu, is_software, jobs: Vec::new() });
+            self.works.push(Work { pmu, kind, jobs: Vec::new() });
             self.works.len() - 1
         });
         let jobs = &mut self.works[index].jobs;

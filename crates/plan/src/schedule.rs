@@ -8,8 +8,7 @@ use crate::outcome::Wanted;
 use crate::pack::{Bin, Set, pack};
 use crate::route::{Asked, Job, Work};
 use crate::rules::{Latitude, Rules, Slot};
-use crate::share::shares;
-use crate::{Binding, Options, Plan, PmuSummary, Refusal, Split};
+use crate::{Binding, Options, Plan, Refusal, Split, publish};
 
 pub(crate) fn schedule<R: Rules>(rules: &R, work: &Work, options: &Options, plan: &mut Plan) {
     let mut scheduler =
@@ -26,7 +25,7 @@ pub(crate) fn schedule<R: Rules>(rules: &R, work: &Work, options: &Options, plan
         }
     }
     scheduler.pack_bundles(R::PACKS && !options.separate);
-    scheduler.finish(work);
+    publish::drafts(rules, work, scheduler.drafts, scheduler.plan);
 }
 
 /// One thing to count, however many requests want it.
@@ -57,7 +56,7 @@ impl<'a, R: Rules> Scheduler<'a, R> {
                 self.plan.splits.push(Split { request: job.request, reason: refusal.reason });
                 self.add_loose(job);
                 for &rider in &job.riders {
-                    self.drafts.push(Draft::new(Vec::new(), Vec::new(), vec![rider]));
+                    publish::alone(rider, self.plan);
                 }
             }
         }
@@ -117,12 +116,11 @@ impl<'a, R: Rules> Scheduler<'a, R> {
         let mut bundle = Bundle::new();
         for &asked in &job.events {
             let Some((demand, _)) = self.alone(job, asked) else { continue };
-            let known = self.items.iter().position(|item| {
-                self.counts_the_same((item.asked, &item.demand), (asked, &demand))
-            });
+            let item = Item { asked, demand };
+            let known = self.find(&item, &self.items);
             bundle.push((asked.at, known.unwrap_or(self.items.len())));
             if known.is_none() {
-                self.items.push(Item { asked, demand });
+                self.items.push(item);
             }
         }
         if together && R::PACKS && !bundle.is_empty() {
@@ -134,30 +132,30 @@ impl<'a, R: Rules> Scheduler<'a, R> {
         self.bundles.extend(bundle.into_iter().map(|served| vec![served]));
     }
 
-    fn counts_the_same(&self, a: (Asked, &R::Demand), b: (Asked, &R::Demand)) -> bool {
-        let (first, second) = (a.0.event, b.0.event);
-        (self.rules.are_equivalent(a.1, b.1) || first.source == second.source)
-            && first.modifiers == second.modifiers
-            && first.terms == second.terms
+    /// The first of `items` that counts the same as `wanted`.
+    fn find(&self, wanted: &Item<R::Demand>, items: &[Item<R::Demand>]) -> Option<usize> {
+        items.iter().position(|item| {
+            let (own, other) = (wanted.asked.event, item.asked.event);
+            (self.rules.are_equivalent(&wanted.demand, &item.demand) || own.source == other.source)
+                && own.modifiers == other.modifiers
+                && own.terms == other.terms
+        })
     }
 
     /// Lets a metric read from a group in braces, if one holds all of its events.
     fn serve_from_braces(&mut self, job: &Job<'a>) -> bool {
-        let with_demand =
-            |asked: &Asked<'a>| Some((*asked, self.rules.demand(asked.event, asked.event).ok()?));
-        let found = self.drafts.iter().enumerate().find_map(|(draft, Draft { events, .. })| {
-            let held: Vec<_> = events.iter().map(with_demand).collect::<Option<_>>()?;
-            let served = job.events.iter().map(|asked| {
-                let (asked, demand) = with_demand(asked)?;
-                let mut held = held.iter();
-                Some((
-                    asked.at,
-                    held.position(|h| self.counts_the_same((h.0, &h.1), (asked, &demand)))?,
-                ))
-            });
-            Some((draft, served.collect::<Option<Bundle>>()?))
+        let Some(wanted) = self.items_for(&job.events) else { return false };
+        let found = self.drafts.iter().enumerate().find_map(|(index, draft)| {
+            let held = self.items_for(&draft.events)?;
+            let served = wanted.iter().map(|item| Some((item.asked.at, self.find(item, &held)?)));
+            Some((index, served.collect::<Option<Bundle>>()?))
         });
-        found.map(|(draft, served)| self.drafts[draft].served.extend(served)).is_some()
+        found.map(|(index, served)| self.drafts[index].served.extend(served)).is_some()
+    }
+
+    fn items_for(&self, events: &[Asked<'a>]) -> Option<Vec<Item<'a, R::Demand>>> {
+        let demand = |asked: Asked| self.rules.demand(asked.event, asked.event).ok();
+        events.iter().map(|&asked| Some(Item { asked, demand: demand(asked)? })).collect()
     }
 
     fn why_not_together(&self, items: &[usize]) -> Option<String> {
@@ -185,15 +183,12 @@ impl<'a, R: Rules> Scheduler<'a, R> {
         let sets: Vec<Set> = bundles.iter().map(items_of).collect();
         let pinned = self.drafts.iter().filter(|draft| draft.contender(0).pinned);
         let pinned: Vec<&Slot<R::Demand>> = pinned.flat_map(|draft| &draft.slots).collect();
-        let bins = pack(&sets, |items| {
-            packs
-                && self.rules.fit(&self.demands(items), Latitude::Recode).is_ok_and(|slots| {
-                    pinned.is_empty()
-                        || self
-                            .rules
-                            .coexist(&pinned.iter().copied().chain(&slots).collect::<Vec<_>>())
-                })
-        });
+        let leaves_room = |slots: Vec<Slot<R::Demand>>| {
+            let together: Vec<_> = pinned.iter().copied().chain(&slots).collect();
+            pinned.is_empty() || self.rules.coexist(&together)
+        };
+        let fit = |items: &[usize]| self.rules.fit(&self.demands(items), Latitude::Recode);
+        let bins = pack(&sets, |items| packs && fit(items).is_ok_and(leaves_room));
         for Bin { bundles: held, items } in bins {
             let Ok(slots) = self.rules.fit(&self.demands(&items), Latitude::Recode) else {
                 continue;
@@ -202,50 +197,6 @@ impl<'a, R: Rules> Scheduler<'a, R> {
             let served = served.map(|&(at, item)| (at, items.partition_point(|&i| i < item)));
             let (events, served) = (self.asked(&items), served.collect());
             self.drafts.push(Draft { events, slots, riders: Vec::new(), served });
-        }
-    }
-
-    fn finish(mut self, work: &Work) {
-        let rules = self.rules;
-        // A weak group's software events, once set free, no longer depend on this PMU.
-        let (mut drafts, freed): (Vec<_>, Vec<_>) =
-            self.drafts.drain(..).partition(|draft| !draft.events.is_empty());
-        for draft in freed {
-            let pmu = draft.riders[0].event.encoding().and_then(|encoding| encoding.pmu.as_deref());
-            let (mut group, served) = draft.finish(rules, pmu, draft.contender(0), Some(1.0));
-            group.registers.clear();
-            self.plan.push(group, &served);
-        }
-        drafts.sort_by_key(Draft::first_wanted);
-        let turns =
-            rules.keep_apart(&mut drafts.iter_mut().map(|d| &mut d.slots).collect::<Vec<_>>());
-        let contenders: Vec<_> =
-            drafts.iter().zip(turns).map(|(d, turn)| d.contender(turn)).collect();
-        let shares = R::PACKS.then(|| {
-            shares(&contenders, |running| {
-                let slots = running.iter().flat_map(|&draft| &drafts[draft].slots);
-                rules.coexist(&slots.collect::<Vec<_>>())
-            })
-        });
-        for (index, draft) in drafts.iter().enumerate() {
-            let share =
-                shares.as_ref().map(|shares| shares[index]).or(work.is_software.then_some(1.0));
-            let (group, served) = draft.finish(rules, work.pmu, contenders[index], share);
-            if share == Some(0.0) {
-                let name = &draft.events[0].event.name;
-                self.plan.warn(format!(
-                    "{name} will never count: pinned events leave its group no room"
-                ));
-            }
-            for caveat in rules.caveats(draft, drafts.len() > 1) {
-                self.plan.warn(caveat);
-            }
-            self.plan.push(group, &served);
-        }
-        if let (Some(name), false) = (work.pmu, work.is_software) {
-            self.plan
-                .pmus
-                .push(PmuSummary { name: name.to_owned(), description: rules.describe() });
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::CodeField::{
 use crate::Generation::{self, Power8, Power10};
 use crate::claim::qualifies_reloads;
 use crate::register::{mmcr0, mmcr1, mmcr2, mmcr3, mmcra};
-use crate::{Code, Core, Event, Placement, Pmc, Threshold};
+use crate::{Code, CodeField, Core, Event, Placement, Pmc, Threshold};
 
 /// The part of [`Event::threshold`] that reaches MMCRA.
 const THRESHOLD_BITS: u64 = (1 << 18) - 1;
@@ -136,4 +136,23 @@ pub(crate) fn selector(generation: Generation, code: Code, counter: Pmc) -> u64 
     mmcr1::UNIT[k].place(code.value(generation, Unit))
         | mmcr1::combine(generation)[k].place(code.value(generation, Combine))
         | mmcr1::SEL[k].place(code.value(generation, Pmcxsel))
+}
+
+impl Code {
+    /// The event that `mmcr1` selects for a programmable counter, if it selects one. Qualifiers,
+    /// which lie in shared fields and in other registers, are not included.
+    pub fn selected_by(generation: Generation, mmcr1: u64, counter: Pmc) -> Option<Self> {
+        let k = counter.index();
+        let parts = [
+            (Unit, mmcr1::UNIT.get(k)?),
+            (Combine, mmcr1::combine(generation).get(k)?),
+            (Pmcxsel, mmcr1::SEL.get(k)?),
+        ];
+        let mut code = Self(0);
+        for (field, register_field) in parts {
+            code = code.with(generation, field, register_field.get(mmcr1)).ok()?;
+        }
+        let on_counter = code.with(generation, CodeField::Pmc, counter.number().into()).ok();
+        on_counter.filter(|_| code != Self(0))
+    }
 }

@@ -210,6 +210,11 @@ pub mod mmcra {
         Field::new("TECM", high, 19, "the threshold counter's mantissa")
     }
 
+    /// What the threshold counter in `mmcra` has reached.
+    pub const fn threshold_count(generation: Generation, mmcra: u64) -> u32 {
+        (tecm(generation).get(mmcra) << (2 * TECX.get(mmcra))) as u32
+    }
+
     /// The fields that this generation has.
     pub fn fields(generation: Generation) -> impl Iterator<Item = Field> {
         single_fields(generation).chain([thresh_cmp(generation), tecm(generation)])

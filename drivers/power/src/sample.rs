@@ -101,10 +101,10 @@ impl Sample {
         let latency = match sier::TYPE.get(self.sier) {
             0 => 0,
             TYPE_RESERVATION if !is_power10 => 0,
-            _ => mmcra::tecm(self.generation).get(self.mmcra) << (2 * mmcra::TECX.get(self.mmcra)),
+            _ => mmcra::threshold_count(self.generation, self.mmcra),
         };
         Weight {
-            latency: latency as u32,
+            latency,
             finish_cycles: is_power10.then_some(sier2::FINISH_CYCLES.get(self.sier2) as u16),
             dispatch_cycles: is_power10.then_some(sier2::DISPATCH_CYCLES.get(self.sier2) as u16),
         }

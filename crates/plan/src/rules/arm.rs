@@ -200,10 +200,10 @@ impl Rules for Arm<'_> {
         registers
     }
 
-    fn caveats(&self, group: &Draft<Demand>, has_neighbours: bool) -> Vec<String> {
+    fn caveats(&self, group: &Draft<Demand>, _: impl Fn() -> bool) -> Vec<String> {
         let name = &self.setting.pmu.name;
         let mut caveats = Vec::new();
-        if self.counters.is_none() && (has_neighbours || group.slots.len() > 2) {
+        if self.counters.is_none() && group.slots.len() > 2 {
             caveats.push(format!(
                 "{name} does not say how many counters it has, so {USUAL_COUNTERS} were assumed"
             ));

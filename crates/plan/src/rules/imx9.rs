@@ -3,7 +3,7 @@
 use hwtally_events::Event;
 use hwtally_imx9_ddr::{self as ddr, Config, Conflict, Encoding, Group, Request, Soc};
 
-use super::{Helper, Latitude, Origin, Rules, Setting, Slot};
+use super::{Helper, Latitude, Origin, Rules, Setting, Slot, take_turns};
 use crate::Counter;
 use crate::clash::Clash;
 
@@ -132,15 +132,6 @@ impl Rules for Imx9 {
         {
             groups.iter_mut().for_each(|slots| self.add_cycles(slots));
         }
-        let mut turns: Vec<usize> = Vec::new();
-        for slots in groups.iter() {
-            let earlier = groups.iter().zip(&turns);
-            let barred: Vec<usize> = earlier
-                .filter(|(other, _)| !self.can_share(other, slots))
-                .map(|(_, &turn)| turn)
-                .collect();
-            turns.extend((0..).find(|turn| !barred.contains(turn)));
-        }
-        turns
+        take_turns(groups.len(), |first, later| !self.can_share(groups[first], groups[later]))
     }
 }

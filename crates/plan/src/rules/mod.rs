@@ -12,7 +12,7 @@ pub use power::power_generation;
 
 use crate::clash::Clash;
 use crate::draft::Draft;
-use crate::route::Work;
+use crate::route::{Kind, Work};
 use crate::{Counter, Options};
 
 /// How much the planner may change to make events fit.
@@ -112,7 +112,12 @@ pub(crate) trait Rules {
     }
 
     /// What was assumed about this group, or may make its counts mislead.
-    fn caveats(&self, _group: &Draft<Self::Demand>, _has_neighbours: bool) -> Vec<String> {
+    /// `has_company` says whether the kernel could run another group beside it.
+    fn caveats(
+        &self,
+        _group: &Draft<Self::Demand>,
+        _has_company: impl Fn() -> bool,
+    ) -> Vec<String> {
         Vec::new()
     }
 }
@@ -127,7 +132,8 @@ pub(crate) enum PmuRules<'a> {
 
 impl<'a> PmuRules<'a> {
     pub(crate) fn of(machine: &'a Machine, work: &Work, options: &'a Options) -> Self {
-        let pmu = work.pmu.filter(|_| !work.is_software).and_then(|name| machine.pmu(name));
+        let pmu =
+            work.pmu.filter(|_| work.kind == Kind::Hardware).and_then(|name| machine.pmu(name));
         let known = pmu.and_then(|pmu| Self::known(Setting { machine, pmu, options }));
         known.unwrap_or(Self::Unconstrained(Unconstrained))
     }
@@ -164,6 +170,17 @@ impl Setting<'_> {
     fn is_sampled(self, event: &Event) -> bool {
         self.options.sampling || event.terms.period.is_some() || event.terms.freq.is_some()
     }
+}
+
+/// For each of `count` groups, the first turn that has no earlier group that it `disturbs`.
+fn take_turns(count: usize, disturbs: impl Fn(usize, usize) -> bool) -> Vec<usize> {
+    let mut turns: Vec<usize> = Vec::new();
+    for group in 0..count {
+        let disturbed = (0..group).filter(|&earlier| disturbs(earlier, group));
+        let barred: Vec<usize> = disturbed.map(|earlier| turns[earlier]).collect();
+        turns.extend((0..).find(|turn| !barred.contains(turn)));
+    }
+    turns
 }
 
 /// `6 general counters`.

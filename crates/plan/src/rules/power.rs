@@ -8,7 +8,7 @@ use hwtally_power::{
 };
 
 use super::power_codes::{equivalents, interference, pmc4_partner};
-use super::{Helper, Latitude, Origin, Rules, Setting, Slot};
+use super::{Helper, Latitude, Origin, Rules, Setting, Slot, take_turns};
 use crate::Counter;
 use crate::clash::Clash;
 use crate::draft::Draft;
@@ -276,7 +276,20 @@ impl Rules for Power<'_> {
         registers.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     }
 
-    fn caveats(&self, group: &Draft<Demand>, _: bool) -> Vec<String> {
+    fn keep_apart(&self, groups: &mut [&mut Vec<Slot<Demand>>]) -> Vec<usize> {
+        let generation = self.core.generation();
+        let alters = |a: &Slot<Demand>, b: &Slot<Demand>| {
+            interference(generation, &a.demand.event, &b.demand.event).is_some()
+        };
+        take_turns(groups.len(), |first, later| {
+            let (first, later) = (&groups[first], &groups[later]);
+            first.len() + later.len() <= COUNTERS
+                && first.iter().any(|a| later.iter().any(|b| alters(a, b) || alters(b, a)))
+                && self.coexist(&first.iter().chain(later.iter()).collect::<Vec<_>>())
+        })
+    }
+
+    fn caveats(&self, group: &Draft<Demand>, _: impl Fn() -> bool) -> Vec<String> {
         let name = |index: usize| group.name(&group.slots[index]);
         let caveat =
             self.interference(&events_of(&group.slots)).map(|(intruder, victim, field)| {

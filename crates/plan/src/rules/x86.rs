@@ -140,15 +140,12 @@ fn extra_registers(demands: &[&Demand]) -> Result<Vec<(u32, u64)>, Clash> {
     Ok(held)
 }
 
-fn check_alone(demands: &[&Demand], counters: &[Counter]) -> Result<(), Clash> {
-    let on_general = || {
-        let placed = demands.iter().zip(counters);
-        placed.filter(|(demand, counter)| {
-            matches!(counter, Counter::General(_)) && demand.code != Some(LOAD_AUXILIARY)
-        })
-    };
-    let is_crowded = on_general().any(|(demand, _)| demand.alone) && on_general().count() > 1;
-    if is_crowded { Err(Clash::Alone) } else { Ok(()) }
+/// Whether an event that should have the general counters to itself has company there.
+fn is_crowded<'d>(placed: impl Iterator<Item = (&'d Demand, &'d Counter)> + Clone) -> bool {
+    let on_general = placed.filter(|(demand, counter)| {
+        matches!(counter, Counter::General(_)) && demand.code != Some(LOAD_AUXILIARY)
+    });
+    on_general.clone().any(|(demand, _)| demand.alone) && on_general.count() > 1
 }
 
 impl Rules for X86<'_> {
@@ -182,6 +179,8 @@ impl Rules for X86<'_> {
         let general = if is_precise { placement.precise_general } else { placement.general };
         let counters = match placement.needs_slots {
             true => 1 << (u64::from(FIRST_METRIC) + (placement.config >> 8 & 0b111)),
+            // A pseudo-code of a core that is not on record.
+            false if placement.general | placement.fixed == 0 => present,
             false if placement.paired => general & present & EVEN,
             false => general & present | placement.fixed << FIRST_FIXED,
         };
@@ -195,7 +194,7 @@ impl Rules for X86<'_> {
         })
     }
 
-    fn fit(&self, demands: &[&Demand], _: Latitude) -> Result<Vec<Slot<Demand>>, Clash> {
+    fn fit(&self, demands: &[&Demand], latitude: Latitude) -> Result<Vec<Slot<Demand>>, Clash> {
         let slots = Demand { code: Some(SLOTS), counters: SLOT_COUNTER, ..Demand::default() };
         let mut origins: Vec<Origin> = (0..demands.len()).map(Origin::Asked).collect();
         let mut demands = demands.to_vec();
@@ -212,7 +211,10 @@ impl Rules for X86<'_> {
         }
         extra_registers(&demands)?;
         let counters = self.assign_beside_watchdog(&demands)?;
-        check_alone(&demands, &counters)?;
+        // Linux does not enforce this one, so braces get a warning instead.
+        if latitude != Latitude::AsWritten && is_crowded(demands.iter().copied().zip(&counters)) {
+            return Err(Clash::Alone);
+        }
         let members = origins.into_iter().zip(demands).zip(counters);
         let members = members.map(|((origin, demand), counter)| Slot {
             origin,
@@ -244,16 +246,21 @@ impl Rules for X86<'_> {
         held.into_iter().map(|(msr, value)| (format!("msr_{msr:x}"), value)).collect()
     }
 
-    fn caveats(&self, group: &Draft<Demand>, has_neighbours: bool) -> Vec<String> {
-        let exposed = group.slots.iter().filter(|slot| slot.demand.alone && has_neighbours);
-        let exposed = exposed.filter(|_| !self.setting.options.sampling);
-        let caveats = exposed.map(|slot| {
-            format!(
-                "{} should have the general counters to itself, but the kernel may run other \
-                 groups beside it; `stat --rerun` keeps them apart",
-                group.name(slot)
-            )
-        });
-        caveats.collect()
+    fn caveats(&self, group: &Draft<Demand>, has_company: impl Fn() -> bool) -> Vec<String> {
+        if !group.slots.iter().any(|slot| slot.demand.alone) {
+            return Vec::new();
+        }
+        let placed =
+            group.slots.iter().filter_map(|slot| Some((&slot.demand, slot.counter.as_ref()?)));
+        let danger = if is_crowded(placed) {
+            "but its braces give it company"
+        } else if !self.setting.options.sampling && has_company() {
+            "but the kernel may run other groups beside it"
+        } else {
+            return Vec::new();
+        };
+        let loners =
+            group.slots.iter().filter(|slot| slot.demand.alone).map(|slot| group.name(slot));
+        loners.map(|name| format!("Intel says to count {name} on its own, {danger}")).collect()
     }
 }

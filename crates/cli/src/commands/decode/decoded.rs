@@ -1,0 +1,89 @@
+//! A value taken apart, before it is shown.
+
+use std::ops::RangeInclusive;
+
+pub(super) struct Decoded {
+    /// `MMCR0`, `Event`.
+    pub(super) subject: &'static str,
+    /// The CPU or PMU whose layout was used, where that matters.
+    pub(super) context: Option<String>,
+    pub(super) value: u64,
+    /// What it amounts to, as labelled facts.
+    pub(super) findings: Vec<(String, String)>,
+    /// Most significant first.
+    pub(super) fields: Vec<Field>,
+    /// Whether its manual counts bits from the most significant, as IBM's do.
+    pub(super) ibm_numbering: bool,
+}
+
+pub(super) struct Field {
+    pub(super) name: String,
+    /// 0 for the value itself; 1 to 3 for an event's `config1` to `config3`.
+    pub(super) word: usize,
+    pub(super) mask: u64,
+    pub(super) value: u64,
+    pub(super) meaning: String,
+    /// Whether zero says something here, rather than "off".
+    pub(super) zero_matters: bool,
+}
+
+impl Decoded {
+    pub(super) fn new(subject: &'static str, value: u64, mut fields: Vec<Field>) -> Self {
+        fields.sort_by_key(|field| (field.word, field.mask.leading_zeros()));
+        Self { subject, context: None, value, findings: Vec::new(), fields, ibm_numbering: false }
+    }
+
+    pub(super) fn find(&mut self, label: impl Into<String>, fact: impl Into<String>) {
+        self.findings.push((label.into(), fact.into()));
+    }
+
+    /// The set bits that belong to no known field.
+    pub(super) fn stray_bits(&self) -> u64 {
+        let own = self.fields.iter().filter(|field| field.word == 0);
+        own.fold(self.value, |left, field| left & !field.mask)
+    }
+
+    pub(super) fn stray_bits_warning(&self) -> Option<String> {
+        let (subject, value, stray) = (self.subject, self.value, self.stray_bits());
+        (stray != 0).then(|| {
+            format!("{subject} {value:#x}: bits {stray:#x} are in no field that hwtally knows")
+        })
+    }
+}
+
+impl Field {
+    /// The field of `word` that lies under `mask`.
+    pub(super) fn new(name: &str, mask: u64, word: u64, meaning: impl Into<String>) -> Self {
+        let bits = (0..u64::BITS).rev().filter(|bit| mask >> bit & 1 == 1);
+        let value = bits.fold(0, |value, bit| value << 1 | word >> bit & 1);
+        Self {
+            name: name.to_owned(),
+            word: 0,
+            mask,
+            value,
+            meaning: meaning.into(),
+            zero_matters: false,
+        }
+    }
+
+    /// The field that `is_set` looks at. Probing it leaves the layout to the one crate that owns it.
+    pub(super) fn probed(
+        name: &str,
+        is_set: impl Fn(u64) -> bool,
+        word: u64,
+        meaning: impl Into<String>,
+    ) -> Self {
+        let mask = (0..u64::BITS).map(|bit| 1 << bit).filter(|&bit| is_set(bit)).sum();
+        Self::new(name, mask, word, meaning)
+    }
+
+    pub(super) fn even_if_zero(self) -> Self {
+        Self { zero_matters: true, ..self }
+    }
+
+    /// Its runs of bits, highest first.
+    pub(super) fn runs(&self) -> Vec<RangeInclusive<u32>> {
+        let bits: Vec<u32> = (0..u64::BITS).rev().filter(|bit| self.mask >> bit & 1 == 1).collect();
+        bits.chunk_by(|high, low| *high == low + 1).map(|run| run[run.len() - 1]..=run[0]).collect()
+    }
+}
