@@ -48,7 +48,7 @@ impl<'i, 'a> Type<'i, 'a> {
                 | gimli::DW_TAG_volatile_type
                 | gimli::DW_TAG_restrict_type
                 | gimli::DW_TAG_atomic_type => entry.type_entry()?,
-                _ => match entry.referred(gimli::DW_AT_signature) {
+                _ => match entry.definition() {
                     Some(definition) => definition,
                     None => return Some(Self { entry, alias }),
                 },
@@ -172,7 +172,7 @@ impl<'i, 'a> Type<'i, 'a> {
 
     fn member(&self, entry: &Entry<'i, 'a>) -> Option<Member<'i, 'a>> {
         // A static member is declared here and stored elsewhere.
-        if entry.value(gimli::DW_AT_declaration).is_some() {
+        if entry.is_declaration() {
             return None;
         }
         let ty = Type::of(entry)?;

@@ -67,7 +67,7 @@ fn unlocated_thread_local(
     depth: isize,
     symbols: &HashMap<Cow<'_, str>, Option<Symbol<'_, u64>>>,
 ) -> Option<Parts> {
-    if symbols.is_empty() || variable.value(gimli::DW_AT_declaration).is_some() {
+    if symbols.is_empty() || variable.is_declaration() {
         return None;
     }
     let name = variable.linkage_name().or_else(|| variable.name().filter(|_| depth == 1))?;

@@ -60,7 +60,7 @@ impl<'i, 'a> Entry<'i, 'a> {
         })
     }
 
-    fn text(&self, attribute: DwAt) -> Option<Cow<'a, str>> {
+    pub(super) fn text(&self, attribute: DwAt) -> Option<Cow<'a, str>> {
         Some(self.unit.raw().attr_string(self.value(attribute)?).ok()?.to_string_lossy())
     }
 
@@ -79,6 +79,16 @@ impl<'i, 'a> Entry<'i, 'a> {
     /// The type of a variable or member, or the one that a type is built on.
     pub(crate) fn type_entry(&self) -> Option<Self> {
         self.inherited(|entry| entry.referred(gimli::DW_AT_type))
+    }
+
+    pub(crate) fn is_declaration(&self) -> bool {
+        self.raw.has_attr(gimli::DW_AT_declaration)
+    }
+
+    /// Where a type is described, if this entry only stands for it.
+    pub(crate) fn definition(&self) -> Option<Self> {
+        let by_name = || self.is_declaration().then(|| self.unit.index.definition(self.id()))?;
+        self.referred(gimli::DW_AT_signature).or_else(by_name)
     }
 
     /// Whether it was declared in a standard library, or in a well-known crate of wrappers.

@@ -3,6 +3,7 @@
 //! The `addr2line` crate's context cannot be shared between threads, and keeps no variables or
 //! types, so the index is our own, on gimli.
 
+mod definitions;
 mod entry;
 mod lines;
 mod ranges;

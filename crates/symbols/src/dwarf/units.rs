@@ -8,6 +8,7 @@ use gimli::{
 };
 use hashbrown::{HashMap, HashSet};
 
+use super::definitions::Definitions;
 use super::lines::LineTable;
 use super::scopes::{Function, Functions};
 use super::{Entry, EntryId, RangeMap, Reader};
@@ -47,6 +48,7 @@ pub(crate) struct Index<'a> {
     supplementary: Range<usize>,
     by_signature: HashMap<DebugTypeSignature, EntryId>,
     by_address: OnceLock<RangeMap<usize>>,
+    definitions: OnceLock<Definitions>,
     code_start: u64,
 }
 
@@ -72,6 +74,7 @@ impl<'a> Index<'a> {
                 .collect(),
             supplementary,
             by_address: OnceLock::new(),
+            definitions: OnceLock::new(),
             code_start,
         }
     }
@@ -106,6 +109,10 @@ impl<'a> Index<'a> {
 
     pub(crate) fn entry(&self, id: EntryId) -> Option<Entry<'_, 'a>> {
         self.unit(id.unit)?.entry(id.offset)
+    }
+
+    pub(super) fn definition(&self, declaration: EntryId) -> Option<Entry<'_, 'a>> {
+        self.entry(self.definitions.get_or_init(|| Definitions::read(self)).of(declaration)?)
     }
 
     /// `.debug_aranges` spares parsing the units that it lists. Clang does not write it.

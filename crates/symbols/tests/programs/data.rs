@@ -193,6 +193,22 @@ fn cpp_data_is_named_through_the_standard_library() {
 }
 
 #[test]
+fn a_class_is_found_in_the_unit_that_describes_it() {
+    let Some(workshop) = Workshop::new(X86_64).filter(|_| needs_program("g++")) else { return };
+    let classes = "namespace a { struct Job { virtual void run(); long left; }; }
+                   namespace b { struct Job { virtual void run(); long right; }; }";
+    let sources = [
+        ("uses.cpp", "extern \"C\" void touch_job(b::Job *job) { job->right = 1; }"),
+        ("defines.cpp", "void a::Job::run() {} void b::Job::run() {} int main() {}"),
+    ];
+    for (name, source) in sources {
+        std::fs::write(workshop.path(name), format!("{classes}\n{source}")).unwrap();
+    }
+    workshop.tool("g++ -O2 -g uses.cpp defines.cpp -o program");
+    assert_stores(&workshop, &workshop.open("program"), &[("job", "Job.right")]);
+}
+
+#[test]
 fn rust_data_is_named_through_the_standard_library() {
     let Some(workshop) = Workshop::new(X86_64) else { return };
     let object = workshop.build("data.rs", "-O -g -Cdwarf-version=5 -Crelocation-model=static");
