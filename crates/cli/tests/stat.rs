@@ -162,6 +162,15 @@ fn permissions_and_limits_are_told_apart() {
 }
 
 #[test]
+fn a_program_whose_exec_drops_the_counters_is_not_counted_as_zero() {
+    let Some(folder) = folder() else { return };
+    folder.run("install", "-m 111 /bin/true unreadable").ok();
+    let document =
+        unprivileged(&folder, "stat --format json -e page-faults ./unreadable").ok().json();
+    assert!(values(&document) == [None] && says(&document["warnings"], "setuid"), "{document}");
+}
+
+#[test]
 fn clocks_own_up_to_not_being_filtered() {
     let Some(folder) = folder() else { return };
     folder.hwtally("stat -e task-clock:u true").ok().says("does not filter this event");

@@ -1,6 +1,6 @@
 //! From a resolved event to the attr that the kernel takes.
 
-use hwtally_events::{Address, Event, Source};
+use hwtally_events::{Address, Event, Missing, Source};
 use hwtally_format::attr::{Attr, AttrFlags, BranchSampleType, SampleType, kind};
 
 use crate::Leeway;
@@ -10,7 +10,7 @@ use crate::Leeway;
 pub enum Unopenable {
     /// This machine lacks it, for the reason given.
     #[error("{0}")]
-    Missing(String),
+    Missing(Missing),
     /// It is a time that the tool takes itself.
     #[error("it is a time that hwtally takes itself, not an event of the kernel's")]
     Tool,
@@ -68,7 +68,7 @@ fn selector(source: &Source) -> Result<Attr, Unopenable> {
             Address::Symbol { name, .. } => Err(Unopenable::Symbol(name.clone())),
         },
         Source::Tool(_) => Err(Unopenable::Tool),
-        Source::Missing(why) => Err(Unopenable::Missing(why.to_string())),
+        Source::Missing(why) => Err(Unopenable::Missing(why.clone())),
     }
 }
 

@@ -4,15 +4,17 @@
 //! The counters measure themselves. The kernel's instructions are included for a user who may
 //! count them. Without a core PMU there is only the time that `read()` takes.
 
+use std::error::Error;
 use std::hint::black_box;
+use std::io::{Write, stdout};
 use std::time::Instant;
 
-use hwtally_measure::{Counters, Error};
+use hwtally_measure::Counters;
 
 const READS: u32 = 1000;
 const ROUNDS: usize = 9;
 
-fn main() -> Result<(), Error> {
+fn main() -> Result<(), Box<dyn Error>> {
     let event = match Counters::new("instructions") {
         Ok(_) => "instructions",
         Err(error) => {
@@ -20,11 +22,14 @@ fn main() -> Result<(), Error> {
             "page-faults"
         }
     };
-    println!("{:<12}{:>14}{:>10}", "read", "instructions", "ns");
+    writeln!(stdout(), "{:<12}{:>14}{:>10}", "read", "instructions", "ns")?;
     for (way, in_user_space) in [("user space", true), ("read()", false)] {
         let mut counters = Counters::builder().user_space_reads(in_user_space).open(event)?;
         if counters.reads_in_user_space() != in_user_space {
-            println!("{way:<12}not offered here; on arm64, set kernel.perf_user_access to 1");
+            writeln!(
+                stdout(),
+                "{way:<12}not offered here; on arm64, set kernel.perf_user_access to 1"
+            )?;
             continue;
         }
         // Interrupts only ever add, so the cheapest round is the truest.
@@ -35,7 +40,7 @@ fn main() -> Result<(), Error> {
         let is_partial =
             counters.read().get("instructions").is_some_and(|count| count.is_user_only());
         let caveat = if is_partial { "  (without the kernel's instructions)" } else { "" };
-        println!("{way:<12}{instructions:>14}{nanoseconds:>10}{caveat}");
+        writeln!(stdout(), "{way:<12}{instructions:>14}{nanoseconds:>10}{caveat}")?;
     }
     Ok(())
 }

@@ -184,6 +184,7 @@ impl fmt::Display for Count<'_> {
         match self.value().zip(self.quantity()) {
             Some((value, _)) if self.event.scale == 1.0 => write!(f, "{value:>15}")?,
             Some((_, quantity)) => write!(f, "{quantity:>15.3}")?,
+            None if self.error().is_some() => write!(f, "{:>15}", "<unavailable>")?,
             None => write!(f, "{:>15}", "<not counted>")?,
         }
         write!(f, " {:4} {}", self.unit(), self.name())?;

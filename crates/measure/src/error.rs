@@ -1,7 +1,8 @@
 //! Why events could not be opened.
 
-use hwtally_linux::Refusal;
+use hwtally_events::Missing;
 use hwtally_linux::counting::Reason;
+use hwtally_linux::{Refusal, Unopenable};
 
 /// The kind of an [`Error`], by what would mend it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,7 +65,10 @@ impl Error {
         let kind = match reason {
             _ if reason.is_lack_of_support() => ErrorKind::Unsupported,
             Reason::Unplannable { .. } | Reason::NeedsOwnRun => ErrorKind::DoesNotFit,
-            Reason::KernelOnly(_) => ErrorKind::PermissionDenied,
+            Reason::KernelOnly(_)
+            | Reason::Unopenable(Unopenable::Missing(Missing::TracefsDenied(_))) => {
+                ErrorKind::PermissionDenied
+            }
             Reason::Refused(refusal) => match refusal {
                 Refusal::GroupTooLarge => ErrorKind::DoesNotFit,
                 Refusal::OpenFiles { .. } | Refusal::NoBreakpointLeft | Refusal::Busy => {

@@ -55,7 +55,8 @@ pub fn free_counters(
 
 /// As many copies of `attr` as the kernel takes in one group, up to `size`.
 fn open_pinned<K: Kernel>(kernel: &K, attr: &Attr, size: usize) -> Vec<K::Event> {
-    let flags = attr.flags | AttrFlags::DISABLED | AttrFlags::PINNED;
+    // Arm's driver leaves a disabled leader out of its check, unless that waits for an exec.
+    let flags = attr.flags | AttrFlags::DISABLED | AttrFlags::ENABLE_ON_EXEC | AttrFlags::PINNED;
     let leader = Attr { flags, read_format: ReadFormat::GROUP, ..*attr };
     let mut events = Vec::new();
     while events.len() < size {

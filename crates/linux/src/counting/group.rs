@@ -97,6 +97,10 @@ impl<K: Kernel> OpenGroup<K> {
         Ok(events)
     }
 
+    pub(super) fn awaits_exec(&self) -> bool {
+        self.members[0].attr.flags.contains(AttrFlags::ENABLE_ON_EXEC)
+    }
+
     /// The leader at each place.
     pub fn leaders(&self) -> impl Iterator<Item = &K::Event> {
         self.places.iter().map(|(_, events)| &events[0])

@@ -1,6 +1,6 @@
 //! Why a value is missing, or is not quite what its name says.
 
-use hwtally_events::Event;
+use hwtally_events::{Event, Missing};
 use hwtally_format::attr::{Attr, AttrFlags, kind};
 
 use crate::{Refusal, Unopenable};
@@ -29,6 +29,11 @@ pub enum Reason {
     OtherRun,
     #[error("the program ended before counting began")]
     NeverStarted,
+    #[error(
+        "the kernel drops the counters of a program that is setuid, has file capabilities or is unreadable"
+    )]
+    Detached,
+
     #[error("it never had a counter: other events held them for the whole time")]
     NeverScheduled,
     #[error("it is pinned, and lost its counter to another pinned event")]
@@ -60,10 +65,14 @@ impl Reason {
             Self::Refused(refusal) | Self::UserOnly(refusal) | Self::KernelOnly(refusal) => {
                 refusal.remedy()
             }
+            Self::Unopenable(Unopenable::Missing(Missing::NoCorePmu { guest })) => {
+                Refusal::NoCorePmu { guest: *guest }.remedy()
+            }
             Self::Unplannable { remedy, .. } => remedy.clone(),
             Self::NeverScheduled | Self::Multiplexed | Self::NeedsOwnRun => {
                 Some("count fewer events at once, or use `stat --rerun`".to_owned())
             }
+            Self::Detached => Some("run hwtally as the user that the program runs as".to_owned()),
             Self::Unfiltered => Some("user_time and system_time give the split".to_owned()),
             _ => None,
         }
@@ -73,6 +82,9 @@ impl Reason {
     pub fn is_lack_of_support(&self) -> bool {
         match self {
             Self::Refused(refusal) => refusal.is_lack_of_support(),
+            Self::Unopenable(Unopenable::Missing(
+                Missing::TracefsDenied(_) | Missing::TracefsUnmounted,
+            )) => false,
             Self::Unopenable(_) | Self::NoCpu => true,
             _ => false,
         }

@@ -210,7 +210,7 @@ impl<K: Kernel> Session<K> {
     pub fn start(&self) -> Snapshot {
         let accounts = if self.starts_at_exec() { Accounts::ZERO } else { self.accounts() };
         let start = |group: &OpenGroup<K>| {
-            if !group.members[0].attr.flags.contains(AttrFlags::ENABLE_ON_EXEC) {
+            if !group.awaits_exec() {
                 let enable = |leader| self.kernel.enable(leader);
                 group.leaders().try_for_each(enable).map_err(Reason::Unreadable)?;
             }
@@ -256,11 +256,26 @@ impl<K: Kernel> Session<K> {
         }
     }
 
+    /// A program that has run has run for some time, unless its exec took the counters away.
+    fn is_detached(&self, snapshot: &Snapshot) -> bool {
+        let mut groups =
+            self.groups.iter().zip(&snapshot.groups).filter(|(group, _)| group.awaits_exec());
+        groups.all(|(_, raws)| {
+            raws.as_ref().is_ok_and(|raws| raws.iter().all(|raw| raw.enabled_ns == 0))
+        })
+    }
+
     /// What was counted from one snapshot to a later one.
     pub fn between(&self, earlier: &Snapshot, later: &Snapshot) -> Counts {
         let span = Span { session: self, earlier, later };
+        let is_detached = self.is_detached(later);
         let counts = |event| match self.occupant(event) {
             Ok(Occupant::Tool(tool)) => span.of_tool(*tool),
+            Ok(Occupant::Counter(counter))
+                if is_detached && self.groups[counter.group].awaits_exec() =>
+            {
+                Err(Reason::Detached)
+            }
             Ok(Occupant::Counter(counter)) => span.of_counter(counter),
             Err(reason) => Err(reason.clone()),
         };

@@ -4,16 +4,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use hwtally_events::{Address, Breakpoint, Source};
-use hwtally_symbols::{FileOffset, Object, RuntimeAddress, Search, SymbolKind, demangle};
-
-use super::request::Request;
+use hwtally_events::{Address, Breakpoint, Event, Source};
+use hwtally_linux::{Places, Subject};
+use hwtally_symbols::{FileOffset, Object, RuntimeAddress, Search, SymbolKind};
 
 /// What a breakpoint watches unless it is told.
 const READ_OR_WRITE: u32 = 3;
 
-pub(super) fn has_symbols(request: &Request) -> bool {
-    request.events().iter().any(|event| {
+pub(crate) fn has_symbols<'a>(events: impl IntoIterator<Item = &'a Event>) -> bool {
+    events.into_iter().any(|event| {
         matches!(
             event.source,
             Source::Breakpoint(Breakpoint { address: Address::Symbol { .. }, .. })
@@ -21,16 +20,30 @@ pub(super) fn has_symbols(request: &Request) -> bool {
     })
 }
 
-/// The request with every symbol looked up in what process `pid` has mapped.
-pub(super) fn located(request: &Request, pid: u32) -> anyhow::Result<Request> {
+/// The process whose symbols are meant.
+pub(crate) fn one_process(places: &Places) -> anyhow::Result<u32> {
+    let pid = |subject: &Subject| match subject {
+        Subject::Thread { pid, .. } => Some(*pid),
+        _ => None,
+    };
+    let first = places.subjects.first().and_then(pid);
+    first
+        .filter(|_| places.subjects.iter().all(|subject| pid(subject) == first))
+        .context("a breakpoint on a symbol needs one process: a command, or -p with one id")
+}
+
+/// Replaces each symbol with its address in process `pid`, which must be past its exec.
+pub(crate) fn locate_all<'a>(
+    events: impl IntoIterator<Item = &'a mut Event>,
+    pid: u32,
+) -> anyhow::Result<()> {
     let images = images(pid)?;
-    let mut request = request.clone();
-    for event in request.events_mut() {
+    for event in events {
         if let Source::Breakpoint(breakpoint) = &mut event.source {
             locate(breakpoint, &images).with_context(|| format!("cannot set '{}'", event.name))?;
         }
     }
-    Ok(request)
+    Ok(())
 }
 
 /// A file with code, and where that is mapped.
@@ -65,14 +78,11 @@ fn locate(breakpoint: &mut Breakpoint, images: &[Image]) -> anyhow::Result<()> {
     let Address::Symbol { name, offset } = breakpoint.address.clone() else { return Ok(()) };
     for image in images {
         let Ok(object) = Object::open(&Search::default(), &image.path, None) else { continue };
-        let named = |raw: &str| raw == name || demangle(raw) == name;
-        let mut found: Vec<_> = object.symbols().iter().filter(|s| named(&s.name)).collect();
-        found.dedup_by_key(|symbol| symbol.start);
-        let symbol = match &found[..] {
-            [] => continue,
-            [symbol] => symbol,
-            _ => bail!("{} has {} symbols called '{name}'", image.path.display(), found.len()),
-        };
+        let Some(symbol) = object.symbols().named(&name) else { continue };
+        let namesakes = object.symbols().iter().filter(|other| other.name == symbol.name).count();
+        if namesakes > 1 {
+            bail!("{} has {namesakes} symbols called '{name}'", image.path.display());
+        }
         let bias = object.load_bias(image.start, image.offset, true);
         let bias = bias.with_context(|| format!("{} has changed on disk", image.path.display()))?;
         breakpoint.address =

@@ -34,7 +34,7 @@ impl Figure {
         let count =
             |run: &Reading| run.value.map(|value| if scaled { value } else { run.raw.value });
         let counts: Option<Vec<u64>> = runs.iter().map(count).collect();
-        let values: Vec<_> = counts.iter().flatten().map(|count| *count as f64 * scale).collect();
+        let values: Vec<_> = counts.iter().flatten().map(|count| in_unit(*count, scale)).collect();
         let alike = |counts: &Vec<u64>| counts.windows(2).all(|pair| pair[0] == pair[1]);
         let all = Reading::sum(runs.iter().cloned());
         let each = |sum: u64| sum / runs.len().max(1) as u64;
@@ -62,6 +62,12 @@ impl Figure {
     pub(super) fn is_user_only(&self) -> bool {
         matches!(self.reason, Some(Reason::UserOnly(_)))
     }
+}
+
+/// Dividing by 1e6 gives 0.704752 where multiplying by 1e-6 gives 0.7047519999999999.
+fn in_unit(count: u64, scale: f64) -> f64 {
+    let divisor = scale.recip().round();
+    if divisor.recip() == scale { count as f64 / divisor } else { count as f64 * scale }
 }
 
 pub(super) fn mean(values: &[f64]) -> Option<f64> {

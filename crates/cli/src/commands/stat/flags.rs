@@ -10,10 +10,10 @@ use crate::{machine, target};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  hwtally stat -- make                           the usual counts
+  hwtally stat -- make                             the usual counts
   hwtally stat -r 5 -e cycles,cache-misses ./app   the mean of five runs
-  hwtally stat -M ipc -I 1000 -p 1234            a metric, every second
-  hwtally stat -e mem:total:w ./app              how often a variable is written")]
+  hwtally stat -M ipc -I 1000 -p 1234              a metric, every second
+  hwtally stat -e mem:total:w ./app                how often a variable is written")]
 pub(crate) struct Args {
     #[command(flatten)]
     pub(super) what: What,

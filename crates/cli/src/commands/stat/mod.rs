@@ -1,6 +1,6 @@
 //! `hwtally stat`: count events, and say how each value came about.
 
-mod breakpoints;
+pub(crate) mod breakpoints;
 mod figure;
 mod flags;
 mod opening;
@@ -37,7 +37,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let has_whole_cores = target.scope == Scope::Cpus { cpus: None, cgroups: Vec::new() }
         && !matches!(split, Split::Cpu | Split::Thread);
     let coverage = if has_whole_cores { Coverage::WholeCores } else { Coverage::Threads };
-    let mut request = Request::of(&machine, &args.what, coverage)?;
+    let mut request = Request::of(&machine, &args.what, &target.scope, coverage)?;
     if args.target.cgroup.len() > 1 {
         request.pair_with_cgroups(&args.target.cgroup)?;
     }
@@ -92,7 +92,7 @@ pub(crate) struct Counting<'a> {
 impl<'a> Counting<'a> {
     /// Call this just before releasing the program: the clock starts here.
     pub(crate) fn attach(machine: &'a Machine, places: &Places) -> anyhow::Result<Self> {
-        let request = Request::usual(machine)?;
+        let request = Request::usual(machine, &Scope::Command)?;
         let schedule = request.schedule(&Linux, machine, places);
         let session = Session::open(Linux, machine, &schedule, places, &Options::default());
         Ok(Self { machine, request, places: places.clone(), start: session.start(), session })

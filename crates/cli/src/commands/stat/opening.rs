@@ -78,7 +78,7 @@ fn broken_groups(request: &Request, session: &Session<impl Kernel>) -> Vec<Strin
             }
             _ => format!("the rest is counted, as if split: -e '{{{kept}}},{lost}'"),
         };
-        warnings.push(format!("{lost} is left out of its group: {reason}\n{split}"));
+        warnings.push(format!("{lost} is left out of its group: {reason}\n  {split}"));
     }
     warnings
 }

@@ -38,7 +38,7 @@ const fn share(
     Kind { name, unit: "%", label, event, per, factor: 100.0 }
 }
 
-pub(super) static CPUS_UTILIZED: Kind = Kind {
+pub(super) const CPUS_UTILIZED: Kind = Kind {
     name: "cpus_utilized",
     unit: "CPUs",
     label: "CPUs utilized",
@@ -46,6 +46,8 @@ pub(super) static CPUS_UTILIZED: Kind = Kind {
     per: "",
     factor: 1.0,
 };
+/// A whole CPU's clock runs while it idles too, so it says nothing of how busy that was.
+pub(super) static CPUS_MEASURED: Kind = Kind { name: "cpus_measured", ..CPUS_UTILIZED };
 pub(super) static PER_SECOND: Kind =
     Kind { name: "", unit: "/s", label: "/sec", event: "", per: CLOCK, factor: 1.0 };
 
@@ -97,7 +99,8 @@ pub(super) fn fill_in(rows: &mut [Row], elapsed: f64) {
     let ratio = |row: &Row| {
         let (name, modifiers) = identity(row);
         if name == CLOCK {
-            return Some(Ratio::of(&CPUS_UTILIZED, row, Some(elapsed), Status::Counted));
+            let kind = if row.is_of_whole_cpus() { &CPUS_MEASURED } else { &CPUS_UTILIZED };
+            return Some(Ratio::of(kind, row, Some(elapsed), Status::Counted));
         }
         let with_divisor = |kind: &'static Kind| {
             let modifiers = if kind.per == CLOCK { String::new() } else { modifiers.clone() };

@@ -7,12 +7,13 @@ use anyhow::bail;
 use hwtally_events::{Coverage, Event, Group, Machine, Metric, Source, Terms};
 use hwtally_format::attr::kind;
 use hwtally_linux::counting::{Lineup, Schedule};
+use hwtally_linux::target::Scope;
 use hwtally_linux::{Kernel, Places};
 
 use super::flags::What;
 use crate::exit::Usage;
 
-const SOFTWARE: &str = "task-clock,context-switches,cpu-migrations,page-faults";
+const SOFTWARE: &str = "context-switches,cpu-migrations,page-faults";
 const HARDWARE: &str = "cycles,instructions,branches,branch-misses";
 const DETAILS: [&str; 3] = [
     "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
@@ -48,17 +49,23 @@ pub(super) struct Formula {
 }
 
 impl Request {
-    pub(super) fn usual(machine: &Machine) -> anyhow::Result<Self> {
+    pub(super) fn usual(machine: &Machine, scope: &Scope) -> anyhow::Result<Self> {
         let mut request = Self::default();
-        request.add(machine, &[SOFTWARE, HARDWARE].join(","), None)?;
+        let clock = if matches!(scope, Scope::Cpus { .. }) { "cpu-clock" } else { "task-clock" };
+        request.add(machine, &[clock, SOFTWARE, HARDWARE].join(","), None)?;
         Ok(request)
     }
 
-    pub(super) fn of(machine: &Machine, what: &What, coverage: Coverage) -> anyhow::Result<Self> {
+    pub(super) fn of(
+        machine: &Machine,
+        what: &What,
+        scope: &Scope,
+        coverage: Coverage,
+    ) -> anyhow::Result<Self> {
         let topdown = what.topdown.then_some("TopdownL1");
         let metrics: Vec<_> = what.metrics.iter().map(String::as_str).chain(topdown).collect();
         let chosen = what.null || !what.events.0.is_empty() || !metrics.is_empty();
-        let mut request = if chosen { Self::default() } else { Self::usual(machine)? };
+        let mut request = if chosen { Self::default() } else { Self::usual(machine, scope)? };
         for (list, filter) in &what.events.0 {
             request.add(machine, list, filter.as_deref())?;
         }

@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use hwtally_linux::counting::{Counts, EventCounts, Options, Reason, Schedule, Session, Snapshot};
 use hwtally_linux::process::{ChildOutput, End, Workload, interruption};
 use hwtally_linux::target::Scope;
-use hwtally_linux::{Linux, Places, Subject, Target};
+use hwtally_linux::{Linux, Places, Target};
 
 use super::flags::When;
 use super::render::Report;
@@ -128,23 +128,23 @@ impl Runner<'_> {
         places: &Places,
         waiting: &mut Waiting,
     ) -> anyhow::Result<Launched> {
-        let (request, target) = (self.view.request, self.target);
-        if !breakpoints::has_symbols(request) {
+        let request = self.view.request;
+        if !breakpoints::has_symbols(request.events()) {
             let launched = self.open(request, places, false, waiting)?;
             workload.release()?;
             return Ok(launched);
         }
-        let mut open_in =
-            |pid| self.open(&breakpoints::located(request, pid)?, places, true, waiting);
-        match &target.scope {
-            Scope::Command => workload.release_paused(open_in),
-            Scope::Processes(ids) | Scope::Threads(ids) if is_one_process(places) => {
-                let launched = open_in(ids[0])?;
-                workload.release()?;
-                Ok(launched)
-            }
-            _ => bail!("a breakpoint on a symbol needs one process: a command, or -p with one id"),
+        let mut open_in = |pid| {
+            let mut located = request.clone();
+            breakpoints::locate_all(located.events_mut(), pid)?;
+            self.open(&located, places, true, waiting)
+        };
+        if places.awaits_exec {
+            return workload.release_paused(open_in);
         }
+        let launched = open_in(breakpoints::one_process(places)?)?;
+        workload.release()?;
+        Ok(launched)
     }
 
     fn open(
@@ -265,14 +265,6 @@ impl Runner<'_> {
 }
 
 type Launched = (Schedule, Session<Linux>, Option<Snapshot>);
-
-fn is_one_process(places: &Places) -> bool {
-    let pid = |subject: &Subject| match subject {
-        Subject::Thread { pid, .. } => Some(*pid),
-        _ => None,
-    };
-    places.subjects.windows(2).all(|pair| pid(&pair[0]) == pid(&pair[1]))
-}
 
 fn millis(count: u32) -> Duration {
     Duration::from_millis(count.into())

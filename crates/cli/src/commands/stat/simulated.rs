@@ -7,6 +7,7 @@ use hwtally_events::{Coverage, CpuPlace, Machine};
 use hwtally_linux::Places;
 use hwtally_linux::counting::{Options, Session};
 use hwtally_linux::simulation::{CorePmu, Running, Simulated};
+use hwtally_linux::target::Scope;
 use serde_json::{Value, json};
 
 use super::request::Request;
@@ -35,7 +36,7 @@ pub(super) fn tally(
         let cpus = pmu.cpus().map(<[u32]>::to_vec);
         kernel = kernel.with_pmu(CorePmu { kind: pmu.kind, cpus, ..CorePmu::new(6) });
     }
-    let request = Request::of(machine, &args.what, Coverage::Threads).unwrap();
+    let request = Request::of(machine, &args.what, &Scope::Command, Coverage::Threads).unwrap();
     let schedule = request.schedule(&kernel, machine, places);
     let session = Session::open(kernel.clone(), machine, &schedule, places, &Options::default());
     let start = session.start();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use hwtally_events::{Event, Machine, Source};
+use hwtally_linux::Refusal;
 use hwtally_linux::counting::{Counts, EventCounts, Part, Reading, Reason, Status};
 use hwtally_linux::process::Usage;
 
@@ -55,6 +56,12 @@ pub(super) struct Row {
     pub(super) figure: Figure,
     pub(super) ratio: Option<Ratio>,
     pub(super) for_metric: bool,
+}
+
+impl Row {
+    pub(super) fn is_of_whole_cpus(&self) -> bool {
+        self.cpus > 0 && self.spot.cgroup.is_none()
+    }
 }
 
 pub(super) struct MetricRow {
@@ -286,7 +293,10 @@ impl<'a> Sheet<'a> {
         let value =
             metric.evaluate(|input| figures.get(input)?.count).filter(|_| metric.missing.is_none());
         let worst = figures.iter().max_by_key(|figure| (figure.status, figure.reason.is_some()));
-        let cause = worst.and_then(|figure| figure.reason.as_ref());
+        let no_pmu = Reason::Refused(Refusal::NoCorePmu { guest: self.view.machine.guest });
+        let lacks_pmu = metric.missing.is_some() && self.view.machine.core_pmus().next().is_none();
+        let cause =
+            worst.and_then(|figure| figure.reason.as_ref()).or(lacks_pmu.then_some(&no_pmu));
         let (status, reason) = match (&metric.missing, value, worst.map(|figure| figure.status)) {
             (Some(missing), ..) => (Status::NotSupported, Some(missing.to_string())),
             (_, None, None | Some(Status::Counted | Status::Scaled)) => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hwtally_linux::counting::Status;
 
 use super::super::figure::Figure;
-use super::super::ratios::{CPUS_UTILIZED, PER_SECOND, Ratio};
+use super::super::ratios::{CPUS_MEASURED, CPUS_UTILIZED, PER_SECOND, Ratio};
 use super::super::spots::Spot;
 use super::super::tally::{MetricRow, Role, Row, Tally};
 use super::notes::{self, Note};
@@ -135,12 +135,12 @@ impl Layout {
         let figure = &row.figure;
         let indent = if row.role == Role::CoreType { "  " } else { "" };
         let narrowed = if figure.is_user_only() { " (user only)" } else { "" };
-        let (ratio, label) = row.ratio.and_then(ratio_text).unwrap_or_default();
+        let (ratio, label) = ratio_text(row).unwrap_or_default();
         let spread = figure.spread.map(|spread| format!("± {:.1}%", spread.percent));
         let scaled = format!("counted {:.1}% of the time", figure.percent_running());
         let cells = [
             row.spot.to_string(),
-            format!("{:>VALUE_WIDTH$}", self.value(figure, &row.unit)),
+            format!("{:>VALUE_WIDTH$}", self.value(figure, row.is_fractional)),
             row.unit.clone(),
             format!("{indent}{}{narrowed}", row.name),
             ratio,
@@ -151,13 +151,13 @@ impl Layout {
         Line { cells, status: figure.status, is_metric: false }
     }
 
-    fn value(&self, figure: &Figure, unit: &str) -> String {
+    fn value(&self, figure: &Figure, is_fractional: bool) -> String {
         let whole = |count: u64| {
             if self.grouped_digits { number::grouped(count) } else { count.to_string() }
         };
         match (figure.exact, figure.value) {
             (Some(count), _) => whole(count),
-            (None, Some(value)) if unit.is_empty() && value >= 100.0 => whole(value.round() as u64),
+            (None, Some(value)) if !is_fractional && value >= 1000.0 => whole(value.round() as u64),
             (None, Some(value)) => {
                 let hundredths = (value * 100.0).round() as u64;
                 format!("{}.{:02}", whole(hundredths / 100), hundredths % 100)
@@ -188,11 +188,16 @@ fn metric_line(metric: &MetricRow) -> Line {
     Line { cells, status: metric.status, is_metric: true }
 }
 
-fn ratio_text(Ratio { kind, value, .. }: Ratio) -> Option<(String, String)> {
+fn ratio_text(row: &Row) -> Option<(String, String)> {
+    let Ratio { kind, value, .. } = row.ratio?;
     let (value, label) = match value? {
         value if *kind == PER_SECOND && value < 1.0 => (format!("{value:.2}"), "per CPU second"),
         value if *kind == PER_SECOND => (number::si(value, ""), "per CPU second"),
         value if *kind == CPUS_UTILIZED => (format!("{value:.3}"), kind.label),
+        value if *kind == CPUS_MEASURED => (format!("{value:.3}"), "CPUs, busy or idle"),
+        value if kind.unit == "GHz" && row.is_of_whole_cpus() => {
+            (format!("{value:.2}"), "GHz, with idle time")
+        }
         value if kind.unit == "%" => (format!("{value:.2}%"), kind.label),
         value => (format!("{value:.2}"), kind.label),
     };
@@ -204,10 +209,12 @@ pub(super) fn write_notes(out: &mut Output, notes: &[Note]) -> io::Result<()> {
     if !notes.is_empty() {
         writeln!(out)?;
     }
-    for note in notes {
+    for (index, note) in notes.iter().enumerate() {
         let (names, reason) = (note.names(), text::printable_lines(&note.reason));
         writeln!(out, "{name}{}{name:#}: {reason}", text::printable(&names))?;
-        if let Some(remedy) = &note.remedy {
+        // Neighbours with one remedy share its line.
+        let is_shared = notes.get(index + 1).is_some_and(|next| next.remedy == note.remedy);
+        if let Some(remedy) = note.remedy.as_ref().filter(|_| !is_shared) {
             writeln!(out, "  {dim}{}{dim:#}", text::printable_lines(remedy))?;
         }
     }

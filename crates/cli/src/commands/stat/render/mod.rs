@@ -67,7 +67,10 @@ impl Report {
             (None, None) if flags.json_output => Layout::Perf(perf::Layout::json(args)),
             (None, None) => Layout::Human(human::Layout::new(!flags.no_big_num)),
         };
-        let (out, stream) = destination(flags)?;
+        let (mut out, stream) = destination(flags)?;
+        if let (Layout::Perf(layout), Stream::File, None) = (&layout, stream, flags.log_fd) {
+            layout.begin_file(&mut out)?;
+        }
         let report = Self {
             out,
             layout,
@@ -198,7 +201,7 @@ fn subject(target: &Target) -> String {
     match &target.scope {
         Scope::Command => {
             let words: Vec<_> = target.command.iter().map(|word| word.to_string_lossy()).collect();
-            words.join(" ")
+            shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "))
         }
         Scope::Processes(pids) => format!("process {}", list(pids)),
         Scope::Threads(tids) => format!("thread {}", list(tids)),

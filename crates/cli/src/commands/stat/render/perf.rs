@@ -1,7 +1,7 @@
 //! perf's `-x` and `-j` layouts, for the scripts that read them.
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use hwtally_linux::counting::Status;
 
@@ -70,6 +70,12 @@ impl Layout {
         Self { separator: Some(separator.to_owned()), ..Self::json(args) }
     }
 
+    /// perf starts a file of columns with a comment and an empty line, which scripts skip by number.
+    pub(super) fn begin_file(&self, out: &mut impl Write) -> io::Result<()> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        self.separator.iter().try_for_each(|_| writeln!(out, "# started on @{now}\n"))
+    }
+
     /// Readers of the columns pass over `#` lines, which perf writes too. JSON has no such line.
     pub(super) fn comment(&self, out: &mut impl Write, text: &str) -> io::Result<()> {
         let mut lines = text.lines().filter(|_| self.separator.is_some());
@@ -97,6 +103,9 @@ impl Layout {
             }
         }
         for metric in metrics {
+            if let (None, Some(reason), Time::None) = (metric.value, &metric.reason, time) {
+                self.comment(out, &format!("{}: {reason}", metric.name))?;
+            }
             let lead = leading_fields(time, &metric.spot, 0);
             self.line(out, lead.chain(self.count_fields(None)).chain(metric_fields(metric)))?;
         }
