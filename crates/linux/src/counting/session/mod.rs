@@ -1,5 +1,7 @@
 //! A schedule that is open on a target.
 
+mod span;
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -8,11 +10,12 @@ use hwtally_format::attr::{Attr, AttrFlags};
 
 use super::accounts::Accounts;
 use super::layout::{Layout, speaks_for_package};
-use super::reason::is_context_switches;
-use super::{Counts, EventCounts, Lineup, OpenGroup, Opening, Part, Raw, Reason, Schedule};
+use super::{Lineup, OpenGroup, Opening, Raw, Reason, Schedule};
 use crate::diagnosis::dummy;
 use crate::process::End;
 use crate::{Kernel, Leeway, Place, Places, Refusal, Subject, attr_of};
+
+const PAGE_FAULTS: u64 = 2;
 
 /// How to count.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +43,8 @@ pub struct Session<K: Kernel> {
     groups: Vec<OpenGroup<K>>,
     /// For each core type in use, the group that times each thread's stay on each of its CPUs.
     stays: Vec<(Vec<u32>, usize)>,
+    /// The group that counts a command's own page faults, as a sign of life.
+    pulse: Option<usize>,
     seats: Vec<Result<Occupant, Reason>>,
     answers: Vec<Result<usize, Reason>>,
 }
@@ -75,9 +80,18 @@ impl<K: Kernel> Session<K> {
             options: options.clone(),
             groups: Vec::new(),
             stays: Vec::new(),
+            pulse: None,
             seats: schedule.seats.iter().map(|_| Err(Reason::OtherRun)).collect(),
             answers: schedule.answers.clone(),
         };
+        if places.awaits_exec {
+            let faults = Attr {
+                config: PAGE_FAULTS,
+                flags: dummy().flags | AttrFlags::ENABLE_ON_EXEC,
+                ..dummy()
+            };
+            session.pulse = session.open_own(faults, &places.each()).ok();
+        }
         let mut waiting: VecDeque<Lineup> = schedule.lineups.iter().cloned().collect();
         while let Some(lineup) = waiting.pop_front() {
             let overflow = session.open_lineup(machine, schedule, &lineup);
@@ -176,14 +190,17 @@ impl<K: Kernel> Session<K> {
         }
         let places = Places { cpus: Some(cpus.to_vec()), ..self.places.clone() }.each();
         let attr = Attr { flags: dummy().flags | self.flags_at(&places, None), ..dummy() };
-        let clock = Opening { key: 0, attr, leeway: Leeway::ALL, filter: None, user_only: None };
-        let (group, mut refused) = OpenGroup::open(&self.kernel, vec![clock], &places);
-        if let Some((_, refusal)) = refused.pop() {
-            return Err(Reason::Refused(refusal));
-        }
-        self.stays.push((cpus.to_vec(), self.groups.len()));
+        let group = self.open_own(attr, &places).map_err(Reason::Refused)?;
+        self.stays.push((cpus.to_vec(), group));
+        Ok(group)
+    }
+
+    /// Opens an event that nobody asked for, and returns its group.
+    fn open_own(&mut self, attr: Attr, places: &[Place]) -> Result<usize, Refusal> {
+        let event = Opening { key: 0, attr, leeway: Leeway::ALL, filter: None, user_only: None };
+        let (group, mut refused) = OpenGroup::open(&self.kernel, vec![event], places);
         self.groups.extend(group);
-        Ok(self.groups.len() - 1)
+        refused.pop().map_or_else(|| Ok(self.groups.len() - 1), |(_, refusal)| Err(refusal))
     }
 
     /// Why a requested event will have no value, if that is known already.
@@ -255,33 +272,6 @@ impl<K: Kernel> Session<K> {
             Accounts::default()
         }
     }
-
-    /// A program that has run has run for some time, unless its exec took the counters away.
-    fn is_detached(&self, snapshot: &Snapshot) -> bool {
-        let mut groups =
-            self.groups.iter().zip(&snapshot.groups).filter(|(group, _)| group.awaits_exec());
-        groups.all(|(_, raws)| {
-            raws.as_ref().is_ok_and(|raws| raws.iter().all(|raw| raw.enabled_ns == 0))
-        })
-    }
-
-    /// What was counted from one snapshot to a later one.
-    pub fn between(&self, earlier: &Snapshot, later: &Snapshot) -> Counts {
-        let span = Span { session: self, earlier, later };
-        let is_detached = self.is_detached(later);
-        let counts = |event| match self.occupant(event) {
-            Ok(Occupant::Tool(tool)) => span.of_tool(*tool),
-            Ok(Occupant::Counter(counter))
-                if is_detached && self.groups[counter.group].awaits_exec() =>
-            {
-                Err(Reason::Detached)
-            }
-            Ok(Occupant::Counter(counter)) => span.of_counter(counter),
-            Err(reason) => Err(reason.clone()),
-        };
-        let events = (0..self.answers.len()).map(|e| counts(e).unwrap_or_else(EventCounts::absent));
-        Counts { elapsed: span.elapsed(), events: events.collect() }
-    }
 }
 
 impl Counter {
@@ -305,90 +295,5 @@ impl Counter {
             is_level: event.snapshot,
             caveat: caveat.or(layout.whole_system.then_some(Reason::WholeSystem)),
         }
-    }
-}
-
-/// The time between two snapshots.
-struct Span<'a, K: Kernel> {
-    session: &'a Session<K>,
-    earlier: &'a Snapshot,
-    later: &'a Snapshot,
-}
-
-impl<K: Kernel> Span<'_, K> {
-    fn elapsed(&self) -> Duration {
-        self.later.at.saturating_sub(self.earlier.at)
-    }
-
-    fn accounted(&self, field: fn(&Accounts) -> Option<u64>) -> Option<u64> {
-        Some(field(&self.later.accounts)?.saturating_sub(field(&self.earlier.accounts)?))
-    }
-
-    fn of_tool(&self, tool: Tool) -> Result<EventCounts, Reason> {
-        let elapsed = self.elapsed().as_nanos() as u64;
-        let value = match tool {
-            Tool::Duration => Some(elapsed),
-            Tool::User => self.accounted(|accounts| accounts.user_ns),
-            Tool::System => self.accounted(|accounts| accounts.system_ns),
-        };
-        let value = value.ok_or(Reason::NoAccounts)?;
-        let place = Place { subject: Subject::Everything, cpu: None };
-        let raw = Raw { value, enabled_ns: elapsed, running_ns: elapsed };
-        Ok(EventCounts { parts: vec![Part { place, raw }], reason: None })
-    }
-
-    /// A member's values at one place: at the end, and as a change.
-    fn raw(&self, group: usize, place: usize, member: usize) -> Result<(Raw, Raw), Reason> {
-        let index = place * self.session.groups[group].members.len() + member;
-        let at = |snapshot: &Snapshot| match &snapshot.groups[group] {
-            Ok(raws) => Ok(raws[index]),
-            Err(reason) => Err(reason.clone()),
-        };
-        let last = at(self.later)?;
-        Ok((last, last.since(&at(self.earlier)?)))
-    }
-
-    fn of_counter(&self, counter: &Counter) -> Result<EventCounts, Reason> {
-        let group = &self.session.groups[counter.group];
-        let mut parts = Vec::with_capacity(counter.places.len());
-        for &index in &counter.places {
-            let place = group.places[index].0.clone();
-            let (last, mut raw) = self.raw(counter.group, index, counter.member)?;
-            if counter.is_level {
-                raw = Raw { value: last.value, enabled_ns: raw.running_ns, ..raw };
-            }
-            if let Some(stays) = counter.stays {
-                raw.enabled_ns = due_time(&raw, self.stay(stays, &place.subject)?);
-            }
-            parts.push(Part { place, raw });
-        }
-        match &counter.caveat {
-            Some(reason @ Reason::KernelOnly(_)) => {
-                let stands_in = is_context_switches(&group.members[counter.member].attr)
-                    && !self.session.options.no_inherit;
-                let switches = self.accounted(|accounts| accounts.switches).filter(|_| stands_in);
-                parts[0].raw.value = switches.ok_or_else(|| reason.clone())?;
-                Ok(EventCounts { parts, reason: Some(Reason::FromUsage) })
-            }
-            caveat => Ok(EventCounts { parts, reason: caveat.clone() }),
-        }
-    }
-
-    /// For how long `subject` ran on the CPUs of one of [`Session::stays`].
-    fn stay(&self, stays: usize, subject: &Subject) -> Result<u64, Reason> {
-        let places = self.session.groups[stays].places.iter().enumerate();
-        let own = places.filter(|(_, (place, _))| place.subject == *subject);
-        own.map(|(index, _)| Ok(self.raw(stays, index, 0)?.1.running_ns)).sum()
-    }
-}
-
-/// For how long an event should have counted, given the thread's `stay` on its core type.
-fn due_time(raw: &Raw, stay: u64) -> u64 {
-    // The two are read one after the other, so they differ a little even without multiplexing.
-    let slack = raw.enabled_ns / 1000;
-    if stay.min(raw.enabled_ns) <= raw.running_ns + slack {
-        raw.running_ns
-    } else {
-        stay.min(raw.enabled_ns)
     }
 }
