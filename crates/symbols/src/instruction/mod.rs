@@ -1,1 +1,201 @@
-//! Decoding the memory accesses of machine instructions.
+//! Works out which memory a thread was accessing from its program counter and registers.
+//!
+//! A [`Function`] is decoded once. Each sampled instruction in it becomes a [`Site`], whose
+//! addresses cost a few additions per sample.
+//!
+//! ```
+//! use hwtally_symbols::instruction::{Direction, Function};
+//! use hwtally_symbols::{Architecture, ElfAddress};
+//!
+//! // lock add qword [rdi + 8], 1; ret
+//! let code = [0xf0, 0x48, 0x83, 0x47, 0x08, 0x01, 0xc3];
+//! let mut function = Function::decode(Architecture::X86_64, ElfAddress(0x1000), &code).unwrap();
+//! let site = function.site(ElfAddress(0x1006));
+//! let access = &site.accesses[site.blamed.unwrap()];
+//! assert_eq!((access.direction, access.size, access.atomic), (Direction::Modify, 8, true));
+//! ```
+
+mod aarch64;
+mod address;
+mod blocks;
+mod form;
+mod origin;
+mod site;
+mod step;
+#[cfg(test)]
+mod tests;
+mod values;
+mod x86_64;
+
+use hashbrown::HashMap;
+
+pub use self::address::{Address, Snapshot};
+use self::blocks::Block;
+use self::form::{Form, Terms};
+pub use self::origin::{Argument, Target};
+pub use self::site::{Access, Base, Refusal, Site};
+use self::step::{Flow, Register, Step};
+use self::values::{Addresses, State, Values};
+use crate::{Architecture, ElfAddress, Object};
+
+/// Larger functions are generated code or a bad symbol, and are not decoded.
+const LARGEST_FUNCTION: u64 = 1 << 20;
+const LARGEST_JUMP_TABLE: u64 = 32 << 10;
+
+/// What an access does to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Direction {
+    /// A load.
+    Read,
+    /// A store.
+    Write,
+    /// A load and a store in one instruction.
+    Modify,
+}
+
+impl Direction {
+    /// Whether memory is read.
+    pub fn reads(self) -> bool {
+        self != Self::Write
+    }
+
+    /// Whether memory is, or may be, changed.
+    pub fn writes(self) -> bool {
+        self != Self::Read
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum InstructionSet {
+    X86_64,
+    Aarch64,
+}
+
+impl InstructionSet {
+    fn of(architecture: Architecture) -> Option<Self> {
+        match architecture {
+            Architecture::X86_64 => Some(Self::X86_64),
+            Architecture::Aarch64 => Some(Self::Aarch64),
+            _ => None,
+        }
+    }
+
+    fn frame_pointer(self) -> Register {
+        match self {
+            Self::X86_64 => x86_64::FRAME_POINTER,
+            Self::Aarch64 => aarch64::FRAME_POINTER,
+        }
+    }
+
+    fn stack_pointer(self) -> Register {
+        match self {
+            Self::X86_64 => x86_64::STACK_POINTER,
+            Self::Aarch64 => aarch64::STACK_POINTER,
+        }
+    }
+
+    fn program_counter(self) -> Register {
+        match self {
+            Self::X86_64 => x86_64::PROGRAM_COUNTER,
+            Self::Aarch64 => aarch64::PROGRAM_COUNTER,
+        }
+    }
+
+    fn dwarf_number(self, register: Register) -> Option<u16> {
+        match self {
+            Self::X86_64 => x86_64::dwarf_number(register),
+            Self::Aarch64 => (register <= aarch64::STACK_POINTER).then_some(register.into()),
+        }
+    }
+
+    fn general_registers(self) -> impl Iterator<Item = Register> {
+        (0..32).filter(move |register| self.dwarf_number(*register).is_some())
+    }
+}
+
+/// Whether this architecture's instructions can be decoded.
+pub fn is_supported(architecture: Architecture) -> bool {
+    InstructionSet::of(architecture).is_some()
+}
+
+/// A decoded function.
+pub struct Function {
+    set: InstructionSet,
+    steps: Vec<Step>,
+    blocks: Vec<Block>,
+    values: Values,
+    /// By step.
+    addresses: Vec<Addresses>,
+    bases: HashMap<Terms, Base>,
+}
+
+impl Function {
+    /// The function of `object` that holds `address`, going by its symbols or its unwind tables.
+    pub fn containing(object: &Object, address: ElfAddress) -> Option<Self> {
+        let set = InstructionSet::of(object.architecture())?;
+        let range = object.function_range(address)?;
+        let size = range.end.0.checked_sub(range.start.0).filter(|n| *n <= LARGEST_FUNCTION)?;
+        let code = object.bytes_at(range.start, size)?;
+        let table_at = |table: u64| {
+            let mut segments = object.segments().iter();
+            let left = segments.find_map(|segment| {
+                segment.file_size.checked_sub(table.checked_sub(segment.address.0)?)
+            })?;
+            object.bytes_at(ElfAddress(table), left.min(LARGEST_JUMP_TABLE))
+        };
+        Some(Self::new(set, range.start.0, code, &table_at))
+    }
+
+    /// A function from its bytes alone, with no sight of its jump tables.
+    pub fn decode(architecture: Architecture, start: ElfAddress, code: &[u8]) -> Option<Self> {
+        Some(Self::new(InstructionSet::of(architecture)?, start.0, code, &|_| None))
+    }
+
+    fn new<'a>(
+        set: InstructionSet,
+        start: u64,
+        code: &[u8],
+        data_at: &dyn Fn(u64) -> Option<&'a [u8]>,
+    ) -> Self {
+        let end = start.saturating_add(code.len() as u64);
+        let code = &code[..(end - start) as usize];
+        let steps = match set {
+            InstructionSet::X86_64 => x86_64::lift(start, code),
+            InstructionSet::Aarch64 => aarch64::lift(start, code),
+        };
+        let computed = steps.iter().any(|step| step.flow == Flow::Computed);
+        let table_targets = match set {
+            InstructionSet::X86_64 if computed => x86_64::table_targets(&steps, data_at),
+            _ => Vec::new(),
+        };
+        let blocks = blocks::split(&steps, end, &table_targets);
+        let mut values = Values::trace(set, &steps, &blocks);
+        let mut addresses = Vec::with_capacity(steps.len());
+        for (index, block) in blocks.iter().enumerate() {
+            let mut state = values.entry(index, block);
+            addresses.extend(block.steps.clone().map(|at| values.run(&mut state, at, &steps[at])));
+        }
+        Self { set, steps, blocks, values, addresses, bases: HashMap::new() }
+    }
+
+    /// The size and direction of the one access that the instruction at `pc` makes.
+    pub fn access_at(&self, pc: ElfAddress) -> Option<(u16, Direction)> {
+        match &self.steps[self.step_at(pc.0)?].operands[..] {
+            [only] => Some((only.size, only.direction)),
+            _ => None,
+        }
+    }
+
+    fn step_at(&self, address: u64) -> Option<usize> {
+        self.steps.binary_search_by_key(&address, |step| step.address).ok()
+    }
+
+    fn address_of(&self, step: usize, operand: usize) -> Option<Form> {
+        self.addresses[step].get(operand)?.clone()
+    }
+
+    fn state_before(&mut self, step: usize) -> State {
+        let index = blocks::containing(&self.blocks, step);
+        self.values.before(step, &self.steps, index, &self.blocks[index])
+    }
+}

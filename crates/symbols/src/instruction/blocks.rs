@@ -1,0 +1,88 @@
+//! A function's basic blocks, and the ways into each.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::step::{Flow, Pace, Step};
+
+/// A block is replayed for each sampled instruction in it, so long ones are cut.
+const LONGEST_BLOCK: usize = 256;
+
+pub(super) struct Block {
+    pub(super) steps: Range<usize>,
+    pub(super) predecessors: SmallVec<[usize; 2]>,
+    /// Also entered from somewhere unknown: a caller, a jump table or an unwinder.
+    pub(super) open: bool,
+}
+
+/// Splits `steps`, which end at the address `end`. Computed jumps may lead to `table_targets`.
+pub(super) fn split(steps: &[Step], end: u64, table_targets: &[u64]) -> Vec<Block> {
+    let Some(first) = steps.first() else { return Vec::new() };
+    // A branch into the middle of an instruction, past a `lock` prefix, rejoins at the next one.
+    let step_at = |address: u64| {
+        let index = steps.partition_point(|step| step.address < address);
+        ((first.address..end).contains(&address) && index < steps.len()).then_some(index)
+    };
+    let target = |step: &Step| match step.flow {
+        Flow::Branch(address) | Flow::Jump(address) => Some((address, step_at(address)?)),
+        _ => None,
+    };
+    let mut open: Vec<usize> = table_targets.iter().filter_map(|to| step_at(*to)).collect();
+    open.push(0);
+    let mut starts = open.clone();
+    let mut last_cut = 0;
+    for (index, step) in steps.iter().enumerate() {
+        if let Some((address, to)) = target(step) {
+            starts.push(to);
+            open.extend((steps[to].address != address).then_some(to));
+        }
+        if !matches!(step.flow, Flow::Next | Flow::Call) || index - last_cut >= LONGEST_BLOCK {
+            starts.push(index + 1);
+            last_cut = index;
+        }
+    }
+    starts.push(steps.len());
+    starts.sort_unstable();
+    starts.dedup();
+
+    let block = |pair: &[usize]| Block {
+        steps: pair[0]..pair[1],
+        predecessors: SmallVec::new(),
+        open: false,
+    };
+    let mut blocks: Vec<Block> = starts.windows(2).map(block).collect();
+    for step in open {
+        let index = containing(&blocks, step);
+        blocks[index].open = true;
+    }
+    for from in 0..blocks.len() {
+        if let Some((_, to)) = target(&steps[blocks[from].steps.end - 1]) {
+            let to = containing(&blocks, to);
+            blocks[to].predecessors.push(from);
+        }
+    }
+    link_falls(&mut blocks, steps);
+    blocks
+}
+
+/// Adds the edges from each block to the next, and opens the blocks that nothing leads to.
+fn link_falls(blocks: &mut [Block], steps: &[Step]) {
+    let mut falls_in = false;
+    for (index, block) in blocks.iter_mut().enumerate() {
+        if falls_in {
+            block.predecessors.push(index - 1);
+        }
+        let own = &steps[block.steps.clone()];
+        let unreached = !block.open && block.predecessors.iter().all(|from| *from == index);
+        let dead = unreached && own.iter().all(|step| step.pace == Pace::Padding);
+        block.open |= unreached;
+        let continues = |step: &Step| matches!(step.flow, Flow::Next | Flow::Call | Flow::Branch(_));
+        falls_in = !dead && own.last().is_some_and(continues);
+    }
+}
+
+/// The index of the block that holds `step`.
+pub(super) fn containing(blocks: &[Block], step: usize) -> usize {
+    blocks.partition_point(|block| block.steps.end <= step)
+}

@@ -1,0 +1,159 @@
+//! What the analysis needs to know of one instruction, whatever its architecture.
+
+use smallvec::SmallVec;
+
+use super::Direction;
+
+/// A general register, by perf's number for it.
+pub(super) type Register = u8;
+
+/// Enough for x0 to x30, sp and pc.
+pub(super) const REGISTERS: usize = 33;
+
+/// How the low half of a value is widened to 64 bits, if only that half is used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Extend {
+    Whole,
+    Unsigned,
+    Signed,
+}
+
+impl Extend {
+    pub(super) fn apply(self, value: u64) -> u64 {
+        match self {
+            Self::Whole => value,
+            Self::Unsigned => u64::from(value as u32),
+            Self::Signed => i64::from(value as i32) as u64,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Input {
+    Register(Register, Extend),
+    /// What the loader added to the object's ELF addresses.
+    LoadBias,
+    ThreadPointer,
+}
+
+/// A constant plus multiples of the values that an instruction starts with.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sum {
+    pub(super) terms: SmallVec<[(Input, i64); 2]>,
+    pub(super) constant: i64,
+}
+
+impl Sum {
+    pub(super) fn constant(constant: i64) -> Self {
+        Self { terms: SmallVec::new(), constant }
+    }
+
+    pub(super) fn register(register: Register, offset: i64) -> Self {
+        Self::constant(offset).plus_register(register, 1)
+    }
+
+    pub(super) fn elf_address(address: u64) -> Self {
+        Self::constant(address as i64).plus(Input::LoadBias, 1)
+    }
+
+    pub(super) fn plus(mut self, input: Input, scale: i64) -> Self {
+        self.terms.push((input, scale));
+        self
+    }
+
+    pub(super) fn plus_register(self, register: Register, scale: i64) -> Self {
+        self.plus(Input::Register(register, Extend::Whole), scale)
+    }
+
+    pub(super) fn registers(&self) -> impl Iterator<Item = Register> {
+        self.terms.iter().filter_map(|(input, _)| match input {
+            Input::Register(register, _) => Some(*register),
+            _ => None,
+        })
+    }
+
+    /// The register that the sum starts from, if it does.
+    pub(super) fn base(&self) -> Option<Register> {
+        match self.terms.first()? {
+            (Input::Register(register, Extend::Whole), 1) => Some(*register),
+            _ => None,
+        }
+    }
+}
+
+/// One memory operand.
+#[derive(Clone, Debug)]
+pub(super) struct Operand {
+    pub(super) address: Sum,
+    pub(super) size: u16,
+    pub(super) direction: Direction,
+    pub(super) atomic: bool,
+    /// The register that a plain store of four or eight bytes copies to memory.
+    pub(super) stored: Option<Register>,
+}
+
+/// A register's new value, where it can be followed.
+#[derive(Clone, Debug)]
+pub(super) enum Value {
+    Sum(Sum, Extend),
+    /// What the instruction's first operand held.
+    Loaded(Extend),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Flow {
+    #[default]
+    Next,
+    /// A call or a system call: any amount of time passes, and memory changes.
+    Call,
+    Branch(u64),
+    Jump(u64),
+    /// A jump through a register or a table.
+    Computed,
+    /// A return, a trap, or bytes that are no instruction.
+    Stop,
+}
+
+/// What an instruction does with the time, apart from accessing memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Pace {
+    #[default]
+    Quick,
+    /// Slow by itself, as a division is: a sample after it says nothing of earlier accesses.
+    Slow,
+    /// A string instruction, which is interrupted and resumed in place.
+    Repeats,
+    /// The hint of a spin loop.
+    Pause,
+    /// Fills the space before an aligned label.
+    Padding,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Step {
+    pub(super) address: u64,
+    pub(super) flow: Flow,
+    /// The target of a direct call.
+    pub(super) callee: Option<u64>,
+    pub(super) pace: Pace,
+    pub(super) operands: SmallVec<[Operand; 1]>,
+    /// Every register that may change, as a bit each.
+    pub(super) clobbers: u64,
+    /// Those of them whose new value is known.
+    pub(super) assigns: SmallVec<[(Register, Value); 1]>,
+}
+
+impl Step {
+    pub(super) fn at(address: u64) -> Self {
+        Self { address, ..Self::default() }
+    }
+
+    pub(super) fn clobber(&mut self, register: Register) {
+        self.clobbers |= 1 << register;
+    }
+
+    pub(super) fn assign(&mut self, register: Register, value: Value) {
+        self.clobber(register);
+        self.assigns.push((register, value));
+    }
+}

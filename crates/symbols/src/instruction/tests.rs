@@ -1,0 +1,373 @@
+//! Listings give each instruction's encoding, then its text; `#n` is the listing's line `n`.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::Direction::{Modify, Read, Write};
+use super::*;
+
+const START: u64 = 0x1000;
+const BIAS: u64 = 0x5500_0000_0000;
+const RAX: u8 = 0;
+const RCX: u8 = 2;
+const RDX: u8 = 3;
+const RSI: u8 = 4;
+const RDI: u8 = 5;
+const RSP: u8 = 7;
+
+struct Listing {
+    function: Function,
+    lines: Vec<u64>,
+}
+
+/// A thread in which each register holds a different value, unless it is given one.
+struct Thread {
+    registers: Vec<(u8, u64)>,
+    stack: Vec<u8>,
+}
+
+impl Snapshot for Thread {
+    fn register(&self, number: u8) -> Option<u64> {
+        let given = self.registers.iter().find(|(own, _)| *own == number);
+        Some(given.map_or(0xbad_0000 << 8 | u64::from(number) << 16, |(_, value)| *value))
+    }
+
+    fn stack(&self) -> &[u8] {
+        &self.stack
+    }
+}
+
+type Found = (Option<u64>, u16, Direction);
+
+impl Listing {
+    fn new(architecture: Architecture, listing: &str) -> Self {
+        let (mut code, mut lines) = (Vec::new(), Vec::new());
+        for hex in listing.lines().filter_map(|line| line.split_whitespace().next()) {
+            lines.push(START + code.len() as u64);
+            let pairs = (0..hex.len()).step_by(2);
+            let bytes = pairs.map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap());
+            match architecture {
+                Architecture::Aarch64 => code.extend(bytes.rev()),
+                _ => code.extend(bytes),
+            }
+        }
+        Self { function: Function::decode(architecture, ElfAddress(START), &code).unwrap(), lines }
+    }
+
+    fn site(&mut self, line: usize) -> Site {
+        self.function.site(ElfAddress(self.lines[line]))
+    }
+
+    fn thread(&self, line: usize, registers: &[(u8, u64)]) -> Thread {
+        let pc = (self.function.set.program_counter(), BIAS + self.lines[line]);
+        Thread { registers: [registers, &[pc]].concat(), stack: Vec::new() }
+    }
+
+    /// The access blamed for a sample at `line`.
+    fn blamed(&mut self, line: usize, registers: &[(u8, u64)]) -> Result<Found, Refusal> {
+        let site = self.site(line);
+        Ok(found(&site.accesses[site.blamed?], &self.thread(line, registers)))
+    }
+
+    fn outside_the_frame(&mut self, line: usize, registers: &[(u8, u64)]) -> Vec<Found> {
+        let thread = self.thread(line, registers);
+        let accesses = self.site(line).accesses.into_iter().filter(|access| !access.in_frame);
+        accesses.map(|access| found(&access, &thread)).collect()
+    }
+}
+
+fn found(access: &Access, thread: &Thread) -> Found {
+    let address = access.address.as_ref().and_then(|address| address.evaluate(thread));
+    (address, access.size, access.direction)
+}
+
+fn x86(listing: &str) -> Listing {
+    Listing::new(Architecture::X86_64, listing)
+}
+
+fn arm(listing: &str) -> Listing {
+    Listing::new(Architecture::Aarch64, listing)
+}
+
+#[test]
+fn the_previous_instruction_is_blamed() {
+    let mut code = x86("
+        f00fc144b708           lock xadd dword [rdi + 4*rsi + 8], eax
+        c6050001000001         mov byte [rip + 0x100], 1
+        c3                     ret");
+    assert_eq!(code.blamed(1, &[(RDI, 0x4000), (RSI, 3)]), Ok((Some(0x4014), 4, Modify)));
+    assert!(code.site(1).accesses[0].atomic);
+    assert_eq!(code.blamed(2, &[]), Ok((Some(BIAS + code.lines[2] + 0x100), 1, Write)));
+    assert_eq!(code.blamed(0, &[]), Err(Refusal::UnknownPath));
+    assert_eq!(code.function.site(ElfAddress(START + 1)).blamed, Err(Refusal::NoInstruction));
+}
+
+#[test]
+fn an_overwritten_base_is_recovered_only_from_a_copy() {
+    let mut code = x86("
+        488d4710               lea rax, [rdi + 16]
+        488b4008               mov rax, [rax + 8]
+        488b00                 mov rax, [rax]
+        c3                     ret");
+    assert_eq!(code.blamed(2, &[(RDI, 0x4000)]), Ok((Some(0x4018), 8, Read)));
+    assert_eq!(code.blamed(3, &[(RDI, 0x4000)]), Ok((None, 8, Read)));
+}
+
+#[test]
+fn a_pointer_that_has_moved_on_is_wound_back() {
+    let mut code = x86("
+        488907                 mov [rdi], rax
+        4883c720               add rdi, 32
+        53                     push rbx
+        5b                     pop rbx
+        c3                     ret");
+    assert_eq!(code.blamed(2, &[(RDI, 0x4020)]), Ok((Some(0x4000), 8, Write)));
+    let mut code = x86("
+        53                     push rbx
+        5b                     pop rbx
+        c3                     ret");
+    assert_eq!(code.blamed(1, &[(RSP, 0x7000)]), Ok((Some(0x7000), 8, Write)));
+    assert_eq!(code.blamed(2, &[(RSP, 0x7008)]), Ok((Some(0x7000), 8, Read)));
+}
+
+#[test]
+fn unoptimised_code_is_followed_through_its_frame() {
+    let mut leaf = x86("
+        55                     push rbp
+        4889e5                 mov rbp, rsp
+        48897de8               mov [rbp - 24], rdi
+        488b45e8               mov rax, [rbp - 24]
+        488b4008               mov rax, [rax + 8]
+        480145f8               add [rbp - 8], rax
+        ebf2                   jmp #3");
+    assert_eq!(leaf.blamed(5, &[(RDI, 0x4000)]), Ok((Some(0x4008), 8, Read)));
+
+    let mut caller = x86("
+        55                     push rbp
+        4889e5                 mov rbp, rsp
+        4883ec20               sub rsp, 32
+        ffd0                   call rax
+        488b45e8               mov rax, [rbp - 24]
+        488b4008               mov rax, [rax + 8]
+        ebf4                   jmp #3");
+    let stack = [0u64, 0x4000].map(u64::to_le_bytes).concat();
+    let thread = Thread { stack, ..caller.thread(6, &[]) };
+    assert_eq!(found(&caller.site(6).accesses[0], &thread), (Some(0x4008), 8, Read));
+    assert_eq!(caller.blamed(6, &[]), Ok((None, 8, Read)), "no stack was copied");
+    assert_eq!(caller.blamed(4, &[]), Err(Refusal::UnknownPath), "just back from a call");
+}
+
+#[test]
+fn a_slot_that_changes_in_a_loop_is_not_taken_for_its_first_value() {
+    let mut code = x86("
+        55                     push rbp
+        4889e5                 mov rbp, rsp
+        48897df8               mov [rbp - 8], rdi
+        488b45f8               mov rax, [rbp - 8]
+        488b00                 mov rax, [rax]
+        488945f8               mov [rbp - 8], rax
+        ebf3                   jmp #3");
+    assert_eq!(code.blamed(5, &[(RDI, 0x4000)]), Ok((None, 8, Read)));
+}
+
+#[test]
+fn an_index_is_rebuilt_from_its_low_half() {
+    let mut code = x86("
+        4863c6                 movsxd rax, esi
+        48c1e004               shl rax, 4
+        4801f8                 add rax, rdi
+        488b00                 mov rax, [rax]
+        c3                     ret");
+    let registers = [(RDI, 0x4000), (RSI, 0x1234_ffff_fffe)];
+    assert_eq!(code.blamed(4, &registers), Ok((Some(0x3fe0), 8, Read)));
+}
+
+#[test]
+fn what_a_branch_may_have_skipped_is_not_blamed() {
+    let mut code = x86("
+        85c0                   test eax, eax
+        7403                   je #3
+        48ff07                 inc qword [rdi]
+        8b0e                   mov ecx, [rsi]
+        c3                     ret");
+    let registers = [(RDI, 0x4000), (RSI, 0x5000)];
+    assert_eq!(code.blamed(3, &registers), Err(Refusal::UnknownPath));
+    assert_eq!(code.outside_the_frame(3, &registers), [(Some(0x5000), 4, Read)]);
+    assert_eq!(code.outside_the_frame(1, &registers), []);
+}
+
+#[test]
+fn a_jump_table_makes_its_targets_unknown() {
+    let listing = x86("
+        ff24c500200000         jmp [8*rax + 0x2000]
+        48ff07                 inc qword [rdi]
+        c3                     ret");
+    let code = [0xff, 0x24, 0xc5, 0, 0x20, 0, 0, 0x48, 0xff, 0x07, 0xc3];
+    let table = [listing.lines[1], listing.lines[2]].map(u64::to_le_bytes).concat();
+    let data_at = |address| (address == 0x2000).then_some(&table[..]);
+    let mut function = Function::new(InstructionSet::X86_64, START, &code, &data_at);
+    assert_eq!(function.site(ElfAddress(listing.lines[2])).blamed, Err(Refusal::UnknownPath));
+}
+
+#[test]
+fn the_head_of_a_tight_loop_blames_only_a_fixed_address() {
+    let mut fixed = x86("
+        90                     nop
+        488b4f08               mov rcx, [rdi + 8]
+        48ffc8                 dec rax
+        75f7                   jne #1
+        c3                     ret");
+    assert_eq!(fixed.blamed(1, &[(RDI, 0x4000)]), Ok((Some(0x4008), 8, Read)));
+    let mut moving = x86("
+        90                     nop
+        488b0cc7               mov rcx, [rdi + 8*rax]
+        48ffc8                 dec rax
+        75f7                   jne #1
+        c3                     ret");
+    assert_eq!(moving.blamed(1, &[(RDI, 0x4000), (RAX, 2)]), Ok((None, 8, Read)));
+}
+
+#[test]
+fn a_store_is_blamed_past_a_fence_but_not_past_a_division() {
+    let mut code = x86("
+        890f                   mov [rdi], ecx
+        f048830c2400           lock or qword [rsp], 0
+        48f7f1                 div rcx
+        c3                     ret");
+    assert_eq!(code.blamed(2, &[(RDI, 0x4000)]), Ok((Some(0x4000), 4, Write)));
+    assert_eq!(code.blamed(3, &[(RDI, 0x4000)]), Err(Refusal::NoAccess));
+}
+
+#[test]
+fn a_string_instruction_answers_for_itself_alone() {
+    let mut code = x86("
+        48ff02                 inc qword [rdx]
+        f348ab                 rep stosq
+        c3                     ret");
+    let registers = [(RDI, 0x4000), (RDX, 0x5000), (RCX, 9)];
+    assert_eq!(code.outside_the_frame(1, &registers), [(Some(0x4000), 8, Write)]);
+    assert_eq!(code.outside_the_frame(2, &registers), []);
+}
+
+#[test]
+fn thread_locals_are_offsets_from_the_thread_pointer() {
+    let mut code = x86("
+        64ff0425f0ffffff       inc dword fs:[-16]
+        c3                     ret");
+    let access = &code.site(1).accesses[0];
+    assert_eq!((access.thread_local, access.offset, &access.address), (true, -16, &None));
+}
+
+#[test]
+fn polling_is_told_from_working() {
+    let mut waiting = x86("
+        8b07                   mov eax, [rdi]
+        39f0                   cmp eax, esi
+        75fa                   jne #0
+        c3                     ret");
+    assert!(waiting.site(1).polls && !waiting.site(3).polls);
+    let mut summing = x86("
+        480307                 add rax, [rdi]
+        48ffce                 dec rsi
+        75f8                   jne #0
+        c3                     ret");
+    assert!(!summing.site(1).polls);
+}
+
+#[test]
+fn aarch64_addressing_modes() {
+    let mut code = arm("
+        f9400c02               ldr x2, [x0, #24]
+        3821c802               strb w2, [x0, w1, sxtw]
+        3ce37800               ldr q0, [x0, x3, lsl #4]
+        b85fc002               ldur w2, [x0, #-4]
+        f8410402               ldr x2, [x0], #16
+        b8008c02               str w2, [x0, #8]!
+        a93e1002               stp x2, x4, [x0, #-32]
+        4cdfa800               ld1 {v0.4s, v1.4s}, [x0], #32
+        9940c002               ldapur w2, [x0, #12]
+        f9400000               ldr x0, [x0]
+        d65f03c0               ret");
+    let registers = [(0, 0x4000), (1, 0xffff_ffff), (3, 2)];
+    let expected = [
+        (Some(0x4018), 8, Read),
+        (Some(0x3fff), 1, Write),
+        (Some(0x4020), 16, Read),
+        (Some(0x3ffc), 4, Read),
+        (Some(0x3ff0), 8, Read),
+        (Some(0x4000), 4, Write),
+        (Some(0x3fe0), 16, Write),
+        (Some(0x3fe0), 32, Read),
+        (Some(0x400c), 4, Read),
+        (None, 8, Read),
+    ];
+    for (line, expected) in expected.into_iter().enumerate() {
+        assert_eq!(code.blamed(line + 1, &registers), Ok(expected), "line {line}");
+    }
+}
+
+#[test]
+fn aarch64_addresses_are_rebuilt_from_their_parts() {
+    let mut code = arm("
+        10000800               adr x0, #0x100
+        91010000               add x0, x0, #0x40
+        937c7c41               sbfiz x1, x2, #4, #32
+        8b010000               add x0, x0, x1
+        f9400400               ldr x0, [x0, #8]
+        d65f03c0               ret");
+    assert_eq!(code.blamed(5, &[(1, 0x30), (2, 3)]), Ok((Some(BIAS + START + 0x178), 8, Read)));
+    // adrp x0, one page on; ldr x0, [x0, #8]; ret
+    let mut code = arm("b0000000 \n f9400400 \n d65f03c0");
+    assert_eq!(code.blamed(2, &[]), Ok((Some(BIAS + 0x2008), 8, Read)));
+}
+
+#[test]
+fn aarch64_outlined_atomics_answer_on_both_paths() {
+    let mut code = arm("
+        34000070               cbz w16, #3
+        f8e00020               ldaddal x0, x0, [x1]
+        d65f03c0               ret
+        aa0003f0               mov x16, x0
+        c85ffc20               ldaxr x0, [x1]
+        8b100011               add x17, x0, x16
+        c80ffc31               stlxr w15, x17, [x1]
+        35ffffaf               cbnz w15, #4
+        d65f03c0               ret");
+    let registers = [(1, 0x4000)];
+    assert_eq!(code.blamed(2, &registers), Ok((Some(0x4000), 8, Modify)));
+    let both = [(Some(0x4000), 8, Read), (Some(0x4000), 8, Write)];
+    assert_eq!(code.outside_the_frame(5, &registers), both);
+    assert_eq!(code.blamed(8, &registers), Ok((Some(0x4000), 8, Write)));
+
+    let mut code = arm("
+        88e1fc22               casal w1, w2, [x1]
+        4864fc06               caspal x4, x5, x6, x7, [x0]
+        489ffc02               stlrh w2, [x0]
+        d65f03c0               ret");
+    assert_eq!(code.blamed(1, &[]), Ok((None, 4, Modify)));
+    assert_eq!(code.blamed(2, &[(0, 0x4000)]), Ok((Some(0x4000), 16, Modify)));
+    assert_eq!(code.blamed(3, &[(0, 0x4000)]), Ok((Some(0x4000), 2, Write)));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_bytes_decode_without_a_panic(
+        code in prop::collection::vec(any::<u8>(), 0..96),
+        start in prop_oneof![Just(START), Just(u64::MAX - 40)],
+    ) {
+        for architecture in [Architecture::X86_64, Architecture::Aarch64] {
+            let mut function = Function::decode(architecture, ElfAddress(start), &code).unwrap();
+            for offset in 0..code.len() as u64 {
+                let site = function.site(ElfAddress(start.wrapping_add(offset)));
+                prop_assert!(site.blamed.map_or(true, |index| index < site.accesses.len()));
+            }
+        }
+    }
+}
