@@ -63,9 +63,11 @@ impl Places {
     /// `program_counter` is the value of that register, which the state does not follow.
     pub(super) fn new(set: InstructionSet, state: &State, program_counter: Form) -> Self {
         let mut all = vec![(Place::Register(set.program_counter()), program_counter)];
-        all.extend(set.general_registers().map(|number| {
-            (Place::Register(number), state.registers[usize::from(number)].clone())
-        }));
+        all.extend(
+            set.general_registers().map(|number| {
+                (Place::Register(number), state.registers[usize::from(number)].clone())
+            }),
+        );
         let registers = all.len();
         let top = &state.registers[usize::from(set.stack_pointer())];
         // Slots below the stack pointer, in x86-64's red zone, are not copied into samples.

@@ -77,7 +77,8 @@ fn link_falls(blocks: &mut [Block], steps: &[Step]) {
         let unreached = !block.open && block.predecessors.iter().all(|from| *from == index);
         let dead = unreached && own.iter().all(|step| step.pace == Pace::Padding);
         block.open |= unreached;
-        let continues = |step: &Step| matches!(step.flow, Flow::Next | Flow::Call | Flow::Branch(_));
+        let continues =
+            |step: &Step| matches!(step.flow, Flow::Next | Flow::Call | Flow::Branch(_));
         falls_in = !dead && own.last().is_some_and(continues);
     }
 }

@@ -17,9 +17,15 @@ pub(super) enum Meaning {
     LoadBias,
     ThreadPointer,
     /// What a register holds on entry to a block whose predecessors disagree about it.
-    Entry { block: usize, register: Register },
+    Entry {
+        block: usize,
+        register: Register,
+    },
     /// What a step left in a register.
-    Result { step: usize, register: Register },
+    Result {
+        step: usize,
+        register: Register,
+    },
     /// The low half of another value, widened.
     Extended(Extend, Form),
 }

@@ -133,7 +133,8 @@ impl Function {
     ) -> Vec<(Beyond, Place)> {
         let state = self.state_before(step);
         let pc = ElfAddress(self.steps[step].address);
-        let at = |register: u8, offset| object.place_at(pc, self.set.dwarf_number(register)?, offset);
+        let at =
+            |register: u8, offset| object.place_at(pc, self.set.dwarf_number(register)?, offset);
         let in_registers = self.set.general_registers().filter_map(|register| {
             let beyond = Beyond::of(address, &state.registers[usize::from(register)])?;
             Some((beyond, beyond.index(at(register, beyond.offset)?)))

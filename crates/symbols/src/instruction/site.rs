@@ -79,7 +79,11 @@ impl Function {
     /// What a sample with its program counter at `pc` says.
     pub fn site(&mut self, pc: ElfAddress) -> Site {
         let Some(at) = self.step_at(pc.0) else {
-            return Site { accesses: Vec::new(), blamed: Err(Refusal::NoInstruction), polls: false };
+            return Site {
+                accesses: Vec::new(),
+                blamed: Err(Refusal::NoInstruction),
+                polls: false,
+            };
         };
         let (behind, ahead) = if self.steps[at].pace == Pace::Repeats {
             (vec![at], Vec::new())
@@ -169,7 +173,8 @@ impl Function {
     fn blame(&self, behind: &[usize]) -> Result<(usize, usize), Refusal> {
         let slow = behind.iter().position(|step| self.steps[*step].pace == Pace::Slow);
         let recent = &behind[..behind.len().min(SKID).min(slow.unwrap_or(SKID))];
-        let likeliest = self.operands(recent, true).min_by_key(|found| self.is_local(self.operand(found)));
+        let likeliest =
+            self.operands(recent, true).min_by_key(|found| self.is_local(self.operand(found)));
         match likeliest {
             Some(found) => Ok((found.step, found.operand)),
             None if behind.is_empty() => Err(Refusal::UnknownPath),

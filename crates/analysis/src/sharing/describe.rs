@@ -1,0 +1,153 @@
+//! Puts names to a contended line's threads, code and data.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use hwtally_symbols::demangle;
+
+use super::callers::Callers;
+use super::line::{Contended, Rival, Row, RowKey};
+use super::{Access, Code, DataNames, Frame, Line, Stack};
+use crate::symbols::Symbols;
+use crate::timeline::{Location, ObjectKind};
+
+const LIBRARY_BINARIES: [&str; 8] =
+    ["libc.so", "libc-", "libpthread", "libstdc++", "libc++", "libgcc_s", "libatomic", "libgomp"];
+const LIBRARY_SOURCES: [&str; 4] = ["/usr/include/", "/usr/lib/", "/rustc/", "/rust/deps/"];
+const LIBRARY_FUNCTIONS: [&str; 7] =
+    ["std::", "core::", "alloc::", "__gnu_cxx::", "__gthread_", "__aarch64_", "pthread_"];
+
+pub(super) struct Describer<'a> {
+    symbols: &'a Symbols<'a>,
+    line_size: u64,
+    source_lines: bool,
+    callers: Callers,
+    names: DataNames<'a>,
+    code: HashMap<Location, Arc<Code>>,
+}
+
+impl<'a> Describer<'a> {
+    pub(super) fn new(
+        symbols: &'a Symbols<'a>,
+        line_size: u64,
+        source_lines: bool,
+        callers: Callers,
+    ) -> Self {
+        let (names, code) = (DataNames::new(symbols), HashMap::new());
+        Self { symbols, line_size, source_lines, callers, names, code }
+    }
+
+    pub(super) fn line(&mut self, line: Contended, share: f64) -> Option<Line> {
+        let recording = self.symbols.recording();
+        let busiest = line.rows.iter().max_by_key(|(_, row)| row.counts.samples)?.1.witness;
+        let mapping = recording.timeline().mapping(busiest.space, busiest.moment, busiest.address);
+        let rivals = line.rivals.and_then(|[one, other]| {
+            let mut rows = [row_of(&line.rows, one)?, row_of(&line.rows, other)?];
+            rows.sort_unstable();
+            Some(rows)
+        });
+        let accesses = line.rows.iter().map(|(key, row)| self.access(line.number, *key, row));
+        let mut accesses: Vec<Access> = accesses.collect();
+        share_names(&mut accesses);
+        Some(Line {
+            address: busiest.address & !(self.line_size - 1),
+            nodes: distinct(line.physical.iter().filter_map(|at| recording.node_of_memory(*at))),
+            region: mapping.map(|mapping| recording.timeline().object(mapping.object).path.clone()),
+            verdict: line.verdict,
+            rivals,
+            share,
+            counts: line.counts(),
+            accesses,
+            physical: line.physical,
+            counters: line.counters,
+        })
+    }
+
+    fn access(&mut self, line: usize, key: RowKey, row: &Row) -> Access {
+        let (recording, witness) = (self.symbols.recording(), row.witness);
+        let stacks = self.callers.remove(&(line, key)).unwrap_or_default();
+        let calls = stacks.first().map_or(&[][..], |(calls, _)| calls);
+        let global = self.names.global(witness.space, witness.moment, witness.address);
+        let field = global.or_else(|| witness.exact.then(|| self.names.member(key.code, calls))?);
+        let stacks = stacks.iter().map(|(calls, samples)| Stack {
+            samples: *samples,
+            callers: calls.iter().map(|call| self.code(*call)).collect(),
+        });
+        Access {
+            stacks: stacks.collect(),
+            offset: key.offset,
+            size: row.size,
+            pid: witness.task.pid,
+            tid: key.tid,
+            comm: recording.timeline().comm(witness.task).into_owned(),
+            data: field.map(|field| field.path),
+            ip: witness.ip,
+            code: self.code(key.code),
+            cpus: row.cpus.to_vec(),
+            nodes: distinct(row.cpus.iter().filter_map(|cpu| recording.node_of_cpu(*cpu))),
+            reads: row.counts.loads.samples > 0,
+            writes: row.writes,
+            counts: row.counts,
+        }
+    }
+
+    fn code(&mut self, location: Location) -> Arc<Code> {
+        let new = || Arc::new(code(self.symbols, location, self.source_lines));
+        self.code.entry(location).or_insert_with(new).clone()
+    }
+}
+
+fn code(symbols: &Symbols, location: Location, source_lines: bool) -> Code {
+    let mapped = symbols.recording().timeline().object(location.object);
+    let object = mapped.name();
+    let symbol = symbols.symbol_at(location).map(|(symbol, _)| symbols.name(symbol));
+    let starts = |text: &str, any: &[&str]| any.iter().any(|start| text.starts_with(start));
+    let frame = |function: Option<String>, source: Option<(String, u32)>| {
+        let library = starts(&object, &LIBRARY_BINARIES)
+            || source.as_ref().is_some_and(|(file, _)| starts(file, &LIBRARY_SOURCES))
+            || function
+                .as_ref()
+                .is_some_and(|name| starts(name.trim_start_matches('<'), &LIBRARY_FUNCTIONS));
+        Frame { function, source, library }
+    };
+    let binary = symbols.elf_address(location).filter(|_| source_lines);
+    let inlined = binary.map_or(Vec::new(), |(elf, address)| elf.frames_at(address));
+    let frames = inlined.into_iter().map(|found| {
+        let function = found.function.map(|name| demangle(&name).into_owned());
+        let source = found.source.filter(|source| source.line > 0);
+        frame(function.or(symbol.clone()), source.map(|at| (at.file.to_owned(), at.line)))
+    });
+    let mut frames: Vec<Frame> = frames.collect();
+    if frames.is_empty() {
+        frames.push(frame(symbol.clone(), None));
+    }
+    let kernel = matches!(mapped.kind, ObjectKind::Kernel | ObjectKind::Module);
+    Code { object, offset: location.offset, kernel, symbol, frames }
+}
+
+/// The rival's row: at its offset if there is one, and the one where it waits most.
+fn row_of(rows: &[(RowKey, Row)], rival: Rival) -> Option<usize> {
+    let own = rows.iter().enumerate().filter(|(_, (key, _))| key.tid == rival.tid);
+    let best = own.max_by_key(|(_, (key, row))| {
+        (key.offset == rival.offset, row.counts.waits.samples, row.counts.samples)
+    });
+    best.map(|(index, _)| index)
+}
+
+/// Debug information may name a member at one instruction and not at the next.
+fn share_names(accesses: &mut [Access]) {
+    for same in accesses.chunk_by_mut(|one, other| one.offset == other.offset) {
+        let named = same.iter().filter(|access| access.data.is_some());
+        let name = named.max_by_key(|access| access.counts.samples).and_then(|a| a.data.clone());
+        for access in same.iter_mut().filter(|access| access.data.is_none()) {
+            access.data.clone_from(&name);
+        }
+    }
+}
+
+fn distinct(values: impl Iterator<Item = u32>) -> Vec<u32> {
+    let mut values: Vec<u32> = values.collect();
+    values.sort_unstable();
+    values.dedup();
+    values
+}

@@ -1,0 +1,300 @@
+//! Tells false sharing from true by the bytes that two threads use.
+
+use std::f64::consts::LN_2;
+
+use smallvec::SmallVec;
+
+use super::Verdict;
+use super::line::Rival;
+
+/// Samples on each side that a verdict needs.
+const FEWEST: u64 = 4;
+/// The most that chance may explain, before bytes that only one thread was seen on count as its own.
+const CHANCE: f64 = 0.002;
+/// A kind of sharing is negligible when the other kind has this many times its samples.
+const NEGLIGIBLE: u64 = 9;
+/// A field that gets under one in this many of a thread's samples does not show what it is after.
+const INCIDENTAL: u64 = 50;
+
+/// A line's bytes, a bit each. In a line of over 128 bytes, neighbours share a bit.
+pub(super) type Bytes = u128;
+
+#[derive(Clone, Copy, Debug)]
+struct Field {
+    bytes: Bytes,
+    offset: u16,
+    samples: u64,
+    writes: u64,
+}
+
+/// How often one thread was seen on each part of a line.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Footprint(SmallVec<[Field; 2]>);
+
+impl Footprint {
+    /// Counts `samples` accesses, which are cut off at the end of the line.
+    pub(super) fn add(
+        &mut self,
+        line_size: u64,
+        (offset, size): (u16, u16),
+        samples: u64,
+        writes: bool,
+    ) {
+        let grain = line_size.div_ceil(Bytes::BITS.into());
+        let last = (u64::from(offset) + u64::from(size.max(1))).min(line_size) - 1;
+        let bytes = Bytes::MAX << (u64::from(offset) / grain) & Bytes::MAX >> (127 - last / grain);
+        self.insert(Field { bytes, offset, samples, writes: if writes { samples } else { 0 } });
+    }
+
+    pub(super) fn absorb(&mut self, other: &Self) {
+        other.0.iter().for_each(|field| self.insert(*field));
+    }
+
+    fn insert(&mut self, field: Field) {
+        match self.0.iter_mut().find(|own| own.bytes == field.bytes) {
+            Some(own) => {
+                own.samples += field.samples;
+                own.writes += field.writes;
+            }
+            None => self.0.push(field),
+        }
+    }
+
+    pub(super) fn touched(&self) -> Bytes {
+        self.0.iter().fold(0, |bytes, field| bytes | field.bytes)
+    }
+
+    pub(super) fn written(&self) -> Bytes {
+        self.0.iter().filter(|field| field.writes > 0).fold(0, |bytes, field| bytes | field.bytes)
+    }
+
+    fn samples(&self) -> u64 {
+        self.samples_on(Bytes::MAX)
+    }
+
+    fn on(&self, bytes: Bytes) -> impl Iterator<Item = &Field> {
+        self.0.iter().filter(move |field| field.bytes & bytes != 0)
+    }
+
+    fn samples_on(&self, bytes: Bytes) -> u64 {
+        self.on(bytes).map(|field| field.samples).sum()
+    }
+
+    /// The bytes of the fields that lie wholly outside `bytes`.
+    fn outside(&self, bytes: Bytes) -> Bytes {
+        self.0
+            .iter()
+            .filter(|field| field.bytes & bytes == 0)
+            .fold(0, |all, field| all | field.bytes)
+    }
+
+    fn busiest_on(&self, bytes: Bytes) -> u16 {
+        let busiest = self.on(bytes).max_by_key(|field| (field.samples, !field.offset));
+        busiest.map_or(0, |field| field.offset)
+    }
+
+    /// Without the occasional look at data that the other thread writes.
+    fn without_glances(&self, written_by_other: Bytes) -> Self {
+        let mut kept = self.clone();
+        let all = self.samples();
+        kept.0.retain(|field| {
+            field.writes > 0
+                || field.bytes & written_by_other == 0
+                || field.samples * INCIDENTAL >= all
+        });
+        kept
+    }
+}
+
+/// How many samples on the weaker side support a kind of sharing, and where the two sides are.
+#[derive(Clone, Copy, Debug, Default)]
+struct Support {
+    samples: u64,
+    offsets: [u16; 2],
+}
+
+impl Support {
+    fn of(sides: [&Footprint; 2], bytes: [Bytes; 2]) -> Self {
+        Self {
+            samples: sides[0].samples_on(bytes[0]).min(sides[1].samples_on(bytes[1])),
+            offsets: [0, 1].map(|side| sides[side].busiest_on(bytes[side])),
+        }
+    }
+}
+
+/// What two threads' footprints say.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Relation {
+    apart: Support,
+    together: Support,
+}
+
+impl Relation {
+    /// `tries` is the number of such comparisons that had the same chance to mislead.
+    pub(super) fn between([one, other]: [&Footprint; 2], tries: usize) -> Self {
+        let sides = [&one.without_glances(other.written()), &other.without_glances(one.written())];
+        let (touched, written) = (sides.map(Footprint::touched), sides.map(Footprint::written));
+        let contested = written[0] & touched[1] | written[1] & touched[0];
+        let together = Support::of(sides, [contested; 2]);
+        let limit = (CHANCE / tries as f64).ln();
+        let candidates = [bystander(sides, contested, limit), separate_writers(sides, limit)];
+        let apart = candidates.into_iter().flatten().max_by_key(|support| support.samples);
+        Self { apart: apart.unwrap_or_default(), together }
+    }
+}
+
+/// One thread writes bytes that the other never touches, and so disturbs the other's.
+fn bystander(sides: [&Footprint; 2], contested: Bytes, limit: f64) -> Option<Support> {
+    let own = [0, 1].map(|side| sides[side].outside(sides[1 - side].touched()));
+    let seen = sides.map(Footprint::samples);
+    let by_chance = (0..2).map(|side| {
+        log_chance(sides[side].on(own[side]).map(|field| field.samples), seen[side], seen[1 - side])
+    });
+    (by_chance.sum::<f64>() <= limit).then_some(())?;
+    let supports = [0, 1].map(|writer| {
+        let victim = sides[1 - writer];
+        // A thread that fetches the line for shared data anyway loses nothing on constants in it.
+        let comes_anyway = victim.samples_on(contested) * NEGLIGIBLE > victim.samples();
+        let mut bytes = [if comes_anyway { own[1 - writer] } else { victim.outside(contested) }; 2];
+        bytes[writer] = own[writer] & sides[writer].written();
+        Support::of(sides, bytes)
+    });
+    supports.into_iter().max_by_key(|support| support.samples)
+}
+
+/// Each thread is the only writer of some bytes, as of a queue's head and tail, whoever reads them.
+fn separate_writers(sides: [&Footprint; 2], limit: f64) -> Option<Support> {
+    let own =
+        [0, 1].map(|side| sides[side].written() & sides[side].outside(sides[1 - side].written()));
+    let writes = |side: usize, bytes| sides[side].on(bytes).map(|field| field.writes);
+    let seen = [0, 1].map(|side| writes(side, Bytes::MAX).sum::<u64>());
+    let by_chance = (0..2).map(|side| {
+        log_chance(writes(side, own[side]).filter(|count| *count > 0), seen[side], seen[1 - side])
+    });
+    (own[0] != 0 && own[1] != 0 && by_chance.sum::<f64>() <= limit).then_some(())?;
+    let by_both = own.map(|bytes| sides[0].samples_on(bytes) + sides[1].samples_on(bytes));
+    Some(Support { samples: by_both[0].min(by_both[1]), ..Support::of(sides, own) })
+}
+
+/// The logarithm of the chance that fields with these counts would each show one thread alone, if
+/// both used them alike. The factor of two allows for its being either thread.
+fn log_chance(counts: impl Iterator<Item = u64>, own: u64, other: u64) -> f64 {
+    let share = own as f64 / (own + other) as f64;
+    counts.map(|count| LN_2 + count as f64 * share.ln()).sum()
+}
+
+/// The relations of all the pairs of threads that contend for one line.
+#[derive(Default)]
+pub(super) struct Judgement {
+    apart: Case,
+    together: Case,
+}
+
+#[derive(Default)]
+struct Case {
+    samples: u64,
+    strongest: Option<(u64, [Rival; 2])>,
+}
+
+impl Case {
+    fn add(&mut self, tids: [u32; 2], support: Support) {
+        self.samples += support.samples;
+        if support.samples > self.strongest.map_or(0, |(samples, _)| samples) {
+            let rivals =
+                [0, 1].map(|side| Rival { tid: tids[side], offset: support.offsets[side] });
+            self.strongest = Some((support.samples, rivals));
+        }
+    }
+}
+
+impl Judgement {
+    pub(super) fn add(&mut self, tids: [u32; 2], relation: Relation) {
+        self.apart.add(tids, relation.apart);
+        self.together.add(tids, relation.together);
+    }
+
+    /// The verdict, and the pair of threads that shows it best.
+    pub(super) fn verdict(&self) -> (Verdict, Option<[Rival; 2]>) {
+        let stands = |case: &Case, other: &Case| {
+            case.samples >= FEWEST && case.samples * NEGLIGIBLE > other.samples
+        };
+        let rivals = |case: &Case| case.strongest.map(|(_, rivals)| rivals);
+        match (stands(&self.apart, &self.together), stands(&self.together, &self.apart)) {
+            (true, false) => (Verdict::FalseSharing, rivals(&self.apart)),
+            (true, true) => (Verdict::Mixed, rivals(&self.apart)),
+            (false, true) => (Verdict::TrueSharing, rivals(&self.together)),
+            (false, false) => (Verdict::Unknown, None),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const READ: bool = false;
+    const WRITE: bool = true;
+
+    /// Each thread's eight-byte accesses, as (offset, samples, direction).
+    fn verdict(one: &[(u16, u64, bool)], other: &[(u16, u64, bool)]) -> Verdict {
+        let [one, other] = [one, other].map(|accesses| {
+            let mut footprint = Footprint::default();
+            for &(offset, samples, writes) in accesses {
+                footprint.add(64, (offset, 8), samples, writes);
+            }
+            footprint
+        });
+        let both_ways = [[&one, &other], [&other, &one]].map(|sides| {
+            let mut judgement = Judgement::default();
+            judgement.add([1, 2], Relation::between(sides, 1));
+            judgement.verdict().0
+        });
+        assert_eq!(both_ways[0], both_ways[1]);
+        both_ways[0]
+    }
+
+    #[test]
+    fn separate_bytes_are_false_sharing_only_with_a_writer() {
+        assert_eq!(verdict(&[(0, 50, WRITE)], &[(8, 50, WRITE)]), Verdict::FalseSharing);
+        assert_eq!(verdict(&[(0, 5000, WRITE)], &[(56, 9, READ)]), Verdict::FalseSharing);
+        assert_eq!(verdict(&[(0, 50, READ)], &[(8, 50, READ)]), Verdict::Unknown);
+    }
+
+    #[test]
+    fn overlapping_bytes_are_true_sharing() {
+        assert_eq!(verdict(&[(0, 50, WRITE)], &[(0, 50, READ)]), Verdict::TrueSharing);
+        assert_eq!(verdict(&[(0, 50, WRITE)], &[(4, 50, WRITE)]), Verdict::TrueSharing);
+    }
+
+    #[test]
+    fn a_few_samples_that_happen_not_to_meet_prove_nothing() {
+        assert_eq!(verdict(&[(0, 3, WRITE)], &[(8, 3, WRITE)]), Verdict::Unknown);
+        let scattered = |start| [0, 8, 16, 24].map(|offset| (start + offset, 1, WRITE));
+        assert_eq!(verdict(&scattered(0), &scattered(32)), Verdict::Unknown);
+    }
+
+    #[test]
+    fn a_constant_that_both_read_suffers_from_one_threads_counter() {
+        let counting = [(0, 50, WRITE), (8, 50, READ)];
+        assert_eq!(verdict(&counting, &[(8, 50, READ)]), Verdict::FalseSharing);
+        assert_eq!(verdict(&counting, &[(8, 500, READ), (0, 2, READ)]), Verdict::FalseSharing);
+    }
+
+    #[test]
+    fn a_lock_and_what_it_guards_are_true_sharing() {
+        let (lock, kind) = ((0, 200, WRITE), (16, 150, READ));
+        assert_eq!(verdict(&[lock, kind, (40, 30, WRITE)], &[lock, kind]), Verdict::TrueSharing);
+    }
+
+    #[test]
+    fn a_message_and_its_flag_are_true_sharing() {
+        let sender = [(0, 40, WRITE), (8, 40, WRITE), (16, 40, WRITE)];
+        assert_eq!(verdict(&sender, &[(0, 900, READ)]), Verdict::TrueSharing);
+    }
+
+    #[test]
+    fn the_two_ends_of_a_queue_are_mixed() {
+        let producer = [(8, 30, WRITE), (0, 200, READ)];
+        assert_eq!(verdict(&producer, &[(0, 30, WRITE), (8, 200, READ)]), Verdict::Mixed);
+    }
+}

@@ -1,0 +1,153 @@
+//! Decides from their timing whether two threads that use a line contend for it.
+//!
+//! While both run, threads that contend use the line independently of each other: a sample of one
+//! on the line has samples of the other on it shortly before and shortly after, about as often as
+//! chance predicts. Threads that take turns have almost none. "Shortly" is the smallest window in
+//! which chance predicts enough to tell, so busy lines are judged at the sampling period and quiet
+//! ones over a longer time.
+
+use crate::sharing::footprint::Footprint;
+
+/// The windows, in sampling periods.
+const WINDOWS: [u64; 6] = [1, 2, 4, 8, 16, 32];
+/// A window is used if chance predicts this many enclosed samples in it.
+const AMPLE: f64 = 16.0;
+/// Failing that, the one that predicts most, if it is at least this many.
+const BARELY_ENOUGH: f64 = 6.0;
+/// The part of the prediction that must come true.
+const FULFILLED: f64 = 0.4;
+/// Samples on the line that each thread needs.
+pub(super) const FEWEST: u64 = 8;
+/// The part of their time together that each must spend at the line.
+const LEAST_PRESENCE: f64 = 0.01;
+/// A plain store does not hold its thread up, so it is sampled far less often than it is made.
+const LEAST_PRESENCE_OF_STORES: f64 = 0.0025;
+/// The part of the two threads' whole run that must be spent contending.
+const LEAST_SHARE: f64 = 0.002;
+/// Threads that each poll elsewhere for this part of their time may be waiting for their turns.
+const POLLING: f64 = 0.25;
+
+/// What one thread did on a line while the other was running.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Side {
+    pub(super) footprint: Footprint,
+    pub(super) samples: u64,
+    /// Those with a store that is not atomic.
+    pub(super) plain_stores: u64,
+    /// Those in a loop that polls.
+    pub(super) polls: u64,
+}
+
+/// Two threads, whatever lines they use.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Company {
+    /// How long they ran at once, in sampling periods.
+    pub(super) periods: f64,
+    /// Each one's samples in loops that poll, in that time.
+    pub(super) polls: [u64; 2],
+    /// All the samples of both.
+    pub(super) samples: u64,
+}
+
+impl Company {
+    pub(super) fn add(&mut self, other: &Self) {
+        self.periods += other.periods;
+        self.polls = [0, 1].map(|side| self.polls[side] + other.polls[side]);
+        self.samples += other.samples;
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Enclosed {
+    predicted: f64,
+    seen: u64,
+}
+
+/// Two threads on a line. Encounters that are alike can be added up and judged as one.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Encounter {
+    pub(super) sides: [Side; 2],
+    enclosed: [Enclosed; WINDOWS.len()],
+}
+
+/// From the least suspicious to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Outcome {
+    NeverTogether,
+    Seldom,
+    InTurns,
+    Contend,
+}
+
+impl Encounter {
+    /// `times` are each side's samples on the line, in order, on the clock of their time together.
+    pub(super) fn new(sides: [Side; 2], times: [&[u64]; 2], period: u64, periods: f64) -> Self {
+        let mut enclosed = [Enclosed::default(); WINDOWS.len()];
+        for (own, other) in [(times[0], times[1]), (times[1], times[0])] {
+            let absent = 1.0 - (other.len() as f64 / periods).min(1.0);
+            let gaps: Vec<u64> = own.iter().filter_map(|time| wider_gap(other, *time)).collect();
+            // In a window that is long beside the time together, the edges would spoil the count.
+            let usable = WINDOWS.into_iter().filter(|window| (*window * 6) as f64 <= periods);
+            for (window, tally) in usable.zip(&mut enclosed) {
+                let reach = period.saturating_mul(window).saturating_add(period / 10);
+                tally.predicted += own.len() as f64 * (1.0 - absent.powi(window as i32)).powi(2);
+                tally.seen += gaps.iter().filter(|gap| **gap <= reach).count() as u64;
+            }
+        }
+        Self { sides, enclosed }
+    }
+
+    pub(super) fn absorb(&mut self, other: &Self) {
+        for (own, other) in self.sides.iter_mut().zip(&other.sides) {
+            own.footprint.absorb(&other.footprint);
+            own.samples += other.samples;
+            own.plain_stores += other.plain_stores;
+            own.polls += other.polls;
+        }
+        for (own, other) in self.enclosed.iter_mut().zip(other.enclosed) {
+            *own = Enclosed {
+                predicted: own.predicted + other.predicted,
+                seen: own.seen + other.seen,
+            };
+        }
+    }
+
+    pub(super) fn samples(&self) -> u64 {
+        self.sides[0].samples + self.sides[1].samples
+    }
+
+    pub(super) fn outcome(&self, company: &Company) -> Outcome {
+        let present = |side: &Side| {
+            side.samples >= FEWEST
+                && (side.samples as f64 >= LEAST_PRESENCE * company.periods
+                    || side.plain_stores as f64 >= LEAST_PRESENCE_OF_STORES * company.periods)
+        };
+        let matters = self.samples() as f64 >= LEAST_SHARE * company.samples as f64;
+        let ample = self.enclosed.iter().find(|tally| tally.predicted >= AMPLE);
+        let fullest = self.enclosed.iter().max_by(|a, b| a.predicted.total_cmp(&b.predicted));
+        let tally = ample.or(fullest).filter(|tally| tally.predicted >= BARELY_ENOUGH);
+        match tally.filter(|_| matters && self.sides.iter().all(present)) {
+            _ if company.periods < FEWEST as f64 => Outcome::NeverTogether,
+            None => Outcome::Seldom,
+            Some(tally) if (tally.seen as f64) < FULFILLED * tally.predicted => Outcome::InTurns,
+            Some(_) if self.may_wait_for_turns(company) => Outcome::InTurns,
+            Some(_) => Outcome::Contend,
+        }
+    }
+
+    /// Turns that are shorter than the sampling period do not show in the timing. What shows is
+    /// that each thread spins elsewhere, and that their times at the line fit side by side.
+    fn may_wait_for_turns(&self, company: &Company) -> bool {
+        let spins = |side: usize| {
+            company.polls[side].saturating_sub(self.sides[side].polls) as f64
+                >= POLLING * company.periods
+        };
+        spins(0) && spins(1) && self.samples() as f64 <= 1.2 * company.periods
+    }
+}
+
+/// The longer of the distances from `time` to the nearest of `times` on each side.
+fn wider_gap(times: &[u64], time: u64) -> Option<u64> {
+    let (before, after) = times.split_at(times.partition_point(|other| *other < time));
+    Some((time - before.last()?).max(after.first()? - time))
+}

@@ -1,0 +1,101 @@
+//! When each thread was on a CPU, judged from the spacing of its samples.
+//!
+//! A thread's timer runs only while the thread does. So two samples one period apart show that it
+//! ran all the time between them, and no record of context switches is needed.
+
+use std::ops::RangeInclusive;
+
+/// Timers are late by a varying amount. Two threads whose gaps are both within this many tenths of
+/// the period each ran for over half of that time, and so cannot have been taking turns.
+const SLACK_TENTHS: u64 = 14;
+
+/// One sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Tick {
+    pub(super) time: u64,
+    pub(super) cpu: u32,
+    /// It was in a loop that waits for memory to change.
+    pub(super) polls: bool,
+}
+
+/// One thread's time on CPUs.
+#[derive(Debug, Default)]
+pub(super) struct Running {
+    ticks: Vec<Tick>,
+    /// Each is without a break, on one CPU.
+    spells: Vec<(RangeInclusive<u64>, u32)>,
+}
+
+impl Running {
+    pub(super) fn new(mut ticks: Vec<Tick>, period: u64) -> Self {
+        ticks.sort_unstable();
+        let longest = period.saturating_mul(SLACK_TENTHS) / 10;
+        let chains =
+            ticks.chunk_by(|one, next| one.cpu == next.cpu && next.time - one.time <= longest);
+        let spells = chains.filter_map(|chain| match chain {
+            [first, .., last] => Some((first.time..=last.time, first.cpu)),
+            _ => None,
+        });
+        Self { spells: spells.collect(), ticks }
+    }
+
+    pub(super) fn samples(&self) -> u64 {
+        self.ticks.len() as u64
+    }
+
+    /// When this thread and `other` both ran, on different CPUs.
+    pub(super) fn alongside(&self, other: &Self) -> Together {
+        let mut together = Together::default();
+        let (mut ours, mut theirs) = (&self.spells[..], &other.spells[..]);
+        while let ([(own, own_cpu), ..], [(their, their_cpu), ..]) = (ours, theirs) {
+            let (start, end) = (*own.start().max(their.start()), *own.end().min(their.end()));
+            if start < end && own_cpu != their_cpu {
+                together.spans.push((start..=end, together.length));
+                together.length += end - start;
+            }
+            if own.end() <= their.end() {
+                ours = &ours[1..];
+            } else {
+                theirs = &theirs[1..];
+            }
+        }
+        together
+    }
+
+    /// How many of its samples within `together` were polling.
+    pub(super) fn polls_within(&self, together: &Together) -> u64 {
+        self.ticks.iter().filter(|tick| tick.polls && together.clock(tick.time).is_some()).count()
+            as u64
+    }
+}
+
+/// The time that two threads ran at once.
+#[derive(Debug, Default)]
+pub(super) struct Together {
+    /// Each with the length of those before it.
+    spans: Vec<(RangeInclusive<u64>, u64)>,
+    /// In nanoseconds.
+    pub(super) length: u64,
+}
+
+impl Together {
+    /// `time` on a clock that stands still while either thread does; nothing at such a time.
+    pub(super) fn clock(&self, time: u64) -> Option<u64> {
+        let (span, before) =
+            self.spans.get(self.spans.partition_point(|(span, _)| *span.end() < time))?;
+        Some(before + time.checked_sub(*span.start())?)
+    }
+}
+
+/// How many samples were taken while two threads or more were running.
+pub(super) fn concurrent_samples<'a>(threads: impl Iterator<Item = &'a Running> + Clone) -> u64 {
+    let spells = threads.clone().flat_map(|thread| &thread.spells);
+    let (mut starts, mut ends): (Vec<u64>, Vec<u64>) =
+        spells.map(|(spell, _)| (*spell.start(), *spell.end())).unzip();
+    starts.sort_unstable();
+    ends.sort_unstable();
+    let running_at = |time| {
+        starts.partition_point(|start| *start <= time) - ends.partition_point(|end| *end < time)
+    };
+    threads.flat_map(|thread| &thread.ticks).filter(|tick| running_at(tick.time) > 1).count() as u64
+}

@@ -1,0 +1,145 @@
+//! What makes two addresses the same cache line, and the samples gathered for one.
+
+use hwtally_format::data_source::C2cCounters;
+use smallvec::SmallVec;
+
+use super::{Counts, Verdict};
+use crate::recording::Sample;
+use crate::timeline::{Location, Mapping, SpaceId, Task};
+
+/// Whose memory an address is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Owner {
+    Kernel,
+    /// Processes for which nothing was recorded have one space between them, hence the pid.
+    Process(SpaceId, u32),
+    File {
+        device: u64,
+        inode: u64,
+    },
+    /// A shared mapping with no inode, which only a fork can pass on.
+    Inherited(SpaceId, u64),
+}
+
+/// A cache line, as far as virtual addresses can tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct LineId {
+    owner: Owner,
+    start: u64,
+}
+
+impl LineId {
+    /// The line of `address` in the sample's process, where `mapping` lies over it.
+    pub(super) fn of(sample: &Sample, mapping: Option<&Mapping>, address: u64, size: u64) -> Self {
+        let start = address - address % size;
+        let Some(shared) = mapping.filter(|mapping| mapping.shared == Some(true)) else {
+            let process = Owner::Process(sample.space, sample.task.pid);
+            return Self { owner: if address >> 63 == 1 { Owner::Kernel } else { process }, start };
+        };
+        match shared.inode.filter(|identity| *identity != (0, 0)) {
+            Some((device, inode)) => Self {
+                owner: Owner::File { device, inode },
+                start: start.wrapping_sub(shared.addresses.start).wrapping_add(shared.page_offset),
+            },
+            None => Self { owner: Owner::Inherited(shared.space, shared.moment), start },
+        }
+    }
+
+    /// Whether it may have another address elsewhere.
+    pub(super) fn is_in_file(self) -> bool {
+        matches!(self.owner, Owner::File { .. })
+    }
+}
+
+/// One thread's use of one offset, from one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct RowKey {
+    pub(super) offset: u16,
+    pub(super) tid: u32,
+    pub(super) code: Location,
+}
+
+/// One sample's circumstances, by which a row is named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Witness {
+    pub(super) moment: u64,
+    pub(super) task: Task,
+    pub(super) space: SpaceId,
+    pub(super) address: u64,
+    pub(super) ip: u64,
+    /// The instruction at `ip` made the access, and is not just near it.
+    pub(super) exact: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Row {
+    /// The latest, by which time threads have their names.
+    pub(super) witness: Witness,
+    pub(super) counts: Counts,
+    pub(super) cpus: SmallVec<[u32; 4]>,
+    pub(super) size: Option<u16>,
+    pub(super) writes: bool,
+}
+
+impl Row {
+    pub(super) fn new(witness: Witness, counts: Counts, cpu: Option<u32>) -> Self {
+        let writes = counts.stores > 0;
+        Self { witness, counts, cpus: cpu.into_iter().collect(), size: None, writes }
+    }
+
+    pub(super) fn absorb(&mut self, other: &Self) {
+        self.witness = self.witness.max(other.witness);
+        self.counts.add(&other.counts);
+        self.size = self.size.max(other.size);
+        self.writes |= other.writes;
+        for cpu in &other.cpus {
+            if let Err(at) = self.cpus.binary_search(cpu) {
+                self.cpus.insert(at, *cpu);
+            }
+        }
+    }
+}
+
+/// A thread, and the offset at which it contends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Rival {
+    pub(super) tid: u32,
+    pub(super) offset: u16,
+}
+
+/// A contended line before anything in it has a name.
+pub(super) struct Contended {
+    /// Tells it from the others when samples are looked at again.
+    pub(super) number: usize,
+    pub(super) verdict: Verdict,
+    pub(super) rivals: Option<[Rival; 2]>,
+    pub(super) physical: Vec<u64>,
+    pub(super) counters: Option<Box<C2cCounters>>,
+    /// Sorted, and never empty.
+    pub(super) rows: Vec<(RowKey, Row)>,
+}
+
+impl Contended {
+    pub(super) fn new(number: usize) -> Self {
+        let (rivals, physical, counters, rows) = Default::default();
+        Self { number, verdict: Verdict::Unknown, rivals, physical, counters, rows }
+    }
+
+    /// Sorts the rows, and makes one of those with the same key.
+    pub(super) fn merge_rows(&mut self) {
+        self.rows.sort_unstable_by_key(|(key, _)| *key);
+        self.rows.dedup_by(|(key, row), (kept_key, kept)| {
+            let same = key == kept_key;
+            if same {
+                kept.absorb(row);
+            }
+            same
+        });
+    }
+
+    pub(super) fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        self.rows.iter().for_each(|(_, row)| counts.add(&row.counts));
+        counts
+    }
+}

@@ -1,0 +1,97 @@
+//! Names the data that an access is to.
+
+use hashbrown::HashMap;
+use hwtally_symbols::instruction::Argument;
+use hwtally_symbols::{ElfAddress, Field};
+
+use super::functions::Functions;
+use crate::symbols::Symbols;
+use crate::timeline::{Location, SpaceId};
+
+/// A pointer is followed up through this many callers.
+const MOST_CALLERS: usize = 4;
+
+/// Names data in source terms, and remembers what it has worked out.
+pub struct DataNames<'a> {
+    symbols: &'a Symbols<'a>,
+    functions: Functions<'a>,
+    by_code: HashMap<Vec<Location>, Option<Field>>,
+}
+
+impl<'a> DataNames<'a> {
+    /// Decodes nothing yet.
+    pub fn new(symbols: &'a Symbols<'a>) -> Self {
+        Self { symbols, functions: Functions::new(symbols), by_code: HashMap::new() }
+    }
+
+    /// The global at an address: `stats.tx`, `slots[3].count`, or `stats+0x8` without DWARF.
+    pub fn global(&self, space: SpaceId, moment: u64, address: u64) -> Option<Field> {
+        let place = self.symbols.data_at(space, moment, address);
+        if let Some((object, linked)) = place.image {
+            return self.symbols.elf(object)?.data_at(linked);
+        }
+        let (symbol, offset) = place.symbol?;
+        let name = self.symbols.name(symbol);
+        let path = if offset == 0 { name } else { format!("{name}+{offset:#x}") };
+        Some(Field { path, offset: 0, size: 0 })
+    }
+
+    /// The thread-local that lies `offset` from the thread pointer, for the code at `instruction`.
+    pub fn thread_local(&self, instruction: Location, offset: i64) -> Option<Field> {
+        let elf = self.symbols.elf(instruction.object)?;
+        elf.thread_local_at(elf.tls_offset(offset)?)
+    }
+
+    /// The type and member that `instruction` accesses, wherever the object lies: `Queue.head`.
+    ///
+    /// `callers` are addresses within the calls that led there, innermost first, and may be
+    /// empty. They name what a lock or an atomic type was handed, which it does not know itself.
+    pub fn member(&mut self, instruction: Location, callers: &[Location]) -> Option<Field> {
+        let path = [&[instruction], &callers[..callers.len().min(MOST_CALLERS)]].concat();
+        if let Some(known) = self.by_code.get(&path) {
+            return known.clone();
+        }
+        let found = self.trace(&path);
+        self.by_code.insert(path, found.clone());
+        found
+    }
+
+    /// The outermost caller that knows the pointer knows the most about what it is part of.
+    fn trace(&mut self, path: &[Location]) -> Option<Field> {
+        let (function, elf, pc) = self.functions.at(path[0])?;
+        let target = function.target_at(pc)?;
+        let (mut field, mut argument) =
+            (function.field(elf, &target), function.as_argument(&target));
+        for pair in path.windows(2) {
+            let Some(outer) = argument.and_then(|passed| self.in_caller(pair[1], pair[0], passed))
+            else {
+                break;
+            };
+            (field, argument) = (outer.0.or(field), outer.1);
+        }
+        field
+    }
+
+    fn in_caller(
+        &mut self,
+        call: Location,
+        callee: Location,
+        argument: Argument,
+    ) -> Option<(Option<Field>, Option<Argument>)> {
+        let (inner, pc) = self.symbols.elf_address(callee)?;
+        let start = inner.function_range(pc)?.start;
+        let (function, elf, within) = self.functions.at(call)?;
+        let (target, called) = function.target_passed(within, argument)?;
+        // A function in between that ended with a jump is not on the stack, and may have passed
+        // something else.
+        let is_stub = |address: ElfAddress| {
+            elf.symbol_at(address).is_none_or(|id| elf.symbol(id).name.ends_with("@plt"))
+        };
+        let direct = match called {
+            Some(called) if call.object == callee.object => called == start,
+            Some(called) => is_stub(called),
+            None => true,
+        };
+        direct.then(|| (function.field(elf, &target), function.as_argument(&target)))
+    }
+}
