@@ -269,7 +269,7 @@ mod tests {
     #[test]
     fn a_few_samples_that_happen_not_to_meet_prove_nothing() {
         assert_eq!(verdict(&[(0, 3, WRITE)], &[(8, 3, WRITE)]), Verdict::Unknown);
-        let scattered = |start| [0, 8, 16, 24].map(|offset| (start + offset, 1, WRITE));
+        let scattered = |start: u16| [0, 8, 16, 24].map(|offset| (start + offset, 1, WRITE));
         assert_eq!(verdict(&scattered(0), &scattered(32)), Verdict::Unknown);
     }
 

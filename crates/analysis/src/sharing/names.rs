@@ -1,7 +1,7 @@
 //! Names the data that an access is to.
 
 use hashbrown::HashMap;
-use hwtally_symbols::instruction::Argument;
+use hwtally_symbols::instruction::{Argument, Names};
 use hwtally_symbols::{ElfAddress, Field};
 
 use super::functions::Functions;
@@ -60,16 +60,16 @@ impl<'a> DataNames<'a> {
     fn trace(&mut self, path: &[Location]) -> Option<Field> {
         let (function, elf, pc) = self.functions.at(path[0])?;
         let target = function.target_at(pc)?;
-        let (mut field, mut argument) =
-            (function.field(elf, &target), function.as_argument(&target));
+        let mut names = function.name(elf, &target);
+        let mut argument = function.as_argument(&target);
         for pair in path.windows(2) {
-            let Some(outer) = argument.and_then(|passed| self.in_caller(pair[1], pair[0], passed))
-            else {
-                break;
-            };
-            (field, argument) = (outer.0.or(field), outer.1);
+            let traced = argument.and_then(|passed| self.in_caller(pair[1], pair[0], passed));
+            let Some((outer, passed_on)) = traced else { break };
+            names.lasting = outer.lasting.or(names.lasting);
+            names.local = outer.local.or(names.local);
+            argument = passed_on;
         }
-        field
+        names.lasting.or(names.local)
     }
 
     fn in_caller(
@@ -77,7 +77,7 @@ impl<'a> DataNames<'a> {
         call: Location,
         callee: Location,
         argument: Argument,
-    ) -> Option<(Option<Field>, Option<Argument>)> {
+    ) -> Option<(Names, Option<Argument>)> {
         let (inner, pc) = self.symbols.elf_address(callee)?;
         let start = inner.function_range(pc)?.start;
         let (function, elf, within) = self.functions.at(call)?;
@@ -92,6 +92,6 @@ impl<'a> DataNames<'a> {
             Some(called) => is_stub(called),
             None => true,
         };
-        direct.then(|| (function.field(elf, &target), function.as_argument(&target)))
+        direct.then(|| (function.name(elf, &target), function.as_argument(&target)))
     }
 }

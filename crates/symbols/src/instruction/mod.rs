@@ -32,7 +32,7 @@ use hashbrown::HashMap;
 pub use self::address::{Address, Snapshot};
 use self::blocks::Block;
 use self::form::{Form, Terms};
-pub use self::origin::{Argument, Target};
+pub use self::origin::{Argument, Names, Target};
 pub use self::site::{Access, Base, Refusal, Site};
 use self::step::{Flow, Register, Step};
 use self::values::{Addresses, State, Values};

@@ -52,6 +52,15 @@ pub struct Argument {
     offset: i64,
 }
 
+/// What a target is called.
+#[derive(Clone, Debug)]
+pub struct Names {
+    /// Starting from a global or from one of the program's types: `Queue.head`.
+    pub lasting: Option<Field>,
+    /// Starting from a local variable if need be: `counts[]`.
+    pub local: Option<Field>,
+}
+
 impl Function {
     /// What the instruction at `pc` accesses.
     pub fn target_at(&self, pc: ElfAddress) -> Option<Target> {
@@ -83,9 +92,13 @@ impl Function {
         Some((Target { step, address }, self.steps[step].callee.map(ElfAddress)))
     }
 
-    /// The target's type and member, from `object`'s debug information.
-    pub fn field(&mut self, object: &Object, target: &Target) -> Option<Field> {
-        self.places_of(object, target, MOST_LOADS).iter().find_map(|place| object.field(place))
+    /// What `object`'s debug information calls the target.
+    pub fn name(&mut self, object: &Object, target: &Target) -> Names {
+        let places = self.places_of(object, target, MOST_LOADS);
+        Names {
+            lasting: places.iter().find_map(|place| object.field(place)),
+            local: places.iter().find_map(|place| object.local_field(place)),
+        }
     }
 
     fn target_of(&self, step: usize) -> Option<Target> {
