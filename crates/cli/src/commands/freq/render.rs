@@ -1,0 +1,131 @@
+//! Writes `freq`'s intervals as they come, and its total at the end.
+
+use std::io::{self, Write};
+
+use super::series::{CpuFrequency, CpuSummary, Gap, Interval, Report};
+use super::source::Kind;
+use crate::commands::ddr::watch::{Format, Span};
+use crate::output::csv::{self, Cell};
+use crate::output::number::si;
+use crate::output::table::{Column, Table};
+use crate::output::{Output, json, style};
+
+const CSV_HEADER: &[&str] =
+    &["kind", "start_s", "end_s", "cpu", "hertz", "awake", "reason", "source"];
+/// The columns that the time takes on an interval's line, and that each CPU takes after it.
+const TIME_WIDTH: usize = 11;
+const CPU_WIDTH: usize = 17;
+
+pub(super) enum Printer {
+    Text { out: Output, has_intervals: bool },
+    Json(Output),
+    Csv(Box<csv::Writer<Output>>, Kind),
+}
+
+impl Printer {
+    pub(super) fn new(out: Output, format: Format, source: Kind) -> io::Result<Self> {
+        Ok(match format {
+            Format::Text => Self::Text { out, has_intervals: false },
+            Format::Json => Self::Json(out),
+            Format::Csv => Self::Csv(Box::new(csv::Writer::new(out, CSV_HEADER)?), source),
+        })
+    }
+
+    pub(super) fn interval(&mut self, interval: &Interval) -> io::Result<()> {
+        match self {
+            Self::Text { out, has_intervals } => {
+                *has_intervals = true;
+                interval_lines(out, interval)
+            }
+            Self::Json(_) => Ok(()),
+            Self::Csv(writer, source) => {
+                csv_rows(writer, "interval", interval.span, &interval.cpus, *source)
+            }
+        }
+    }
+
+    pub(super) fn finish(self, report: &Report, warnings: &[String]) -> io::Result<()> {
+        match self {
+            Self::Text { mut out, has_intervals } => {
+                if has_intervals {
+                    writeln!(out)?;
+                }
+                summary(&mut out, report)?;
+                out.flush()
+            }
+            Self::Json(mut out) => json::write(&mut out, report, warnings),
+            Self::Csv(mut writer, source) => {
+                let means: Vec<_> = report.total.cpus.iter().map(|cpu| cpu.mean).collect();
+                csv_rows(&mut writer, "total", report.total.span, &means, source)
+            }
+        }
+    }
+}
+
+fn csv_rows(
+    writer: &mut csv::Writer<Output>,
+    kind: &str,
+    span: Span,
+    cpus: &[CpuFrequency],
+    source: Kind,
+) -> io::Result<()> {
+    for cpu in cpus {
+        writer.row([
+            Cell::Text(kind),
+            Cell::Real(span.start_s),
+            Cell::Real(span.end_s),
+            Cell::Integer(cpu.cpu.into()),
+            cpu.hertz.map_or(Cell::Unknown, Cell::Real),
+            cpu.awake.map_or(Cell::Unknown, Cell::Real),
+            Cell::Text(cpu.reason.map_or("", Gap::name)),
+            Cell::Text(source.name()),
+        ])?;
+    }
+    writer.flush()
+}
+
+fn hertz(value: Option<f64>) -> String {
+    value.map_or(String::new(), |value| si(value, "Hz"))
+}
+
+fn frequency_or_reason(cpu: &CpuFrequency) -> String {
+    cpu.reason.map_or(hertz(cpu.hertz), |gap| gap.name().to_owned())
+}
+
+/// As many CPUs to a line as fit, in a power of two so that clusters and sockets line up.
+fn interval_lines(out: &mut Output, interval: &Interval) -> io::Result<()> {
+    let fitting =
+        out.width().map_or(usize::MAX, |width| width.saturating_sub(TIME_WIDTH) / CPU_WIDTH);
+    let (mut time, dim) = (format!("{:.3} s", interval.span.end_s), out.style(style::DIM));
+    for cpus in interval.cpus.chunks(1 << fitting.max(1).ilog2()) {
+        write!(out, "{:>TIME_WIDTH$}", std::mem::take(&mut time))?;
+        for cpu in cpus {
+            let label = format!("cpu{}", cpu.cpu);
+            write!(out, " {dim}{label:>6}{dim:#} {:>9}", frequency_or_reason(cpu))?;
+        }
+        writeln!(out)?;
+    }
+    out.flush()
+}
+
+fn summary(out: &mut Output, report: &Report) -> io::Result<()> {
+    let Interval { span, cpus } = &report.total;
+    let means = || cpus.iter().filter_map(|cpu| cpu.mean.hertz);
+    let finding = match [f64::min, f64::max].map(|extreme| hertz(means().reduce(extreme))) {
+        [none, _] if none.is_empty() => "No CPU has a frequency".to_owned(),
+        [slowest, fastest] if slowest == fastest => format!("{slowest} while awake"),
+        [slowest, fastest] => format!("{slowest} to {fastest} while awake"),
+    };
+    let (time, bold) = (si(span.seconds(), "s"), out.style(style::HEADING));
+    writeln!(out, "{bold}{finding}{bold:#} over {time}, from {}", report.source.description())?;
+
+    let awake = if cpus.iter().any(|cpu| cpu.mean.awake.is_some()) { "awake" } else { "" };
+    let mut table =
+        Table::new(["CPU", "mean", "lowest", "highest", awake].map(Column::Number)).indent(2);
+    for CpuSummary { mean, lowest_hertz, highest_hertz } in cpus {
+        let awake = mean.awake.map_or(String::new(), |share| format!("{:.1}%", 100.0 * share));
+        let (lowest, highest) = (hertz(*lowest_hertz), hertz(*highest_hertz));
+        table.row([mean.cpu.to_string(), frequency_or_reason(mean), lowest, highest, awake]);
+    }
+    table.write(out)
+}
