@@ -65,32 +65,51 @@ macro_rules! mcrr {
     };
 }
 
-/// Accesses `$register`, if it is in the rows of `CRm: opc2…;` or of `CRm: opc1…;`.
-macro_rules! choose {
+/// Defines `access` over rows of `CRm: opc2…;`, or for doublewords `CRm: opc1…;`.
+macro_rules! registers {
     (
-        read $register:ident;
-        words { $($crm:literal: $($opc2:literal)+;)+ }
+        read_only { $($ro_crm:literal: $($ro_opc2:literal)+;)+ }
+        writable { $($crm:literal: $($opc2:literal)+;)+ }
         doublewords { $($wide:literal: $($opc1:literal)+;)+ }
     ) => {
-        match $register.a32() {
-            $($(Some(A32Encoding::Word { crm: $crm, opc2: $opc2 }) => mrc!(13, $crm, $opc2).into(),)+)+
-            $($(Some(A32Encoding::Doubleword { opc1: $opc1, crm: $wide }) => mrrc!($opc1, $wide),)+)+
-            _ => 0,
+        /// Writes `value` if there is one, and reads otherwise.
+        #[inline]
+        fn access(register: Register, value: Option<u64>) -> u64 {
+            match register.a32() {
+                Some(A32Encoding::Word { crm, opc2 }) => match (crm, opc2, value) {
+                    $($(($ro_crm, $ro_opc2, None) => return mrc!(13, $ro_crm, $ro_opc2).into(),)+)+
+                    $($(($crm, $opc2, None) => return mrc!(13, $crm, $opc2).into(),)+)+
+                    $($(($crm, $opc2, Some(value)) => mcr!($crm, $opc2, value),)+)+
+                    _ => {}
+                },
+                Some(A32Encoding::Doubleword { opc1, crm }) => match (crm, opc1, value) {
+                    $($(($wide, $opc1, None) => return mrrc!($opc1, $wide),)+)+
+                    $($(($wide, $opc1, Some(value)) => mcrr!($opc1, $wide, value),)+)+
+                    _ => {}
+                },
+                None => {}
+            }
+            0
         }
     };
-    (
-        write $register:ident, $value:ident;
-        words { $($crm:literal: $($opc2:literal)+;)+ }
-        doublewords { $($wide:literal: $($opc1:literal)+;)+ }
-    ) => {
-        match $register.a32() {
-            $($(Some(A32Encoding::Word { crm: $crm, opc2: $opc2 }) => mcr!($crm, $opc2, $value),)+)+
-            $($(Some(A32Encoding::Doubleword { opc1: $opc1, crm: $wide }) => {
-                mcrr!($opc1, $wide, $value)
-            })+)+
-            _ => {}
-        }
-    };
+}
+
+registers! {
+    read_only {
+        2: 1 2;
+        6: 0 1 2 3;
+    }
+    writable {
+        2: 0 3 4 5;
+        3: 0 1;
+        14: 0 1 2 3 4 5 6 7;
+        15: 0 1 2 3 4 5 6 7;
+    }
+    doublewords {
+        0: 0 1 2 3;
+        4: 0 1 2 3 4 5 6 7;
+        5: 0 1 2 3 4 5 6 7;
+    }
 }
 
 impl Registers for Hardware {
@@ -124,39 +143,12 @@ impl Registers for Hardware {
 
     #[inline]
     fn read(&mut self, register: Register) -> u64 {
-        choose! {
-            read register;
-            words {
-                2: 0 1 2 3 4 5;
-                3: 0 1;
-                6: 0 1 2 3;
-                14: 0 1 2 3 4 5 6 7;
-                15: 0 1 2 3 4 5 6 7;
-            }
-            doublewords {
-                0: 0 1 2 3;
-                4: 0 1 2 3 4 5 6 7;
-                5: 0 1 2 3 4 5 6 7;
-            }
-        }
+        access(register, None)
     }
 
     #[inline]
     fn write(&mut self, register: Register, value: u64) {
-        choose! {
-            write register, value;
-            words {
-                2: 0 3 4 5;
-                3: 0 1;
-                14: 0 1 2 3 4 5 6 7;
-                15: 0 1 2 3 4 5 6 7;
-            }
-            doublewords {
-                0: 0 1 2 3;
-                4: 0 1 2 3 4 5 6 7;
-                5: 0 1 2 3 4 5 6 7;
-            }
-        }
+        access(register, Some(value));
     }
 
     #[inline]

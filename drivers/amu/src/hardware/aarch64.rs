@@ -35,22 +35,44 @@ macro_rules! write {
     };
 }
 
-/// Runs `read!` or `write!` for `$register`, if it is in the rows of `op1, CRm: op2…;`.
-macro_rules! choose {
-    (read $register:ident; $($op1:literal, $crm:literal: $($op2:literal)+;)+) => {
-        match $register.a64() {
-            $($(Some(A64Encoding { op1: $op1, crm: $crm, op2: $op2 }) => read!($op1, $crm, $op2),)+)+
-            _ => 0,
+/// Defines `access` over rows of `op1, CRm: op2…;`.
+macro_rules! registers {
+    (
+        read_only { $($ro_op1:literal, $ro_crm:literal: $($ro_op2:literal)+;)+ }
+        writable { $($op1:literal, $crm:literal: $($op2:literal)+;)+ }
+    ) => {
+        /// Writes `value` if there is one, and reads otherwise.
+        #[inline]
+        fn access(register: Register, value: Option<u64>) -> u64 {
+            let Some(A64Encoding { op1, crm, op2 }) = register.a64() else { return 0 };
+            match (op1, crm, op2, value) {
+                $($(($ro_op1, $ro_crm, $ro_op2, None) => return read!($ro_op1, $ro_crm, $ro_op2),)+)+
+                $($(($op1, $crm, $op2, None) => return read!($op1, $crm, $op2),)+)+
+                $($(($op1, $crm, $op2, Some(value)) => write!($op1, $crm, $op2, value),)+)+
+                _ => {}
+            }
+            0
         }
     };
-    (write $register:ident, $value:ident; $($op1:literal, $crm:literal: $($op2:literal)+;)+) => {
-        match $register.a64() {
-            $($(Some(A64Encoding { op1: $op1, crm: $crm, op2: $op2 }) => {
-                write!($op1, $crm, $op2, $value)
-            })+)+
-            _ => {}
-        }
-    };
+}
+
+registers! {
+    read_only {
+        3, 2: 1 2 6;
+        3, 6: 0 1 2 3;
+    }
+    writable {
+        3, 2: 0 3 4 5;
+        3, 3: 0 1;
+        3, 4: 0 1 2 3;
+        3, 12: 0 1 2 3 4 5 6 7;
+        3, 13: 0 1 2 3 4 5 6 7;
+        3, 14: 0 1 2 3 4 5 6 7;
+        3, 15: 0 1 2 3 4 5 6 7;
+        4, 8: 0 2 3;
+        4, 10: 0 1 2 3 4 5 6 7;
+        4, 11: 0 1 2 3 4 5 6 7;
+    }
 }
 
 impl Registers for Hardware {
@@ -84,37 +106,12 @@ impl Registers for Hardware {
 
     #[inline]
     fn read(&mut self, register: Register) -> u64 {
-        choose! {
-            read register;
-            3, 2: 0 1 2 3 4 5 6;
-            3, 3: 0 1;
-            3, 4: 0 1 2 3;
-            3, 6: 0 1 2 3;
-            3, 12: 0 1 2 3 4 5 6 7;
-            3, 13: 0 1 2 3 4 5 6 7;
-            3, 14: 0 1 2 3 4 5 6 7;
-            3, 15: 0 1 2 3 4 5 6 7;
-            4, 8: 0 2 3;
-            4, 10: 0 1 2 3 4 5 6 7;
-            4, 11: 0 1 2 3 4 5 6 7;
-        }
+        access(register, None)
     }
 
     #[inline]
     fn write(&mut self, register: Register, value: u64) {
-        choose! {
-            write register, value;
-            3, 2: 0 3 4 5;
-            3, 3: 0 1;
-            3, 4: 0 1 2 3;
-            3, 12: 0 1 2 3 4 5 6 7;
-            3, 13: 0 1 2 3 4 5 6 7;
-            3, 14: 0 1 2 3 4 5 6 7;
-            3, 15: 0 1 2 3 4 5 6 7;
-            4, 8: 0 2 3;
-            4, 10: 0 1 2 3 4 5 6 7;
-            4, 11: 0 1 2 3 4 5 6 7;
-        }
+        access(register, Some(value));
     }
 
     #[inline]
