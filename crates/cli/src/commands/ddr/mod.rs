@@ -3,6 +3,7 @@
 mod controller;
 mod imx9;
 mod meter;
+pub(super) mod printer;
 mod render;
 mod series;
 #[cfg(test)]
@@ -16,11 +17,11 @@ use hwtally_linux::{Kernel, Linux};
 
 use self::controller::{Controller, Masters};
 use self::meter::TrafficMeter;
-use self::render::Printer;
+use self::printer::Printer;
 use self::series::{Peak, Report};
-use self::watch::{Clock, Format};
+use self::watch::Clock;
 use crate::exit::Usage;
-use crate::output::{self, Output};
+use crate::output::Output;
 
 const DEVICE_TREE_COMPATIBLE: &str = "/sys/firmware/devicetree/base/compatible";
 
@@ -90,20 +91,17 @@ impl<K: Kernel> Measurement<K> {
         clock: &mut impl Clock,
         out: Output,
     ) -> anyhow::Result<()> {
-        let mut printer = Printer::new(out, args.format)?;
+        let mut printer = Printer::new::<Report>(out, args.format)?;
         let report = &mut self.report;
         let span = watch::watch(&mut self.meter, clock, args.pace(), |interval| {
             if args.shows_intervals() {
                 printer.interval(report, &interval)?;
             }
-            // Only JSON needs the series, and the other formats may run for weeks.
-            report.intervals.extend((args.format == Format::Json).then_some(interval));
+            report.intervals.extend(printer.needs_series().then_some(interval));
             Ok(())
         })?;
         report.total = self.meter.total(span);
         let warnings = [self.meter.warnings(), report.warnings()].concat();
-        printer.finish(report, &warnings)?;
-        warnings.iter().for_each(output::warn);
-        Ok(())
+        Ok(printer.finish(report, &warnings)?)
     }
 }

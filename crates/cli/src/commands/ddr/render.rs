@@ -1,15 +1,15 @@
-//! Writes `ddr`'s intervals as they come, and its total at the end.
+//! `ddr`'s report as text and CSV.
 
 use std::io::{self, Write};
 
 use hwtally_linux::counting::Status;
 
+use super::printer::Render;
 use super::series::{Flow, Interval, MasterTraffic, Report};
-use super::watch::Format;
 use crate::output::csv::{self, Cell};
 use crate::output::number::si;
 use crate::output::table::{Column, Table};
-use crate::output::{Output, json, style};
+use crate::output::{Output, style};
 
 const CSV_HEADER: &[&str] = &[
     "kind",
@@ -27,46 +27,36 @@ const CSV_HEADER: &[&str] = &[
 /// How many masters an interval's line names.
 const BUSIEST: usize = 2;
 
-pub(super) enum Printer {
-    Text { out: Output, has_intervals: bool },
-    Json(Output),
-    Csv(Box<csv::Writer<Output>>),
-}
+impl Render for Report {
+    type Interval = Interval;
+    const CSV_HEADER: &[&str] = CSV_HEADER;
 
-impl Printer {
-    pub(super) fn new(out: Output, format: Format) -> io::Result<Self> {
-        Ok(match format {
-            Format::Text => Self::Text { out, has_intervals: false },
-            Format::Json => Self::Json(out),
-            Format::Csv => Self::Csv(Box::new(csv::Writer::new(out, CSV_HEADER)?)),
-        })
+    fn interval_text(
+        &self,
+        out: &mut Output,
+        interval: &Interval,
+        is_first: bool,
+    ) -> io::Result<()> {
+        if is_first {
+            heading_line(out, self, interval)?;
+        }
+        interval_line(out, interval)
     }
 
-    pub(super) fn interval(&mut self, report: &Report, interval: &Interval) -> io::Result<()> {
-        match self {
-            Self::Text { out, has_intervals } => {
-                if !std::mem::replace(has_intervals, true) {
-                    heading_line(out, report, interval)?;
-                }
-                interval_line(out, interval)
-            }
-            Self::Json(_) => Ok(()),
-            Self::Csv(writer) => csv_rows(writer, "interval", interval),
-        }
+    fn total_text(&self, out: &mut Output) -> io::Result<()> {
+        summary(out, self)
     }
 
-    pub(super) fn finish(self, report: &Report, warnings: &[String]) -> io::Result<()> {
-        match self {
-            Self::Text { mut out, has_intervals } => {
-                if has_intervals {
-                    writeln!(out)?;
-                }
-                summary(&mut out, report)?;
-                out.flush()
-            }
-            Self::Json(mut out) => json::write(&mut out, report, warnings),
-            Self::Csv(mut writer) => csv_rows(&mut writer, "total", &report.total),
-        }
+    fn interval_csv(
+        &self,
+        writer: &mut csv::Writer<Output>,
+        interval: &Interval,
+    ) -> io::Result<()> {
+        csv_rows(writer, "interval", interval)
+    }
+
+    fn total_csv(&self, writer: &mut csv::Writer<Output>) -> io::Result<()> {
+        csv_rows(writer, "total", &self.total)
     }
 }
 
@@ -84,7 +74,7 @@ fn csv_rows(writer: &mut csv::Writer<Output>, kind: &str, interval: &Interval) -
         let key = [Cell::Text(kind), start, end, Cell::Text(name)].into_iter();
         writer.row(key.chain(cells(read)).chain(cells(write)).chain([real(utilisation)]))?;
     }
-    writer.flush()
+    Ok(())
 }
 
 /// An estimate is marked with `~`.
@@ -132,8 +122,7 @@ fn interval_line(out: &mut Output, interval: &Interval) -> io::Result<()> {
     let time = format!("{:.3}", interval.span.end_s);
     let (read, write) = (rate(interval.read), rate(interval.write));
     let share = percent(interval.utilisation);
-    writeln!(out, "{}", line([&time, &read, &write, &share, &busiest.join(", ")]))?;
-    out.flush()
+    writeln!(out, "{}", line([&time, &read, &write, &share, &busiest.join(", ")]))
 }
 
 fn summary(out: &mut Output, report: &Report) -> io::Result<()> {

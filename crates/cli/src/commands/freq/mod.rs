@@ -18,12 +18,12 @@ use hwtally_linux::target::{TargetError, parse_cpus};
 use hwtally_linux::{Kernel, Linux};
 
 use self::meter::FrequencyMeter;
-use self::render::Printer;
 use self::series::Report;
 use self::source::{Host, Kind};
-use super::ddr::watch::{self, Clock, Format};
+use super::ddr::printer::Printer;
+use super::ddr::watch::{self, Clock, Span};
 use crate::exit::Usage;
-use crate::output::{self, Output};
+use crate::output::Output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -70,18 +70,16 @@ fn measure(
     clock: &mut impl Clock,
     out: Output,
 ) -> anyhow::Result<()> {
-    let (source, mut intervals) = (meter.kind(), Vec::new());
-    let mut printer = Printer::new(out, args.format, source)?;
+    let mut printer = Printer::new::<Report>(out, args.format)?;
+    let total = meter.total(Span::default());
+    let mut report = Report { source: meter.kind(), intervals: Vec::new(), total };
     let span = watch::watch(&mut meter, clock, args.pace(), |interval| {
         if args.shows_intervals() {
-            printer.interval(&interval)?;
+            printer.interval(&report, &interval)?;
         }
-        // Only JSON needs the series, and the other formats may run for weeks.
-        intervals.extend((args.format == Format::Json).then_some(interval));
+        report.intervals.extend(printer.needs_series().then_some(interval));
         Ok(())
     })?;
-    let warnings = meter.warnings();
-    printer.finish(&Report { source, intervals, total: meter.total(span) }, &warnings)?;
-    warnings.iter().for_each(output::warn);
-    Ok(())
+    report.total = meter.total(span);
+    Ok(printer.finish(&report, &meter.warnings())?)
 }

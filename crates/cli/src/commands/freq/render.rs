@@ -1,14 +1,15 @@
-//! Writes `freq`'s intervals as they come, and its total at the end.
+//! `freq`'s report as text and CSV.
 
 use std::io::{self, Write};
 
 use super::series::{CpuFrequency, CpuSummary, Gap, Interval, Report};
 use super::source::Kind;
-use crate::commands::ddr::watch::{Format, Span};
+use crate::commands::ddr::printer::Render;
+use crate::commands::ddr::watch::Span;
 use crate::output::csv::{self, Cell};
 use crate::output::number::si;
 use crate::output::table::{Column, Table};
-use crate::output::{Output, json, style};
+use crate::output::{Output, style};
 
 const CSV_HEADER: &[&str] =
     &["kind", "start_s", "end_s", "cpu", "hertz", "awake", "reason", "source"];
@@ -16,49 +17,29 @@ const CSV_HEADER: &[&str] =
 const TIME_WIDTH: usize = 11;
 const CPU_WIDTH: usize = 17;
 
-pub(super) enum Printer {
-    Text { out: Output, has_intervals: bool },
-    Json(Output),
-    Csv(Box<csv::Writer<Output>>, Kind),
-}
+impl Render for Report {
+    type Interval = Interval;
+    const CSV_HEADER: &[&str] = CSV_HEADER;
 
-impl Printer {
-    pub(super) fn new(out: Output, format: Format, source: Kind) -> io::Result<Self> {
-        Ok(match format {
-            Format::Text => Self::Text { out, has_intervals: false },
-            Format::Json => Self::Json(out),
-            Format::Csv => Self::Csv(Box::new(csv::Writer::new(out, CSV_HEADER)?), source),
-        })
+    fn interval_text(&self, out: &mut Output, interval: &Interval, _: bool) -> io::Result<()> {
+        interval_lines(out, interval)
     }
 
-    pub(super) fn interval(&mut self, interval: &Interval) -> io::Result<()> {
-        match self {
-            Self::Text { out, has_intervals } => {
-                *has_intervals = true;
-                interval_lines(out, interval)
-            }
-            Self::Json(_) => Ok(()),
-            Self::Csv(writer, source) => {
-                csv_rows(writer, "interval", interval.span, &interval.cpus, *source)
-            }
-        }
+    fn total_text(&self, out: &mut Output) -> io::Result<()> {
+        summary(out, self)
     }
 
-    pub(super) fn finish(self, report: &Report, warnings: &[String]) -> io::Result<()> {
-        match self {
-            Self::Text { mut out, has_intervals } => {
-                if has_intervals {
-                    writeln!(out)?;
-                }
-                summary(&mut out, report)?;
-                out.flush()
-            }
-            Self::Json(mut out) => json::write(&mut out, report, warnings),
-            Self::Csv(mut writer, source) => {
-                let means: Vec<_> = report.total.cpus.iter().map(|cpu| cpu.mean).collect();
-                csv_rows(&mut writer, "total", report.total.span, &means, source)
-            }
-        }
+    fn interval_csv(
+        &self,
+        writer: &mut csv::Writer<Output>,
+        interval: &Interval,
+    ) -> io::Result<()> {
+        csv_rows(writer, "interval", interval.span, &interval.cpus, self.source)
+    }
+
+    fn total_csv(&self, writer: &mut csv::Writer<Output>) -> io::Result<()> {
+        let means: Vec<_> = self.total.cpus.iter().map(|cpu| cpu.mean).collect();
+        csv_rows(writer, "total", self.total.span, &means, self.source)
     }
 }
 
@@ -81,7 +62,7 @@ fn csv_rows(
             Cell::Text(source.name()),
         ])?;
     }
-    writer.flush()
+    Ok(())
 }
 
 fn hertz(value: Option<f64>) -> String {
@@ -105,7 +86,7 @@ fn interval_lines(out: &mut Output, interval: &Interval) -> io::Result<()> {
         }
         writeln!(out)?;
     }
-    out.flush()
+    Ok(())
 }
 
 fn summary(out: &mut Output, report: &Report) -> io::Result<()> {
