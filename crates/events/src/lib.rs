@@ -24,7 +24,7 @@ mod names;
 mod native;
 mod placement;
 
-pub use catalogue::pack_tables;
+pub use catalogue::{Category, Listed, pack_tables, search_finds};
 pub use cpu_list::{format_cpu_list, parse_cpu_list};
 pub use event::{
     Address, Breakpoint, Encoding, Event, EventError, Group, Missing, Modifiers, Problem, Source,

@@ -37,6 +37,14 @@ pub(crate) fn in_family(family: &str, name: &str) -> bool {
     rest.is_empty() || (!runs_on && is_instance_suffix(rest))
 }
 
+/// The name of a PMU without its number: `uncore_imc` for `uncore_imc_3`.
+pub(crate) fn family_of(name: &str) -> &str {
+    match name.rsplit_once('_') {
+        Some((family, suffix)) if is_instance_suffix(suffix) => family,
+        _ => name.trim_end_matches(|c: char| c.is_ascii_digit()),
+    }
+}
+
 /// A number or a base address, as in `_3`, `0` or `_20f000`.
 fn is_instance_suffix(suffix: &str) -> bool {
     let digits = suffix.strip_prefix('_').unwrap_or(suffix);

@@ -45,7 +45,7 @@ pub(super) struct Contents {
 }
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte order mark.
-pub(super) fn read_text(path: &Path) -> Result<String, MachineError> {
+pub(crate) fn read_text(path: &Path) -> Result<String, MachineError> {
     let metadata = fs::metadata(path).map_err(MachineError::io(path))?;
     if !metadata.is_file() || metadata.len() > SIZE_LIMIT {
         let problem = format!("expected a regular file of {} MiB at most", SIZE_LIMIT >> 20);
@@ -100,6 +100,8 @@ impl Entry {
         let text = |value: Value| match value {
             Value::String(text) => text.trim().to_owned(),
             Value::Bool(set) => u8::from(set).to_string(),
+            // A spreadsheet's export writes 2 as 2.0, which Rust prints without the point.
+            Value::Number(real) if real.is_f64() => real.as_f64().unwrap_or(f64::NAN).to_string(),
             Value::Null => String::new(),
             other => other.to_string(),
         };
@@ -119,7 +121,8 @@ impl Entry {
     /// The number under `key`. Of a list of alternatives, such as `0xB7, 0xBB`, the first.
     fn number(&self, key: &str) -> Result<Option<u64>, String> {
         let parse = |text: &str| {
-            let first = text.split(',').next().unwrap_or_default().trim();
+            let alternatives = text.split_once(',').filter(|_| text.starts_with("0x"));
+            let first = alternatives.map_or(text, |(first, _)| first.trim());
             number(first).ok_or(format!("{key} is '{text}', which is no decimal or 0x number"))
         };
         self.text(key).map(parse).transpose()
@@ -284,7 +287,7 @@ impl Entry {
                 return Ok((term, code | self.number("ExtSel")?.unwrap_or(0) << 8));
             }
         }
-        let implied = ["UMask", "Counter", "Unit"].iter().any(|key| self.text(key).is_some());
+        let implied = ["Counter", "Unit"].iter().any(|key| self.text(key).is_some());
         if implied { Ok(("event", 0)) } else { Err("an event needs an EventCode".into()) }
     }
 }

@@ -1,14 +1,18 @@
 //! Named events: from sysfs, from a vendor's files, and from the built-in tables, in that order.
 
 mod archive;
+mod descriptions;
 mod folder;
 mod json;
+mod listing;
 
 use std::collections::HashSet;
 
 pub use archive::pack_tables;
 #[cfg(test)]
 pub(crate) use json::read_entries;
+pub(crate) use json::read_text;
+pub use listing::{Category, Listed, search_finds};
 
 use crate::event::generic;
 use crate::machine::models::{self, ARM_COMMON};
@@ -145,7 +149,7 @@ fn arm_code(event: &NamedEvent) -> Option<u64> {
 }
 
 impl Machine {
-    /// Every named event of `pmu`, including any that it does not [implement](Self::implements).
+    /// Every named event of `pmu`, including any that it does not implement.
     pub fn named_events<'m>(&'m self, pmu: &'m Pmu) -> Vec<&'m NamedEvent> {
         let mut seen = HashSet::new();
         self.candidates(pmu).filter(|event| seen.insert(event.name.to_ascii_lowercase())).collect()
@@ -156,15 +160,20 @@ impl Machine {
         self.candidates(pmu).find(|event| event.name.eq_ignore_ascii_case(name))
     }
 
-    /// What a vendor's file says of `pmu`'s event `name`, even if sysfs gives the encoding.
-    pub fn description<'m>(&'m self, pmu: &'m Pmu, name: &str) -> Option<&'m str> {
-        let event = self.vendor_events(pmu).find(|event| event.name.eq_ignore_ascii_case(name));
-        event.map(|event| event.description.as_str())
+    /// A vendor's description of `event`, even if sysfs gives its encoding, or else our own.
+    fn description<'m>(&'m self, pmu: &'m Pmu, event: &'m NamedEvent) -> &'m str {
+        let namesakes =
+            self.vendor_events(pmu).filter(|own| own.name.eq_ignore_ascii_case(&event.name));
+        let mut texts = std::iter::once(event).chain(namesakes).map(|own| own.description.as_str());
+        texts
+            .find(|text| !text.is_empty())
+            .or_else(|| descriptions::of(&event.name))
+            .unwrap_or_default()
     }
 
     /// False for one of Arm's common events that the PMU leaves out of its list in sysfs.
     /// Such an event would open, and count 0.
-    pub fn implements(&self, pmu: &Pmu, event: &NamedEvent) -> bool {
+    pub(crate) fn implements(&self, pmu: &Pmu, event: &NamedEvent) -> bool {
         /// Linux lists neither the software increment, 0, nor this one.
         const CHAIN: u64 = 0x1e;
         if pmu.core.is_none_or(|core| core.design != Design::Arm) || pmu.events().is_empty() {

@@ -35,7 +35,7 @@ impl Encoding {
         [self.config, self.config1, self.config2, self.config3]
     }
 
-    pub(super) fn new(pmu: Option<&Pmu>, kind: u32, config: u64) -> Self {
+    pub(crate) fn new(pmu: Option<&Pmu>, kind: u32, config: u64) -> Self {
         Self { pmu: pmu.map(|pmu| pmu.name.clone()), kind, config, ..Self::default() }
     }
 
@@ -79,8 +79,22 @@ impl Machine {
 
     /// The encoding of one of `pmu`'s named events, or why it has none without more terms.
     pub fn encode_named(&self, pmu: &Pmu, event: &NamedEvent) -> Result<Encoding, Problem> {
-        let word = Word { text: &event.name, start: 0 };
-        expand(pmu, event, word, &[]).map_err(|fault| fault.problem)
+        let name = Word { text: &event.name, start: 0 };
+        require_parameters(pmu, event, name, &[])
+            .and_then(|()| expand(pmu, event))
+            .map_err(|fault| fault.problem)
+    }
+
+    /// One of `pmu`'s named events, with any parameters at 0.
+    pub(crate) fn source_of(&self, pmu: &Pmu, event: &NamedEvent) -> Source {
+        match expand(pmu, event) {
+            Ok(encoding) if self.implements(pmu, event) => Source::Pmu(encoding),
+            Ok(_) => Source::Missing(Missing::NotImplemented(pmu.name.clone())),
+            Err(fault) => Source::Missing(Missing::Unencodable {
+                pmu: pmu.name.clone(),
+                term: event.terms.get(fault.span).unwrap_or_default().to_owned(),
+            }),
+        }
     }
 
     /// `pmu/terms/`, where at most one term may name an event.
@@ -137,11 +151,8 @@ impl Machine {
         given: &[Term],
     ) -> Result<Instance<'m>, Fault> {
         if let Some(named) = self.named_event(pmu, name.text) {
-            if !self.implements(pmu, named) {
-                return Ok(Missing::NotImplemented(pmu.name.clone()).into());
-            }
-            let source = Source::Pmu(expand(pmu, named, name, given)?);
-            return Ok(Instance { source, named: Some(named) });
+            require_parameters(pmu, named, name, given)?;
+            return Ok(Instance { source: self.source_of(pmu, named), named: Some(named) });
         }
         match generic::find(name.text) {
             Some((kind::SOFTWARE, config)) if pmu.kind == kind::SOFTWARE => {
@@ -177,26 +188,33 @@ impl Machine {
     }
 }
 
-/// The encoding that `event` stands for. Faults in it are laid at `name`, which the user wrote.
-fn expand(pmu: &Pmu, event: &NamedEvent, name: Word, given: &[Term]) -> Result<Encoding, Fault> {
-    let unusable = |fault: Fault| {
-        let (terms, pmu, problem) = (&event.terms, &pmu.name, fault.problem);
-        Fault::syntax(name.span(), format!("{pmu} cannot take this event, '{terms}': {problem}"))
-    };
+/// The encoding that `event` stands for. A fault's span is in the event's own terms.
+fn expand(pmu: &Pmu, event: &NamedEvent) -> Result<Encoding, Fault> {
     let mut encoding = Encoding::new(Some(pmu), pmu.kind, 0);
-    for term in syntax::parse_terms(&event.terms).map_err(unusable)? {
-        let field = term.name.text;
-        if term.value.is_some_and(|value| value.text == "?") {
-            if !given.iter().any(|term| term.name.text.eq_ignore_ascii_case(field)) {
-                let example = format!("{}/{},{field}=0/", pmu.name, event.name);
-                let message = format!("this event needs a value for '{field}', as in '{example}'");
-                return Err(Fault::syntax(name.span(), message));
-            }
-        } else if !terms::NAMES.contains(&field) {
-            encoding.apply(Some(pmu), &term).map_err(unusable)?;
+    for term in syntax::parse_terms(&event.terms)? {
+        let parameter = term.value.is_some_and(|value| value.text == "?");
+        if !parameter && !terms::NAMES.contains(&term.name.text) {
+            encoding.apply(Some(pmu), &term)?;
         }
     }
     Ok(encoding)
+}
+
+/// Checks that each term which `event` leaves as `?` is among those `given`.
+fn require_parameters(
+    pmu: &Pmu,
+    event: &NamedEvent,
+    name: Word,
+    given: &[Term],
+) -> Result<(), Fault> {
+    let mut parameters = event.terms.split(',').filter_map(|term| term.strip_suffix("=?"));
+    let is_given =
+        |field: &str| given.iter().any(|term| term.name.text.eq_ignore_ascii_case(field));
+    parameters.find(|field| !is_given(field)).map_or(Ok(()), |field| {
+        let example = format!("{}/{},{field}=0/", pmu.name, event.name);
+        let message = format!("this event needs a value for '{field}', as in '{example}'");
+        Err(Fault::syntax(name.span(), message))
+    })
 }
 
 fn unknown_term(pmu: Option<&Pmu>, name: Word) -> Fault {

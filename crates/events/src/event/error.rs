@@ -4,6 +4,10 @@ use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
+const MOUNT_TRACEFS: &str = "as root, run `mount -t tracefs nodev /sys/kernel/tracing`";
+const OPEN_TRACEFS: &str = "run as root, or have root run \
+    `mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing` for a group of yours";
+
 /// An event string that is wrong on any machine, or wrong for the PMU that it names.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EventError {
@@ -51,22 +55,45 @@ pub enum Missing {
     /// The architecture defines the event, and the PMU reports that it does not count it.
     #[error("the '{0}' PMU does not implement this event")]
     NotImplemented(String),
+    /// The event's definition has a term that this kernel's driver does not take.
+    #[error("the event needs the term '{term}', which the '{pmu}' PMU does not take here")]
+    Unencodable {
+        /// The PMU.
+        pmu: String,
+        /// The term, or the part of it at fault.
+        term: String,
+    },
     /// Tracepoints belong to a running kernel.
     #[error("tracepoints can be looked up only on the running system")]
     NotLive,
     /// tracefs is mounted nowhere, and we may not mount it.
-    #[error("tracefs is not mounted; as root, run `mount -t tracefs nodev /sys/kernel/tracing`")]
+    #[error("tracefs is not mounted; {MOUNT_TRACEFS}")]
     TracefsUnmounted,
     /// tracefs is there, but not for this user.
-    #[error(
-        "this user may not read {}; run as root, or have root run \
-         `mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing` for a group of yours",
-        .0.display()
-    )]
+    #[error("this user may not read {}; {OPEN_TRACEFS}", .0.display())]
     TracefsDenied(PathBuf),
 }
 
+impl Problem {
+    /// The name that was probably meant.
+    pub fn suggestion(&self) -> Option<&str> {
+        match self {
+            Self::Unknown { suggestion, .. } => suggestion.as_deref(),
+            Self::Syntax(_) => None,
+        }
+    }
+}
+
 impl Missing {
+    /// What would help, where the message ends with that, after a semicolon.
+    pub fn remedy(&self) -> Option<&'static str> {
+        match self {
+            Self::TracefsUnmounted => Some(MOUNT_TRACEFS),
+            Self::TracefsDenied(_) => Some(OPEN_TRACEFS),
+            _ => None,
+        }
+    }
+
     /// Whether it would be the same for any other hardware event.
     pub(crate) fn concerns_all_events(&self) -> bool {
         matches!(self, Self::NoCorePmu { .. })

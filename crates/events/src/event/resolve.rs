@@ -5,7 +5,7 @@ use super::error::{Fault, Missing, Problem};
 use super::generic::{self, kind};
 use super::syntax::{self, Head, Term, Word};
 use super::{Encoding, Event, Group, Modifiers, Source, Terms, modifiers, number};
-use crate::names::{glob_matches, in_family, is_glob, nearest};
+use crate::names::nearest;
 use crate::{Machine, Pmu};
 
 /// PMUs that exist elsewhere, by the start of their names. Naming one of them is no typo.
@@ -158,7 +158,7 @@ impl<'m> Resolver<'m> {
         let after_head = &event.whole.text[head.text.len()..];
         let (pmu, name) = (&pmu.name, head.text);
         Some(match event.terms.as_deref() {
-            Some(_) if !self.pmus_called(name).is_empty() => format!("{pmu}{after_head}"),
+            Some(_) if !self.machine.pmus_called(name).is_empty() => format!("{pmu}{after_head}"),
             Some([_, ..]) => format!("{pmu}/{name},{}", after_head.trim_start_matches([' ', '/'])),
             _ => format!("{pmu}/{name}/{}", event.modifiers.map_or("", |letters| letters.text)),
         })
@@ -207,7 +207,7 @@ impl<'m> Resolver<'m> {
         if let Some(tool) = generic::tool(name.text) {
             return refuse(fields).map(|()| vec![Source::Tool(tool).into()]);
         }
-        let pmus = if slashes { self.pmus_called(name.text) } else { Vec::new() };
+        let pmus = if slashes { self.machine.pmus_called(name.text) } else { Vec::new() };
         if !pmus.is_empty() {
             return self.on_each(&pmus, fields);
         }
@@ -258,20 +258,6 @@ impl<'m> Resolver<'m> {
             .partition(|result| matches!(result, Ok(Instance { source: Source::Pmu(_), .. })));
         others.truncate(usize::from(found.is_empty()));
         found.into_iter().chain(others).collect()
-    }
-
-    /// The PMU of this name, or else those of this family or pattern. `cpu` is any core PMU.
-    fn pmus_called(&self, name: &str) -> Vec<&'m Pmu> {
-        if let Some(pmu) = self.machine.pmu(name) {
-            return vec![pmu];
-        }
-        let fits = |pmu: &&Pmu| match is_glob(name) {
-            true => [&pmu.name, pmu.name.trim_start_matches("uncore_")]
-                .iter()
-                .any(|own| glob_matches(name, own)),
-            false => in_family(name, &pmu.name) || (name == "cpu" && pmu.core.is_some()),
-        };
-        self.machine.pmus.iter().filter(fits).collect()
     }
 
     /// Tells a name that exists elsewhere from a typo.

@@ -2,24 +2,6 @@
 
 use super::{CpuId, Vendor};
 
-/// The keys that [`CpuInfo::parse`] reads.
-pub(super) const KEYS: [&str; 14] = [
-    "processor",
-    "vendor_id",
-    "cpu family",
-    "model",
-    "model name",
-    "stepping",
-    "flags",
-    "CPU implementer",
-    "CPU variant",
-    "CPU part",
-    "CPU revision",
-    "cpu",
-    "revision",
-    "platform",
-];
-
 #[derive(Debug, Default)]
 pub(super) struct CpuInfo {
     pub(super) cpus: Vec<(u32, CpuId)>,
@@ -34,8 +16,7 @@ struct Stanza<'a>(&'a [(&'a str, &'a str)]);
 impl CpuInfo {
     pub(super) fn parse(text: &str) -> Self {
         let pairs = text.lines().filter_map(|line| line.split_once(':'));
-        let pairs = pairs.map(|(key, value)| (key.trim(), value.trim()));
-        let pairs: Vec<_> = pairs.filter(|(key, _)| KEYS.contains(key)).collect();
+        let pairs: Vec<_> = pairs.map(|(key, value)| (key.trim(), value.trim())).collect();
         let stanzas = pairs.chunk_by(|_, next| next.0 != "processor").map(Stanza);
         let cpus = stanzas.filter_map(|stanza| Some((stanza.number("processor")?, stanza.id())));
         let all = Stanza(&pairs);
@@ -71,11 +52,9 @@ impl<'a> Stanza<'a> {
     }
 
     fn x86(&self) -> Option<CpuId> {
-        let vendor = match self.text("vendor_id")? {
-            "GenuineIntel" => Vendor::Intel,
-            "AuthenticAMD" => Vendor::Amd,
-            _ => Vendor::Other,
-        };
+        let name = self.text("vendor_id")?;
+        let known = [Vendor::Intel, Vendor::Amd].into_iter().find(|vendor| vendor.id() == name);
+        let vendor = known.unwrap_or(Vendor::Other);
         let (family, model) = (self.number("cpu family")?, self.number("model")?);
         Some(CpuId::X86 { vendor, family, model, stepping: self.number("stepping").unwrap_or(0) })
     }

@@ -1,10 +1,11 @@
 //! A machine from `devices/` and `cpuinfo`, whether in sysfs or in a saved folder.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::cpuinfo::CpuInfo;
 use super::{Arch, Machine, MachineError, Origin, Pmu, models};
+use crate::catalogue::read_text;
 
 impl Machine {
     /// Reads a saved description: `devices/`, a copy of `/sys/bus/event_source/devices`, and
@@ -16,26 +17,41 @@ impl Machine {
             let problem = "no devices/ folder here; `hwtally doctor --save DIR` writes one";
             return Err(MachineError::invalid(folder, problem));
         }
-        let cpuinfo = fs::read_to_string(folder.join("cpuinfo")).unwrap_or_default();
+        let cpuinfo = folder.join("cpuinfo");
+        let cpuinfo = if cpuinfo.exists() { read_text(&cpuinfo)? } else { String::new() };
+        let (pmus, unreadable) = read_pmus(&devices)?;
+        if let Some(path) = unreadable.first() {
+            let problem = "expected a PMU's number here; a copy of sysfs must follow its links, \
+                           which `hwtally doctor --save DIR` does";
+            return Err(MachineError::invalid(path.join("type"), problem));
+        }
         let info = CpuInfo::parse(&cpuinfo);
-        let mut machine = assemble(Origin::Folder(folder.into()), &info, read_pmus(&devices)?);
+        let mut machine = assemble(Origin::Folder(folder.into()), &info, pmus);
         if !info.cpus.is_empty() {
             machine.online = info.cpus.iter().map(|(cpu, _)| *cpu).collect();
         } else if machine.pmus.iter().any(|pmu| pmu.name.starts_with("imx")) {
             machine.arch = Arch::Arm;
         }
+        machine.read_settings(folder)?;
         Ok(machine)
     }
 }
 
-pub(super) fn read_pmus(devices: &Path) -> Result<Vec<Pmu>, MachineError> {
-    let entries = fs::read_dir(devices).map_err(MachineError::io(devices))?;
-    let mut pmus: Vec<_> = entries.flatten().filter_map(|entry| Pmu::read(entry.path())).collect();
+/// The PMUs, and the folders that should have been PMUs.
+pub(super) fn read_pmus(devices: &Path) -> Result<(Vec<Pmu>, Vec<PathBuf>), MachineError> {
+    let (mut pmus, mut unreadable) = (Vec::new(), Vec::new());
+    for entry in fs::read_dir(devices).map_err(MachineError::io(devices))?.flatten() {
+        match Pmu::read(entry.path()) {
+            Some(pmu) => pmus.push(pmu),
+            None if entry.path().is_file() => {}
+            None => unreadable.push(entry.path()),
+        }
+    }
     pmus.sort_by_cached_key(|pmu| {
         let family = pmu.name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
         (family, pmu.name.len(), pmu.name.clone())
     });
-    Ok(pmus)
+    Ok((pmus, unreadable))
 }
 
 pub(super) fn assemble(origin: Origin, info: &CpuInfo, mut pmus: Vec<Pmu>) -> Machine {

@@ -24,6 +24,17 @@ pub enum Vendor {
     Other,
 }
 
+impl Vendor {
+    /// The `vendor_id` of `/proc/cpuinfo`.
+    pub(super) fn id(self) -> &'static str {
+        match self {
+            Self::Intel => "GenuineIntel",
+            Self::Amd => "AuthenticAMD",
+            Self::Other => "other",
+        }
+    }
+}
+
 /// A CPU as it identifies itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the fields are the architectures' own")]
@@ -70,11 +81,7 @@ impl fmt::Display for CpuId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::X86 { vendor, family, model, stepping } => {
-                let vendor = match vendor {
-                    Vendor::Intel => "GenuineIntel",
-                    Vendor::Amd => "AuthenticAMD",
-                    Vendor::Other => "x86",
-                };
+                let vendor = vendor.id();
                 write!(f, "{vendor}-{family}-{model:X}-{stepping:X}")
             }
             Self::Arm { midr } => write!(f, "{midr:#018x}"),

@@ -26,7 +26,7 @@ impl Machine {
     /// Reads the running system. Without sysfs, as in some sandboxes, it has no named PMUs.
     pub fn live() -> Result<Self, MachineError> {
         let devices = Path::new(DEVICES);
-        let pmus = if devices.exists() { folder::read_pmus(devices)? } else { Vec::new() };
+        let pmus = if devices.exists() { folder::read_pmus(devices)?.0 } else { Vec::new() };
         let mut machine =
             folder::assemble(Origin::Live, &CpuInfo::parse(&cpuinfo(HOST == Arch::X86)), pmus);
         // On a hybrid CPU, CPUID would answer for whichever core we happen to be on.
@@ -45,7 +45,7 @@ impl Machine {
 }
 
 /// The text of `/proc/cpuinfo`. On x86 the first CPU stands for all, and the rest is long.
-pub(super) fn cpuinfo(first_only: bool) -> String {
+fn cpuinfo(first_only: bool) -> String {
     let lines =
         File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines());
     let lines = lines.map_while(Result::ok).take_while(|line| !(first_only && line.is_empty()));

@@ -8,7 +8,8 @@ mod model_pmus;
 pub(crate) mod models;
 mod pmu;
 pub(crate) mod processor;
-pub(crate) mod tracefs;
+mod save;
+mod tracefs;
 
 use std::io;
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ pub use pmu::{Format, NamedEvent, Pmu};
 
 use crate::Missing;
 use crate::catalogue::VendorFiles;
+use crate::names::{glob_matches, in_family, is_glob};
 
 /// What a machine can count.
 #[derive(Clone, Debug)]
@@ -33,7 +35,7 @@ pub struct Machine {
     pub cpu_name: String,
     /// The CPUs that are online.
     pub online: Vec<u32>,
-    /// Every PMU, in order of name, with `cpu_2` before `cpu_10`.
+    /// Every PMU. Numbered ones are in order.
     pub pmus: Vec<Pmu>,
     /// Whether the NMI watchdog is on, which takes a counter for cycles.
     pub nmi_watchdog: Option<bool>,
@@ -137,6 +139,20 @@ impl Machine {
     /// The PMU with exactly this name.
     pub fn pmu(&self, name: &str) -> Option<&Pmu> {
         self.pmus.iter().find(|pmu| pmu.name == name)
+    }
+
+    /// The PMU of this name, or else those of this family or pattern. `cpu` is any core PMU.
+    pub fn pmus_called(&self, name: &str) -> Vec<&Pmu> {
+        if let Some(pmu) = self.pmu(name) {
+            return vec![pmu];
+        }
+        let fits = |pmu: &&Pmu| match is_glob(name) {
+            true => [&pmu.name, pmu.name.trim_start_matches("uncore_")]
+                .iter()
+                .any(|own| glob_matches(name, own)),
+            false => in_family(name, &pmu.name) || (name == "cpu" && pmu.core.is_some()),
+        };
+        self.pmus.iter().filter(fits).collect()
     }
 
     /// The PMU of each core type: none in most virtual machines, several on hybrid CPUs.

@@ -93,6 +93,25 @@ pub(super) fn arm(slots: u8) -> Pmu {
     )
 }
 
+pub(super) fn spe() -> Pmu {
+    Pmu::new("arm_spe_0", 12).with_formats(&[
+        ("ts_enable", "config:0"),
+        ("pa_enable", "config:1"),
+        ("pct_enable", "config:2"),
+        ("jitter", "config:16"),
+        ("branch_filter", "config:32"),
+        ("load_filter", "config:33"),
+        ("store_filter", "config:34"),
+        ("event_filter", "config1:0-63"),
+        ("min_latency", "config2:0-11"),
+    ])
+}
+
+pub(super) fn ibs_op(generation: u8) -> Pmu {
+    let formats = [("cnt_ctl", "config:19"), ("l3missonly", "config:16")];
+    Pmu::new("ibs_op", 11).with_formats(&formats[..if generation < 4 { 1 } else { 2 }])
+}
+
 pub(super) fn zen() -> Pmu {
     let events = [
         ("cpu-cycles", "event=0x76"),

@@ -18,6 +18,9 @@ pub(crate) const ARM_COMMON: &str = "arm-common";
 const CORTEX_A53: u32 = 0x41d03;
 const CORTEX_A53_PMCEID0: u32 = 0x67ff_bfff;
 
+/// Neoverse N1, V1, N2 and V2, which have the Statistical Profiling Extension.
+const WITH_SPE: [u32; 4] = [0x41d0c, 0x41d40, 0x41d49, 0x41d4f];
+
 pub(crate) struct Model {
     pub(crate) name: &'static str,
     /// The folder of Linux's pmu-events that its events come from.
@@ -206,6 +209,13 @@ impl Model {
         };
         for pmu in &mut pmus {
             pmu.core = Some(core_of(self.id(), pmu));
+        }
+        match self.kind {
+            Kind::Zen { generation, .. } => pmus.push(model_pmus::ibs_op(generation)),
+            Kind::Arm { part, .. } if WITH_SPE.contains(&part) => {
+                pmus.push(model_pmus::spe().with_cpumask(all()))
+            }
+            _ => {}
         }
         pmus.extend([
             Pmu::new("software", 1),

@@ -1,0 +1,66 @@
+//! `hwtally doctor`: what a machine can measure, what blocks the rest, and the remedy.
+
+mod check;
+mod described;
+mod limits;
+mod render;
+mod trying;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use hwtally_events::Origin;
+use hwtally_linux::{Kernel, Linux};
+
+use crate::machine::Choice;
+use crate::output::{self, Output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Also write the machine's description to this new folder, for --machine elsewhere
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+
+    /// Print one document for programs to read
+    #[arg(long)]
+    format: Option<Format>,
+
+    /// Write to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    machine: Choice,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// The machine, its PMUs, and each check with its cause and remedy
+    Json,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut machine = args.machine.load()?;
+    let checks = if machine.origin == Origin::Live {
+        machine.guest |= Linux.circumstances().guest;
+        let mut checks = trying::checks(&Linux, &machine);
+        checks.extend(limits::checks(&machine));
+        checks
+    } else {
+        described::checks(&machine)
+    };
+    if let Some(folder) = &args.save {
+        machine.save(folder)?;
+    }
+    let mut out = Output::create(args.output.as_deref())?;
+    match args.format {
+        Some(Format::Json) => render::write_json(&mut out, &machine, &checks)?,
+        None => render::write_text(&mut out, &machine, &checks)?,
+    }
+    out.flush()?;
+    if let Some(folder) = args.save.as_ref().map(|folder| folder.display()) {
+        output::note(format!("saved; `list`, `plan` and `doctor` take it as --machine {folder}"));
+    }
+    Ok(ExitCode::SUCCESS)
+}

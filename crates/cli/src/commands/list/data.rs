@@ -1,0 +1,163 @@
+//! The list for programs: our JSON and CSV, and perf's two forms.
+
+use std::io::{self, Write};
+
+use hwtally_events::{Category, Encoding, Listed, Machine, Metric};
+use serde_json::{Map, Value, json};
+
+use super::search::{Found, Row, category_name};
+use super::text::bits;
+use crate::output::csv::{self, Cell};
+use crate::output::json::{self, Hex};
+use crate::output::{Output, text};
+
+pub(super) fn write_json(out: &mut Output, machine: &Machine, found: &Found) -> io::Result<()> {
+    let event = |Row { item, problem }: &Row<Listed>| {
+        json!({
+            "name": item.name,
+            "aliases": item.aliases,
+            "kind": category_name(item.category),
+            "pmu": item.pmu,
+            "description": known(&item.description),
+            "terms": item.terms,
+            "encoding": item.encoding.as_ref().map(|own| encoding(machine, own)),
+            "scale": item.scale,
+            "unit": item.unit,
+            "deprecated": item.deprecated,
+            "available": problem.is_none(),
+            "reason": problem,
+        })
+    };
+    let metric = |Row { item, problem }: &Row<Metric>| {
+        json!({
+            "name": item.name,
+            "groups": item.groups,
+            "pmu": item.pmu,
+            "description": known(&item.description),
+            "formula": known(&item.formula),
+            "events": item.events,
+            "unit": item.unit,
+            "available": problem.is_none(),
+            "reason": problem,
+        })
+    };
+    let group = |(name, metrics)| json!({ "name": name, "metrics": metrics });
+    let document = json!({
+        "events": found.events.iter().map(event).collect::<Value>(),
+        "metrics": found.metrics.iter().map(metric).collect::<Value>(),
+        "groups": found.groups.iter().map(group).collect::<Value>(),
+    });
+    json::write(out, &document, &found.notes)
+}
+
+fn known(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn encoding(machine: &Machine, encoding: &Encoding) -> Value {
+    let native = machine.placement(encoding).map(|placement| {
+        json!({
+            "config": Hex(placement.config),
+            "config1": Hex(placement.config1),
+            "counters": bits(placement.general),
+            "fixed_counters": bits(placement.fixed),
+        })
+    });
+    let [config, config1, config2, config3] = encoding.words().map(Hex);
+    json!({
+        "type": encoding.kind,
+        "config": config,
+        "config1": config1,
+        "config2": config2,
+        "config3": config3,
+        "native": native,
+    })
+}
+
+pub(super) fn write_csv(out: &mut Output, found: &Found) -> io::Result<()> {
+    let header =
+        ["name", "kind", "pmu", "description", "definition", "unit", "available", "reason"];
+    let mut writer = csv::Writer::new(out, &header)?;
+    let mut row = |cells: [&str; 6], problem: &Option<String>| {
+        let verdict = problem.as_deref().map_or(["true", ""], |reason| ["false", reason]);
+        writer.row(cells.into_iter().chain(verdict).map(Cell::Text))
+    };
+    for Row { item, problem } in &found.events {
+        let [pmu, terms] = [&item.pmu, &item.terms].map(|text| text.as_deref().unwrap_or_default());
+        row(
+            [&item.name, category_name(item.category), pmu, &item.description, terms, &item.unit],
+            problem,
+        )?;
+    }
+    for Row { item, problem } in &found.metrics {
+        let pmu = item.pmu.as_deref().unwrap_or_default();
+        row([&item.name, "metric", pmu, &item.description, &item.formula, &item.unit], problem)?;
+    }
+    for (name, metrics) in &found.groups {
+        row([name, "metricgroup", "", "", &metrics.join(" "), ""], &None)?;
+    }
+    writer.flush()
+}
+
+/// `perf list -j`: one list, whose objects leave out what they lack.
+pub(super) fn write_perf_json(out: &mut Output, found: &Found) -> io::Result<()> {
+    let object = |pairs: &[(&str, &str)]| {
+        let present = pairs.iter().filter(|(_, text)| !text.is_empty());
+        present.map(|(key, text)| ((*key).to_owned(), json!(text))).collect::<Map<_, _>>()
+    };
+    let events = found.events.iter().map(|Row { item, .. }| {
+        let kind = match item.category {
+            Category::Hardware => "Hardware event",
+            Category::Cache => "Hardware cache event",
+            Category::Software => "Software event",
+            Category::Tool => "Tool event",
+            Category::Pmu => "Kernel PMU event",
+            Category::Tracepoint => "Tracepoint event",
+        };
+        let scaled = if item.unit.is_empty() {
+            String::new()
+        } else {
+            format!("{:?}{}", item.scale, item.unit)
+        };
+        object(&[
+            ("Unit", item.pmu.as_deref().unwrap_or_default()),
+            ("EventName", &item.name),
+            ("EventAlias", item.aliases.first().map_or("", String::as_str)),
+            ("ScaleUnit", &scaled),
+            ("EventType", kind),
+            ("Deprecated", if item.deprecated { "1" } else { "" }),
+            ("BriefDescription", &item.description),
+            ("Encoding", item.terms.as_deref().unwrap_or_default()),
+        ])
+    });
+    let metrics = found.metrics.iter().map(|Row { item, .. }| {
+        object(&[
+            ("MetricGroup", &item.groups.join(";")),
+            ("MetricName", &item.name),
+            ("MetricExpr", &item.formula),
+            ("Unit", item.pmu.as_deref().unwrap_or_default()),
+            ("BriefDescription", &item.description),
+        ])
+    });
+    let groups = found.groups.keys().map(|name| object(&[("MetricGroup", name)]));
+    serde_json::to_writer_pretty(
+        &mut *out,
+        &events.chain(metrics).chain(groups).collect::<Vec<_>>(),
+    )?;
+    writeln!(out)
+}
+
+/// `--raw-dump`, for shell completion.
+pub(super) fn write_names(out: &mut Output, found: &Found) -> io::Result<()> {
+    let events =
+        found.events.iter().flat_map(|row| [&row.item.name].into_iter().chain(&row.item.aliases));
+    let metrics = found.metrics.iter().map(|row| &row.item.name);
+    let mut names: Vec<_> = events
+        .chain(metrics)
+        .chain(found.groups.keys())
+        .map(|name| text::printable(name))
+        .collect();
+    names.sort();
+    names.dedup();
+    writeln!(out, "{}", names.join(" "))
+}

@@ -1,0 +1,88 @@
+//! `hwtally list`: the events and metrics of a machine, and which of them work.
+
+mod data;
+mod search;
+mod text;
+mod trial;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use hwtally_linux::Linux;
+
+use crate::machine::Choice;
+use crate::output::{self, Output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Kinds to list (hw, cache, sw, tool, pmu, tracepoint, metric, metricgroup), and words to
+    /// find in names and descriptions. A word with * or ? must fit a whole name
+    #[arg(value_name = "KIND|WORD")]
+    words: Vec<String>,
+
+    /// Also show what does not work here, with the reason
+    #[arg(short, long)]
+    all: bool,
+
+    /// Also show the events that the vendor has deprecated
+    #[arg(long)]
+    deprecated: bool,
+
+    /// Show only the events of this PMU, or of this family of PMUs
+    #[arg(long, value_name = "PMU")]
+    unit: Option<String>,
+
+    /// Show each event's encoding and counters, and each metric's formula and events
+    #[arg(long)]
+    details: bool,
+
+    /// Leave out the descriptions
+    #[arg(long)]
+    no_desc: bool,
+
+    /// Print only the names, separated by spaces
+    #[arg(long, group = "form")]
+    raw_dump: bool,
+
+    /// Print the JSON of `perf list -j`
+    #[arg(short, long, group = "form")]
+    json: bool,
+
+    /// Print one document for programs to read
+    #[arg(long, group = "form")]
+    format: Option<Format>,
+
+    /// Write to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    machine: Choice,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// Events and metrics, with their encodings and formulas
+    Json,
+    /// A header and fixed columns
+    Csv,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let machine = args.machine.load()?;
+    let found = search::find(&Linux, &machine, &args)?;
+    let mut out = Output::create(args.output.as_deref())?;
+    match args.format {
+        Some(Format::Json) => data::write_json(&mut out, &machine, &found)?,
+        Some(Format::Csv) => data::write_csv(&mut out, &found)?,
+        None if args.json => data::write_perf_json(&mut out, &found)?,
+        None if args.raw_dump => data::write_names(&mut out, &found)?,
+        None => text::write(&mut out, &machine, &found, &args)?,
+    }
+    out.flush()?;
+    if !args.raw_dump {
+        found.notes.iter().for_each(output::note);
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,107 @@
+//! `--events-dir`, and the built-in tables against the files that they come from.
+
+use std::fs;
+
+use hwtally_events::{Machine, MachineError, pack_tables};
+
+use crate::{encoding, linux_source, model};
+
+const FILE: &str = r#"[
+  {"EventName": "MY.Event", "EventCode": "0x2e", "UMask": "0x41", "CounterMask": "2"},
+  {"MetricName": "mine", "MetricExpr": "my.event / cycles", "ScaleUnit": "100%"}
+]"#;
+
+fn load(bytes: impl AsRef<[u8]>) -> Result<Machine, MachineError> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("Mine.JSON"), bytes).unwrap();
+    fs::write(folder.path().join("._Mine.json"), b"\0\x05\x16\x07").unwrap();
+    let mut machine = model("skylake");
+    machine.load_events(folder.path()).map(|()| machine)
+}
+
+#[test]
+fn a_file_loads_alike_however_it_was_saved() {
+    let utf16 = format!("\u{feff}{FILE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        FILE.to_owned(),
+        format!("\u{feff}{}", FILE.replace('\n', "\r\n")),
+        FILE.replace(r#""0x2e""#, "46").replace(r#""2""#, "2.0"),
+        FILE.replace("UMask", "Umask").replace(r#""0x41""#, r#"" 0X41 ", "Invert": null"#),
+        format!(r#"{{"Header": {{}}, "Events": {FILE}}}"#),
+    ];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+        let machine = load(bytes).unwrap();
+        assert_eq!(encoding(&machine, "my.event").config, 0x200_412e);
+        let metric = machine.metrics(&["MINE"]).unwrap().remove(0);
+        assert_eq!(
+            (metric.evaluate(|index| Some([1.0, 4.0][index])), &*metric.unit),
+            (Some(25.0), "%")
+        );
+    }
+}
+
+#[test]
+fn a_wrong_file_is_refused_with_the_entry_and_the_cause() {
+    for (text, says) in [
+        (FILE.replace("0x2e", "2E"), "entry 1 (MY.Event): EventCode is '2E'"),
+        (FILE.replace("100%", "0,5%"), "entry 2 (mine): ScaleUnit is '0,5%'"),
+        (FILE.replace("\"2\"", "\"1,000\""), "CounterMask is '1,000'"),
+        (FILE.replace("EventCode", "Code"), "needs an EventCode"),
+        (FILE.replace("MetricExpr", "Formula"), "needs a MetricExpr"),
+        (FILE.replace("}\n]", "},\n]"), "trailing comma at line 4"),
+        ("[".repeat(100_000), "recursion limit"),
+        ("[]".to_owned(), "no events or metrics"),
+    ] {
+        let error = load(&text).err().unwrap_or_else(|| panic!("{text} was taken")).to_string();
+        assert!(error.contains(says), "{error}");
+    }
+}
+
+#[test]
+fn a_mapfile_picks_the_cpus_folder_and_keeps_others_out() {
+    let root = tempfile::tempdir().unwrap();
+    let rows = "Family-model,Version,Filename,EventType\r\nGenuineIntel-6-55-[0-4],v1,old,core\r\n\
+                GenuineIntel-6-(55|56),v1,new,core\r\n";
+    fs::write(root.path().join("mapfile.csv"), rows).unwrap();
+    for (folder, code) in [("old", "0x11"), ("new", "0x22")] {
+        fs::create_dir(root.path().join(folder)).unwrap();
+        fs::write(root.path().join(folder).join("a.json"), FILE.replace("0x2e", code)).unwrap();
+    }
+    for (cpu, code) in [("skylakex", 0x11), ("cascadelakex", 0x22)] {
+        let mut machine = model(cpu);
+        machine.load_events(root.path()).unwrap();
+        assert_eq!(encoding(&machine, "my.event").config & 0xff, code);
+    }
+    let error = |path| model("zen4").load_events(path).unwrap_err().to_string();
+    assert!(error(root.path()).contains("no row is for this CPU, AuthenticAMD-25-10-0"));
+    assert!(error(&root.path().join("old")).contains("not for this CPU"));
+}
+
+/// Later releases of Linux 6.12 may mend an event, so the tables are compared by size alone.
+#[test]
+fn the_tables_can_be_made_again_and_stay_small() {
+    let Some(source) = linux_source() else { return };
+    let (fresh, kept) = (
+        pack_tables(&source).unwrap().len(),
+        include_bytes!("../../src/catalogue/tables.bin").len(),
+    );
+    assert!(fresh.abs_diff(kept) < kept / 100 && kept < 1 << 20, "{fresh} against {kept}");
+}
+
+#[test]
+fn linuxs_mapfiles_pick_the_same_events_as_our_models_and_every_metric_binds() {
+    let Some(source) = linux_source() else { return };
+    for name in
+        ["power9", "power11", "imx95", "neoverse-v2", "skylake", "raptorlake", "zen3", "zen4"]
+    {
+        let (plain, mut loaded) = (model(name), model(name));
+        loaded.load_events(&source).unwrap();
+        for pmu in plain.core_pmus() {
+            assert_eq!(plain.named_events(pmu).len(), loaded.named_events(pmu).len(), "{name}");
+        }
+        let metrics = loaded.metrics(&["all"]).unwrap();
+        let usable: Vec<_> = metrics.iter().filter(|metric| metric.missing.is_none()).collect();
+        assert!(usable.len() * 2 > metrics.len(), "{name}: {} of {}", usable.len(), metrics.len());
+        usable.iter().for_each(|metric| drop(loaded.resolve(&metric.events).unwrap()));
+    }
+}
