@@ -7,6 +7,9 @@
 //!
 //! A recording is judged by its own architecture, byte order and cache line, never by the host's.
 
+pub mod filter;
+pub mod frames;
+pub mod profile;
 pub mod recording;
 pub mod sharing;
 pub mod stack;

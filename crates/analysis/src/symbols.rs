@@ -163,6 +163,15 @@ impl<'a> Symbols<'a> {
         demangle(&self.raw_name(symbol)).into_owned()
     }
 
+    /// The byte at `offset` of a variable as source code names it: `stats.rx`, `slots[3].count`.
+    /// Without DWARF it is `stats+0x8`.
+    pub fn data_name(&self, symbol: SymbolRef, offset: u64) -> String {
+        let field = self.elf(symbol.object).and_then(|elf| {
+            elf.data_at(ElfAddress(elf.symbol(symbol.id).start.0.wrapping_add(offset)))
+        });
+        field.map_or_else(|| format!("{}+{offset:#x}", self.name(symbol)), |field| field.path)
+    }
+
     /// What is at a data address of a process, or of the kernel.
     pub fn data_at(&self, space: SpaceId, moment: u64, address: u64) -> DataPlace<'a> {
         let timeline = self.recording.timeline();

@@ -152,9 +152,9 @@ impl Timeline {
         self.kernel_reference.as_ref().map(|(name, address)| (name.as_str(), *address))
     }
 
-    /// The main thread of `task`'s process, under its last name.
-    pub fn leader(&self, task: Task) -> Task {
-        self.stint(task.pid, task.pid, u64::MAX).task
+    /// A thread under its last name.
+    pub fn last_seen(&self, pid: u32, tid: u32) -> Task {
+        self.stint(pid, tid, u64::MAX).task
     }
 
     pub(crate) fn stint(&self, pid: u32, tid: u32, moment: u64) -> Stint {

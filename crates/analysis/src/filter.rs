@@ -1,0 +1,71 @@
+//! Which samples a result is about.
+
+use std::ops::RangeInclusive;
+
+use crate::frames::{Frame, Function};
+use crate::recording::Sample;
+use crate::symbols::Symbols;
+use crate::timeline::{Task, Timeline};
+
+/// The part of a recording to read. What lies outside it does not count towards the totals.
+#[derive(Clone, Debug, Default)]
+pub struct Window {
+    /// Nanoseconds on the recording's clock; empty for all.
+    pub times: Vec<RangeInclusive<u64>>,
+    /// Empty for all.
+    pub cpus: Vec<u32>,
+}
+
+impl Window {
+    /// Whether `sample` is inside.
+    #[inline]
+    pub fn holds(&self, sample: &Sample) -> bool {
+        let in_time = |time| self.times.iter().any(|range| range.contains(&time));
+        (self.times.is_empty() || sample.time().is_some_and(in_time))
+            && (self.cpus.is_empty() || sample.cpu().is_some_and(|cpu| self.cpus.contains(&cpu)))
+    }
+}
+
+/// What to show. As in perf, shares stay those of the whole window. An empty list allows all.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Filter {
+    /// Thread names.
+    pub comms: Vec<String>,
+    /// Processes.
+    pub pids: Vec<u32>,
+    /// Threads.
+    pub tids: Vec<u32>,
+    /// Objects, by short name or by path.
+    pub dsos: Vec<String>,
+    /// Functions, demangled or not, or addresses such as `0x1f20` where there is no symbol.
+    pub symbols: Vec<String>,
+}
+
+fn allows<T>(list: &[T], matches: impl FnMut(&T) -> bool) -> bool {
+    list.is_empty() || list.iter().any(matches)
+}
+
+impl Filter {
+    /// Whether a thread's samples are to be shown.
+    #[inline]
+    pub fn allows_task(&self, timeline: &Timeline, task: Task) -> bool {
+        allows(&self.comms, |comm| *comm == timeline.comm(task))
+            && allows(&self.pids, |pid| *pid == task.pid)
+            && allows(&self.tids, |tid| *tid == task.tid)
+    }
+
+    /// Whether a frame is to be shown. This is too slow to ask for every sample.
+    pub fn allows_frame(&self, symbols: &Symbols, frame: &Frame) -> bool {
+        let object = symbols.recording().timeline().object(frame.object);
+        let is_function = |name: &String| match frame.function {
+            Function::Unnamed(offset) => {
+                name.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok())
+                    == Some(offset)
+            }
+            Function::Symbol(symbol) if symbols.raw_name(symbol) == *name => true,
+            _ => frame.name(symbols).as_ref() == Some(name),
+        };
+        allows(&self.dsos, |dso| *dso == object.path || *dso == object.name())
+            && allows(&self.symbols, is_function)
+    }
+}

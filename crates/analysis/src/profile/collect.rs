@@ -1,0 +1,223 @@
+//! Folds samples into each worker's integer tables, then gives all workers one numbering.
+
+use hwtally_format::attr::SampleType;
+use hwtally_format::record::CpuMode;
+
+use super::sort_key::KeySet;
+use super::{Context, Key, Profile, Query, SortKey, StackNode, Tally};
+use crate::frames::{Detail, Frame, FrameId, Frames, Function};
+use crate::recording::Sample;
+use crate::stack::{StackQuality, StackWalker};
+use crate::symbols::Symbols;
+use crate::timeline::{MappedObject, ObjectId};
+use crate::{IndexMap, IndexSet};
+
+impl<'a> Profile<'a> {
+    /// Reads the recording of `symbols`.
+    pub fn collect(symbols: &'a Symbols<'a>, query: &Query) -> Self {
+        let workers = symbols.recording().fold(|| Worker::new(symbols, query), Worker::add);
+        let frames = sorted(workers.iter().flat_map(|worker| worker.frames.iter().cloned()));
+        let contexts = sorted(workers.iter().flat_map(|worker| worker.contexts.iter().copied()));
+        let mut profile = Self {
+            symbols,
+            names: frames.iter().map(|_| Default::default()).collect(),
+            object_names: symbols
+                .recording()
+                .timeline()
+                .objects()
+                .map(MappedObject::name)
+                .collect(),
+            frames,
+            contexts,
+            stacks: Vec::new(),
+            entries: vec![Vec::new(); symbols.recording().events().len()],
+            quality: StackQuality::default(),
+        };
+        workers.into_iter().for_each(|worker| profile.absorb(worker));
+        profile
+    }
+
+    fn absorb(&mut self, worker: Worker) {
+        let frames = renumbering(worker.frames.iter(), &self.frames);
+        let frame = |id: FrameId| FrameId(frames[id.0 as usize]);
+        let contexts = renumbering(worker.contexts.iter(), &self.contexts);
+        let first_node = self.stacks.len() as u32;
+        let node = |index: u32| if index == 0 { 0 } else { first_node + index };
+        let nodes = worker.stacks.nodes.into_iter();
+        self.stacks
+            .extend(nodes.map(|at| StackNode { parent: node(at.parent), frame: frame(at.frame) }));
+        for (all, entries) in self.entries.iter_mut().zip(worker.entries) {
+            let renumbered = entries.into_iter().map(|(key, tally)| {
+                let (context, stack) = (contexts[key.context as usize], node(key.stack));
+                (
+                    Key { context, stack, frame: frame(key.frame), data: frame(key.data), ..key },
+                    tally,
+                )
+            });
+            all.push(renumbered.collect());
+        }
+        self.quality.add(worker.walker.quality);
+    }
+}
+
+fn sorted<T: Ord>(values: impl Iterator<Item = T>) -> Vec<T> {
+    let mut values: Vec<T> = values.collect();
+    values.sort_unstable();
+    values.dedup();
+    values
+}
+
+fn renumbering<'a, T: Ord + 'a>(own: impl Iterator<Item = &'a T>, all: &[T]) -> Vec<u32> {
+    own.map(|value| all.partition_point(|other| other < value) as u32).collect()
+}
+
+/// Stacks as a prefix tree.
+struct StackTree {
+    nodes: IndexSet<StackNode>,
+    /// The last stack's frames and nodes, outermost first. The next usually starts the same way.
+    last: Vec<(FrameId, u32)>,
+}
+
+impl StackTree {
+    fn insert(&mut self, innermost_first: &[FrameId]) -> u32 {
+        let frames = innermost_first.iter().rev();
+        let shared = self.last.iter().zip(frames.clone()).take_while(|(a, b)| a.0 == **b).count();
+        self.last.truncate(shared);
+        let mut parent = self.last.last().map_or(0, |(_, node)| *node);
+        for &frame in frames.skip(shared) {
+            parent = self.nodes.insert_full(StackNode { parent, frame }).0 as u32;
+            self.last.push((frame, parent));
+        }
+        parent
+    }
+}
+
+struct Worker<'a, 'q> {
+    symbols: &'a Symbols<'a>,
+    query: &'q Query,
+    keys: KeySet,
+    reads_source: bool,
+    reads_address: bool,
+    frames: Frames<'a>,
+    walker: StackWalker<'a>,
+    contexts: IndexSet<Context>,
+    last_context: usize,
+    stacks: StackTree,
+    stack: Vec<FrameId>,
+    entries: Vec<IndexMap<Key, Tally>>,
+}
+
+impl<'a, 'q> Worker<'a, 'q> {
+    fn new(symbols: &'a Symbols<'a>, query: &'q Query) -> Self {
+        let keys = KeySet::of(&query.keys);
+        let detail = Detail {
+            lines: keys.has_any(&[SortKey::Srcline, SortKey::Srcfile]),
+            offsets: keys.has(SortKey::Instruction),
+            inlines: query.inlines,
+        };
+        let mut frames = Frames::new(symbols, detail);
+        // Frame 0 is what keys and the empty stack hold where they have none.
+        frames.intern(data_frame(ObjectId::UNKNOWN, CpuMode::Unknown));
+        let empty_stack = StackNode { parent: 0, frame: FrameId(0) };
+        Self {
+            symbols,
+            query,
+            keys,
+            reads_source: keys.reads(SampleType::DATA_SRC),
+            reads_address: keys.reads(SampleType::ADDR),
+            frames,
+            walker: StackWalker::new(symbols),
+            contexts: IndexSet::default(),
+            last_context: 0,
+            stacks: StackTree { nodes: IndexSet::from_iter([empty_stack]), last: Vec::new() },
+            stack: Vec::new(),
+            entries: vec![IndexMap::default(); symbols.recording().events().len()],
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, sample: &Sample) {
+        if !self.query.window.holds(sample) {
+            return;
+        }
+        let frame = self.frames.sampled(self.symbols.recording().locate(sample), sample.mode());
+        let mut key = Key { context: self.context(sample), frame, ..Key::default() };
+        if self.query.stacks && sample.callchain().is_some() {
+            key.stack = self.stack(sample, frame);
+        }
+        if self.reads_address {
+            self.add_data(&mut key, sample);
+        }
+        let weight = sample.weight().unwrap_or_default();
+        if self.keys.has_any(&[SortKey::Latency, SortKey::TotalLatency]) {
+            key.latency = weight.access.try_into().unwrap_or(u32::MAX);
+        }
+        if self.keys.has_any(&[SortKey::InstructionLatency, SortKey::TotalInstructionLatency]) {
+            key.instruction_latency = weight.instruction;
+        }
+        if self.keys.has_any(&[SortKey::StageCycles, SortKey::TotalStageCycles]) {
+            key.stage_cycles = weight.stage;
+        }
+        if self.keys.has(SortKey::PhysicalAddress) {
+            key.physical_address = sample.physical_address().unwrap_or(0);
+        }
+        let cost = if self.query.by_latency { weight.access.max(1) } else { sample.period };
+        *self.entries[sample.event].entry(key).or_default() +=
+            Tally { samples: 1, period: sample.period, cost };
+    }
+
+    #[inline]
+    fn context(&mut self, sample: &Sample) -> u32 {
+        let wanted = |key| self.keys.has(key);
+        let context = Context {
+            task: sample.task,
+            cpu: sample.cpu().filter(|_| wanted(SortKey::Cpu)),
+            source: sample.data_source().filter(|_| self.reads_source),
+            data_page_size: sample.data_page_size().filter(|_| wanted(SortKey::DataPageSize)),
+            code_page_size: sample.code_page_size().filter(|_| wanted(SortKey::CodePageSize)),
+        };
+        if self.contexts.get_index(self.last_context) != Some(&context) {
+            self.last_context = self.contexts.insert_full(context).0;
+        }
+        self.last_context as u32
+    }
+
+    fn stack(&mut self, sample: &Sample, sampled: FrameId) -> u32 {
+        self.stack.clear();
+        let mut has_sampled = false;
+        for (depth, entry) in self.walker.walk(sample).iter().enumerate() {
+            let frames = self.frames.on_stack(entry);
+            has_sampled |= depth == 0 && frames.contains(&sampled);
+            self.stack.extend_from_slice(frames);
+        }
+        // A precise sample's stack is taken a little later, and a kernel sample's may be the
+        // user's part alone.
+        if !has_sampled {
+            self.stack.insert(0, sampled);
+        }
+        self.stacks.insert(&self.stack)
+    }
+
+    fn add_data(&mut self, key: &mut Key, sample: &Sample) {
+        let Some(address) = sample.address().filter(|address| *address != 0) else { return };
+        let place = self.symbols.data_at(sample.space, sample.moment, address);
+        let object = place.image.map(|(object, _)| object).or(place.mapping.map(|at| at.object));
+        let mut frame = data_frame(object.unwrap_or(ObjectId::UNKNOWN), sample.mode());
+        let by_symbol = self.keys.has(SortKey::DataSymbol);
+        let symbol = place.symbol.filter(|_| by_symbol);
+        if let Some((symbol, offset)) = symbol {
+            (frame.function, frame.offset) = (Function::Symbol(symbol), offset);
+        }
+        key.data = self.frames.intern(frame);
+        if self.keys.has(SortKey::DataAddress) || (by_symbol && symbol.is_none()) {
+            key.address = address;
+        } else if self.keys.has(SortKey::CacheLine) {
+            key.address = address & !(self.symbols.recording().cache_line_size() - 1);
+        }
+    }
+}
+
+/// Data with no symbol. Its address is in the key, as there are far too many to number.
+fn data_frame(object: ObjectId, mode: CpuMode) -> Frame {
+    Frame { object, function: Function::Unnamed(0), line: None, offset: 0, mode }
+}

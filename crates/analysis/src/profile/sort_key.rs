@@ -1,0 +1,107 @@
+//! What a report's rows can be told apart by.
+
+use hwtally_format::attr::SampleType;
+
+macro_rules! sort_keys {
+    ($($key:ident: $name:literal, $heading:literal, $needs:ident;)*) => {
+        /// One of `--sort`'s keys.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum SortKey {
+            $(#[doc = concat!("`", $name, "`.")] $key,)*
+        }
+
+        impl SortKey {
+            /// Every key.
+            pub const ALL: &[Self] = &[$(Self::$key,)*];
+
+            /// Its name in `--sort` and in JSON.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$key => $name,)* }
+            }
+
+            /// perf's heading for its column.
+            pub fn heading(self) -> &'static str {
+                match self { $(Self::$key => $heading,)* }
+            }
+
+            /// The sample field that it is read from.
+            pub fn field(self) -> SampleType {
+                match self { $(Self::$key => SampleType::$needs,)* }
+            }
+        }
+    };
+}
+
+sort_keys! {
+    Comm: "comm", "Command", TID;
+    Pid: "pid", "Pid:Command", TID;
+    Tid: "tid", "Tid:Command", TID;
+    Cpu: "cpu", "CPU", CPU;
+    Dso: "dso", "Shared Object", IP;
+    Symbol: "symbol", "Symbol", IP;
+    Srcline: "srcline", "Source:Line", IP;
+    Srcfile: "srcfile", "Source File", IP;
+    Instruction: "symbol_iaddr", "Code Symbol", IP;
+    CodePageSize: "code_page_size", "Code Page Size", CODE_PAGE_SIZE;
+    Operation: "op", "Mem Op", DATA_SRC;
+    Level: "mem", "Memory access", DATA_SRC;
+    Snoop: "snoop", "Snoop", DATA_SRC;
+    Tlb: "tlb", "TLB access", DATA_SRC;
+    Locked: "locked", "Locked", DATA_SRC;
+    Blocked: "blocked", "Blocked", DATA_SRC;
+    DataSymbol: "symbol_daddr", "Data Symbol", ADDR;
+    DataDso: "dso_daddr", "Data Object", ADDR;
+    DataAddress: "addr", "Address", ADDR;
+    CacheLine: "dcacheline", "Data Cacheline", ADDR;
+    PhysicalAddress: "phys_daddr", "Data Physical Address", PHYS_ADDR;
+    DataPageSize: "data_page_size", "Data Page Size", DATA_PAGE_SIZE;
+    Latency: "local_weight", "Local Weight", WEIGHT;
+    TotalLatency: "weight", "Weight", WEIGHT;
+    InstructionLatency: "local_ins_lat", "Local INSTR Latency", WEIGHT_STRUCT;
+    TotalInstructionLatency: "ins_lat", "INSTR Latency", WEIGHT_STRUCT;
+    StageCycles: "local_p_stage_cyc", "Local Pipeline Stage Cycle", WEIGHT_STRUCT;
+    TotalStageCycles: "p_stage_cyc", "Pipeline Stage Cycle", WEIGHT_STRUCT;
+}
+
+impl SortKey {
+    /// Reads a key as perf does: in any case, and by any start of its name, such as `sym`.
+    pub fn parse(name: &str) -> Option<Self> {
+        let name = name.to_ascii_lowercase();
+        let name = match name.as_str() {
+            "" => return None,
+            "tgid" => "pid",
+            "retire_lat" => "p_stage_cyc",
+            "local_retire_lat" => "local_p_stage_cyc",
+            other => other,
+        };
+        let keys = || Self::ALL.iter().copied();
+        keys()
+            .find(|key| key.name() == name)
+            .or_else(|| keys().find(|key| key.name().starts_with(name)))
+    }
+}
+
+/// A set of keys that is quick to ask.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct KeySet(u32);
+
+impl KeySet {
+    pub(super) fn of(keys: &[SortKey]) -> Self {
+        Self(keys.iter().fold(0, |set, key| set | 1 << *key as u32))
+    }
+
+    #[inline]
+    pub(super) fn has(self, key: SortKey) -> bool {
+        self.0 >> key as u32 & 1 != 0
+    }
+
+    #[inline]
+    pub(super) fn has_any(self, keys: &[SortKey]) -> bool {
+        self.0 & Self::of(keys).0 != 0
+    }
+
+    /// Whether some key reads one of `fields`.
+    pub(super) fn reads(self, fields: SampleType) -> bool {
+        SortKey::ALL.iter().any(|key| self.has(*key) && fields.contains(key.field()))
+    }
+}

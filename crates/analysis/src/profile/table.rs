@@ -1,0 +1,214 @@
+//! Groups a profile's entries by sort keys, and puts the rows in a total order.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use hashbrown::HashMap;
+use rayon::slice::ParallelSliceMut;
+
+use super::calls::CallTree;
+use super::sort_key::KeySet;
+use super::value::{context_value, frame_value};
+use super::{Key, Profile, SortKey, Tally, Value};
+use crate::filter::Filter;
+use crate::frames::FrameId;
+use crate::timeline::Task;
+
+/// Below this, starting threads costs more than they save.
+const PARALLEL_SORT: usize = 100_000;
+
+/// How to look at a profile.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    /// What tells rows apart. They must have been in the profile's query.
+    pub keys: Vec<SortKey>,
+    /// Whether callers get rows too, and rows are ranked with their callees' cost.
+    pub children: bool,
+    /// What to show.
+    pub filter: Filter,
+}
+
+/// The samples that agree in every key.
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    /// Those taken right here.
+    pub own: Tally,
+    /// Those taken here or in anything called from here, if the view asks for children.
+    pub with_children: Tally,
+    pub(super) key: Key,
+}
+
+/// One event's rows, costliest first.
+pub struct Table<'p> {
+    /// The profile that it is of.
+    pub profile: &'p Profile<'p>,
+    /// The event's index.
+    pub event: usize,
+    /// How it was made. `children` is off if the event has no stacks.
+    pub view: View,
+    /// The rows.
+    pub rows: Vec<Row>,
+    /// The event's samples in the window, which shares are taken of.
+    pub total: Tally,
+    /// Those that the filter lets through.
+    pub shown: Tally,
+    pub(super) calls: Option<CallTree>,
+    /// By context, then by column.
+    pub(super) context_values: Vec<Vec<Value<'p>>>,
+}
+
+/// Maps each context and frame to the first that the keys cannot tell it from, or to `None` if the
+/// filter hides it.
+pub(super) struct Grouping {
+    contexts: Vec<Option<u32>>,
+    frames: Vec<Option<u32>>,
+    keeps_data: bool,
+}
+
+fn first_alike<T, Likeness: Hash + Eq>(
+    values: impl Iterator<Item = T>,
+    mut likeness: impl FnMut(T) -> Option<Likeness>,
+) -> Vec<Option<u32>> {
+    let mut first = HashMap::new();
+    (0..)
+        .zip(values)
+        .map(|(id, value)| Some(*first.entry(likeness(value)?).or_insert(id)))
+        .collect()
+}
+
+impl Grouping {
+    fn new(profile: &Profile, view: &View, context_values: &[Vec<Value>]) -> Self {
+        let (symbols, keys) = (profile.symbols, KeySet::of(&view.keys));
+        let timeline = symbols.recording().timeline();
+        let contexts =
+            first_alike(profile.contexts.iter().zip(context_values), |(context, values)| {
+                view.filter.allows_task(timeline, context.task).then_some(values)
+            });
+        let objects = first_alike(profile.object_names.iter(), Some);
+        let frames = first_alike(profile.frames.iter(), |frame| {
+            let by_function = keys.has_any(&[SortKey::Symbol, SortKey::Instruction]);
+            let place = [SortKey::Srcline, SortKey::Srcfile]
+                .map(|key| keys.has(key).then(|| frame_value(frame, key)));
+            // Code with no line is better told apart by its function than lumped together.
+            let by_function = by_function || (keys.has(SortKey::Srcline) && frame.line.is_none());
+            view.filter.allows_frame(symbols, frame).then(|| {
+                (
+                    (by_function || keys.has(SortKey::Dso))
+                        .then(|| objects[frame.object.0 as usize]),
+                    by_function.then(|| frame.function.clone()),
+                    keys.has(SortKey::Instruction).then_some(frame.offset),
+                    place,
+                )
+            })
+        });
+        Self {
+            contexts,
+            frames,
+            keeps_data: keys.has_any(&[SortKey::DataSymbol, SortKey::DataDso]),
+        }
+    }
+
+    /// `key` without its code, if its thread is shown.
+    pub(super) fn root(&self, key: &Key) -> Option<Key> {
+        let context = self.contexts[key.context as usize]?;
+        let data = if self.keeps_data { key.data } else { FrameId(0) };
+        Some(Key { context, frame: FrameId(0), stack: 0, data, ..*key })
+    }
+
+    pub(super) fn frame_count(&self) -> usize {
+        self.frames.len()
+    }
+
+    /// The frame that stands for `frame` in rows, if it is shown.
+    pub(super) fn site(&self, frame: FrameId) -> Option<FrameId> {
+        self.frames[frame.0 as usize].map(FrameId)
+    }
+}
+
+impl Profile<'_> {
+    /// The table of one event.
+    pub fn table(&self, event: usize, view: &View) -> Table<'_> {
+        let timeline = self.symbols.recording().timeline();
+        let values =
+            |context| view.keys.iter().map(|key| context_value(timeline, context, *key)).collect();
+        let context_values: Vec<Vec<Value>> = self.contexts.iter().map(values).collect();
+        let grouping = Grouping::new(self, view, &context_values);
+        let mut rows: Vec<Row> = Vec::new();
+        for (key, own) in self.entries_of(event) {
+            if let Some((root, frame)) = grouping.root(key).zip(grouping.site(key.frame)) {
+                rows.push(Row {
+                    own: *own,
+                    with_children: Tally::default(),
+                    key: Key { frame, ..root },
+                });
+            }
+        }
+        let has_stacks = self.entries_of(event).any(|(key, _)| key.stack != 0);
+        let calls = has_stacks.then(|| CallTree::new(self, event, grouping));
+        let view = View { children: view.children && has_stacks, ..view.clone() };
+        if let Some(calls) = calls.as_ref().filter(|_| view.children) {
+            let callers = calls.inclusive_tallies();
+            rows.extend(callers.map(|(key, with_children)| Row {
+                own: Tally::default(),
+                with_children,
+                key,
+            }));
+        }
+
+        sort_by_key(&mut rows, |row| row.key);
+        rows.dedup_by(|row, kept| {
+            if row.key == kept.key {
+                kept.own += row.own;
+                kept.with_children += row.with_children;
+            }
+            row.key == kept.key
+        });
+        // Of a caller and a callee that cost the same, the caller has less of its own.
+        match view.children {
+            true => sort_by_key(&mut rows, |row| {
+                (Reverse(row.with_children.cost), row.own.cost, row.key)
+            }),
+            false => sort_by_key(&mut rows, |row| (Reverse(row.own.cost), row.key)),
+        }
+        let total = self.entries_of(event).map(|(_, tally)| *tally).sum();
+        let shown = rows.iter().map(|row| row.own).sum();
+        Table { profile: self, event, view, rows, total, shown, calls, context_values }
+    }
+}
+
+fn sort_by_key<Order: Ord>(rows: &mut [Row], order: impl Fn(&Row) -> Order + Sync) {
+    if rows.len() < PARALLEL_SORT {
+        rows.sort_unstable_by_key(order);
+    } else {
+        rows.par_sort_unstable_by_key(order);
+    }
+}
+
+impl Table<'_> {
+    /// The event's name.
+    pub fn event_name(&self) -> &str {
+        &self.profile.symbols.recording().events()[self.event].name
+    }
+
+    /// What a row is ranked by.
+    pub fn rank(&self, row: &Row) -> Tally {
+        if self.view.children { row.with_children } else { row.own }
+    }
+
+    /// The rows that have at least `percent` of the total.
+    pub fn rows_above(&self, percent: f64) -> &[Row] {
+        let count =
+            self.rows.partition_point(|row| self.rank(row).percent_of(self.total) >= percent);
+        &self.rows[..count]
+    }
+
+    /// One of a row's frames. Only what the keys look at is the same for all.
+    pub fn frame(&self, row: &Row) -> FrameId {
+        row.key.frame
+    }
+
+    /// One of a row's threads. Only what the keys look at is the same for all.
+    pub fn task(&self, row: &Row) -> Task {
+        self.profile.contexts[row.key.context as usize].task
+    }
+}

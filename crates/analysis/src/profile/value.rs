@@ -1,0 +1,132 @@
+//! A row's value under each sort key.
+
+use std::borrow::Cow;
+
+use hwtally_format::data_source::DataSource;
+
+use super::{Context, Row, SortKey, Table};
+use crate::frames::{Frame, FrameId, Function};
+use crate::timeline::{ObjectId, Task, Timeline};
+
+/// One cell.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Value<'a> {
+    /// A name. It comes from the recording, so it may hold anything.
+    Text(Cow<'a, str>),
+    /// An id, a size or a latency.
+    Number(u64),
+    /// An address.
+    Address(u64),
+    /// The recording, or the binary, does not say.
+    Unknown,
+}
+
+impl<'a> Value<'a> {
+    fn text(text: Option<impl Into<Cow<'a, str>>>) -> Self {
+        text.map_or(Self::Unknown, |text| Self::Text(text.into()))
+    }
+
+    fn number(number: Option<impl Into<u64>>) -> Self {
+        number.map_or(Self::Unknown, |number| Self::Number(number.into()))
+    }
+
+    /// Hardware and kernel write 0 for a latency or a size that they do not know.
+    fn measured(number: u64) -> Self {
+        Self::number(Some(number).filter(|number| *number != 0))
+    }
+
+    fn address(address: u64) -> Self {
+        if address == 0 { Self::Unknown } else { Self::Address(address) }
+    }
+
+    fn borrowed(&'a self) -> Self {
+        match self {
+            Self::Text(text) => Self::Text(Cow::Borrowed(text)),
+            other => other.clone(),
+        }
+    }
+}
+
+/// Unknown if `key` is not about the context.
+pub(super) fn context_value<'a>(
+    timeline: &'a Timeline,
+    context: &Context,
+    key: SortKey,
+) -> Value<'a> {
+    let id = |id: u32| Value::number(Some(id).filter(|id| *id != Task::UNKNOWN));
+    let source = |words: fn(DataSource) -> String| Value::text(context.source.map(words));
+    match key {
+        SortKey::Comm => Value::Text(timeline.comm(context.task)),
+        SortKey::Pid => id(context.task.pid),
+        SortKey::Tid => id(context.task.tid),
+        SortKey::Cpu => context.cpu.map_or(Value::Unknown, id),
+        SortKey::Operation => source(|source| source.operation_text().into()),
+        SortKey::Level => source(|source| source.level_text().trim_end().into()),
+        SortKey::Snoop => source(DataSource::snoop_text),
+        SortKey::Tlb => source(DataSource::tlb_text),
+        SortKey::Locked => source(|source| source.lock_text().into()),
+        SortKey::Blocked => source(|source| source.blocked_text().trim_start().into()),
+        SortKey::DataPageSize => Value::measured(context.data_page_size.unwrap_or(0)),
+        SortKey::CodePageSize => Value::measured(context.code_page_size.unwrap_or(0)),
+        _ => Value::Unknown,
+    }
+}
+
+/// The line or the file of `frame`.
+pub(super) fn frame_value(frame: &Frame, key: SortKey) -> Value<'static> {
+    Value::text(frame.line.as_ref().map(|line| match key {
+        SortKey::Srcline => line.to_string(),
+        _ => line.file().to_owned(),
+    }))
+}
+
+impl Table<'_> {
+    /// What `row` has under the view's key number `column`.
+    pub fn value(&self, row: &Row, column: usize) -> Value<'_> {
+        let (profile, key, sort_key) = (self.profile, &row.key, self.view.keys[column]);
+        let total = |each: u64| Value::measured(each.saturating_mul(row.own.samples));
+        match sort_key {
+            SortKey::Dso => self.object_name(key.frame),
+            SortKey::Symbol => Value::text(profile.name(key.frame)),
+            SortKey::Srcline | SortKey::Srcfile => frame_value(profile.frame(key.frame), sort_key),
+            SortKey::Instruction => match profile.frame(key.frame).function {
+                Function::Unnamed(offset) => Value::Address(offset),
+                _ => self.symbol_and_offset(key.frame),
+            },
+            SortKey::DataSymbol => match profile.frame(key.data).function {
+                Function::Unnamed(_) => Value::address(key.address),
+                _ => self.symbol_and_offset(key.data),
+            },
+            SortKey::DataDso => self.object_name(key.data),
+            SortKey::DataAddress => Value::address(key.address),
+            SortKey::CacheLine => {
+                Value::address(key.address & !(profile.symbols.recording().cache_line_size() - 1))
+            }
+            SortKey::PhysicalAddress => Value::address(key.physical_address),
+            SortKey::Latency => Value::measured(key.latency.into()),
+            SortKey::TotalLatency => total(key.latency.into()),
+            SortKey::InstructionLatency => Value::measured(key.instruction_latency.into()),
+            SortKey::TotalInstructionLatency => total(key.instruction_latency.into()),
+            SortKey::StageCycles => Value::measured(key.stage_cycles.into()),
+            SortKey::TotalStageCycles => total(key.stage_cycles.into()),
+            _ => self.context_values[key.context as usize][column].borrowed(),
+        }
+    }
+
+    /// The variable behind a row's data, down to the member and the element where DWARF tells.
+    pub fn data_name(&self, row: &Row) -> Option<String> {
+        let data = self.profile.frame(row.key.data);
+        let Function::Symbol(symbol) = data.function else { return None };
+        Some(self.profile.symbols.data_name(symbol, data.offset))
+    }
+
+    fn object_name(&self, frame: FrameId) -> Value<'_> {
+        let object = self.profile.frame(frame).object;
+        Value::text((object != ObjectId::UNKNOWN).then(|| self.profile.object_name(object)))
+    }
+
+    fn symbol_and_offset(&self, frame: FrameId) -> Value<'_> {
+        let offset = self.profile.frame(frame).offset;
+        Value::text(self.profile.name(frame).map(|name| format!("{name}+{offset:#x}")))
+    }
+}
