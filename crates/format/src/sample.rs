@@ -350,6 +350,8 @@ pub struct Branch {
     pub cycles: u16,
     /// `PERF_BR_*`.
     pub kind: u8,
+    /// `PERF_BR_SPEC_*`, from 0 to 3.
+    pub speculation: u8,
 }
 
 impl Branch {
@@ -368,6 +370,7 @@ impl Branch {
             aborted: field(3, 1) != 0,
             cycles: field(4, 16) as u16,
             kind: field(20, 4) as u8,
+            speculation: field(24, 2) as u8,
         }
     }
 }

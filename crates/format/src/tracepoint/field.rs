@@ -11,7 +11,7 @@ pub struct Field {
     pub name: String,
     offset: usize,
     size: usize,
-    signed: bool,
+    pub(super) signed: bool,
     place: Place,
     /// For an array, the size of one element.
     element_size: Option<usize>,
@@ -29,7 +29,7 @@ enum Place {
 
 /// A value in a sample, or one computed from them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Value<'a> {
+pub(super) enum Value<'a> {
     /// An integer, sign-extended if its type is signed.
     Integer(i64),
     /// A string.
@@ -69,10 +69,10 @@ impl Field {
         })
     }
 
-    /// Its value in `raw`, unless that is too short to hold it.
-    pub fn value<'a>(&self, raw: &'a [u8], order: ByteOrder) -> Option<Value<'a>> {
+    /// Its part of `raw`, unless that is too short to hold it.
+    pub(super) fn bytes<'a>(&self, raw: &'a [u8], order: ByteOrder) -> Option<&'a [u8]> {
         let from_field = raw.get(self.offset..)?;
-        let bytes = match self.place {
+        Some(match self.place {
             Place::Inline if self.size == 0 => from_field,
             Place::Inline => from_field.get(..self.size)?,
             Place::FromStart | Place::FromField => {
@@ -81,7 +81,11 @@ impl Field {
                     if matches!(self.place, Place::FromStart) { raw } else { &from_field[4..] };
                 base.get(location & 0xffff..)?.get(..location >> 16)?
             }
-        };
+        })
+    }
+
+    pub(super) fn value<'a>(&self, raw: &'a [u8], order: ByteOrder) -> Option<Value<'a>> {
+        let bytes = self.bytes(raw, order)?;
         Some(match self.element_size {
             _ if self.is_text => Value::Text(bytes::text(bytes)),
             Some(element_size) => Value::Array(bytes, element_size),

@@ -1,10 +1,16 @@
 //! Tracepoint formats: what a sample's raw data holds, and how the kernel would print it.
 
+mod evaluate;
+mod expression;
 mod field;
+mod print;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-pub use field::{Field, Value};
+use expression::Expression;
+pub use field::Field;
+pub use print::KernelNames;
 
 use crate::bytes::{ByteOrder, Cursor};
 
@@ -19,10 +25,11 @@ pub struct Tracepoints(BTreeMap<u64, Format>);
 pub struct Format {
     /// `system:event`.
     pub name: String,
-    /// Its fields, the `common_` ones included.
-    pub fields: Vec<Field>,
-    /// The C expression after `print fmt:`.
-    print_format: String,
+    fields: Vec<Field>,
+    /// The format string and the arguments after `print fmt:`, if they can be parsed.
+    printer: Option<(String, Vec<Expression>)>,
+    /// The kernel's constant strings, by address.
+    strings: Arc<BTreeMap<u64, String>>,
     order: ByteOrder,
     /// The size of the kernel's `long`.
     long_size: u8,
@@ -51,6 +58,9 @@ impl Tracepoints {
         };
         read_system("ftrace", &mut data)?;
         data.list(|data| read_system(&data.terminated_text()?, data))?;
+        let _kallsyms = data.sized_text();
+        let strings = Arc::new(constant_strings(&data.sized_text().unwrap_or_default()));
+        formats.values_mut().for_each(|format: &mut Format| format.strings = Arc::clone(&strings));
         Some(Self(formats))
     }
 
@@ -65,15 +75,32 @@ fn file(data: &mut Cursor) -> Option<String> {
     Some(String::from_utf8_lossy(data.take(size)?).into_owned())
 }
 
+/// Reads `printk_formats`, whose lines are like `0xffffffff82a0 : "text"`.
+fn constant_strings(text: &str) -> BTreeMap<u64, String> {
+    let strings = text.lines().filter_map(|line| {
+        let (address, quoted) = line.strip_prefix("0x")?.split_once(" : ")?;
+        Some((u64::from_str_radix(address, 16).ok()?, quoted.trim_matches('"').to_owned()))
+    });
+    strings.collect()
+}
+
 impl Format {
+    /// Its fields, without those that every tracepoint has.
+    pub fn own_fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(|field| !field.name.starts_with("common_"))
+    }
+
     /// Reads a `format` file of `system`, giving the tracepoint's id too.
     pub fn parse(system: &str, text: &str, order: ByteOrder, long_size: u8) -> Option<(u64, Self)> {
         let (layout, print_format) = text.split_once("print fmt:").unwrap_or((text, ""));
         let value = |key| layout.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
+        let fields: Vec<_> =
+            layout.lines().filter_map(|line| Field::parse(line, long_size)).collect();
         let format = Self {
             name: format!("{system}:{}", value("name:")?),
-            fields: layout.lines().filter_map(|line| Field::parse(line, long_size)).collect(),
-            print_format: print_format.trim().to_owned(),
+            printer: expression::parse(print_format.trim(), &fields, long_size),
+            strings: Arc::default(),
+            fields,
             order,
             long_size,
         };
