@@ -34,6 +34,14 @@ pub struct DataPlace<'a> {
     pub symbol: Option<(SymbolRef, u64)>,
 }
 
+impl DataPlace<'_> {
+    /// The binary that it belongs to, else whatever is mapped there.
+    pub fn object(&self) -> ObjectId {
+        let mapped = self.mapping.map_or(ObjectId::UNKNOWN, |mapping| mapping.object);
+        self.image.map_or(mapped, |(object, _)| object)
+    }
+}
+
 enum Source {
     Elf(Box<Object>),
     Jit(JitMap),

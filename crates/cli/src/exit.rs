@@ -38,6 +38,22 @@ pub(crate) fn failed(error: &anyhow::Error) -> ExitCode {
     if error.is::<Usage>() { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
 }
 
+/// Reading a mapped file past an end that has moved raises SIGBUS. This makes that a message.
+#[expect(unsafe_code, reason = "system calls")]
+pub(crate) fn on_shrinking_file() {
+    extern "C" fn report(_: libc::c_int) {
+        const MESSAGE: &str = "error: a file shrank or became unreadable while it was being read; \
+                               let whatever is writing it finish, and try again\n";
+        // SAFETY: both calls are async-signal-safe, and the pointer is to a constant of that length.
+        unsafe {
+            libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
+            libc::_exit(1);
+        }
+    }
+    // SAFETY: the handler has the signature that `signal` expects, and never returns.
+    unsafe { libc::signal(libc::SIGBUS, report as *const () as libc::sighandler_t) };
+}
+
 /// Prints clap's message, which is also how `--help` and `--version` end.
 pub(crate) fn misused(mut error: clap::Error) -> ExitCode {
     if error.kind() == ErrorKind::UnknownArgument

@@ -261,29 +261,58 @@ impl Table<'_> {
         }
     }
 
-    /// The shown samples' stacks from the outside in, as a flame graph draws them: one graph for
-    /// each thread that the keys tell apart, costliest first. Without stacks, each is one deep.
-    pub fn flames(&self, percent: f64) -> Vec<(Task, Tally, Vec<Branch>)> {
-        let mut roots: HashMap<u32, Vec<&Row>> = HashMap::new();
-        for row in self.rows.iter().filter(|row| row.own.samples > 0) {
-            roots.entry(row.key.context).or_default().push(row);
+    /// What perf shows under a row that has children: how its own samples were reached, and where
+    /// its other samples went from it.
+    pub fn own_stacks_and_callees(&self, row: &Row, percent: f64) -> Vec<Branch> {
+        let Some(calls) = &self.calls else { return Vec::new() };
+        let nodes = calls.outermost().get(&row.key).map_or(&[][..], Vec::as_slice);
+        let ends = calls.ends.get(&row.key).map_or(&[][..], Vec::as_slice);
+        // The row's own samples are shown whole, so they come out of the nodes above their ends.
+        let mut own: HashMap<u32, Tally> = HashMap::new();
+        for (end, tally) in ends {
+            for node in std::iter::successors(Some(*end), |node| calls.caller(*node)) {
+                *own.entry(node).or_default() += *tally;
+            }
         }
+        let others = |mut tip: Tip| {
+            tip.tally -= own.get(&tip.at).copied().unwrap_or_default();
+            (tip.tally.samples > 0).then_some(tip)
+        };
         let least = self.least(percent);
-        let flames = roots.into_values().map(|rows| {
-            let graph = match &self.calls {
-                Some(calls) => {
-                    let ends = rows.iter().filter_map(|row| calls.ends.get(&row.key)).flatten();
-                    calls.grow_towards(&ends.copied().collect::<Vec<_>>(), least)
-                }
-                None => {
-                    let tip = |row: &&Row| Tip { frame: row.key.frame, at: 0, tally: row.own };
-                    grow(rows.iter().map(tip).collect(), least, |_, _| {})
-                }
-            };
-            (self.task(rows[0]), rows.iter().map(|row| row.own).sum::<Tally>(), graph)
+        let callees = grow(calls.whole(nodes).filter_map(others).collect(), least, |tip, next| {
+            next.extend(calls.whole(calls.children_of(tip.at)).filter_map(others));
+        });
+        let graph = [calls.grow_towards(ends, least), callees].concat();
+        let mut trees: Vec<&[Branch]> = graph.chunk_by(|_, next| next.depth > 0).collect();
+        trees.sort_by_key(|tree| Reverse(tree[0].tally.cost));
+        trees.concat()
+    }
+
+    /// The shown samples' stacks from the outside in, as a flame graph draws them. Without stacks,
+    /// each is one frame deep.
+    pub fn flame(&self, percent: f64) -> Vec<Branch> {
+        self.flame_of(self.rows.iter(), percent)
+    }
+
+    /// As [`Self::flame`], for each thread that the keys tell apart, costliest first.
+    pub fn flames_by_task(&self, percent: f64) -> Vec<(Task, Tally, Vec<Branch>)> {
+        let mut rows: Vec<&Row> = self.rows.iter().filter(|row| row.own.samples > 0).collect();
+        rows.sort_by_key(|row| self.task(row));
+        let flames = rows.chunk_by(|a, b| self.task(a) == self.task(b)).map(|rows| {
+            let tally: Tally = rows.iter().map(|row| row.own).sum();
+            (self.task(rows[0]), tally, self.flame_of(rows.iter().copied(), percent))
         });
         let mut flames: Vec<_> = flames.collect();
-        flames.sort_by_key(|(task, tally, _)| (Reverse(tally.cost), *task));
+        flames.sort_by_key(|(_, tally, _)| Reverse(tally.cost));
         flames
+    }
+
+    fn flame_of<'r>(&self, rows: impl Iterator<Item = &'r Row>, percent: f64) -> Vec<Branch> {
+        let Some(calls) = &self.calls else {
+            let tip = |row: &Row| Tip { frame: row.key.frame, at: 0, tally: row.own };
+            return grow(rows.map(tip).collect(), self.least(percent), |_, _| {});
+        };
+        let ends = rows.filter_map(|row| calls.ends.get(&row.key)).flatten();
+        calls.grow_towards(&ends.copied().collect::<Vec<_>>(), self.least(percent))
     }
 }

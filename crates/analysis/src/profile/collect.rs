@@ -201,8 +201,7 @@ impl<'a, 'q> Worker<'a, 'q> {
     fn add_data(&mut self, key: &mut Key, sample: &Sample) {
         let Some(address) = sample.address().filter(|address| *address != 0) else { return };
         let place = self.symbols.data_at(sample.space, sample.moment, address);
-        let object = place.image.map(|(object, _)| object).or(place.mapping.map(|at| at.object));
-        let mut frame = data_frame(object.unwrap_or(ObjectId::UNKNOWN), sample.mode());
+        let mut frame = data_frame(place.object(), sample.mode());
         let by_symbol = self.keys.has(SortKey::DataSymbol);
         let symbol = place.symbol.filter(|_| by_symbol);
         if let Some((symbol, offset)) = symbol {

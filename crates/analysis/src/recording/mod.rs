@@ -60,6 +60,8 @@ pub enum OpenError {
 pub struct Options {
     /// How many workers. Results are the same for any number.
     pub threads: NonZeroUsize,
+    /// Whether to turn Arm SPE's data into samples.
+    pub decode_traces: bool,
     /// Where to say how far a pass has come.
     pub progress: Arc<Progress>,
 }
@@ -67,7 +69,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-        Self { threads, progress: Arc::default() }
+        Self { threads, decode_traces: true, progress: Arc::default() }
     }
 }
 
@@ -126,7 +128,8 @@ impl Recording {
             return Err(ReadError::BadHeader("list of events").into());
         }
         let has_trace = index.statistics.records.contains_key(&RecordKind::AUXTRACE);
-        let undecoded_trace = has_trace && !spe::decode(&mut index, &mut parts)?;
+        let undecoded_trace =
+            has_trace && options.decode_traces && !spe::decode(&mut index, &mut parts)?;
         let flaws = flaws(&index, undecoded_trace);
 
         let Index { header, mut chunks, statistics, side_band, .. } = index;

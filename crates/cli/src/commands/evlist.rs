@@ -1,10 +1,171 @@
 //! `hwtally evlist`.
 
+use std::fmt::Display;
+use std::io::Write;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub(crate) struct Args {}
+use hwtally_analysis::Recording;
+use hwtally_format::attr::{Attr, AttrFlags, kind};
+use hwtally_format::read::Event;
+use serde_json::json;
 
-pub(crate) fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`evlist` is not implemented")
+use super::report::input::Input;
+use crate::output::text::printable;
+use crate::output::{self, Output, json};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// One document
+    Json,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Show every field of each event's attr that is set
+    #[arg(short = 'v', long)]
+    verbose: bool,
+
+    /// Show each event's sampling frequency or period
+    #[arg(short = 'F', long)]
+    freq: bool,
+
+    /// Show groups, in braces
+    #[arg(short = 'g', long, conflicts_with_all = ["verbose", "freq", "trace_fields"])]
+    group: bool,
+
+    /// Show the fields of tracepoints
+    #[arg(long)]
+    trace_fields: bool,
+
+    /// Write this format, with all of the above
+    #[arg(long)]
+    format: Option<Format>,
+
+    /// Write to this file
+    #[arg(short = 'o', long, value_name = "FILE")]
+    output: Option<std::path::PathBuf>,
+
+    #[command(flatten)]
+    input: Input,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let opened = args.input.open()?;
+    let (recording, warnings) = (&opened.recording, opened.warnings(&opened.symbols()));
+    warnings.iter().for_each(output::warn);
+    let mut out = Output::create(args.output.as_deref())?;
+    if let Some(Format::Json) = args.format {
+        json::write(&mut out, &document(recording), &warnings)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let lines = match args.group {
+        true => groups(recording),
+        false => recording.events().iter().map(|event| line(&args, recording, event)).collect(),
+    };
+    for line in lines {
+        writeln!(out, "{}", printable(&line))?;
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn line(args: &Args, recording: &Recording, event: &Event) -> String {
+    let mut details = Vec::new();
+    if args.verbose {
+        details.extend(
+            attr_fields(&event.attr).iter().map(|(name, value)| format!("{name}: {value}")),
+        );
+    } else if args.freq {
+        let name = if event.attr.flags.contains(AttrFlags::FREQ) { "freq" } else { "period" };
+        details.push(format!("sample_{name}={}", event.attr.sample_period));
+    }
+    if let Some(fields) = trace_fields(recording, event).filter(|_| args.trace_fields) {
+        details.push(format!("trace_fields: {}", fields.join(",")));
+    }
+    if details.is_empty() {
+        event.name.clone()
+    } else {
+        format!("{}: {}", event.name, details.join(", "))
+    }
+}
+
+fn trace_fields<'a>(recording: &'a Recording, event: &Event) -> Option<Vec<&'a str>> {
+    let format = recording.header().tracepoints.get(event.attr.config);
+    let fields = format.filter(|_| event.attr.kind == kind::TRACEPOINT)?.own_fields();
+    Some(fields.map(|field| field.name.as_str()).collect())
+}
+
+/// The index of the event that leads `event`'s group, if it is in one.
+fn leader(recording: &Recording, event: usize) -> Option<u32> {
+    let mut groups = recording.header().features.groups.iter();
+    groups
+        .find(|group| (event as u32).wrapping_sub(group.leader) < group.members)
+        .map(|group| group.leader)
+}
+
+fn groups(recording: &Recording) -> Vec<String> {
+    let events = recording.events().iter().enumerate();
+    let events: Vec<_> =
+        events.map(|(index, event)| (leader(recording, index), &*event.name)).collect();
+    let groups = events.chunk_by(|a, b| a.0.is_some() && a.0 == b.0).map(|members| match members {
+        [(_, alone)] => (*alone).to_owned(),
+        _ => format!("{{{}}}", members.iter().map(|(_, name)| *name).collect::<Vec<_>>().join(",")),
+    });
+    groups.collect()
+}
+
+fn document(recording: &Recording) -> serde_json::Value {
+    let events = recording.events().iter().enumerate().map(|(index, event)| {
+        let attr = &event.attr;
+        let by_frequency = attr.flags.contains(AttrFlags::FREQ);
+        json!({
+            "name": event.name,
+            "samples": recording.statistics().samples[index],
+            "type": attr.kind,
+            "config": json::Hex(attr.config),
+            "sample_freq": by_frequency.then_some(attr.sample_period),
+            "sample_period": (!by_frequency).then_some(attr.sample_period),
+            "sample_type": attr.sample_type.iter_names().map(|(name, _)| name).collect::<Vec<_>>(),
+            "group_leader": leader(recording, index),
+            "trace_fields": trace_fields(recording, event),
+        })
+    });
+    json!({ "events": events.collect::<Vec<_>>() })
+}
+
+/// The fields of `attr` that are not zero, under perf's names for them.
+pub(crate) fn attr_fields(attr: &Attr) -> Vec<(String, String)> {
+    fn names<T>(flags: impl Iterator<Item = (&'static str, T)>) -> String {
+        flags.map(|(name, _)| name).collect::<Vec<_>>().join("|")
+    }
+    let hex = |value: u64| format!("{value:#x}");
+    let field = |name: &str, value: &dyn Display| (name.to_owned(), value.to_string());
+    let head = [
+        field("type", &attr.kind),
+        field("size", &attr.size),
+        field("config", &hex(attr.config)),
+        field("{ sample_period, sample_freq }", &attr.sample_period),
+        field("sample_type", &names(attr.sample_type.iter_names())),
+        field("read_format", &names(attr.read_format.iter_names())),
+    ];
+    let flags = attr.flags.iter_names().map(|(name, _)| field(&name.to_lowercase(), &1));
+    let tail = [
+        field("precise_ip", &attr.precise_ip()),
+        field("{ wakeup_events, wakeup_watermark }", &attr.wakeup_events),
+        field("bp_type", &attr.bp_type),
+        field("{ bp_addr, config1 }", &hex(attr.config1)),
+        field("{ bp_len, config2 }", &hex(attr.config2)),
+        field("branch_sample_type", &names(attr.branch_sample_type.iter_names())),
+        field("sample_regs_user", &hex(attr.sample_regs_user)),
+        field("sample_stack_user", &attr.sample_stack_user),
+        field("clockid", &attr.clockid),
+        field("sample_regs_intr", &hex(attr.sample_regs_intr)),
+        field("aux_watermark", &attr.aux_watermark),
+        field("sample_max_stack", &attr.sample_max_stack),
+        field("aux_sample_size", &attr.aux_sample_size),
+        field("sig_data", &attr.sig_data),
+        field("config3", &hex(attr.config3)),
+    ];
+    let fields = head.into_iter().chain(flags).chain(tail);
+    fields.filter(|(_, value)| !matches!(value.as_str(), "" | "0" | "0x0")).collect()
 }

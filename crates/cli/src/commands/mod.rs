@@ -13,7 +13,7 @@ mod list;
 mod mem;
 mod plan;
 pub(crate) mod record;
-mod report;
+pub(crate) mod report;
 mod run;
 mod script;
 mod stat;

@@ -16,6 +16,15 @@ impl Serialize for Hex {
     }
 }
 
+/// An array that is written as its iterator yields it, and never held whole.
+pub(crate) struct Sequence<I>(pub(crate) I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Sequence<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
 /// Writes `body`, which must serialise as an object, with `schema` and `warnings`, and flushes.
 pub(crate) fn write(
     out: &mut impl Write,

@@ -1,0 +1,124 @@
+//! `-g`: how to print call graphs.
+
+use hwtally_analysis::profile::{Branch, Direction, Tally};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    /// A tree, with shares of the whole.
+    Graph,
+    /// A tree, with each branch's share of its parent.
+    Fractal,
+    /// Each stack by itself, a frame to a line.
+    Flat,
+    /// Each stack on one line.
+    Folded,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Measure {
+    Percent,
+    Period,
+    Count,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct GraphStyle {
+    pub(crate) shape: Shape,
+    /// Branches with a smaller percentage are left out.
+    pub(crate) threshold: Option<f64>,
+    /// `None` leaves it to whether children are shown.
+    pub(crate) direction: Option<Direction>,
+    pub(crate) measure: Measure,
+}
+
+impl Default for GraphStyle {
+    fn default() -> Self {
+        Self { shape: Shape::Graph, threshold: None, direction: None, measure: Measure::Percent }
+    }
+}
+
+impl std::str::FromStr for GraphStyle {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut style = Self::default();
+        for word in text.split(',').map(str::trim) {
+            match word {
+                "graph" => style.shape = Shape::Graph,
+                "fractal" => style.shape = Shape::Fractal,
+                "flat" => style.shape = Shape::Flat,
+                "folded" => style.shape = Shape::Folded,
+                "none" => style.shape = Shape::None,
+                // perf names the order by what comes first.
+                "caller" => style.direction = Some(Direction::Callees),
+                "callee" => style.direction = Some(Direction::Callers),
+                "percent" => style.measure = Measure::Percent,
+                "period" => style.measure = Measure::Period,
+                "count" => style.measure = Measure::Count,
+                "function" => {}
+                _ if style.threshold.is_none()
+                    && let Ok(percent) = percentage(word) =>
+                {
+                    style.threshold = Some(percent);
+                }
+                _ => {
+                    return Err(format!(
+                        "'{word}' is not supported; use graph, fractal, flat, folded or none, one \
+                         threshold, caller or callee, and percent, period or count"
+                    ));
+                }
+            }
+        }
+        Ok(style)
+    }
+}
+
+pub(crate) fn percentage(text: &str) -> Result<f64, String> {
+    let percent = text.trim_end_matches('%').parse().ok().filter(|n| (0.0..=100.0).contains(n));
+    percent.ok_or_else(|| "expected a percentage from 0 to 100, such as 0.5".to_owned())
+}
+
+impl Measure {
+    pub(crate) fn of(self, part: Tally, whole: Tally) -> String {
+        match self {
+            Self::Percent => format!("{:.2}%", part.percent_of(whole)),
+            Self::Period => part.period.to_string(),
+            Self::Count => part.samples.to_string(),
+        }
+    }
+}
+
+/// A branch among its relatives.
+#[derive(Clone, Copy)]
+pub(crate) struct Placed {
+    pub(crate) branch: Branch,
+    /// What its parent adds up to.
+    pub(crate) parent: Tally,
+    /// No sibling follows it.
+    pub(crate) is_last: bool,
+    /// It has all of its parent's samples, so the stack simply goes on.
+    pub(crate) continues: bool,
+    /// The part of it that none of its children have.
+    pub(crate) ends_here: Tally,
+}
+
+/// `whole` stands in as the parent of the graph's first level.
+pub(crate) fn place(graph: &[Branch], whole: Tally) -> Vec<Placed> {
+    let mut placed: Vec<Placed> = Vec::with_capacity(graph.len());
+    let mut ancestors: Vec<usize> = Vec::new();
+    for &branch in graph {
+        if let Some(sibling) = ancestors.drain(branch.depth as usize..).next() {
+            placed[sibling].is_last = false;
+        }
+        let mut parent = whole;
+        if let Some(&index) = ancestors.last() {
+            parent = placed[index].branch.tally;
+            placed[index].ends_here -= branch.tally;
+        }
+        ancestors.push(placed.len());
+        let continues = branch.tally.samples == parent.samples;
+        placed.push(Placed { branch, parent, is_last: true, continues, ends_here: branch.tally });
+    }
+    placed
+}

@@ -1,0 +1,158 @@
+//! The flags that name a recording and its binaries, which every command that reads one shares.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use hwtally_analysis::recording::Options;
+use hwtally_analysis::{Recording, Symbols};
+use hwtally_symbols::Search;
+
+use crate::exit;
+use crate::output::progress::ProgressBar;
+
+const DEFAULT_PATH: &str = "perf.data";
+const MOST_THREADS: usize = 256;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Input")]
+pub(crate) struct Input {
+    /// The recording: a file, a `--threads` folder, or `-` for standard input [default: perf.data,
+    /// or standard input if that is a pipe]
+    #[arg(short = 'i', long = "input", value_name = "FILE")]
+    path: Option<PathBuf>,
+
+    /// Read the file whoever owns it. hwtally always does, since a recording cannot run anything
+    #[arg(short = 'f', long)]
+    force: bool,
+
+    /// Look for binaries under this copy of the recorded machine's root
+    #[arg(long, value_name = "DIR")]
+    symfs: Option<PathBuf>,
+
+    /// Take kernel symbols and lines from this image
+    #[arg(short = 'k', long, value_name = "FILE")]
+    vmlinux: Option<PathBuf>,
+
+    /// Take kernel symbols from this copy of /proc/kallsyms
+    #[arg(long, value_name = "FILE")]
+    kallsyms: Option<PathBuf>,
+
+    /// Do not decode hardware traces, such as Arm SPE's, into samples
+    #[arg(long)]
+    no_itrace: bool,
+
+    /// Work on this many threads; the result is the same [default: one for each CPU]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+/// A recording that is being worked on.
+pub(crate) struct Opened {
+    pub(crate) recording: Recording,
+    pub(crate) search: Search,
+    /// What to call it in messages.
+    pub(crate) name: String,
+    progress: ProgressBar,
+}
+
+impl Input {
+    /// Another recording, under the same flags.
+    pub(crate) fn with_path(&self, path: &Path) -> Self {
+        Self { path: Some(path.to_owned()), ..self.clone() }
+    }
+
+    pub(crate) fn open(&self) -> anyhow::Result<Opened> {
+        let search = self.search()?;
+        let mut options = Options { decode_traces: !self.no_itrace, ..Options::default() };
+        if let Some(threads) = self.threads {
+            ensure!(
+                threads.get() <= MOST_THREADS,
+                exit::Usage(format!("--threads is at most {MOST_THREADS}"))
+            );
+            options.threads = threads;
+        }
+        exit::on_shrinking_file();
+        let progress = ProgressBar::start(&options.progress);
+        let (name, opened) = match self.path() {
+            Some(path) => {
+                ensure!(
+                    path.try_exists().unwrap_or(true),
+                    "there is no {}; make one with `hwtally record -- COMMAND`, or name another with -i",
+                    path.display()
+                );
+                (path.display().to_string(), Recording::open(path, options))
+            }
+            None if io::stdin().is_terminal() => {
+                bail!("standard input is a terminal; pipe a recording in, or name one with -i")
+            }
+            None => ("standard input".to_owned(), Recording::from_file(stdin()?, options)),
+        };
+        let recording = opened.with_context(|| format!("cannot read {name}"))?;
+        Ok(Opened { recording, search, name, progress })
+    }
+
+    /// `None` for standard input. With no `-i` that is read if it is a pipe, as in perf, unless it
+    /// ends with nothing in it: scripts often inherit such a one.
+    fn path(&self) -> Option<&Path> {
+        let default = Path::new(DEFAULT_PATH);
+        match self.path.as_deref() {
+            Some(path) => (path != Path::new("-")).then_some(path),
+            None => {
+                let kind =
+                    stdin().and_then(|stdin| stdin.metadata()).map(|stdin| stdin.file_type());
+                (!kind.is_ok_and(|kind| kind.is_fifo()) || pipe_is_spent()).then_some(default)
+            }
+        }
+    }
+
+    fn search(&self) -> anyhow::Result<Search> {
+        let given = [
+            ("--symfs", &self.symfs),
+            ("--vmlinux", &self.vmlinux),
+            ("--kallsyms", &self.kallsyms),
+        ];
+        for (flag, path) in
+            given.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)))
+        {
+            path.metadata().with_context(|| format!("cannot use {flag} {}", path.display()))?;
+        }
+        let Self { symfs, vmlinux, kallsyms, .. } = self.clone();
+        Ok(Search { symfs, vmlinux, kallsyms, ..Search::default() })
+    }
+}
+
+fn stdin() -> io::Result<File> {
+    Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
+}
+
+/// Waits for the pipe's first byte or its end, and says whether it was the end.
+fn pipe_is_spent() -> bool {
+    use rustix::event::{PollFd, PollFlags, poll};
+    let stdin = io::stdin();
+    let mut pipe = [PollFd::new(&stdin, PollFlags::IN)];
+    poll(&mut pipe, None).is_ok() && !pipe[0].revents().contains(PollFlags::IN)
+}
+
+impl Opened {
+    pub(crate) fn symbols(&self) -> Symbols<'_> {
+        Symbols::new(&self.recording, self.search.clone())
+    }
+
+    /// Takes the progress bar off the terminal. Call it before printing there.
+    pub(crate) fn finish_progress(&self) {
+        self.progress.finish();
+    }
+
+    /// What is wrong with the recording, and why some of what was looked up has no names. It also
+    /// ends the progress bar, as printing comes next.
+    pub(crate) fn warnings(&self, symbols: &Symbols) -> Vec<String> {
+        self.finish_progress();
+        let flaws = self.recording.flaws().iter().map(|flaw| format!("{}: {flaw}", self.name));
+        flaws.chain(symbols.warnings()).collect()
+    }
+}

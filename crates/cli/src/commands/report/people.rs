@@ -1,0 +1,264 @@
+//! A report for people: the finding first, then the evidence.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use hwtally_analysis::frames::FrameId;
+use hwtally_analysis::profile::{Branch, Direction, Row, SortKey, Table, Tally, Value};
+use hwtally_format::attr::{Attr, kind};
+
+use super::Layout;
+use super::graph_style::{Shape, place};
+use super::stdio::page_size;
+use crate::output::number::{counted, grouped, si};
+use crate::output::table::{self, Cell, Column};
+use crate::output::text::{printable, shorten};
+use crate::output::{Output, style};
+
+/// The overview of call paths leaves out branches below this percentage.
+const MAIN_PATH_PERCENT: f64 = 5.0;
+const BAR_CELLS: f64 = 10.0;
+
+pub(super) fn write(out: &mut Output, tables: &[Table], layout: &Layout) -> io::Result<()> {
+    for (index, table) in tables.iter().enumerate() {
+        if index > 0 {
+            writeln!(out)?;
+        }
+        let mut rows: Vec<&Row> = table.rows_above(layout.percent_limit).iter().collect();
+        if !layout.by_children {
+            rows.sort_by_key(|row| Reverse(row.own.cost));
+        }
+        write_finding(out, table, layout)?;
+        let style = layout.graph.filter(|style| style.shape != Shape::None && table.has_stacks());
+        if layout.graph.is_none() && table.has_stacks() {
+            write_main_paths(out, table)?;
+        }
+        if rows.is_empty() {
+            continue;
+        }
+        writeln!(out)?;
+        write_rows(out, table, &rows[..rows.len().min(layout.most_rows)], layout)?;
+        let Some(style) = style else { continue };
+        let threshold = style.threshold.unwrap_or(layout.percent_limit.max(0.5));
+        for row in rows.iter().filter(|row| table.rank(row).percent_of(table.total) >= threshold) {
+            write_calls(out, table, row, layout.direction(table), threshold)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_finding(out: &mut Output, table: &Table, layout: &Layout) -> io::Result<()> {
+    let (bold, dim) = (out.style(style::HEADING), out.style(style::DIM));
+    let event = printable(table.event_name());
+    match table.rows.iter().min_by_key(|row| Reverse(row.own.cost)) {
+        Some(top) => {
+            let what = if layout.by_latency {
+                format!("the latency of {event}")
+            } else {
+                event.to_string()
+            };
+            let finding = format!(
+                "{} of {what} is in {}",
+                percent(top.own, table.total),
+                subject(table, top)
+            );
+            let finding = shorten(&finding, out.width().unwrap_or(usize::MAX));
+            writeln!(out, "{bold}{finding}{bold:#}")?;
+        }
+        None => writeln!(out, "{bold}No sample of {event} passes the filters{bold:#}")?,
+    }
+    let attr = &table.profile.symbols().recording().events()[table.event].attr;
+    let amount = match is_clock(attr) {
+        true => format!("{} of CPU time", si(table.total.period as f64 / 1e9, "s")),
+        false => format!("about {} events", si(table.total.period as f64, "")),
+    };
+    let shown = (table.shown != table.total)
+        .then(|| format!("; the filters keep {}", grouped(table.shown.samples)));
+    let samples = counted(table.total.samples, "sample");
+    writeln!(out, "{dim}{samples}, {amount}{}{dim:#}", shown.unwrap_or_default())
+}
+
+fn is_clock(attr: &Attr) -> bool {
+    const TASK_CLOCK: u64 = 1;
+    attr.kind == kind::SOFTWARE && attr.config <= TASK_CLOCK
+}
+
+/// The row in a few words: its finest key, and the next.
+fn subject(table: &Table, row: &Row) -> String {
+    let columns = column_order(table);
+    let cell = |column: &usize| match (table.view.keys[*column], cell(table, row, *column)) {
+        (key @ (SortKey::Pid | SortKey::Tid | SortKey::Cpu), text) => {
+            format!("{} {text}", key.name())
+        }
+        (_, text) => text,
+    };
+    let subject = match columns.iter().take(2).map(cell).collect::<Vec<_>>().as_slice() {
+        [finest, next] => format!("{finest} ({next})"),
+        only => only.concat(),
+    };
+    printable(&subject).into_owned()
+}
+
+/// perf's default keys read better from the function outwards; the user's keep their order.
+fn column_order(table: &Table) -> Vec<usize> {
+    let mut columns: Vec<usize> = (0..table.view.keys.len()).collect();
+    if table.view.keys == super::DEFAULT_KEYS {
+        columns.reverse();
+    }
+    columns
+}
+
+pub(crate) fn percent(part: Tally, whole: Tally) -> String {
+    match part.percent_of(whole) {
+        _ if part.samples == 0 => "-".to_owned(),
+        ..0.05 => "<0.1%".to_owned(),
+        percent => format!("{percent:.1}%"),
+    }
+}
+
+/// A share from 0 to 100 as a bar, in eighths of a cell.
+pub(crate) fn bar(percent: f64) -> String {
+    const PARTS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+    let eighths = (percent.clamp(0.0, 100.0) / 100.0 * BAR_CELLS * 8.0).round() as usize;
+    "█".repeat(eighths / 8) + PARTS[eighths % 8]
+}
+
+fn heading(key: SortKey) -> &'static str {
+    match key {
+        SortKey::Symbol => "Function",
+        SortKey::Dso => "Object",
+        SortKey::Pid => "Process",
+        SortKey::Tid => "Thread",
+        SortKey::Srcline => "Line",
+        SortKey::Latency => "Latency",
+        SortKey::DataSymbol => "Data",
+        _ => key.heading(),
+    }
+}
+
+fn cell(table: &Table, row: &Row, column: usize) -> String {
+    let timeline = table.profile.symbols().recording().timeline();
+    match (table.view.keys[column], table.value(row, column)) {
+        (SortKey::Symbol, _) | (SortKey::Srcline, Value::Unknown) => {
+            table.profile.label(table.frame(row))
+        }
+        (SortKey::DataSymbol, Value::Text(_)) => table.data_name(row).unwrap_or_default(),
+        (SortKey::Pid | SortKey::Tid, Value::Number(id)) => {
+            format!("{id} {}", timeline.comm(timeline.last_seen(table.task(row).pid, id as u32)))
+        }
+        (SortKey::DataPageSize | SortKey::CodePageSize, Value::Number(size)) => page_size(size),
+        (_, Value::Text(text)) => text.into_owned(),
+        (_, Value::Number(number)) => number.to_string(),
+        (_, Value::Address(address)) => format!("{address:#x}"),
+        (_, Value::Unknown) => "unknown".to_owned(),
+    }
+}
+
+fn write_rows(out: &mut Output, table: &Table, rows: &[&Row], layout: &Layout) -> io::Result<()> {
+    let (children, order) = (table.view.children, column_order(table));
+    let numbers = [
+        Some(Column::Number(if children { "Self" } else { "Share" })),
+        Some(Column::Text("")),
+        children.then_some(Column::Number("Total")),
+        Some(Column::Number("Samples")),
+        layout.show_period.then_some(Column::Number("Period")),
+    ];
+    let keys = order.iter().map(|column| Column::Text(heading(table.view.keys[*column])));
+    let mut grid = table::Table::new(numbers.into_iter().flatten().chain(keys)).indent(2);
+    for row in rows {
+        let numbers = [
+            Some(percent(row.own, table.total).into()),
+            Some(Cell::styled(bar(row.own.percent_of(table.total)), style::BAD)),
+            children.then(|| percent(row.with_children, table.total).into()),
+            Some(grouped(row.own.samples).into()),
+            layout.show_period.then(|| grouped(row.own.period).into()),
+        ];
+        let keys = order.iter().enumerate().map(|(nth, column)| {
+            Cell::styled(
+                cell(table, row, *column),
+                if nth == 0 { style::NAME } else { style::PLAIN },
+            )
+        });
+        grid.row(numbers.into_iter().flatten().chain(keys));
+    }
+    grid.write(out)
+}
+
+fn write_main_paths(out: &mut Output, table: &Table) -> io::Result<()> {
+    let graph = table.flame(MAIN_PATH_PERCENT);
+    // Stacks of one frame say nothing that the table does not.
+    if graph.iter().all(|branch| branch.depth == 0) {
+        return Ok(());
+    }
+    let dim = out.style(style::DIM);
+    writeln!(out, "\n  {dim}Call paths above {MAIN_PATH_PERCENT}%{dim:#}")?;
+    write_tree(out, table, &graph, Direction::Callees)
+}
+
+fn write_calls(
+    out: &mut Output,
+    table: &Table,
+    row: &Row,
+    direction: Direction,
+    threshold: f64,
+) -> io::Result<()> {
+    let (title, graph) = match (table.view.children, direction) {
+        (true, Direction::Callees) => ("Called by", table.graph(row, direction, threshold)),
+        (true, Direction::Callers) => ("Callers of", table.graph(row, direction, threshold)),
+        (false, Direction::Callees) => ("Paths to", table.own_stacks(row, direction, threshold)),
+        (false, Direction::Callers) => ("Callers of", table.own_stacks(row, direction, threshold)),
+    };
+    if graph.len() < 2 {
+        return Ok(());
+    }
+    let bold = out.style(style::HEADING);
+    writeln!(out, "\n  {bold}{title} {}{bold:#}", subject(table, row))?;
+    write_tree(out, table, &graph, direction)
+}
+
+/// A stretch of a stack with no fork in it goes on one line.
+fn write_tree(
+    out: &mut Output,
+    table: &Table,
+    graph: &[Branch],
+    direction: Direction,
+) -> io::Result<()> {
+    let placed = place(graph, Tally::default());
+    let mut grid = table::Table::new([Column::Number(""), Column::Text("")]).indent(2);
+    let mut prefixes = vec![String::new()];
+    for run in placed.chunk_by(|_, next| next.continues) {
+        let first = run[0];
+        prefixes.truncate(first.branch.depth as usize + 1);
+        let prefix = prefixes.last().cloned().unwrap_or_default();
+        let (corner, below) = match (first.branch.depth, first.is_last) {
+            (0, _) => ("", ""),
+            (_, true) => ("└─ ", "   "),
+            (_, false) => ("├─ ", "│  "),
+        };
+        prefixes.resize(prefixes.len() + run.len(), prefix.clone() + below);
+        let frames: Vec<FrameId> = run.iter().map(|placed| placed.branch.frame).collect();
+        let room = out.width().map(|width| width.saturating_sub(14 + prefix.chars().count()));
+        let path = path(table, &frames, direction, room.unwrap_or(usize::MAX));
+        grid.row([percent(first.branch.tally, table.total), format!("{prefix}{corner}{path}")]);
+    }
+    grid.write(out)
+}
+
+/// Drops frames from the start if there is no room, since the end is where the next fork is.
+fn path(table: &Table, frames: &[FrameId], direction: Direction, room: usize) -> String {
+    let arrow = if direction == Direction::Callees { " → " } else { " ← " };
+    let labels = frames.chunk_by(|a, b| a == b).map(|same| match table.profile.label(same[0]) {
+        label if same.len() == 1 => label,
+        label => format!("{label} ×{}", same.len()),
+    });
+    let labels: Vec<String> = labels.collect();
+    let mut used = 4;
+    let fitting = labels.iter().rev().take_while(|label| {
+        used += label.chars().count() + 3;
+        used <= room
+    });
+    match labels.len() - fitting.count().max(1) {
+        0 => labels.join(arrow),
+        dropped => format!("…{arrow}{}", labels[dropped..].join(arrow)),
+    }
+}

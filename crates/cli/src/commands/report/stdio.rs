@@ -1,0 +1,248 @@
+//! `--stdio`: perf's layout, for the scripts that parse it.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use hwtally_analysis::frames::Function;
+use hwtally_analysis::profile::{Row, SortKey, Table, Value};
+use rayon::prelude::*;
+
+use super::Layout;
+use super::stdio_graph::write_graph;
+use crate::output::text::{printable, width};
+
+/// Rows are formatted this many at a time, in parallel where there is more than one such batch.
+const BATCH_SIZE: usize = 2048;
+const BATCHES_IN_FLIGHT: usize = 16;
+
+#[derive(Clone, Copy)]
+enum Column {
+    Children,
+    Own,
+    Samples,
+    Period,
+    Key(usize),
+}
+
+pub(super) fn write(out: &mut impl Write, tables: &[Table], layout: &Layout) -> io::Result<()> {
+    if let Some(table) = tables.first().filter(|_| !layout.quiet) {
+        let lost = table.profile.symbols().recording().statistics().lost_samples;
+        writeln!(out, "#\n# Total Lost Samples: {lost}\n#")?;
+    }
+    for table in tables {
+        let printer = Printer::new(table, layout);
+        if !layout.quiet {
+            printer.write_heading(out)?;
+        }
+        for rows in printer.rows.chunks(BATCH_SIZE * BATCHES_IN_FLIGHT) {
+            for text in in_batches(rows, |rows| printer.format(rows)) {
+                out.write_all(text.as_bytes())?;
+            }
+        }
+        writeln!(out, "\n")?;
+    }
+    Ok(())
+}
+
+fn in_batches<T: Send>(rows: &[Row], each: impl Fn(&[Row]) -> T + Send + Sync) -> Vec<T> {
+    if rows.len() <= BATCH_SIZE {
+        vec![each(rows)]
+    } else {
+        rows.par_chunks(BATCH_SIZE).map(each).collect()
+    }
+}
+
+struct Printer<'a> {
+    table: &'a Table<'a>,
+    layout: &'a Layout,
+    rows: &'a [Row],
+    columns: Vec<(Column, usize)>,
+}
+
+impl<'a> Printer<'a> {
+    fn new(table: &'a Table, layout: &'a Layout) -> Self {
+        let numbers = [
+            (Column::Children, 8, table.view.children),
+            (Column::Own, 8, true),
+            (Column::Samples, 12, layout.show_samples),
+            (Column::Period, 12, layout.show_period),
+        ];
+        let numbers =
+            numbers.into_iter().filter(|column| column.2).map(|column| (column.0, column.1));
+        let rows = table.rows_above(layout.percent_limit);
+        let mut printer = Self { table, layout, rows, columns: numbers.collect() };
+        let widths = in_batches(rows, |rows| printer.key_widths(rows));
+        for (index, key) in table.view.keys.iter().enumerate() {
+            let widest = widths.iter().map(|widths| widths[index]).max().unwrap_or(0);
+            printer.columns.push((Column::Key(index), widest.max(key.heading().len())));
+        }
+        printer
+    }
+
+    fn key_widths(&self, rows: &[Row]) -> Vec<usize> {
+        let (mut widths, mut cell) = (vec![0; self.table.view.keys.len()], String::new());
+        for row in rows {
+            for (index, widest) in widths.iter_mut().enumerate() {
+                cell.clear();
+                self.push_key(&mut cell, row, index);
+                *widest = width(&cell).max(*widest);
+            }
+        }
+        widths
+    }
+
+    fn heading(&self, column: Column) -> &'static str {
+        match column {
+            Column::Children => "Children",
+            Column::Own if self.table.view.children => "Self",
+            Column::Own => "Overhead",
+            Column::Samples => "Samples",
+            Column::Period => "Period",
+            Column::Key(index) => match self.table.view.keys[index] {
+                SortKey::Tid if !self.table.view.keys.contains(&SortKey::Pid) => "Pid:Command",
+                key => key.heading(),
+            },
+        }
+    }
+
+    fn write_heading(&self, out: &mut impl Write) -> io::Result<()> {
+        let table = self.table;
+        let (count, unit) = match table.total.samples {
+            count @ ..=1000 => (count, ' '),
+            count @ ..1_001_000 => (count / 1000, 'K'),
+            count => (count / 1_000_000, 'M'),
+        };
+        writeln!(out, "# Samples: {count}{unit} of event '{}'", printable(table.event_name()))?;
+        if self.layout.by_latency {
+            let keys: Vec<_> = table.view.keys.iter().map(|key| key.name()).collect();
+            writeln!(
+                out,
+                "# Total weight : {}\n# Sort order   : {}",
+                table.total.cost,
+                keys.join(",")
+            )?;
+        } else {
+            writeln!(out, "# Event count (approx.): {}", table.total.period)?;
+        }
+        let headings = self.columns.iter().map(|&(column, width)| match column {
+            _ if self.layout.separator.is_some() => self.heading(column).to_owned(),
+            Column::Key(_) => format!("{:<width$}", self.heading(column)),
+            _ => format!("{:>width$}", self.heading(column)),
+        });
+        let separator = self.layout.separator.as_deref();
+        writeln!(out, "#\n# {}", headings.collect::<Vec<_>>().join(separator.unwrap_or("  ")))?;
+        if separator.is_none() {
+            let dots: Vec<_> = self.columns.iter().map(|(_, width)| ".".repeat(*width)).collect();
+            writeln!(out, "# {}\n#", dots.join("  "))?;
+        }
+        Ok(())
+    }
+
+    fn format(&self, rows: &[Row]) -> String {
+        let (mut text, mut cell) = (String::new(), String::new());
+        for row in rows {
+            let mut owed = 2;
+            for (index, &(column, room)) in self.columns.iter().enumerate() {
+                cell.clear();
+                self.push_cell(&mut cell, row, column);
+                if let Some(separator) = &self.layout.separator {
+                    // As in perf, a name never holds the separator.
+                    text.push_str(if index == 0 { "" } else { separator });
+                    let is_name = matches!(column, Column::Key(_));
+                    text.push_str(&if is_name {
+                        cell.replace(separator, ".")
+                    } else {
+                        cell.clone()
+                    });
+                    continue;
+                }
+                let padding = room.saturating_sub(width(&cell));
+                let before = if matches!(column, Column::Key(_)) { 0 } else { padding };
+                push_spaces(&mut text, owed + before);
+                text.push_str(&cell);
+                owed = padding - before + 2;
+            }
+            text.push('\n');
+            write_graph(&mut text, self.table, row, self.layout);
+        }
+        text
+    }
+
+    fn push_cell(&self, cell: &mut String, row: &Row, column: Column) {
+        match column {
+            Column::Children => push_percent(cell, row.with_children.percent_of(self.table.total)),
+            Column::Own => push_percent(cell, row.own.percent_of(self.table.total)),
+            Column::Samples => cell.push_str(itoa::Buffer::new().format(row.own.samples)),
+            Column::Period => cell.push_str(itoa::Buffer::new().format(row.own.period)),
+            Column::Key(index) => self.push_key(cell, row, index),
+        }
+    }
+
+    fn push_key(&self, cell: &mut String, row: &Row, index: usize) {
+        let (table, key) = (self.table, self.table.view.keys[index]);
+        let frame = table.profile.frame(table.frame(row));
+        use SortKey::{CacheLine, DataSymbol, Instruction, PhysicalAddress, Symbol};
+        if matches!(key, Symbol | Instruction | DataSymbol | CacheLine | PhysicalAddress) {
+            cell.extend(['[', frame.mode.letter(), ']', ' ']);
+        }
+        match (key, table.value(row, index)) {
+            (SortKey::Pid | SortKey::Tid, _) => {
+                let (timeline, task) =
+                    (table.profile.symbols().recording().timeline(), table.task(row));
+                let id = if key == SortKey::Pid { task.pid } else { task.tid };
+                let comm = timeline.comm(timeline.last_seen(task.pid, id));
+                let _ = write!(cell, "{:7}:{}", id as i32, printable(&comm));
+            }
+            (SortKey::Cpu, Value::Number(cpu)) => _ = write!(cell, "{cpu:03}"),
+            (SortKey::DataPageSize | SortKey::CodePageSize, Value::Number(size)) => {
+                cell.push_str(&page_size(size));
+            }
+            (_, Value::Text(text)) => cell.push_str(&printable(&text)),
+            (_, Value::Number(number)) => cell.push_str(itoa::Buffer::new().format(number)),
+            (_, Value::Address(address)) => push_address(cell, address),
+            (SortKey::Symbol, _) if let Function::Unnamed(offset) = frame.function => {
+                push_address(cell, offset);
+            }
+            (SortKey::Srcline, _) => {
+                cell.push_str(&printable(&table.profile.label(table.frame(row))))
+            }
+            (SortKey::Dso | SortKey::DataDso | SortKey::Srcfile, _) => cell.push_str("[unknown]"),
+            (_, Value::Unknown) => cell.push_str("N/A"),
+        }
+        if key == SortKey::Symbol && frame.is_inlined() {
+            cell.push_str(" (inlined)");
+        }
+    }
+}
+
+/// `4K`, `2M`.
+pub(crate) fn page_size(bytes: u64) -> String {
+    let step = (bytes.trailing_zeros() / 10).min(3);
+    if bytes == 0 {
+        "N/A".to_owned()
+    } else {
+        format!("{}{}", bytes >> (10 * step), ["B", "K", "M", "G"][step as usize])
+    }
+}
+
+fn push_percent(cell: &mut String, percent: f64) {
+    // Most rows of a long table are this, and formatting a float is slow.
+    if percent < 0.004 {
+        cell.push_str("0.00%");
+    } else {
+        let _ = write!(cell, "{percent:.2}%");
+    }
+}
+
+fn push_address(cell: &mut String, address: u64) {
+    let _ = write!(cell, "{address:#018x}");
+}
+
+fn push_spaces(text: &mut String, mut count: usize) {
+    const SPACES: &str = "                                ";
+    while count > 0 {
+        let run = count.min(SPACES.len());
+        text.push_str(&SPACES[..run]);
+        count -= run;
+    }
+}

@@ -1,0 +1,110 @@
+//! The call graph under a row, as `perf report --stdio` draws it.
+
+use std::cmp::Reverse;
+use std::fmt::Write;
+
+use hwtally_analysis::profile::{Branch, Direction, Row, Table, Tally};
+
+use super::Layout;
+use super::graph_style::{Placed, Shape, place};
+use crate::output::text::printable;
+
+const MARGIN: &str = "            ";
+const PIPE: &str = "|          ";
+const BLANK: &str = "           ";
+
+pub(super) fn write_graph(text: &mut String, table: &Table, row: &Row, layout: &Layout) {
+    let style = layout.graph.unwrap_or_default();
+    let threshold = style.threshold.unwrap_or(layout.percent_limit.max(0.5));
+    if !table.has_stacks()
+        || style.shape == Shape::None
+        || table.rank(row).percent_of(table.total) < threshold
+    {
+        return;
+    }
+    let is_tree = matches!(style.shape, Shape::Graph | Shape::Fractal);
+    // A stack's own share is what its longer ones leave, so lists need even the small branches.
+    let graph =
+        branches(table, row, layout.direction(table), if is_tree { threshold } else { 0.0 });
+    let graph = place(&graph, table.rank(row));
+    let label = |placed: &Placed| {
+        let frame = placed.branch.frame;
+        let line = table.profile.frame(frame).line.as_ref().map(|line| format!(" {line}"));
+        printable(&(table.profile.label(frame) + &line.unwrap_or_default())).into_owned()
+    };
+    if is_tree {
+        let measure = |placed: &Placed| {
+            let whole = if style.shape == Shape::Fractal { placed.parent } else { table.total };
+            style.measure.of(placed.branch.tally, whole)
+        };
+        return write_tree(text, &graph, label, measure);
+    }
+    for (tally, stack) in stacks(&graph, label) {
+        let measure = style.measure.of(tally, table.total);
+        if tally.percent_of(table.total) < threshold {
+            break;
+        } else if style.shape == Shape::Folded {
+            let stack: Vec<_> = stack.iter().map(|frame| frame.replace(';', ":")).collect();
+            let _ = writeln!(text, "{measure} {}", stack.join(";"));
+        } else {
+            let _ = writeln!(text, "{BLANK}{measure}");
+            stack.iter().for_each(|frame| _ = writeln!(text, "{MARGIN}    {frame}"));
+            text.push('\n');
+        }
+    }
+}
+
+fn branches(table: &Table, row: &Row, direction: Direction, threshold: f64) -> Vec<Branch> {
+    match direction {
+        _ if !table.view.children => table.own_stacks(row, direction, threshold),
+        Direction::Callers => table.graph(row, direction, threshold),
+        Direction::Callees => table.own_stacks_and_callees(row, threshold),
+    }
+}
+
+fn write_tree(
+    text: &mut String,
+    graph: &[Placed],
+    label: impl Fn(&Placed) -> String,
+    measure: impl Fn(&Placed) -> String,
+) {
+    let mut prefix = MARGIN.to_owned();
+    // For each depth, how much of `prefix` its children are drawn behind.
+    let mut lengths = vec![prefix.len()];
+    for placed in graph {
+        let depth = placed.branch.depth as usize;
+        lengths.truncate(depth + 1);
+        prefix.truncate(lengths[depth]);
+        let label = label(placed);
+        let _ = if !placed.continues {
+            let corner = if placed.is_last { ' ' } else { '|' };
+            let drawn =
+                writeln!(text, "{prefix}{PIPE}\n{prefix}{corner}--{}--{label}", measure(placed));
+            prefix.push_str(if placed.is_last { BLANK } else { PIPE });
+            drawn
+        } else if depth == 0 {
+            prefix.push_str("   ");
+            writeln!(text, "{MARGIN}|\n{MARGIN}---{label}")
+        } else {
+            writeln!(text, "{prefix}{label}")
+        };
+        lengths.push(prefix.len());
+    }
+    if !graph.is_empty() {
+        text.push('\n');
+    }
+}
+
+/// Each distinct stack with its samples, costliest first.
+fn stacks(graph: &[Placed], label: impl Fn(&Placed) -> String) -> Vec<(Tally, Vec<String>)> {
+    let (mut stacks, mut path) = (Vec::new(), Vec::new());
+    for placed in graph {
+        path.truncate(placed.branch.depth as usize);
+        path.push(label(placed));
+        if placed.ends_here.samples > 0 {
+            stacks.push((placed.ends_here, path.clone()));
+        }
+    }
+    stacks.sort_by_key(|(tally, _)| Reverse(tally.cost));
+    stacks
+}

@@ -1,0 +1,346 @@
+//! Formats one sample as `perf script` does.
+
+use std::io::Write;
+
+use hashbrown::HashMap;
+use hwtally_analysis::filter::{Filter, Window};
+use hwtally_analysis::frames::{Detail, Frames, Inlines};
+use hwtally_analysis::stack::StackWalker;
+use hwtally_analysis::timeline::{Location, ObjectId, Task};
+use hwtally_analysis::{Sample, Symbols};
+use hwtally_format::attr::kind;
+use hwtally_format::data_source::DataSource;
+use hwtally_format::record::CpuMode;
+use hwtally_format::sample::Branch;
+
+use super::bytes::{address, decimal, padded};
+use super::fields::{Field, Fields};
+use super::names::Names;
+use super::registers::write_registers;
+use crate::commands::report::stdio::page_size;
+use crate::output::text::printable;
+
+/// `PERF_COUNT_SW_PAGE_FAULTS`, and its minor and major kinds.
+const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
+
+/// What all workers share.
+pub(super) struct Settings {
+    /// By event.
+    pub(super) fields: Vec<Fields>,
+    pub(super) window: Window,
+    pub(super) filter: Filter,
+    pub(super) stacks: bool,
+    pub(super) deepest: usize,
+    pub(super) inlines: Inlines,
+    pub(super) full_paths: bool,
+    pub(super) nanoseconds: bool,
+    /// What is taken off every time.
+    pub(super) time_origin: u64,
+}
+
+pub(super) struct Printer<'a> {
+    /// The lines of the current batch.
+    pub(super) text: Vec<u8>,
+    pub(super) walker: StackWalker<'a>,
+    symbols: &'a Symbols<'a>,
+    settings: &'a Settings,
+    /// Each event's name, padded, and its index in `names`.
+    events: Vec<(String, usize)>,
+    names: Vec<Names<'a>>,
+    comms: HashMap<Task, String>,
+    sources: HashMap<DataSource, String>,
+    filter_frames: Frames<'a>,
+    /// By id in `filter_frames`.
+    allowed: Vec<bool>,
+}
+
+impl<'a> Printer<'a> {
+    pub(super) fn new(symbols: &'a Symbols<'a>, settings: &'a Settings) -> Self {
+        let all = symbols.recording().events();
+        let width = all.iter().map(|event| event.name.len()).max().unwrap_or(0);
+        let mut distinct: Vec<Fields> = Vec::new();
+        let events = all.iter().zip(&settings.fields).map(|(event, fields)| {
+            let index = distinct.iter().position(|other| other == fields).unwrap_or_else(|| {
+                distinct.push(*fields);
+                distinct.len() - 1
+            });
+            (format!("{:>1$}: ", printable(&event.name), width.min(1024)), index)
+        });
+        let events = events.collect();
+        let names = |fields| Names::new(symbols, fields, settings.inlines, settings.full_paths);
+        Self {
+            text: Vec::new(),
+            walker: StackWalker::new(symbols),
+            symbols,
+            settings,
+            events,
+            names: distinct.into_iter().map(names).collect(),
+            comms: HashMap::new(),
+            sources: HashMap::new(),
+            filter_frames: Frames::new(symbols, Detail::default()),
+            allowed: Vec::new(),
+        }
+    }
+
+    pub(super) fn print(&mut self, sample: &Sample) {
+        let fields = self.settings.fields[sample.event];
+        if fields == Fields::default() || !self.is_selected(sample) {
+            return;
+        }
+        let with_stack =
+            self.settings.stacks && fields.has(Field::Ip) && sample.callchain().is_some();
+        self.stamp(sample, fields, with_stack);
+        self.data(sample, fields);
+        let names = &mut self.names[self.events[sample.event].1];
+        if with_stack {
+            self.text.push(b'\n');
+            let mut room = 0..self.settings.deepest;
+            for entry in self.walker.walk(sample) {
+                names.on_stack(&mut self.text, entry, |line| {
+                    room.next()
+                        .inspect(|_| {
+                            line.push(b'\t');
+                            address(line, entry.address);
+                        })
+                        .is_some()
+                });
+            }
+        } else if fields.has(Field::Ip) {
+            self.text.push(b' ');
+            address(&mut self.text, sample.ip().unwrap_or(0));
+            names.sampled(&mut self.text, self.symbols.recording().locate(sample), sample.mode());
+        }
+        self.trailer(sample, fields);
+        self.text.push(b'\n');
+    }
+
+    fn is_selected(&mut self, sample: &Sample) -> bool {
+        let (recording, Settings { window, filter, .. }) =
+            (self.symbols.recording(), self.settings);
+        if !window.holds(sample) || !filter.allows_task(recording.timeline(), sample.task) {
+            return false;
+        } else if filter.dsos.is_empty() && filter.symbols.is_empty() {
+            return true;
+        }
+        let id = self.filter_frames.sampled(recording.locate(sample), sample.mode());
+        if id.0 as usize == self.allowed.len() {
+            self.allowed.push(filter.allows_frame(self.symbols, self.filter_frames.get(id)));
+        }
+        self.allowed[id.0 as usize]
+    }
+
+    /// Who, where, when and which event.
+    fn stamp(&mut self, sample: &Sample, fields: Fields, with_stack: bool) {
+        let (line, task) = (&mut self.text, sample.task);
+        if fields.has(Field::Comm) {
+            let timeline = self.symbols.recording().timeline();
+            let comm = self
+                .comms
+                .entry(task)
+                .or_insert_with(|| printable(&timeline.comm(task)).into_owned());
+            padded(line, comm.as_bytes(), if with_stack { 0 } else { 16 }, b' ');
+            line.push(b' ');
+        }
+        match (fields.has(Field::Pid), fields.has(Field::Tid)) {
+            (true, true) => _ = write!(line, "{:7}/{:<7} ", task.pid as i32, task.tid as i32),
+            (false, false) => {}
+            (is_pid, _) => {
+                decimal(line, if is_pid { task.pid } else { task.tid } as i32, 7, b' ');
+                line.push(b' ');
+            }
+        }
+        if let Some(cpu) = sample.cpu().filter(|_| fields.has(Field::Cpu)) {
+            line.push(b'[');
+            decimal(line, cpu as i32, 3, b'0');
+            line.extend_from_slice(b"] ");
+        }
+        if fields.has(Field::Misc) {
+            line.extend_from_slice(match sample.mode() {
+                CpuMode::Kernel => b"K     ",
+                CpuMode::User => b"U     ",
+                CpuMode::Hypervisor => b"H     ",
+                CpuMode::GuestKernel => b"G     ",
+                CpuMode::GuestUser => b"g     ",
+                CpuMode::Unknown => b"      ",
+            });
+        }
+        if let Some(time) = sample.time().filter(|_| fields.has(Field::Time)) {
+            let time = time.saturating_sub(self.settings.time_origin);
+            decimal(line, time / 1_000_000_000, 5, b' ');
+            line.push(b'.');
+            match self.settings.nanoseconds {
+                true => decimal(line, time % 1_000_000_000, 9, b'0'),
+                false => decimal(line, time % 1_000_000_000 / 1000, 6, b'0'),
+            }
+            line.extend_from_slice(b": ");
+        }
+        if fields.has(Field::Period) {
+            decimal(line, sample.period, 10, b' ');
+            line.push(b' ');
+        }
+        if fields.has(Field::Event) {
+            line.extend_from_slice(self.events[sample.event].0.as_bytes());
+        }
+    }
+
+    /// A tracepoint's fields, or the memory access.
+    fn data(&mut self, sample: &Sample, fields: Fields) {
+        let (symbols, recording) = (self.symbols, self.symbols.recording());
+        let attr = &recording.events()[sample.event].attr;
+        if attr.kind == kind::TRACEPOINT
+            && fields.has(Field::Trace)
+            && let Some((format, raw)) =
+                recording.header().tracepoints.get(attr.config).zip(sample.raw())
+        {
+            let kernel_name = |address| {
+                let location = recording.timeline().locate(
+                    sample.space,
+                    sample.moment,
+                    CpuMode::Kernel,
+                    address,
+                );
+                symbols.symbol_at(location).map(|(symbol, offset)| (symbols.name(symbol), offset))
+            };
+            self.text.extend_from_slice(printable(&format.print(raw, &kernel_name)).as_bytes());
+        }
+        if let Some(data) = sample.address().filter(|_| fields.has(Field::Address)) {
+            address(&mut self.text, data);
+            if attr.kind == kind::SOFTWARE && PAGE_FAULTS.contains(&attr.config) {
+                self.faulting_data(sample, fields, data);
+            }
+        }
+        if let Some(source) = sample.data_source().filter(|_| fields.has(Field::DataSource)) {
+            let words = self.sources.entry(source).or_insert_with(|| source_words(source));
+            self.text.extend_from_slice(words.as_bytes());
+        }
+        let weight = sample.weight().unwrap_or_default();
+        let latencies = [
+            (Field::Weight, weight.access),
+            (Field::InstructionLatency, weight.instruction.into()),
+            (Field::RetireLatency, weight.stage.into()),
+        ];
+        for (_, latency) in latencies.into_iter().filter(|(field, _)| fields.has(*field)) {
+            decimal(&mut self.text, latency, 16, b' ');
+        }
+    }
+
+    fn faulting_data(&mut self, sample: &Sample, fields: Fields, data: u64) {
+        if !fields.has(Field::Symbol) && !fields.has(Field::Dso) {
+            return;
+        }
+        let place = self.symbols.data_at(sample.space, sample.moment, data);
+        let _ = match place.symbol.map(|(symbol, offset)| (self.symbols.name(symbol), offset)) {
+            _ if !fields.has(Field::Symbol) => Ok(()),
+            Some((name, offset)) if fields.has(Field::SymbolOffset) => {
+                write!(self.text, " {}+{offset:#x}", printable(&name))
+            }
+            Some((name, _)) => write!(self.text, " {}", printable(&name)),
+            None => write!(self.text, " [unknown]"),
+        };
+        if fields.has(Field::Dso) {
+            self.object(place.object());
+        }
+    }
+
+    fn object(&mut self, object: ObjectId) {
+        let path = &self.symbols.recording().timeline().object(object).path;
+        let _ = write!(self.text, " ({})", printable(path));
+    }
+
+    fn trailer(&mut self, sample: &Sample, fields: Fields) {
+        let architecture = || self.symbols.recording().architecture();
+        if fields.has(Field::InterruptRegisters) {
+            write_registers(&mut self.text, architecture(), sample.interrupt_registers());
+        }
+        if fields.has(Field::UserRegisters) {
+            write_registers(&mut self.text, architecture(), sample.user_registers());
+        }
+        if fields.has(Field::Branches) || fields.has(Field::BranchSymbols) {
+            sample
+                .branches()
+                .into_iter()
+                .flatten()
+                .for_each(|branch| self.branch(sample, fields, branch));
+        }
+        if fields.has(Field::PhysicalAddress) {
+            address(&mut self.text, sample.physical_address().unwrap_or(0));
+        }
+        if fields.has(Field::DataPageSize) {
+            let _ = write!(self.text, " {}", page_size(sample.data_page_size().unwrap_or(0)));
+        }
+        if fields.has(Field::CodePageSize) {
+            let _ = write!(self.text, " {}", page_size(sample.code_page_size().unwrap_or(0)));
+        }
+    }
+
+    fn branch(&mut self, sample: &Sample, fields: Fields, branch: Branch) {
+        const KINDS: [&str; 15] = [
+            "",
+            "COND",
+            "UNCOND",
+            "IND",
+            "CALL",
+            "IND_CALL",
+            "RET",
+            "SYSCALL",
+            "SYSRET",
+            "COND_CALL",
+            "COND_RET",
+            "ERET",
+            "IRQ",
+            "SERROR",
+            "NO_TX",
+        ];
+        const SPECULATION: [&str; 4] =
+            ["-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH"];
+        self.text.push(b' ');
+        for end in [branch.from, branch.to] {
+            let location = self.locate_either(sample, end);
+            let symbol = fields.has(Field::BranchSymbols).then(|| self.symbols.symbol_at(location));
+            let _ = match symbol {
+                None => write!(self.text, "{end:#x}"),
+                Some(None) => write!(self.text, "[unknown]"),
+                Some(Some((symbol, at))) => {
+                    write!(self.text, "{}+{at:#x}", printable(&self.symbols.name(symbol)))
+                }
+            };
+            if fields.has(Field::Dso) {
+                self.object(location.object);
+            }
+            self.text.push(b'/');
+        }
+        let flag = |is_set, letter| if is_set { letter } else { '-' };
+        let _ = write!(
+            self.text,
+            "{}/{}/{}/{}/{}/{} ",
+            if branch.mispredicted { 'M' } else { flag(branch.predicted, 'P') },
+            flag(branch.in_transaction, 'X'),
+            flag(branch.aborted, 'A'),
+            branch.cycles,
+            KINDS.get(usize::from(branch.kind)).unwrap_or(&""),
+            SPECULATION[usize::from(branch.speculation)],
+        );
+    }
+
+    /// A branch can cross between the user's code and the kernel's.
+    fn locate_either(&self, sample: &Sample, address: u64) -> Location {
+        let timeline = self.symbols.recording().timeline();
+        let within = |mode| timeline.locate(sample.space, sample.moment, mode, address);
+        Some(within(CpuMode::User))
+            .filter(|at| at.object != ObjectId::UNKNOWN)
+            .unwrap_or_else(|| within(CpuMode::Kernel))
+    }
+}
+
+fn source_words(source: DataSource) -> String {
+    format!(
+        "{:16x} |OP {}|LVL {}|SNP {}|TLB {}|LCK {}|BLK {}",
+        source.0,
+        source.operation_text(),
+        source.level_text(),
+        source.snoop_text(),
+        source.tlb_text(),
+        source.lock_text(),
+        source.blocked_text()
+    )
+}
