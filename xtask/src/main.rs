@@ -2,8 +2,11 @@
 
 mod bare_metal;
 mod bench;
+mod cross;
+mod dist;
 mod emulator;
 mod event_tables;
+mod guests;
 mod toolchains;
 
 use clap::Parser;
@@ -16,17 +19,29 @@ enum Task {
     BareMetal(bare_metal::Args),
     /// Time hwtally, beside perf where it is installed.
     Bench(bench::Args),
+    /// Lint what is built only for Arm and POWER, the bare-metal images included.
+    CrossLint,
+    /// Run the libraries' unit tests for Arm and POWER under qemu-user.
+    CrossTest(cross::TestArgs),
+    /// Build the static binaries, pack them into target/packages and try the packages.
+    Dist(dist::Args),
     /// Rebuild the built-in event tables from a kernel source tree.
     EventTables(event_tables::Args),
     /// Fetch the compilers, emulators and guest systems now, rather than on first use.
     Fetch,
+    /// Check the static binaries against real kernels, in Arm and POWER guests.
+    Guests(guests::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::BareMetal(args) => bare_metal::run(args),
         Task::Bench(args) => bench::run(args),
+        Task::CrossLint => cross::lint(),
+        Task::CrossTest(args) => cross::test(args),
+        Task::Dist(args) => dist::run(args),
         Task::EventTables(args) => event_tables::run(args),
         Task::Fetch => toolchains::fetch(),
+        Task::Guests(args) => guests::run(args),
     }
 }

@@ -25,8 +25,17 @@ pub(crate) enum Arch {
 }
 
 impl Arch {
-    pub(crate) const ALL: [Self; 3] = [Self::X86_64, Self::Aarch64, Self::Ppc64le];
     pub(crate) const EMULATED: [Self; 2] = [Self::Aarch64, Self::Ppc64le];
+
+    /// This machine's, if hwtally ships for it.
+    pub(crate) fn host() -> Option<Self> {
+        match std::env::consts::ARCH {
+            "x86_64" => Some(Self::X86_64),
+            "aarch64" => Some(Self::Aarch64),
+            "powerpc64" if cfg!(target_endian = "little") => Some(Self::Ppc64le),
+            _ => None,
+        }
+    }
 
     /// The name that `uname -m` gives.
     pub(crate) fn name(self) -> &'static str {
@@ -89,6 +98,35 @@ impl Tools {
             .env(target_setting(&target, "RUSTFLAGS"), "-Ctarget-feature=+crt-static")
             // It would replace the flag above, and the programs would not be static.
             .env_remove("RUSTFLAGS"))
+    }
+
+    /// Builds static programs, and returns the folder that holds them.
+    pub(crate) fn build_static(
+        &self,
+        arch: Arch,
+        profile: &str,
+        flags: &[&str],
+    ) -> Result<PathBuf> {
+        self.linux_cargo("build", arch)?
+            .args(["--locked", "--profile", profile])
+            .args(flags)
+            .run()?;
+        let folder = if profile == "dev" { "debug" } else { profile };
+        Ok(target_folder().join(arch.linux_target()).join(folder))
+    }
+
+    /// Starts a static program, under emulation if it is for another machine.
+    pub(crate) fn run_static(&self, arch: Arch, program: &Path) -> Result<Cmd<'_>> {
+        if Arch::host() == Some(arch) {
+            return Ok(self.shell.cmd(program));
+        }
+        Ok(self.shell.cmd(self.qemu_user(arch)?).arg(program))
+    }
+
+    /// A debug build of hwtally for this machine.
+    pub(crate) fn build_for_host(&self) -> Result<PathBuf> {
+        self.shell.cmd("cargo").args(["build", "--quiet", "--package", "hwtally"]).quiet().run()?;
+        Ok(target_folder().join("debug/hwtally"))
     }
 
     pub(crate) fn gcc(&self, arch: Arch) -> Result<PathBuf> {

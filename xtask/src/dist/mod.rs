@@ -1,0 +1,85 @@
+//! Static binaries for each architecture, packed as tarballs and Debian packages and then tried.
+
+mod licences;
+mod package;
+mod trial;
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::cmd;
+
+use self::package::Package;
+use crate::emulator::Tally;
+use crate::toolchains::{Arch, Tools, target_folder};
+
+/// A choice of features, and the most that its binary may weigh.
+struct Flavour {
+    name: &'static str,
+    cargo_flags: &'static [&'static str],
+    most_bytes: u64,
+}
+
+const FULL: Flavour = Flavour { name: "hwtally", cargo_flags: &[], most_bytes: 15_000_000 };
+const BOARD: Flavour = Flavour {
+    name: "hwtally-board",
+    cargo_flags: &["--no-default-features"],
+    most_bytes: 8_000_000,
+};
+
+/// The board's binary comes first so that the full one is what stays in cargo's folder.
+const BUILDS: [(Arch, &Flavour); 4] = [
+    (Arch::X86_64, &FULL),
+    (Arch::Aarch64, &BOARD),
+    (Arch::Aarch64, &FULL),
+    (Arch::Ppc64le, &FULL),
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Build only for this architecture.
+    arch: Option<Arch>,
+    /// The cargo profile to build with.
+    #[arg(long, default_value = "dist")]
+    profile: String,
+    /// Also try `cargo install --git` on the last commit, which builds everything once more.
+    #[arg(long)]
+    try_install: bool,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    let tools = Tools::new()?;
+    let out = tools.shell.create_dir(target_folder().join("packages"))?;
+    let mut tally = Tally::default();
+    for (arch, flavour) in
+        BUILDS.into_iter().filter(|build| args.arch.is_none_or(|arch| arch == build.0))
+    {
+        let flags = [&["--package", "hwtally"], flavour.cargo_flags].concat();
+        let binary = tools.build_static(arch, &args.profile, &flags)?.join("hwtally");
+        let package = Package::stage(&tools, arch, flavour, &binary)?;
+        let name = format!("{} for {}", flavour.name, arch.name());
+        tally.record(&name, is_static(&tools, arch, &binary));
+        tally.record(&name, is_small(&binary, flavour.most_bytes));
+        tally.record(&name, trial::tarball(&tools, arch, &package.tarball(&out)?));
+        tally.record(&name, trial::deb(&tools, arch, &package.deb(&out)?));
+    }
+    if args.try_install {
+        tally.record("hwtally", trial::cargo_install(&tools));
+    }
+    println!("The packages are in {}", out.display());
+    tally.conclude()
+}
+
+fn is_static(tools: &Tools, arch: Arch, binary: &Path) -> Result<String> {
+    let readelf = tools.cross_program(arch, "readelf")?;
+    let headers = cmd!(tools.shell, "{readelf} --program-headers --dynamic {binary}").read()?;
+    ensure!(!headers.contains("INTERP") && !headers.contains("NEEDED"), "not static:\n{headers}");
+    Ok("static".to_owned())
+}
+
+fn is_small(binary: &Path, most_bytes: u64) -> Result<String> {
+    let bytes = binary.metadata()?.len();
+    let size = format!("{:.2} MB, with a limit of {}", bytes as f64 / 1e6, most_bytes / 1_000_000);
+    ensure!(bytes < most_bytes, size);
+    Ok(size)
+}
