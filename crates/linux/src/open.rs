@@ -43,26 +43,22 @@ pub fn open<K: Kernel>(
     place: &Place,
     leader: Option<&K::Event>,
 ) -> Result<Opened<K::Event>, Refusal> {
-    let explain = |attr: &Attr, errno| diagnose(kernel, attr, place, leader.is_some(), errno);
-    let (failed, errno) = match search(kernel, attr, leeway, place, leader) {
-        Ok((event, attr)) => return Ok(Opened { event, attr, user_only: None }),
-        Err(failure) => failure,
+    let attempt = |mut attr: Attr| match search(kernel, &mut attr, leeway, place, leader) {
+        Ok(event) => Ok(Opened { event, attr, user_only: None }),
+        Err(errno) => Err((errno, diagnose(kernel, &attr, place, leader.is_some(), errno))),
     };
-    let refusal = explain(&failed, errno);
     let may_narrow = leeway.user_only
-        && matches!(errno, Errno::ACCESS | Errno::PERM)
         && !attr.flags.intersects(AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_USER);
-    if !may_narrow {
-        return Err(refusal);
-    }
-    match search(kernel, &without_kernel(attr), leeway, place, leader) {
-        Ok((event, attr)) => Ok(Opened { event, attr, user_only: Some(refusal) }),
-        Err((failed, errno)) => Err(match explain(&failed, errno) {
-            // A PMU that cannot leave the kernel out would work with the permission.
-            Refusal::CannotFilter | Refusal::Other(Errno::INVAL) => refusal,
-            Refusal::BadBreakpoint if refusal == Refusal::NeedsCapability => refusal,
-            deeper => deeper,
-        }),
+    let refusal = match attempt(*attr) {
+        Err((Errno::ACCESS | Errno::PERM, refusal)) if may_narrow => refusal,
+        result => return result.map_err(|(_, refusal)| refusal),
+    };
+    match attempt(without_kernel(attr)) {
+        Ok(opened) => Ok(Opened { user_only: Some(refusal), ..opened }),
+        // A PMU that cannot leave the kernel out would work with the permission.
+        Err((_, Refusal::CannotFilter | Refusal::Other(Errno::INVAL))) => Err(refusal),
+        Err((_, Refusal::BadBreakpoint)) if refusal == Refusal::NeedsCapability => Err(refusal),
+        Err((_, deeper)) => Err(deeper),
     }
 }
 
@@ -74,24 +70,25 @@ fn without_kernel(attr: &Attr) -> Attr {
     narrowed
 }
 
-/// Tries each precise level, with and then without the guest filter. A failure is the last one.
+/// Tries each precise level, with and then without the guest filter. `attr` is left as the last.
 fn search<K: Kernel>(
     kernel: &K,
-    wanted: &Attr,
+    attr: &mut Attr,
     leeway: Leeway,
     place: &Place,
     leader: Option<&K::Event>,
-) -> Result<(K::Event, Attr), (Attr, Errno)> {
+) -> Result<K::Event, Errno> {
+    let wanted = *attr;
     let may_count_guests = leeway.with_guests && wanted.flags.contains(AttrFlags::EXCLUDE_GUEST);
-    let mut attr = *wanted;
+
     loop {
-        let errno = match kernel.open(&attr, place, leader) {
-            Ok(event) => return Ok((event, attr)),
+        let errno = match kernel.open(attr, place, leader) {
+            Ok(event) => return Ok(event),
             Err(errno) => errno,
         };
         match errno {
             Errno::MFILE if leeway.more_files && limits::raise_open_files() => {}
-            Errno::ACCESS | Errno::PERM | Errno::MFILE | Errno::SRCH => return Err((attr, errno)),
+            Errno::ACCESS | Errno::PERM | Errno::MFILE | Errno::SRCH => return Err(errno),
             Errno::INVAL | Errno::OPNOTSUPP
                 if may_count_guests && attr.flags.contains(AttrFlags::EXCLUDE_GUEST) =>
             {
@@ -99,10 +96,10 @@ fn search<K: Kernel>(
             }
             _ if leeway.less_precise && attr.precise_ip() > 0 => {
                 let level = attr.precise_ip() - 1;
-                attr = *wanted;
+                *attr = wanted;
                 attr.set_precise_ip(level);
             }
-            _ => return Err((attr, errno)),
+            _ => return Err(errno),
         }
     }
 }

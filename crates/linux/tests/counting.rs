@@ -264,3 +264,22 @@ fn the_best_precise_level_is_found_without_giving_up_anything_else() {
     wanted.set_precise_ip(1);
     assert_eq!(opened.attr, wanted);
 }
+
+#[test]
+fn a_packages_event_is_read_once_and_a_level_is_not_differenced() {
+    let mut rig = Rig::new(CorePmu::new(6));
+    let seat = |cpu| hwtally_events::CpuPlace { cpu, package: cpu / 2, die: 0, core: cpu };
+    rig.machine.set_topology((0..4).map(seat).collect());
+    let mut schedule = rig.written("cycles,cycles");
+    (schedule.seats[0].event.per_package, schedule.seats[1].event.snapshot) = (true, true);
+    let places = Places::of_cpus((0..4).collect());
+    let session =
+        Session::open(rig.kernel.clone(), &rig.machine, &schedule, &places, &Options::default());
+    session.start();
+    let [first, second] = [3, 1].map(|millis| {
+        rig.kernel.run(Duration::from_millis(millis), &[]);
+        session.snapshot()
+    });
+    let counts = session.between(&first, &second);
+    assert_eq!([0, 1].map(|event| counts.reading(event).value), [Some(2000), Some(16_000)]);
+}

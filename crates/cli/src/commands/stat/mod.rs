@@ -56,10 +56,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         report: &mut report,
         no_inherit: args.what.no_inherit,
         started: 0,
+        spent: None,
     };
     let outcome = runner.repeat()?;
     let tally = runner.view.tally(&outcome.runs);
-    report.finish(&tally, outcome.status)?;
+    runner.report.finish(&tally, outcome.status)?;
     Ok(outcome.status.map_or(ExitCode::SUCCESS, exit::of_program))
 }
 

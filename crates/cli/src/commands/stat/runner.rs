@@ -28,6 +28,8 @@ pub(super) struct Runner<'a> {
     pub(super) no_inherit: bool,
     /// How often the program has been started.
     pub(super) started: usize,
+    /// The latest pass's counters. Closing tracepoints is slow, so the results are written first.
+    pub(super) spent: Option<Session<Linux>>,
 }
 
 /// The runs that count, and the status of the last that was made, unless we ended it.
@@ -103,6 +105,7 @@ impl Runner<'_> {
     }
 
     fn pass(&mut self, waiting: &mut Waiting) -> anyhow::Result<Pass> {
+        self.spent = None;
         shell("--pre", self.when.pre.as_deref())?;
         let mut workload = Workload::prepare(self.target, self.child_output)?;
         let places = if self.view.all_threads {
@@ -117,6 +120,7 @@ impl Runner<'_> {
         if let Some(waiting) = waiting {
             waiting.extend(schedule.further_runs(&pass.run.counts));
         }
+        self.spent = Some(session);
         shell("--post", self.when.post.as_deref())?;
         Ok(pass)
     }

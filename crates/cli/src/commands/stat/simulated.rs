@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Parser;
-use hwtally_events::{Coverage, CpuPlace, Machine};
+use hwtally_events::{Coverage, CpuPlace, Machine, NamedEvent, Pmu};
 use hwtally_linux::Places;
 use hwtally_linux::counting::{Options, Session};
 use hwtally_linux::simulation::{CorePmu, Running, Simulated};
@@ -32,7 +32,7 @@ pub(super) fn tally(
 ) -> (super::Args, Tally) {
     let args = Line::parse_from(["stat"].into_iter().chain(line.split(' '))).args;
     let mut kernel = Simulated::new(machine.online.len() as u32);
-    for pmu in machine.core_pmus() {
+    for pmu in machine.pmus.iter().filter(|pmu| pmu.core.is_some() || pmu.cpumask().is_some()) {
         let cpus = pmu.cpus().map(<[u32]>::to_vec);
         kernel = kernel.with_pmu(CorePmu { kind: pmu.kind, cpus, ..CorePmu::new(6) });
     }
@@ -102,4 +102,28 @@ fn scaling_is_marked_and_can_be_turned_off() {
         assert_eq!(column(&tally, "events", "value")[0], value);
         assert_eq!(column(&tally, "events", "status")[0], "scaled");
     }
+}
+
+#[test]
+fn uncore_instances_are_merged_in_their_unit_unless_told_otherwise() {
+    let (mut machine, places) = two_sockets();
+    for instance in 0..2 {
+        let mut reads = NamedEvent::new("reads", "event=1");
+        (reads.scale, reads.unit) = (Some(0.5), "MiB".into());
+        let pmu = Pmu::new(&format!("imc_{instance}"), 20 + instance).with_cpumask(vec![0, 2]);
+        machine.pmus.push(pmu.with_formats(&[("event", "config:0-7")]).with_events(vec![reads]));
+    }
+    let (_, merged) = tally(&machine, "-e imc/reads/", &places, &[(1, 0)]);
+    assert_eq!(column(&merged, "events", "value"), json!([4000.0]));
+    assert_eq!(column(&merged, "events", "unit"), json!(["MiB"]));
+    let (_, apart) = tally(&machine, "--no-merge -e imc/reads/", &places, &[(1, 0)]);
+    assert_eq!(column(&apart, "events", "pmu"), json!(["imc_0", "imc_1"]));
+}
+
+#[test]
+fn a_whole_cpus_clock_is_not_called_busy_time() {
+    let (machine, places) = two_sockets();
+    let (_, tally) = tally(&machine, "-e cpu-clock", &places, &[(3, 0)]);
+    assert_eq!(column(&tally, "metrics", "name"), json!(["cpus_measured"]));
+    assert_eq!(tally.finding(), "3.00 ms elapsed");
 }

@@ -1,5 +1,6 @@
 //! From two snapshots to each event's counts.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hwtally_events::Tool;
@@ -69,6 +70,7 @@ impl<K: Kernel> Span<'_, K> {
         if self.is_detached() && matches!(group.places[0].0.subject, Subject::Thread { .. }) {
             return Err(Reason::Detached);
         }
+        let stays = counter.stays.map(|group| self.stays(group)).transpose()?;
         let mut parts = Vec::with_capacity(counter.places.len());
         for &index in &counter.places {
             let place = group.places[index].0.clone();
@@ -76,8 +78,8 @@ impl<K: Kernel> Span<'_, K> {
             if counter.is_level {
                 raw = Raw { value: last.value, enabled_ns: raw.running_ns, ..raw };
             }
-            if let Some(stays) = counter.stays {
-                raw.enabled_ns = due_time(&raw, self.stay(stays, &place.subject)?);
+            if let (Some(stays), Subject::Thread { tid, .. }) = (&stays, &place.subject) {
+                raw.enabled_ns = due_time(&raw, stays.get(tid).copied().unwrap_or(0));
             }
             parts.push(Part { place, raw });
         }
@@ -103,11 +105,15 @@ impl<K: Kernel> Span<'_, K> {
         })
     }
 
-    /// For how long `subject` ran on the CPUs of one of [`Session::stays`].
-    fn stay(&self, stays: usize, subject: &Subject) -> Result<u64, Reason> {
-        let places = self.session.groups[stays].places.iter().enumerate();
-        let own = places.filter(|(_, (place, _))| place.subject == *subject);
-        own.map(|(index, _)| Ok(self.raw(stays, index, 0)?.1.running_ns)).sum()
+    /// For how long each thread ran on the CPUs of one of [`Session::stays`].
+    fn stays(&self, group: usize) -> Result<BTreeMap<u32, u64>, Reason> {
+        let mut stays = BTreeMap::new();
+        for (index, (place, _)) in self.session.groups[group].places.iter().enumerate() {
+            if let Subject::Thread { tid, .. } = place.subject {
+                *stays.entry(tid).or_default() += self.raw(group, index, 0)?.1.running_ns;
+            }
+        }
+        Ok(stays)
     }
 }
 
