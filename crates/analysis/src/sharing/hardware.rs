@@ -30,8 +30,7 @@ pub(super) struct Survey<'a> {
     /// The summed latency of loads and stores.
     pub(super) cycles: u64,
     pub(super) counters: C2cCounters,
-    /// Loads and stores that have an address.
-    pub(super) addressed: u64,
+    pub(super) unaddressed: Counts,
     lines: Lines,
 }
 
@@ -101,9 +100,9 @@ fn count(source: DataSource, timed: Timed) -> Counts {
 
 impl<'a> Survey<'a> {
     pub(super) fn new(recording: &'a Recording, line_size: u64) -> Self {
-        let (totals, counters, lines) = Default::default();
+        let (totals, counters, unaddressed, lines) = Default::default();
         let mut survey =
-            Self { recording, line_size, totals, cycles: 0, counters, addressed: 0, lines };
+            Self { recording, line_size, totals, cycles: 0, counters, unaddressed, lines };
         let workers = recording.fold(FirstPass::default, |pass, sample| {
             let Some(source) = sample.data_source() else { return };
             let address = sample.address().filter(|address| *address != 0);
@@ -128,13 +127,14 @@ impl<'a> Survey<'a> {
         self.cycles = self.cycles.saturating_add(timed.cycles);
         let counts = count(source, timed);
         if addressed {
-            self.addressed += timed.samples;
             self.totals.add(&counts);
             self.counters.add(&source.c2c_counters(), timed.samples);
         } else {
             // With no address, a transfer belongs to no line.
             let Counts { samples, loads, stores, .. } = counts;
-            self.totals.add(&Counts { samples, loads, stores, ..Counts::default() });
+            let kept = Counts { samples, loads, stores, ..Counts::default() };
+            self.totals.add(&kept);
+            self.unaddressed.add(&kept);
             let C2cCounters { nr_entries, locks, load, store, .. } = source.c2c_counters();
             let kept = C2cCounters { nr_entries, locks, load, store, ..C2cCounters::default() };
             self.counters.add(&kept, timed.samples);

@@ -87,6 +87,8 @@ impl Rank {
 pub struct Options {
     /// Lists only this many of the worst lines, and this many of those that a layout could mend.
     pub most_lines: usize,
+    /// Also lists any line with this fraction of the transfers.
+    pub also_above: Option<f64>,
     /// The order of the lines.
     pub rank: Rank,
     /// Takes aligned pairs of lines as one, as a prefetcher of adjacent lines makes them.
@@ -100,7 +102,14 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let rank = Rank::default();
-        Self { most_lines: usize::MAX, rank, double_lines: false, source_lines: true, stacks: true }
+        Self {
+            most_lines: usize::MAX,
+            also_above: None,
+            rank,
+            double_lines: false,
+            source_lines: true,
+            stacks: true,
+        }
     }
 }
 
@@ -112,7 +121,8 @@ pub fn analyse(symbols: &Symbols, options: Options) -> Result<Sharing, Error> {
         recording.cache_line_size().next_power_of_two() << u8::from(options.double_lines);
     let fields = SampleType::ADDR | SampleType::DATA_SRC;
     let survey = recording.has_fields(fields).then(|| Survey::new(recording, line_size));
-    let Some(survey) = survey.filter(|survey| survey.addressed > 0) else {
+    let Some(survey) = survey.filter(|survey| survey.totals.samples > survey.unaddressed.samples)
+    else {
         return inferred::analyse(symbols, line_size, options);
     };
     let lines = survey.contended(symbols);
@@ -130,6 +140,7 @@ pub fn analyse(symbols: &Symbols, options: Options) -> Result<Sharing, Error> {
         events: events.map(|event| event.name.clone()).collect(),
         basis,
         totals: survey.totals,
+        unaddressed: survey.unaddressed,
         counters: Some(survey.counters),
         contended_counters: Some(contended),
         evidence: None,
@@ -161,13 +172,17 @@ impl Sharing {
             let first = if options.rank == Rank::Cost { cost(counts) } else { 0 };
             (Reverse((first, options.rank.transfers(&counts), cost(counts))), line.number)
         });
+        let all = options.rank.transfers(&self.totals).max(1) as f64;
+        let least = options.also_above.map(|fraction| fraction * all);
         let (mut seen, mut avoidable) = (0, 0);
         lines.retain(|line| {
             let total = &mut self.by_verdict[line.verdict as usize];
             *total = Total { lines: total.lines + 1, share: total.share + share(line) };
             seen += 1;
             avoidable += usize::from(line.verdict.blames_layout());
-            (if line.verdict.blames_layout() { avoidable } else { seen }) <= options.most_lines
+            let place = if line.verdict.blames_layout() { avoidable } else { seen };
+            let transfers = options.rank.transfers(&line.counts()) as f64;
+            place <= options.most_lines || least.is_some_and(|least| transfers >= least)
         });
         let numbers = lines.iter().filter(|_| options.stacks).map(|line| line.number).collect();
         let callers = callers::gather(symbols, &numbers, rows_of);

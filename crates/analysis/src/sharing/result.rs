@@ -277,7 +277,9 @@ pub struct Sharing {
     pub basis: Basis,
     /// Every sample of those events.
     pub totals: Counts,
-    /// The same as perf counts them, for hardware samples that have an address.
+    /// Those of them that have no data address.
+    pub unaddressed: Counts,
+    /// All of them as perf counts them, for hardware samples.
     pub counters: Option<C2cCounters>,
     /// The same for the contended lines alone, listed or not.
     pub contended_counters: Option<C2cCounters>,

@@ -1,6 +1,6 @@
 //! The commands. Each module has its flags as `Args` and its work as `run`.
 
-mod c2c;
+pub(crate) mod c2c;
 mod compare;
 mod ddr;
 mod decode;

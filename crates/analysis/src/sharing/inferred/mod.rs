@@ -233,6 +233,7 @@ pub(super) fn analyse(
         events: vec![recording.events()[event].name.clone()],
         basis: Basis::Samples,
         totals,
+        unaddressed: Counts { samples: unaddressed.values().sum(), ..Counts::default() },
         counters: None,
         contended_counters: None,
         evidence: Some(evidence(

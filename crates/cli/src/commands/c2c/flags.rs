@@ -1,0 +1,169 @@
+//! The command line of `c2c`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use hwtally_analysis::sharing::{Options, Rank};
+
+use crate::commands::record::memory;
+use crate::commands::report::input::Input;
+
+/// What a person is shown of a long list.
+const USUAL_LINES: usize = 10;
+/// perf's tables leave out a line with less than this part of the transfers.
+pub(super) const PERF_THRESHOLD: f64 = 0.0005;
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+#[command(subcommand_negates_reqs = true)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    pub(super) step: Option<Step>,
+
+    #[command(flatten)]
+    pub(super) view: View,
+
+    /// Keep the recording in this file [default: perf.data]
+    #[arg(long, value_name = "FILE")]
+    pub(super) recording: Option<PathBuf>,
+
+    /// The program to record and then report on, with its arguments
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    pub(super) command: Vec<OsString>,
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Step {
+    /// Sample memory accesses, with the best source that this machine has
+    Record(Box<memory::Args>),
+    /// Show the cache lines that threads contend for, and why
+    Report(Box<Report>),
+}
+
+#[derive(clap::Args)]
+pub(super) struct Report {
+    #[command(flatten)]
+    pub(super) view: View,
+
+    #[command(flatten)]
+    pub(super) input: Input,
+}
+
+#[derive(clap::Args)]
+pub(super) struct View {
+    /// Print perf's tables. Inferred results have no figures for them, and are printed as plain text
+    #[arg(long, conflicts_with = "format")]
+    pub(super) stdio: bool,
+
+    /// Print only perf's tables of totals
+    #[arg(long, conflicts_with = "format")]
+    pub(super) stats: bool,
+
+    /// Write the report for a program to read, with every line listed
+    #[arg(long)]
+    pub(super) format: Option<Format>,
+
+    /// Write the report to this file
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) output: Option<PathBuf>,
+
+    /// Exit with status 3 if there is false sharing, or if it costs at least PERCENT in all
+    #[arg(long, value_name = "PERCENT", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "0", value_parser = percentage)]
+    pub(super) fail_on_sharing: Option<f64>,
+
+    /// List every contended line and every access, not only the worst
+    #[arg(long)]
+    pub(super) show_all: bool,
+
+    /// Rank lines by the number of one kind of transfer, not by cost
+    #[arg(short, long, value_name = "KIND")]
+    pub(super) display: Option<Transfer>,
+
+    /// What sets the rows of perf's per-line table apart, besides the offset
+    #[arg(short, long, value_name = "KEY,...", value_delimiter = ',', requires = "stdio")]
+    pub(super) coalesce: Vec<Key>,
+
+    /// In perf's tables, do not shorten symbols
+    #[arg(long, requires = "stdio")]
+    pub(super) full_symbols: bool,
+
+    /// Whether to show the call stacks that were recorded
+    #[arg(short = 'g', long, value_name = "STYLE", num_args = 0..=1)]
+    #[arg(default_missing_value = "graph")]
+    call_graph: Option<Graph>,
+
+    /// Do not look up source lines
+    #[arg(long)]
+    pub(super) no_source: bool,
+
+    /// Take each aligned pair of lines as one, as a prefetcher of adjacent lines does
+    #[arg(long = "double-cl")]
+    double_lines: bool,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Format {
+    /// One document
+    Json,
+    /// One row for each access
+    Csv,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Transfer {
+    /// Loads of a line that another core had modified (HITM)
+    Tot,
+    /// Those from the same node
+    Lcl,
+    /// Those from another node
+    Rmt,
+    /// Arm's loads from a peer's cache
+    Peer,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Key {
+    Pid,
+    Tid,
+    Iaddr,
+    Dso,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
+enum Graph {
+    Graph,
+    None,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').parse().ok();
+    number
+        .filter(|number| (0.0..=100.0).contains(number))
+        .ok_or("give a number from 0 to 100, as in 2.5")
+}
+
+impl Transfer {
+    pub(super) fn rank(self) -> Rank {
+        match self {
+            Self::Tot => Rank::Hitm,
+            Self::Lcl => Rank::LocalHitm,
+            Self::Rmt => Rank::RemoteHitm,
+            Self::Peer => Rank::Peer,
+        }
+    }
+}
+
+impl View {
+    pub(super) fn options(&self) -> Options {
+        let everything = self.show_all || self.format.is_some();
+        Options {
+            most_lines: if everything { usize::MAX } else { USUAL_LINES },
+            also_above: self.stdio.then_some(PERF_THRESHOLD),
+            rank: self.display.map_or(Rank::Cost, Transfer::rank),
+            double_lines: self.double_lines,
+            source_lines: !self.no_source && !self.stats,
+            stacks: self.call_graph != Some(Graph::None) && !self.stats,
+        }
+    }
+}
