@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::frames::{Frame, Function};
+use crate::frames::{Detail, Frame, Frames, Function};
 use crate::recording::Sample;
 use crate::symbols::Symbols;
 use crate::timeline::{Task, Timeline};
@@ -67,5 +67,44 @@ impl Filter {
         };
         allows(&self.dsos, |dso| *dso == object.path || *dso == object.name())
             && allows(&self.symbols, is_function)
+    }
+}
+
+/// One worker's quick way to apply a window and a filter to whole samples.
+pub struct SampleFilter<'a> {
+    symbols: &'a Symbols<'a>,
+    window: &'a Window,
+    filter: &'a Filter,
+    frames: Frames<'a>,
+    /// By frame id.
+    allowed: Vec<bool>,
+}
+
+impl<'a> SampleFilter<'a> {
+    /// Objects and symbols are judged by the sampled instruction.
+    pub fn new(symbols: &'a Symbols<'a>, window: &'a Window, filter: &'a Filter) -> Self {
+        Self {
+            symbols,
+            window,
+            filter,
+            frames: Frames::new(symbols, Detail::default()),
+            allowed: Vec::new(),
+        }
+    }
+
+    /// Whether `sample` is in the window and is to be shown.
+    #[inline]
+    pub fn allows(&mut self, sample: &Sample) -> bool {
+        let (recording, filter) = (self.symbols.recording(), self.filter);
+        if !self.window.holds(sample) || !filter.allows_task(recording.timeline(), sample.task) {
+            return false;
+        } else if filter.dsos.is_empty() && filter.symbols.is_empty() {
+            return true;
+        }
+        let id = self.frames.sampled(recording.locate(sample), sample.mode());
+        if id.0 as usize == self.allowed.len() {
+            self.allowed.push(filter.allows_frame(self.symbols, self.frames.get(id)));
+        }
+        self.allowed[id.0 as usize]
     }
 }

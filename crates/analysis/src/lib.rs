@@ -9,6 +9,7 @@
 
 pub mod filter;
 pub mod frames;
+pub mod memory;
 pub mod profile;
 pub mod recording;
 pub mod sharing;

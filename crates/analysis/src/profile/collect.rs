@@ -6,7 +6,9 @@ use hwtally_format::record::CpuMode;
 use super::sort_key::KeySet;
 use super::{Context, Key, Profile, Query, SortKey, StackNode, Tally};
 use crate::frames::{Detail, Frame, FrameId, Frames, Function};
+use crate::memory;
 use crate::recording::Sample;
+use crate::sharing::Inference;
 use crate::stack::{StackQuality, StackWalker};
 use crate::symbols::Symbols;
 use crate::timeline::{MappedObject, ObjectId};
@@ -15,7 +17,11 @@ use crate::{IndexMap, IndexSet};
 impl<'a> Profile<'a> {
     /// Reads the recording of `symbols`.
     pub fn collect(symbols: &'a Symbols<'a>, query: &Query) -> Self {
-        let workers = symbols.recording().fold(|| Worker::new(symbols, query), Worker::add);
+        let reads_address = KeySet::of(&query.keys).reads(SampleType::ADDR);
+        // Where addresses cannot be inferred either, they are simply unknown.
+        let inference = reads_address.then(|| memory::inference(symbols).ok()?).flatten();
+        let start = || Worker::new(symbols, query, inference.as_ref());
+        let workers = symbols.recording().fold(start, Worker::add);
         let frames = sorted(workers.iter().flat_map(|worker| worker.frames.iter().cloned()));
         let contexts = sorted(workers.iter().flat_map(|worker| worker.contexts.iter().copied()));
         let mut profile = Self {
@@ -95,6 +101,7 @@ impl StackTree {
 struct Worker<'a, 'q> {
     symbols: &'a Symbols<'a>,
     query: &'q Query,
+    inference: Option<&'q Inference<'a>>,
     keys: KeySet,
     reads_source: bool,
     reads_address: bool,
@@ -108,7 +115,11 @@ struct Worker<'a, 'q> {
 }
 
 impl<'a, 'q> Worker<'a, 'q> {
-    fn new(symbols: &'a Symbols<'a>, query: &'q Query) -> Self {
+    fn new(
+        symbols: &'a Symbols<'a>,
+        query: &'q Query,
+        inference: Option<&'q Inference<'a>>,
+    ) -> Self {
         let keys = KeySet::of(&query.keys);
         let detail = Detail {
             lines: keys.has_any(&[SortKey::Srcline, SortKey::Srcfile]),
@@ -122,6 +133,7 @@ impl<'a, 'q> Worker<'a, 'q> {
         Self {
             symbols,
             query,
+            inference,
             keys,
             reads_source: keys.reads(SampleType::DATA_SRC),
             reads_address: keys.reads(SampleType::ADDR),
@@ -199,7 +211,11 @@ impl<'a, 'q> Worker<'a, 'q> {
     }
 
     fn add_data(&mut self, key: &mut Key, sample: &Sample) {
-        let Some(address) = sample.address().filter(|address| *address != 0) else { return };
+        let inferred = || Some(self.inference?.blamed(sample).ok()?.address);
+        let Some(address) = sample.address().filter(|address| *address != 0).or_else(inferred)
+        else {
+            return;
+        };
         let place = self.symbols.data_at(sample.space, sample.moment, address);
         let mut frame = data_frame(place.object(), sample.mode());
         let by_symbol = self.keys.has(SortKey::DataSymbol);

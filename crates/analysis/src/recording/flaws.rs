@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use hwtally_format::feature::Feature;
 use hwtally_format::read::Damage;
 
 /// Something that the reader of a report should know. Each displays as a whole warning.
@@ -13,6 +14,8 @@ pub enum Flaw {
     Cut,
     /// Some bytes are not records, or cannot be decoded.
     Damaged(Damage),
+    /// A section of the header cannot be read.
+    UnreadSection(Feature),
     /// The kernel dropped this many records or samples, beside those that were kept.
     Lost {
         /// How many.
@@ -48,6 +51,11 @@ impl fmt::Display for Flaw {
                 skipped + trailing
             ),
             Self::Damaged(_) => write!(out, "part of the recording is damaged; {SALVAGED}"),
+            Self::UnreadSection(feature) => write!(
+                out,
+                "the header's {} section is damaged or not in perf's layout, and is ignored",
+                feature.name().unwrap_or("last")
+            ),
             Self::Lost { lost, kept } => write!(
                 out,
                 "{lost} samples or other records ({:.1}%) were lost while recording; record with \

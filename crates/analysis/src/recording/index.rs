@@ -33,6 +33,8 @@ pub struct Statistics {
     pub records: BTreeMap<RecordKind, u64>,
     /// Samples of each event, counting one for each member of a group that was read.
     pub samples: Vec<u64>,
+    /// Samples that have a data address.
+    pub addressed: u64,
     /// Records that a full ring dropped.
     pub lost_records: u64,
     /// Samples that the recorder or the PMU reported lost.
@@ -107,6 +109,7 @@ impl<'a> Index<'a> {
             chunk.bytes.end = offset + record.size();
             if let Some((event, sample)) = sample {
                 sample_records += 1;
+                self.statistics.addressed += u64::from(sample.address().is_some_and(|at| at != 0));
                 let time = sample.time().unwrap_or(0);
                 (chunk.first, chunk.last) = (chunk.first.min(time), chunk.last.max(time));
                 let counts = &mut self.statistics.samples;

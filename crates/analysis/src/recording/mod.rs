@@ -241,11 +241,12 @@ fn data_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 fn flaws(index: &Index, undecoded_trace: bool) -> Vec<Flaw> {
     let Index { header, damage, statistics, .. } = index;
-    let damaged = damage.skipped > 0 || index.undecodable || !header.damaged_features.is_empty();
+    let damaged = damage.skipped > 0 || index.undecodable;
     let broken = match () {
         () if header.unfinished => Some(Flaw::Unfinished),
         () if header.cut || (damage.trailing > 0 && header.is_pipe && !damaged) => Some(Flaw::Cut),
-        () => (damaged || damage.trailing > 0).then_some(Flaw::Damaged(*damage)),
+        () if damaged || damage.trailing > 0 => Some(Flaw::Damaged(*damage)),
+        () => header.damaged_features.first().copied().map(Flaw::UnreadSection),
     };
     // A recorder that reads the kernel's count of lost samples repeats what the rings reported.
     let lost = statistics.lost_records.max(statistics.lost_samples);

@@ -77,6 +77,8 @@ impl<'a> Builder<'a> {
                     self.start(pid, moment, Space { forked_from, ..Space::default() });
                 }
             }
+            // Its number is free for anyone now, so it loses its name. Its process keeps its maps.
+            SideBand::Exit { tid } => Changes::push(&mut self.timeline.threads, tid, moment, 0),
             SideBand::KernelSymbol { start, length, name } => {
                 let object = self.intern(MappedObject::new(name, ObjectKind::KernelGenerated));
                 self.timeline.mappings.push(Mapping {

@@ -154,7 +154,8 @@ impl Timeline {
 
     /// A thread under its last name.
     pub fn last_seen(&self, pid: u32, tid: u32) -> Task {
-        self.stint(pid, tid, u64::MAX).task
+        let names = self.threads.get(&tid).into_iter().flat_map(|changes| &changes.0);
+        Task { pid, tid, name: names.map(|(_, name)| *name).rfind(|name| *name != 0).unwrap_or(0) }
     }
 
     pub(crate) fn stint(&self, pid: u32, tid: u32, moment: u64) -> Stint {

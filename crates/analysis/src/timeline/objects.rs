@@ -1,5 +1,7 @@
 //! The things that get mapped: binaries, the kernel and its modules, JIT code and plain memory.
 
+use std::borrow::Cow;
+
 use hwtally_format::build_id::BuildId;
 use hwtally_format::read::Mmap;
 
@@ -88,6 +90,14 @@ impl MappedObject {
             false => (KERNEL_NAME, ObjectKind::Kernel),
         };
         Self { build_id: mmap.build_id, ..Self::new(path, kind) }
+    }
+
+    /// The path. A module whose build is not known is, as in perf, only its name.
+    pub fn long_name(&self) -> Cow<'_, str> {
+        match (self.kind, self.build_id) {
+            (ObjectKind::Module, None) => self.name().into(),
+            _ => self.path.as_str().into(),
+        }
     }
 
     /// The short name that reports show: `libc.so.6`, `[ext4]`, `[JIT] tid 71`.

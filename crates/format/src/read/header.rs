@@ -148,6 +148,8 @@ impl Header {
         let cursor = Cursor::new(body, self.order);
         let read = match feature {
             _ if body.is_empty() => Some(()),
+            // A producer that lays sections out its own way also names events its own way.
+            Feature::EVENT_DESC if !self.damaged_features.is_empty() => Some(()),
             Feature::EVENT_DESC => self.read_event_names(cursor),
             Feature::TRACING_DATA => self.read_tracepoints(body),
             _ => self.features.read(feature, cursor),

@@ -18,6 +18,8 @@ pub enum SideBand {
     Comm { pid: u32, tid: u32, name: String, exec: bool },
     /// A new thread or process. A `synthesised` one was running already, and inherits no maps.
     Fork { pid: u32, tid: u32, parent_pid: u32, parent_tid: u32, synthesised: bool },
+    /// A thread ends. Samples of its last moments in the kernel can follow.
+    Exit { tid: u32 },
     /// The kernel generated code, such as a BPF program.
     KernelSymbol { start: u64, length: u64, name: String },
     /// Records that a full ring dropped.
@@ -72,6 +74,7 @@ impl SideBand {
                 parent_tid: body.u32()?,
                 synthesised: record.misc & misc::FORK_EXEC != 0,
             },
+            RecordKind::EXIT => Self::Exit { tid: record.order.u32(record.body, 8)? },
             RecordKind::KSYMBOL => {
                 let (start, length, _kind) = (body.u64()?, body.u32()?.into(), body.u16()?);
                 (body.u16()? & KSYMBOL_UNREGISTER == 0).then_some(())?;

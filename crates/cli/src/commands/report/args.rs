@@ -69,7 +69,7 @@ pub(crate) struct Args {
 
     /// Report each event of a group by itself, as hwtally always does
     #[arg(long)]
-    no_group: bool,
+    pub(crate) no_group: bool,
 
     /// Print perf's layout
     #[arg(long, conflicts_with = "format")]

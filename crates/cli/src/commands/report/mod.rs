@@ -20,11 +20,13 @@ use args::Percentage;
 pub(crate) use args::{Args, Inlining};
 use export::Format;
 use graph_style::{GraphStyle, Shape};
+use hwtally_analysis::memory::{self, Addresses};
 use hwtally_analysis::profile::{Direction, Profile, Query, SortKey, Table, View};
 use hwtally_analysis::{Recording, Symbols};
 use hwtally_format::attr::SampleType;
 use input::Opened;
 
+use super::mem;
 use crate::output::{self, Output, json};
 
 const DEFAULT_KEYS: [SortKey; 3] = [SortKey::Comm, SortKey::Dso, SortKey::Symbol];
@@ -140,9 +142,16 @@ fn describe(args: &Args, opened: &Opened) -> anyhow::Result<()> {
 
 fn report(args: &Args, keys: Vec<SortKey>, opened: &Opened) -> anyhow::Result<()> {
     let (symbols, layout) = (opened.symbols(), Layout::new(args));
-    if args.mem_mode {
-        super::mem::require_memory_samples(opened)?;
+    let is_overview = args.mem_mode && args.sort.is_none() && !args.in_perf_layout();
+    if is_overview && args.format.is_none() && args.call_graph.is_none() {
+        return mem::write_summary(args, opened);
     }
+    let addresses = Addresses::of(&opened.recording);
+    if args.mem_mode && addresses == Addresses::Recorded {
+        memory::check(&opened.recording).map_err(|why| mem::unusable(opened, why))?;
+    }
+    let with_summary = is_overview && args.format == Some(Format::Json);
+    let summary = with_summary.then(|| mem::summarise(args, opened, &symbols)).transpose()?;
     let children = args.children || !(args.no_children || args.mem_mode);
     let view = View { keys, children, filter: args.selection.filter()? };
     let shows_graphs = match layout.graph {
@@ -177,11 +186,18 @@ fn report(args: &Args, keys: Vec<SortKey>, opened: &Opened) -> anyhow::Result<()
             struct Body<Events> {
                 #[serde(skip_serializing_if = "Option::is_none")]
                 header: Option<serde_json::Value>,
+                #[serde(skip_serializing_if = "Option::is_none")]
+                source: Option<&'static str>,
+                #[serde(skip_serializing_if = "Option::is_none")]
+                summary: Option<serde_json::Value>,
                 events: Events,
             }
             let header = args.header.then(|| header::header_json(&opened.recording));
             let events = machine_readable::events(&tables, &layout);
-            json::write(&mut out, &Body { header, events }, &warnings)?;
+            let source = if addresses == Addresses::Inferred { "inferred" } else { "hardware" };
+            let (source, summary) =
+                (args.mem_mode.then_some(source), summary.as_ref().map(mem::summary::to_json));
+            json::write(&mut out, &Body { header, source, summary, events }, &warnings)?;
         }
         Some(Format::Csv) => machine_readable::write_csv(&mut out, &tables, &view.keys, &layout)?,
         _ if args.in_perf_layout() => stdio::write(&mut out, &tables, &layout)?,
@@ -208,8 +224,13 @@ fn unanswerable(
     } else if is_empty {
         return vec!["no sample is inside --time and --cpu".to_owned()];
     }
+    let infers = Addresses::of(recording) == Addresses::Inferred
+        && keys.iter().any(|key| key.field() == SampleType::ADDR);
+    let inferred =
+        infers.then(|| "data addresses are inferred from the sampled registers".to_owned());
     let lacking = keys.iter().filter(|_| args.sort.is_some()).filter_map(|key| {
         let (fields, flag) = match key.field() {
+            SampleType::ADDR if infers => return None,
             SampleType::CPU => (SampleType::CPU, "--sample-cpu"),
             SampleType::WEIGHT if recording.has_fields(SampleType::WEIGHT_STRUCT) => return None,
             field @ (SampleType::WEIGHT | SampleType::WEIGHT_STRUCT) => (field, "-W"),
@@ -228,5 +249,5 @@ fn unanswerable(
     let no_stacks = (wants_stacks && !recording.has_fields(SampleType::CALLCHAIN)).then(|| {
         "the samples have no call stacks; record with -g or --call-graph dwarf".to_owned()
     });
-    lacking.chain(no_stacks).collect()
+    lacking.chain(inferred).chain(no_stacks).collect()
 }

@@ -124,8 +124,8 @@ impl<'a> Names<'a> {
         if frame.is_some_and(|frame| frame.is_inlined()) {
             text.push_str(" (inlined)");
         } else if self.fields.has(Field::Dso) || self.fields.has(Field::DsoOffset) {
-            let path = &self.symbols.recording().timeline().object(location.object).path;
-            text.extend([" (", &printable(path)]);
+            let path = self.symbols.recording().timeline().object(location.object).long_name();
+            text.extend([" (", &printable(&path)]);
             if self.fields.has(Field::DsoOffset) && location.object != ObjectId::UNKNOWN {
                 let _ = write!(text, "+{:#x}", location.offset);
             }

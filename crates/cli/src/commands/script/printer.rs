@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use hashbrown::HashMap;
-use hwtally_analysis::filter::{Filter, Window};
-use hwtally_analysis::frames::{Detail, Frames, Inlines};
+use hwtally_analysis::filter::{Filter, SampleFilter, Window};
+use hwtally_analysis::frames::Inlines;
 use hwtally_analysis::stack::StackWalker;
 use hwtally_analysis::timeline::{Location, ObjectId, Task};
 use hwtally_analysis::{Sample, Symbols};
@@ -49,9 +49,7 @@ pub(super) struct Printer<'a> {
     names: Vec<Names<'a>>,
     comms: HashMap<Task, String>,
     sources: HashMap<DataSource, String>,
-    filter_frames: Frames<'a>,
-    /// By id in `filter_frames`.
-    allowed: Vec<bool>,
+    filter: SampleFilter<'a>,
 }
 
 impl<'a> Printer<'a> {
@@ -77,14 +75,13 @@ impl<'a> Printer<'a> {
             names: distinct.into_iter().map(names).collect(),
             comms: HashMap::new(),
             sources: HashMap::new(),
-            filter_frames: Frames::new(symbols, Detail::default()),
-            allowed: Vec::new(),
+            filter: SampleFilter::new(symbols, &settings.window, &settings.filter),
         }
     }
 
     pub(super) fn print(&mut self, sample: &Sample) {
         let fields = self.settings.fields[sample.event];
-        if fields == Fields::default() || !self.is_selected(sample) {
+        if fields == Fields::default() || !self.filter.allows(sample) {
             return;
         }
         let with_stack =
@@ -112,21 +109,6 @@ impl<'a> Printer<'a> {
         }
         self.trailer(sample, fields);
         self.text.push(b'\n');
-    }
-
-    fn is_selected(&mut self, sample: &Sample) -> bool {
-        let (recording, Settings { window, filter, .. }) =
-            (self.symbols.recording(), self.settings);
-        if !window.holds(sample) || !filter.allows_task(recording.timeline(), sample.task) {
-            return false;
-        } else if filter.dsos.is_empty() && filter.symbols.is_empty() {
-            return true;
-        }
-        let id = self.filter_frames.sampled(recording.locate(sample), sample.mode());
-        if id.0 as usize == self.allowed.len() {
-            self.allowed.push(filter.allows_frame(self.symbols, self.filter_frames.get(id)));
-        }
-        self.allowed[id.0 as usize]
     }
 
     /// Who, where, when and which event.
@@ -243,8 +225,8 @@ impl<'a> Printer<'a> {
     }
 
     fn object(&mut self, object: ObjectId) {
-        let path = &self.symbols.recording().timeline().object(object).path;
-        let _ = write!(self.text, " ({})", printable(path));
+        let path = self.symbols.recording().timeline().object(object).long_name();
+        let _ = write!(self.text, " ({})", printable(&path));
     }
 
     fn trailer(&mut self, sample: &Sample, fields: Fields) {

@@ -1,0 +1,265 @@
+//! Folds accesses by level, instruction and datum, and names the distinct ones afterwards.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use hashbrown::{HashMap, HashSet};
+use hwtally_format::attr::kind;
+use hwtally_format::data_source::{DataSource, Level, Operation, Snoop};
+use hwtally_format::record::CpuMode;
+use hwtally_symbols::instruction::Direction;
+
+use super::{Addresses, Cost, Kind, Latencies, LevelCost, Named, Summary, inference};
+use crate::filter::{Filter, SampleFilter, Window};
+use crate::recording::Sample;
+use crate::sharing::{self, DataNames, Inference};
+use crate::symbols::{SymbolRef, Symbols};
+use crate::timeline::{Location, ObjectId};
+
+/// An array with more distinct places than this is summed over its elements.
+const MOST_ELEMENTS: usize = 8;
+
+/// One sampled access.
+struct Access {
+    instruction: Location,
+    /// Whether `instruction` is the very one that made it.
+    is_exact: bool,
+    target: Target,
+    kind: Kind,
+    source: DataSource,
+    latency: u64,
+}
+
+enum Target {
+    Address(u64),
+    ThreadLocal(i64),
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Datum {
+    Global(SymbolRef, u64),
+    ThreadLocal(Location, i64),
+    /// In this memory, and perhaps named by the type that the instruction works on.
+    Through(Option<Location>, ObjectId),
+}
+
+#[derive(Default)]
+struct Tables {
+    samples: u64,
+    levels: HashMap<(DataSource, Kind, u64), Cost>,
+    code: HashMap<Location, Cost>,
+    data: HashMap<Datum, Cost>,
+}
+
+impl Summary {
+    /// Reads the recording of `symbols`.
+    pub fn collect<'a>(
+        symbols: &'a Symbols<'a>,
+        window: &Window,
+        filter: &Filter,
+    ) -> Result<Self, sharing::Error> {
+        let inference = inference(symbols)?;
+        let workers = symbols.recording().fold(
+            || (Tables::default(), SampleFilter::new(symbols, window, filter)),
+            |(tables, filter), sample| {
+                if filter.allows(sample) {
+                    tables.samples += 1;
+                    let access = match &inference {
+                        Some(inference) => inferred(inference, symbols, sample),
+                        None => recorded(symbols, sample),
+                    };
+                    access.into_iter().for_each(|access| tables.add(symbols, sample, &access));
+                }
+            },
+        );
+        let all =
+            workers.into_iter().map(|(tables, _)| tables).reduce(Tables::merge).unwrap_or_default();
+        let mut total = Cost::default();
+        all.code.values().for_each(|cost| total += *cost);
+        Ok(Self {
+            addresses: Addresses::of(symbols.recording()),
+            samples: all.samples,
+            total,
+            levels: levels(all.levels),
+            functions: functions(symbols, all.code),
+            data: data(symbols, all.data),
+        })
+    }
+}
+
+fn recorded(symbols: &Symbols, sample: &Sample) -> Option<Access> {
+    let source = sample.data_source().unwrap_or(DataSource::NOT_AVAILABLE);
+    let kind = match source.operation() {
+        operation if operation.contains(Operation::LOAD) => Kind::Load,
+        operation if operation.contains(Operation::STORE) => Kind::Store,
+        _ => Kind::Other,
+    };
+    let address = sample.address().filter(|address| *address != 0);
+    // IBS and marked events sample instructions of every kind.
+    (kind != Kind::Other || address.is_some()).then_some(())?;
+    let recording = symbols.recording();
+    let is_fault = recording.events()[sample.event].attr.kind == kind::SOFTWARE;
+    Some(Access {
+        instruction: recording.locate(sample),
+        is_exact: sample.mode() == CpuMode::User && (sample.is_exact() || is_fault),
+        target: address.map_or(Target::Unknown, Target::Address),
+        kind,
+        source,
+        latency: sample.weight().unwrap_or_default().access,
+    })
+}
+
+fn inferred(inference: &Inference, symbols: &Symbols, sample: &Sample) -> Option<Access> {
+    let (instruction, target, direction) = match inference.blamed(sample) {
+        Ok(touch) => (touch.instruction, Target::Address(touch.address), touch.direction),
+        Err(_) => {
+            let (direction, offset) = inference.blamed_thread_local(sample)?;
+            (symbols.recording().locate(sample), Target::ThreadLocal(offset), direction)
+        }
+    };
+    let kind = if direction == Direction::Read { Kind::Load } else { Kind::Store };
+    Some(Access {
+        instruction,
+        is_exact: true,
+        target,
+        kind,
+        source: DataSource::NOT_AVAILABLE,
+        latency: 0,
+    })
+}
+
+impl Tables {
+    fn add(&mut self, symbols: &Symbols, sample: &Sample, access: &Access) {
+        let cost = Cost {
+            samples: 1,
+            loads: (access.kind == Kind::Load).into(),
+            stores: (access.kind == Kind::Store).into(),
+            timed: (access.latency > 0).into(),
+            latency: access.latency,
+        };
+        let instruction = access.is_exact.then_some(access.instruction);
+        let datum = match access.target {
+            Target::Address(address) => {
+                let place = symbols.data_at(sample.space, sample.moment, address);
+                let global = place.symbol.map(|(symbol, offset)| Datum::Global(symbol, offset));
+                global.unwrap_or(Datum::Through(instruction, place.object()))
+            }
+            Target::ThreadLocal(offset) => Datum::ThreadLocal(access.instruction, offset),
+            Target::Unknown => Datum::Through(instruction, ObjectId::UNKNOWN),
+        };
+        *self.levels.entry((access.source, access.kind, access.latency)).or_default() += cost;
+        *self.code.entry(access.instruction).or_default() += cost;
+        *self.data.entry(datum).or_default() += cost;
+    }
+
+    fn merge(self, other: Self) -> Self {
+        Self {
+            samples: self.samples + other.samples,
+            levels: summed(self.levels.into_iter().chain(other.levels)),
+            code: summed(self.code.into_iter().chain(other.code)),
+            data: summed(self.data.into_iter().chain(other.data)),
+        }
+    }
+}
+
+fn summed<Key: Hash + Eq>(costs: impl Iterator<Item = (Key, Cost)>) -> HashMap<Key, Cost> {
+    let mut sums: HashMap<Key, Cost> = HashMap::new();
+    costs.for_each(|(key, cost)| *sums.entry(key).or_default() += cost);
+    sums
+}
+
+fn levels(found: HashMap<(DataSource, Kind, u64), Cost>) -> Vec<LevelCost> {
+    let mut levels: BTreeMap<(Kind, Level), (Cost, u64, BTreeMap<u64, u64>)> = BTreeMap::new();
+    for ((source, kind, latency), cost) in found {
+        let (total, hitm, latencies) = levels.entry((kind, source.level())).or_default();
+        *total += cost;
+        *hitm += if source.snoop().contains(Snoop::HIT_MODIFIED) { cost.samples } else { 0 };
+        if latency > 0 {
+            *latencies.entry(latency).or_default() += cost.samples;
+        }
+    }
+    if levels.iter().all(|((_, level), (cost, ..))| *level == Level::Unknown && cost.timed == 0) {
+        return Vec::new();
+    }
+    let levels = levels.into_iter().map(|((kind, level), (cost, hitm, latencies))| LevelCost {
+        kind,
+        level,
+        cost,
+        hitm,
+        latencies: Latencies(latencies.into_iter().collect()),
+    });
+    levels.collect()
+}
+
+/// A name, its object and, for code with no name, an offset.
+type Label = (Option<String>, ObjectId, Option<u64>);
+
+fn ranked(symbols: &Symbols, costs: impl Iterator<Item = (Label, Cost)>) -> Vec<Named> {
+    let timeline = symbols.recording().timeline();
+    let object_name =
+        |object| (object != ObjectId::UNKNOWN).then(|| timeline.object(object).name());
+    let costs =
+        costs.map(|((name, object, offset), cost)| ((name, object_name(object), offset), cost));
+    let mut costs: Vec<_> = summed(costs).into_iter().collect();
+    costs.sort_by(|(a, a_cost), (b, b_cost)| {
+        let rank = |cost: &Cost| Reverse((cost.latency, cost.samples));
+        (rank(a_cost), a).cmp(&(rank(b_cost), b))
+    });
+    costs
+        .into_iter()
+        .map(|((name, object, offset), cost)| Named { name, object, offset, cost })
+        .collect()
+}
+
+fn functions(symbols: &Symbols, code: HashMap<Location, Cost>) -> Vec<Named> {
+    let by_symbol = code.into_iter().map(|(location, cost)| {
+        (symbols.symbol_at(location).map(|(symbol, _)| symbol).ok_or(location), cost)
+    });
+    let labelled = summed(by_symbol).into_iter().map(|(function, cost)| match function {
+        Ok(symbol) => ((Some(symbols.name(symbol)), symbol.object, None), cost),
+        Err(location) => ((None, location.object, Some(location.offset)), cost),
+    });
+    ranked(symbols, labelled)
+}
+
+fn data<'a>(symbols: &'a Symbols<'a>, data: HashMap<Datum, Cost>) -> Vec<Named> {
+    let mut names = DataNames::new(symbols);
+    let named = data.into_iter().map(|(datum, cost)| {
+        let (name, object) = match datum {
+            Datum::Global(symbol, offset) => {
+                (Some(symbols.data_name(symbol, offset)), symbol.object)
+            }
+            Datum::ThreadLocal(at, offset) => {
+                (names.thread_local(at, offset).map(|field| field.path), at.object)
+            }
+            Datum::Through(at, object) => {
+                (at.and_then(|at| names.member(at, &[])).map(|field| field.path), object)
+            }
+        };
+        ((name, object, None), cost)
+    });
+    let named: HashMap<Label, Cost> = summed(named);
+    let mut places: HashMap<String, usize> = HashMap::new();
+    for name in named.keys().filter_map(|(name, ..)| name.as_deref()) {
+        *places.entry(over_elements(name)).or_default() += 1;
+    }
+    let large: HashSet<String> =
+        places.into_iter().filter(|(_, n)| *n > MOST_ELEMENTS).map(|(name, _)| name).collect();
+    let folded = named.into_iter().map(|((name, object, offset), cost)| {
+        let whole = name.as_deref().map(over_elements).filter(|whole| large.contains(whole));
+        ((whole.or(name), object, offset), cost)
+    });
+    ranked(symbols, folded)
+}
+
+/// `slots[3].count` as `slots[].count`, and `table+0x40` as `table`.
+fn over_elements(name: &str) -> String {
+    let name = name.rsplit_once("+0x").map_or(name, |(variable, _)| variable);
+    let parts = name.split('[').enumerate().map(|(index, part)| match index {
+        0 => part,
+        _ => part.trim_start_matches(|c: char| c.is_ascii_digit()),
+    });
+    parts.collect::<Vec<_>>().join("[")
+}
