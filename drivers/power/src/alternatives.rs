@@ -4,38 +4,56 @@ use core::ops::Deref;
 
 use crate::{Code, Core, Generation};
 
-type Pairs = &'static [(u64, u64)];
+/// The other code of the pair that holds `code`.
+macro_rules! partner {
+    ($code:expr, $($left:literal = $right:literal),*) => {
+        match $code.0 {
+            $($left => Some(Code($right)), $right => Some(Code($left)),)*
+            _ => None,
+        }
+    };
+}
 
-const POWER9_PAIRS: Pairs = &[
-    (0x20036, 0x40036),
-    (0x200f2, 0x300f2),
-    (0x200f4, 0x600f4),
-    (0x3e054, 0x400f0),
-    (0x400fa, 0x500fa),
-];
+fn power9_partner(code: Code) -> Option<Code> {
+    partner!(
+        code,
+        0x20036 = 0x40036,
+        0x200f2 = 0x300f2,
+        0x200f4 = 0x600f4,
+        0x3e054 = 0x400f0,
+        0x400fa = 0x500fa
+    )
+}
 
 /// POWER8 has these as well as POWER9's.
-const POWER8_PAIRS: Pairs = &[
-    (0x10134, 0x301e2),
-    (0x10138, 0x40138),
-    (0x18082, 0x3e05e),
-    (0x1d14e, 0x401e8),
-    (0x1e054, 0x4000a),
-    (0x2013c, 0x3012e),
-];
+fn power8_partner(code: Code) -> Option<Code> {
+    partner!(
+        code,
+        0x10134 = 0x301e2,
+        0x10138 = 0x40138,
+        0x18082 = 0x3e05e,
+        0x1d14e = 0x401e8,
+        0x1e054 = 0x4000a,
+        0x2013c = 0x3012e
+    )
+}
 
-/// Equal while the run latch is set. From POWER10 on, MMCR0's C56RUN makes them always equal.
-const RUN_LATCH_PAIRS: Pairs =
-    &[(Code::CYCLES.0, Code::RUN_CYCLES.0), (Code::INSTRUCTIONS.0, Code::RUN_INSTRUCTIONS.0)];
+/// Cycles and instructions, and their forms on PMC6 and PMC5. They are equal while the run latch is
+/// set, and from POWER10 on MMCR0's C56RUN makes them always equal.
+fn run_latch_partner(code: Code) -> Option<Code> {
+    partner!(code, 0x1e = 0x600f4, 0x2 = 0x500fa)
+}
 
 /// The codes that may stand for an event, its own first. Dereferences to a slice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Candidates {
-    codes: [Code; 4],
+    codes: [Code; Self::MOST],
     len: usize,
 }
 
 impl Candidates {
+    pub(crate) const MOST: usize = 4;
+
     fn offer(&mut self, code: Option<Code>) {
         if let Some(code) = code.filter(|code| !self.contains(code)) {
             self.codes[self.len] = code;
@@ -54,24 +72,19 @@ impl Deref for Candidates {
 
 impl Core {
     /// The codes that the solver may use for `code`, in the order in which it tries them.
+    #[inline]
     pub fn candidates(self, code: Code) -> Candidates {
         let partner = match self.generation {
-            Generation::Power8 => partner_in(POWER9_PAIRS, code).or(partner_in(POWER8_PAIRS, code)),
-            Generation::Power9 => partner_in(POWER9_PAIRS, code),
-            _ => partner_in(RUN_LATCH_PAIRS, code),
+            Generation::Power8 => power9_partner(code).or_else(|| power8_partner(code)),
+            Generation::Power9 => power9_partner(code),
+            _ => run_latch_partner(code),
         };
-        let mut candidates = Candidates::default();
-        candidates.offer(Some(code));
+        let mut candidates = Candidates { codes: [code; Candidates::MOST], len: 1 };
         candidates.offer(partner);
         if self.per_task {
-            candidates.offer(partner_in(RUN_LATCH_PAIRS, code));
-            candidates.offer(partner.and_then(|partner| partner_in(RUN_LATCH_PAIRS, partner)));
+            candidates.offer(run_latch_partner(code));
+            candidates.offer(partner.and_then(run_latch_partner));
         }
         candidates
     }
-}
-
-fn partner_in(pairs: Pairs, Code(code): Code) -> Option<Code> {
-    let &(left, right) = pairs.iter().find(|&&(left, right)| code == left || code == right)?;
-    Some(Code(if code == left { right } else { left }))
 }

@@ -8,66 +8,100 @@ use crate::Generation::{self, Power8, Power9};
 use crate::{Code, CodeField, Pmc, Threshold};
 
 /// The two bits of `cache_sel` that reach MMCR1.
-pub(crate) const RELOAD_QUALIFIER: u64 = 0b11 << 20;
+const RELOAD_QUALIFIER: u64 = 0b11 << 20;
 
-/// A counter, and the settings that all counters share and this event depends on.
+/// Above the code's own bits, a claim keeps POWER10's threshold, which travels outside the code,
+/// or POWER8's match value, which has the threshold's bits but goes to another register.
+const UPPER_HALF: u32 = 64;
+pub(crate) const PROGRAMMABLE: u8 = 4;
+
+/// What one event, or several that agree, take: counters, and settings that all counters share.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Claim {
-    pub(crate) code: Code,
-    pub(crate) counter: Option<Pmc>,
-    /// The bits of `code` that every other event with a stake in them must match.
-    shared: u64,
-    /// POWER8's match value, kept in the threshold's bits but bound for another register.
-    fabric_match: Option<u64>,
-    /// POWER10's threshold, which travels outside the code.
-    threshold: Option<u64>,
+    /// The settings that it depends on. The lower half is laid out like a code.
+    stake: u128,
+    /// Their values, and zero elsewhere.
+    values: u128,
+    /// The counters that it names, by index.
+    counters: u8,
+    /// How many of PMC1 to PMC4 it needs, named or not.
+    programmable: u8,
 }
 
 impl Claim {
+    #[inline]
     pub(crate) fn new(generation: Generation, code: Code, threshold: u64) -> Self {
-        let mut claim = Self { code, counter: code.counter(), ..Self::default() };
-        claim.shared = Ebb.mask(generation);
+        let counter = code.counter();
+        let is_programmable = counter.is_none_or(Pmc::is_programmable);
+        let mut claim = Self {
+            counters: counter.map_or(0, |counter| 1 << counter.index()),
+            programmable: is_programmable.into(),
+            ..Self::default()
+        };
+        claim.share(code.0, Ebb.mask(generation), 0);
         if code.has(generation, Bhrb) {
-            claim.shared |= Ifm.mask(generation);
+            claim.share(code.0, Ifm.mask(generation), 0);
         }
-        if claim.is_programmable() {
+        if is_programmable {
             if code.has(generation, Mark) {
-                claim.shared |= SampleMode.mask(generation);
+                claim.share(code.0, SampleMode.mask(generation), 0);
             }
-            claim.shared |= cache_bits(generation, code) | RadixScope.mask(generation);
-            claim.add_threshold(generation, threshold);
+            claim.share(code.0, cache_bits(generation, code) | RadixScope.mask(generation), 0);
+            claim.share_threshold(generation, code, threshold);
         }
         claim
     }
 
-    fn add_threshold(&mut self, generation: Generation, threshold: u64) {
+    #[inline]
+    fn share(&mut self, word: u64, mask: u64, shift: u32) {
+        self.stake |= u128::from(mask) << shift;
+        self.values |= u128::from(word & mask) << shift;
+    }
+
+    #[inline]
+    fn share_threshold(&mut self, generation: Generation, code: Code, threshold: u64) {
         let control = ThreshStart.mask(generation) | ThreshStop.mask(generation);
-        if self.code.is_fabric_match(generation) {
-            self.fabric_match = Some(self.code.0 & control);
-        } else if generation == Power8 || self.code.has(generation, ThreshSel) {
-            self.shared |= ThreshSel.mask(generation) | control | ThreshCmp.mask(generation);
+        if code.is_fabric_match(generation) {
+            self.share(code.0, control, UPPER_HALF);
+        } else if generation == Power8 || code.has(generation, ThreshSel) {
+            self.share(
+                code.0,
+                ThreshSel.mask(generation) | control | ThreshCmp.mask(generation),
+                0,
+            );
             if generation > Power9 {
-                self.threshold = Some(Threshold::at_most(generation, threshold).bits());
+                self.share(Threshold::at_most(generation, threshold).bits(), u64::MAX, UPPER_HALF);
             }
         }
     }
 
-    pub(crate) fn is_programmable(&self) -> bool {
-        self.counter.is_none_or(Pmc::is_programmable)
+    /// Both claims as one, if both can be met.
+    #[inline]
+    pub(crate) fn and(self, other: Self) -> Option<Self> {
+        let both = Self {
+            stake: self.stake | other.stake,
+            values: self.values | other.values,
+            counters: self.counters | other.counters,
+            programmable: self.programmable + other.programmable,
+        };
+        let agree = self.counters & other.counters == 0 && self.differences(other) == 0;
+        (agree && both.programmable <= PROGRAMMABLE).then_some(both)
+    }
+
+    #[inline]
+    fn differences(self, other: Self) -> u128 {
+        (self.values ^ other.values) & self.stake & other.stake
     }
 
     /// A shared setting of which the two want different values.
-    pub(crate) fn disagreement(&self, other: &Self, generation: Generation) -> Option<CodeField> {
-        let mut differing = (self.code.0 ^ other.code.0) & self.shared & other.shared;
-        if let (Some(ours), Some(theirs)) = (self.fabric_match, other.fabric_match) {
-            differing |= ours ^ theirs;
-        }
-        if differing != 0 {
-            let mut fields = CodeField::ALL.iter().copied();
-            return fields.find(|field| field.mask(generation) & differing != 0);
-        }
-        let (ours, theirs) = self.threshold.zip(other.threshold)?;
-        (ours != theirs).then_some(ThreshCmp)
+    pub(crate) fn disagreement(self, other: Self, generation: Generation) -> Option<CodeField> {
+        let differences = self.differences(other);
+        let in_code = match (differences as u64, (differences >> UPPER_HALF) as u64) {
+            (0, 0) => return None,
+            (0, _) if generation > Power9 => return Some(ThreshCmp),
+            (in_code, match_value) => in_code | if generation == Power8 { match_value } else { 0 },
+        };
+        CodeField::ALL.iter().copied().find(|field| field.mask(generation) & in_code != 0)
     }
 }
 

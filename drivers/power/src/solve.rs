@@ -1,10 +1,9 @@
 //! Fits a group of events onto the counters.
 
-use crate::claim::Claim;
-use crate::{BranchFilter, Code, Controls, Core, Event, Generation, Pmc, Refusal};
+use crate::claim::{Claim, PROGRAMMABLE};
+use crate::{BranchFilter, Candidates, Code, Controls, Core, Event, Generation, Pmc, Refusal};
 
 const COUNTERS: usize = Pmc::ALL.len();
-const PROGRAMMABLE: usize = 4;
 
 /// Where one event ended up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,15 +49,16 @@ impl Core {
     /// is 0. On POWER9, a group that needs an alternative is held to
     /// [`Refusal::NoAlternatives`] in place of [`Refusal::NeedsPmc4`].
     pub fn solve(self, events: &[Event]) -> Result<Solution, Refusal> {
-        let claims = self.choose_codes(events)?;
+        let codes = &self.choose_codes(events)?[..events.len()];
         let mut placements = [Placement { code: Code(0), counter: Pmc::Pmc1 }; COUNTERS];
-        let named = claims[..events.len()].iter().filter_map(|claim| claim.counter);
+        let named = codes.iter().filter_map(|code| code.counter());
         let taken = named.fold(0u8, |taken, counter| taken | 1 << counter.index());
-        let mut free = Pmc::ALL[..PROGRAMMABLE].iter().filter(|pmc| taken >> pmc.index() & 1 == 0);
-        for (event, claim) in claims[..events.len()].iter().enumerate() {
-            let counter = claim.counter.or_else(|| free.next().copied());
+        let programmable = Pmc::ALL.into_iter().take(PROGRAMMABLE.into());
+        let mut free = programmable.filter(|counter| taken >> counter.index() & 1 == 0);
+        for (event, &code) in codes.iter().enumerate() {
+            let counter = code.counter().or_else(|| free.next());
             let counter = counter.ok_or(Refusal::NoFreeCounter { event })?;
-            placements[event] = Placement { code: claim.code, counter };
+            placements[event] = Placement { code, counter };
         }
         Ok(Solution {
             placements,
@@ -69,7 +69,7 @@ impl Core {
         })
     }
 
-    fn choose_codes(self, events: &[Event]) -> Result<[Claim; COUNTERS], Refusal> {
+    fn choose_codes(self, events: &[Event]) -> Result<[Code; COUNTERS], Refusal> {
         for (index, event) in events.iter().enumerate() {
             let verdict = self.validate_member(event, &events[0]);
             verdict.map_err(|fault| Refusal::Invalid { event: index, fault })?;
@@ -77,93 +77,99 @@ impl Core {
         if events.len() > COUNTERS {
             return Err(Refusal::TooMany);
         }
-        let mut search = Search { core: self, events, claims: [Claim::default(); COUNTERS] };
-        if (0..events.len()).all(|index| search.take(index, events[index].code).is_ok()) {
-            search.check_pmc4()?;
-        } else {
-            search.extend(0).map_err(|(_, refusal)| refusal)?;
-            search.check_alternatives_allowed()?;
+        let mut codes = [Code(0); COUNTERS];
+        codes.iter_mut().zip(events).for_each(|(code, event)| *code = event.code);
+        let mut claims = events.iter().map(|event| self.claim(event, event.code));
+        let as_given = claims.try_fold(Claim::default(), Claim::and).is_some();
+        if !as_given {
+            codes = Search::run(self, events)?;
         }
-        Ok(search.claims)
+        if self.generation == Generation::Power9 {
+            check_l2_l3(&codes[..events.len()], as_given)?;
+        }
+        Ok(codes)
+    }
+
+    #[inline]
+    fn claim(self, event: &Event, code: Code) -> Claim {
+        Claim::new(self.generation, code, event.threshold)
+    }
+
+    /// Why the last of `codes` cannot join the others.
+    fn clash(self, events: &[Event], codes: &[Code]) -> Refusal {
+        let last = codes.len() - 1;
+        let (claim, counter) = (self.claim(&events[last], codes[last]), codes[last].counter());
+        let clash = (0..last).find_map(|earlier| {
+            let pair = [earlier, last];
+            if let Some(counter) = counter.filter(|_| counter == codes[earlier].counter()) {
+                return Some(Refusal::SameCounter { events: pair, counter });
+            }
+            let theirs = self.claim(&events[earlier], codes[earlier]);
+            let field = claim.disagreement(theirs, self.generation)?;
+            Some(Refusal::SharedField { events: pair, field })
+        });
+        clash.unwrap_or(Refusal::NoFreeCounter { event: last })
     }
 }
 
-struct Search<'a> {
-    core: Core,
-    events: &'a [Event],
-    claims: [Claim; COUNTERS],
+/// POWER9's rule for L2/L3 events, which Linux changes once it has turned to alternatives.
+fn check_l2_l3(codes: &[Code], as_given: bool) -> Result<(), Refusal> {
+    let first = |on_pmc4| {
+        codes
+            .iter()
+            .position(|code| code.is_l2_l3() && (code.counter() == Some(Pmc::Pmc4)) == on_pmc4)
+    };
+    match (first(true), first(false)) {
+        (None, Some(event)) if as_given => Err(Refusal::NeedsPmc4 { event }),
+        (Some(on), Some(off)) if !as_given => {
+            Err(Refusal::NoAlternatives { events: [on.min(off), on.max(off)] })
+        }
+        _ => Ok(()),
+    }
 }
 
-impl Search<'_> {
-    /// Gives `code` to the event at `index`, if that agrees with the events before it.
-    fn take(&mut self, index: usize, code: Code) -> Result<(), Refusal> {
-        let generation = self.core.generation;
-        let claim = Claim::new(generation, code, self.events[index].threshold);
-        let mut programmable = usize::from(claim.is_programmable());
-        for (position, earlier) in self.claims[..index].iter().enumerate() {
-            let events = [position, index];
-            if let Some(counter) = claim.counter.filter(|_| claim.counter == earlier.counter) {
-                return Err(Refusal::SameCounter { events, counter });
-            }
-            if let Some(field) = claim.disagreement(earlier, generation) {
-                return Err(Refusal::SharedField { events, field });
-            }
-            programmable += usize::from(earlier.is_programmable());
-        }
-        if programmable > PROGRAMMABLE {
-            return Err(Refusal::NoFreeCounter { event: index });
-        }
-        self.claims[index] = claim;
-        Ok(())
-    }
+/// A depth-first search through the events' candidates.
+#[derive(Default)]
+struct Search {
+    candidates: [Candidates; COUNTERS],
+    claims: [[Claim; Candidates::MOST]; COUNTERS],
+    len: usize,
+    codes: [Code; COUNTERS],
+    /// The attempt that got furthest, and its length. A clash that an alternative resolves is not
+    /// the one to report.
+    furthest: ([Code; COUNTERS], usize),
+}
 
-    /// Places the events from `index` on. A failure is the one that got furthest, with how far:
-    /// a clash that an alternative resolves is not the one to report.
-    fn extend(&mut self, index: usize) -> Result<(), (usize, Refusal)> {
-        let Some(event) = self.events.get(index) else { return Ok(()) };
-        let candidates = self.core.candidates(event.code);
-        let mut attempt = |code| {
-            self.take(index, code).map_err(|refusal| (index, refusal))?;
-            self.extend(index + 1)
-        };
-        let Err(mut furthest) = attempt(event.code) else { return Ok(()) };
-        for &code in &candidates[1..] {
-            match attempt(code) {
-                Ok(()) => return Ok(()),
-                Err(failure) if failure.0 > furthest.0 => furthest = failure,
-                Err(_) => {}
+impl Search {
+    fn run(core: Core, events: &[Event]) -> Result<[Code; COUNTERS], Refusal> {
+        let mut search = Self { len: events.len(), ..Self::default() };
+        for (index, event) in events.iter().enumerate() {
+            search.candidates[index] = core.candidates(event.code);
+            for (claim, &code) in search.claims[index].iter_mut().zip(&*search.candidates[index]) {
+                *claim = core.claim(event, code);
             }
         }
-        Err(furthest)
-    }
-
-    /// POWER9's first L2/L3 event on PMC4, and its first elsewhere.
-    fn l2_l3_events(&self) -> (Option<usize>, Option<usize>) {
-        if self.core.generation != Generation::Power9 {
-            return (None, None);
+        if search.extend(0, Claim::default()) {
+            return Ok(search.codes);
         }
-        let first = |on_pmc4| {
-            self.claims[..self.events.len()].iter().position(|claim| {
-                claim.code.is_l2_l3() && (claim.counter == Some(Pmc::Pmc4)) == on_pmc4
-            })
-        };
-        (first(true), first(false))
+        let (codes, len) = search.furthest;
+        Err(core.clash(events, &codes[..len]))
     }
 
-    fn check_pmc4(&self) -> Result<(), Refusal> {
-        match self.l2_l3_events() {
-            (None, Some(event)) => Err(Refusal::NeedsPmc4 { event }),
-            _ => Ok(()),
+    /// Places the events from `index` on, beside earlier ones that claim `held`.
+    fn extend(&mut self, index: usize, held: Claim) -> bool {
+        if index == self.len {
+            return true;
         }
-    }
-
-    fn check_alternatives_allowed(&self) -> Result<(), Refusal> {
-        match self.l2_l3_events() {
-            (Some(on), Some(off)) => {
-                Err(Refusal::NoAlternatives { events: [on.min(off), on.max(off)] })
+        for choice in 0..self.candidates[index].len() {
+            self.codes[index] = self.candidates[index][choice];
+            match held.and(self.claims[index][choice]) {
+                Some(both) if self.extend(index + 1, both) => return true,
+                None if index >= self.furthest.1 => self.furthest = (self.codes, index + 1),
+                _ => {}
             }
-            _ => Ok(()),
         }
+        false
     }
 }
 
@@ -200,7 +206,7 @@ impl Group {
     pub fn add(&mut self, event: Event) -> Result<Code, Refusal> {
         let mut events = self.events;
         events[self.len] = event;
-        let code = self.core.choose_codes(&events[..=self.len])?[self.len].code;
+        let code = self.core.choose_codes(&events[..=self.len])?[self.len];
         self.events[self.len] = Event { code, ..event };
         self.len += 1;
         Ok(code)

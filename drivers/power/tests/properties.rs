@@ -203,6 +203,16 @@ fn a_refusal_names_the_clash_that_no_alternative_resolves() {
 }
 
 #[test]
+fn codes_are_read_back_from_mmcr1() {
+    for &generation in GENERATIONS {
+        let codes = [Code(0x1c840), Code(0x400f0)];
+        let mmcr1 = Core::new(generation).solve(&codes.map(Event::new)).unwrap().controls().mmcr1;
+        let selected = Pmc::ALL.map(|counter| Code::selected_by(generation, mmcr1, counter));
+        assert_eq!(selected, [Some(codes[0]), None, None, Some(codes[1]), None, None]);
+    }
+}
+
+#[test]
 fn no_two_fields_of_a_register_overlap() {
     for &generation in GENERATIONS {
         let registers: [Vec<Field>; 8] = [
