@@ -197,6 +197,7 @@ fn the_text_leads_with_the_verdict() {
     assert!(printed.stdout.starts_with("2 events in 1 group, counting all the time.\n"));
     printed.prints("in place of 0x100f0").prints("Need no counter: cs");
     run("plan --cpu power10").exits(2);
+    run(&format!("plan --cpu power10 -e {}", ["r2"; 10_001].join(","))).exits(2).says("10000");
     run("plan --cpu power10 -e cylces").exits(2).says("cycles");
 }
 

@@ -113,7 +113,7 @@ fn member<R: Rules>(
 
 /// An event that is opened like `sibling`, so that it needs no other permission.
 fn helper_event(helper: Helper, sibling: &Event) -> Event {
-    let mut modifiers = sibling.modifiers.clone();
+    let mut modifiers = sibling.modifiers;
     (modifiers.precise, modifiers.precise_max) = (0, false);
     Event {
         name: helper.name(),

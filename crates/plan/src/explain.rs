@@ -74,8 +74,11 @@ impl<R: Rules> Misfit<'_, R> {
 
     /// The smallest set of the events that clashes, and how it does.
     fn smallest(&self) -> (Set, Clash) {
-        let mut minimal = ((0..self.events.len()).collect::<Set>(), self.clash);
-        for dropped in (0..self.events.len()).rev() {
+        let mut prefixes = (1..self.events.len()).map(|len| (0..len).collect::<Set>());
+        let mut minimal = prefixes
+            .find_map(|set| self.clash_among(&set).map(|clash| (set, clash)))
+            .unwrap_or(((0..self.events.len()).collect(), self.clash));
+        for dropped in (0..minimal.0.len()).rev() {
             let rest: Set = minimal.0.iter().copied().filter(|&kept| kept != dropped).collect();
             if let Some(clash) = self.clash_among(&rest) {
                 minimal = (rest, clash);

@@ -8,7 +8,9 @@ const EXACT_UP_TO: usize = 12;
 /// The most times that larger cases are repacked in another order.
 const ROUNDS: usize = 12;
 /// Repacking stops once this many sets have been tried.
-const TRIALS: usize = 20_000;
+const TRIALS: usize = 15_000;
+/// Only the latest bins are tried, which keeps a huge request from taking quadratic time.
+const OPEN_BINS: usize = 256;
 
 /// Item numbers, ascending.
 pub(crate) type Set = Vec<usize>;
@@ -76,7 +78,8 @@ impl<F: Fn(&[usize]) -> bool> Packer<'_, F> {
         let mut union = Set::new();
         for &bundle in order {
             let items = &self.bundles[bundle];
-            let mut candidates: Vec<usize> = (0..bins.len()).collect();
+            let mut candidates: Vec<usize> =
+                (bins.len().saturating_sub(OPEN_BINS)..bins.len()).collect();
             if items.len() > 1 {
                 let new_to = |bin: &Bin| items.iter().filter(|i| !bin.items.contains(i)).count();
                 candidates.sort_by_cached_key(|&bin| new_to(&bins[bin]));

@@ -37,6 +37,9 @@ struct Item<'a, D> {
 /// Requested events that should be in one group, and the item that serves each.
 type Bundle = Vec<(Wanted, usize)>;
 
+/// The members of a group that fits, in the order in which to open them.
+type Layout<R> = Vec<Slot<<R as Rules>::Demand>>;
+
 struct Scheduler<'a, R: Rules> {
     rules: &'a R,
     plan: &'a mut Plan,
@@ -62,7 +65,7 @@ impl<'a, R: Rules> Scheduler<'a, R> {
         }
     }
 
-    fn as_written(&self, job: &Job<'a>) -> Result<Vec<Slot<R::Demand>>, Box<Refusal>> {
+    fn as_written(&self, job: &Job<'a>) -> Result<Layout<R>, Box<Refusal>> {
         let members = job.events.iter().chain(&job.riders);
         let Some(leader) = members.min_by_key(|asked| asked.at) else { return Ok(Vec::new()) };
         let demands = job.events.iter().map(|&asked| {
@@ -93,7 +96,7 @@ impl<'a, R: Rules> Scheduler<'a, R> {
     }
 
     /// What `asked` needs and how it sits alone on the PMU; or nothing, and it is refused.
-    fn alone(&mut self, job: &Job, asked: Asked) -> Option<(R::Demand, Vec<Slot<R::Demand>>)> {
+    fn alone(&mut self, job: &Job, asked: Asked) -> Option<(R::Demand, Layout<R>)> {
         let refusal = match self.rules.demand(asked.event, asked.event) {
             Err(fault) => invalid(asked, &fault, false),
             Ok(demand) => match self.rules.fit(&[&demand], Latitude::Recode) {
@@ -183,7 +186,7 @@ impl<'a, R: Rules> Scheduler<'a, R> {
         let sets: Vec<Set> = bundles.iter().map(items_of).collect();
         let pinned = self.drafts.iter().filter(|draft| draft.contender(0).pinned);
         let pinned: Vec<&Slot<R::Demand>> = pinned.flat_map(|draft| &draft.slots).collect();
-        let leaves_room = |slots: Vec<Slot<R::Demand>>| {
+        let leaves_room = |slots: Layout<R>| {
             let together: Vec<_> = pinned.iter().copied().chain(&slots).collect();
             pinned.is_empty() || self.rules.coexist(&together)
         };

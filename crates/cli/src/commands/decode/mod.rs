@@ -8,10 +8,9 @@ mod power;
 mod render;
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::plan::{Format, parse_hex};
+use super::plan::{Destination, Format, parse_hex};
 use crate::exit::Usage;
 use crate::machine::Choice;
 use crate::output::{self, Output};
@@ -32,13 +31,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "VALUE", value_parser = parse_hex)]
     mmcra: Option<u64>,
 
-    /// Write for people, or one JSON document
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
-
-    /// Write to this file instead of standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    destination: Destination,
 
     #[command(flatten)]
     machine: Choice,
@@ -113,8 +107,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
 
     let warnings: Vec<String> = all.iter().filter_map(Decoded::stray_bits_warning).collect();
-    let mut out = Output::create(args.output.as_deref())?;
-    match args.format {
+    let mut out = Output::create(args.destination.output.as_deref())?;
+    match args.destination.format {
         Format::Json => render::json(&mut out, &all, &warnings)?,
         Format::Text => {
             render::text(&mut out, &all)?;

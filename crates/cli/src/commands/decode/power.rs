@@ -125,12 +125,12 @@ impl<'a> Decoder<'a> {
         decoded
     }
 
-    /// A code read back from MMCR1, with its name under that counter or under none.
+    /// A code read back from MMCR1, with a name that it has on this or another counter.
     fn named(&self, code: Code) -> String {
         let on_any = code.with(self.generation, CodeField::Pmc, 0).unwrap_or(code);
-        let mut names = [code, on_any]
-            .into_iter()
-            .flat_map(|code| self.machine.names_of_code(self.pmu, code.0, 0));
+        let candidates = Core::new(self.generation).candidates(code);
+        let codes = candidates.iter().chain([&on_any]);
+        let mut names = codes.flat_map(|code| self.machine.names_of_code(self.pmu, code.0, 0));
         match names.next() {
             Some(name) => format!("{code}, which is {name} if nothing else qualifies it"),
             None => code.to_string(),

@@ -51,24 +51,32 @@ pub(crate) struct Args {
     #[arg(long, value_name = "0xPVR", value_parser = parse_pvr)]
     pvr: Option<u32>,
 
-    /// Write for people, or one JSON document
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
-
-    /// Write to this file instead of standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    destination: Destination,
 
     #[command(flatten)]
     machine: Choice,
 }
+
+const MOST_EVENTS: usize = 10_000;
 
 const EXAMPLES: &str = "Examples:
   hwtally plan --cpu power10 -e cycles,instructions,cache-misses,branch-misses
   hwtally plan --cpu neoverse-n1 -e '{cycles,armv8_pmuv3/event=8,long/}'
   hwtally plan --cpu zen4 --nmi-watchdog -M ipc";
 
-/// Shared with `decode`.
+/// The flags that `decode` shares.
+#[derive(clap::Args)]
+pub(super) struct Destination {
+    /// Write for people, or one JSON document
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub(super) format: Format,
+
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) output: Option<PathBuf>,
+}
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(super) enum Format {
     Text,
@@ -94,11 +102,15 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let options = options(&args, &machine)?;
     let (requests, lacking) = requests(&args, &machine)?;
+    let count: usize = requests.iter().map(|request| request.events.len()).sum();
+    if count > MOST_EVENTS {
+        bail!(Usage(format!("{count} events are too many; at most {MOST_EVENTS} can be planned")));
+    }
     let plan = hwtally_plan::plan(&machine, &requests, &options);
     let view = View::new(&machine, &requests, &plan, lacking);
 
-    let mut out = Output::create(args.output.as_deref())?;
-    match args.format {
+    let mut out = Output::create(args.destination.output.as_deref())?;
+    match args.destination.format {
         Format::Json => json::write(&mut out, &view)?,
         Format::Text => {
             text::write(&mut out, &view)?;
