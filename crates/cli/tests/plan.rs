@@ -113,6 +113,10 @@ fn a_weak_group_is_split_with_a_warning() {
 fn power9_gets_its_l2_events_in_the_right_order_and_company() {
     let refused = refusal("--cpu power9 -e {r26080,r46080}");
     assert_eq!(refused["split"], json!([["r46080", "r26080"]]));
+    // Needing an alternative for the first event makes the kernel forget its own rule.
+    let accepted = plan("--cpu power9 -a -e {r200f2,r600f4,r270aa}");
+    assert_eq!(accepted["groups"][0]["registers"]["mmcr0"], "0x4000");
+    assert!(text(&accepted["warnings"][0]).ends_with("put r470aa first"));
     let planned = plan("--cpu power9 -e r26082");
     assert_eq!(column(&planned, "name"), json!([["r26082", "r46082"]]));
     assert_eq!(column(&planned, "position"), json!([[1, 0]]));

@@ -77,11 +77,12 @@ impl<'a> Power<'a> {
         })
     }
 
-    /// Opens the events one after another, as `perf_event_open` would.
-    fn open(&self, events: &[PowerEvent]) -> Result<Solution, Clash> {
+    /// Opens the events one after another, as `perf_event_open` would, leaving each with the code
+    /// that the kernel keeps for it. That may yet be swapped whenever the group is scheduled.
+    fn open(&self, events: &mut [PowerEvent]) -> Result<Solution, Clash> {
         let mut group = Group::new(self.core);
-        for &event in events {
-            group.add(event).map_err(|refusal| self.clash(refusal))?;
+        for event in events {
+            event.code = group.add(*event).map_err(|refusal| self.clash(refusal))?;
         }
         self.within_limit(group.solve())
     }
@@ -228,17 +229,19 @@ impl Rules for Power<'_> {
         let mut events: Vec<PowerEvent> = entries.iter().map(|(_, demand)| demand.event).collect();
         let solution = match latitude {
             Latitude::Recode => self.recode(&entries, &mut events, 0)?,
-            _ => self.open(&events)?,
+            _ => self.open(&mut events)?,
         };
         if let (Latitude::Recode, Some((.., field))) = (latitude, self.interference(&events)) {
             return Err(Clash::Setting(field));
         }
-        let placed = entries.iter().zip(solution.placements());
-        let slots = placed.map(|(&(origin, asked), place)| {
+        let placed = entries.iter().zip(events).zip(solution.placements());
+        let slots = placed.map(|((&(origin, asked), mut event), place)| {
+            if latitude == Latitude::Recode {
+                event.code = place.code;
+            }
             let is_new = matches!(origin, Origin::Added(_))
-                || (latitude == Latitude::Recode && place.code != asked.event.code);
-            let mut demand = asked.clone();
-            demand.event.code = place.code;
+                || (latitude == Latitude::Recode && event.code != asked.event.code);
+            let demand = Demand { event, ..asked.clone() };
             Slot {
                 origin,
                 open: is_new.then_some([place.code.0, demand.event.threshold, 0]),
@@ -299,6 +302,15 @@ impl Rules for Power<'_> {
                     name(victim)
                 )
             });
-        caveat.into_iter().collect()
+        let demands: Vec<_> = group.slots.iter().map(|slot| &slot.demand).collect();
+        let unselected = self.missing_partner(&demands).map(|partner| {
+            format!(
+                "the kernel accepts the group of {}, but nothing on PMC4 selects its L2/L3 events; \
+                 put r{:x} first",
+                name(0),
+                partner.event.code.0
+            )
+        });
+        caveat.into_iter().chain(unselected).collect()
     }
 }
