@@ -11,7 +11,7 @@ use crate::event::number;
 use crate::metric::Definition;
 use crate::{MachineError, NamedEvent, parse_cpu_list};
 
-/// The largest file. Linux 6.12's largest is under 1 MiB.
+/// The largest file.
 const SIZE_LIMIT: u64 = 64 << 20;
 
 /// The keys that become terms of the same value, unless it is 0.
@@ -30,6 +30,10 @@ const FIELDS: [(&str, &str); 13] = [
     ("SliceId", "sliceid"),
     ("ThreadMask", "threadmask"),
 ];
+
+/// The other keys that change what is counted.
+const CODES: [&str; 8] =
+    ["EventCode", "UMask", "UMaskExt", "MSRIndex", "MSRValue", "ConfigCode", "Filter", "ScaleUnit"];
 
 /// One object of a file, with its keys in lower case and every value as text.
 #[derive(Clone, Debug, Default)]
@@ -94,9 +98,21 @@ pub(super) fn read(path: &Path, standard: &Standard) -> Result<Contents, Machine
     Ok(contents)
 }
 
+/// Unknown keys are skipped, so a slip in one that matters would count another event in silence.
+fn check_spelling(key: &str) -> Result<(), String> {
+    let slip = |known: &&str| {
+        key.len().abs_diff(known.len()) <= 1
+            && !key.eq_ignore_ascii_case(known)
+            && strsim::osa_distance(&key.to_ascii_lowercase(), &known.to_ascii_lowercase()) == 1
+    };
+    let meant = FIELDS.iter().map(|(known, _)| *known).chain(CODES).find(slip);
+    meant.map_or(Ok(()), |meant| Err(format!("unknown key '{key}'; did you mean '{meant}'?")))
+}
+
 impl Entry {
     fn new(item: Value) -> Result<Self, String> {
         let Value::Object(object) = item else { return Err("expected an object".into()) };
+        object.keys().try_for_each(|key| check_spelling(key.trim()))?;
         let text = |value: Value| match value {
             Value::String(text) => text.trim().to_owned(),
             Value::Bool(set) => u8::from(set).to_string(),

@@ -246,6 +246,13 @@ impl Machine {
             archive::sections().iter().filter(|section| section.has(name)).collect();
         let mut tables: Vec<_> = homes.iter().map(|section| section.table).collect();
         tables.dedup();
+        if tables.contains(&ARM_COMMON) {
+            let arm = self
+                .core_pmus()
+                .find(|pmu| pmu.core.is_some_and(|core| core.design == Design::Arm));
+            let lacking = arm.map(|pmu| Missing::NotImplemented(pmu.name.clone()));
+            return lacking.or_else(|| Some(absent(CORE, "Arm's cores".into())));
+        }
         let owners = match tables.split_at_checked(3) {
             Some((first, rest @ [_, ..])) => {
                 format!("{} and {} more", first.join(", "), rest.len())

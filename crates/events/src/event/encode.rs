@@ -116,17 +116,28 @@ impl Machine {
             // Whole words go first, so that fields refine them whatever the order.
             let (fields, words): (Vec<Term>, Vec<Term>) =
                 fields.iter().partition(|term| pmu.format(term.name.text).is_some());
-            let generic = matches!(encoding.kind, kind::HARDWARE | kind::CACHE);
-            for term in words.iter().chain(&fields) {
-                let before = encoding.config;
-                encoding.apply(Some(pmu), term)?;
-                if generic && encoding.config != before {
-                    let message = "a generic event has no such field; use the CPU's own event";
-                    return Err(Fault::syntax(term.span(), message));
-                }
+            let in_config =
+                |term: &&Term| pmu.format(term.name.text).is_some_and(|own| own.word == 0);
+            if let Some(term) = fields.iter().find(in_config) {
+                self.make_native(pmu, encoding, term)?;
             }
+            words.iter().chain(&fields).try_for_each(|term| encoding.apply(Some(pmu), term))?;
         }
         Ok(instance)
+    }
+
+    /// A generic event's config has no fields, so `term` needs the CPU's own code to refine.
+    fn make_native(&self, pmu: &Pmu, encoding: &mut Encoding, term: &Term) -> Result<(), Fault> {
+        if matches!(encoding.kind, kind::HARDWARE | kind::CACHE) {
+            let message = "a generic event has no such field; name the CPU's own event";
+            let native =
+                self.placement(encoding).ok_or_else(|| Fault::syntax(term.span(), message))?;
+            *encoding = Encoding {
+                config1: native.config1,
+                ..Encoding::new(Some(pmu), pmu.kind, native.config)
+            };
+        }
+        Ok(())
     }
 
     /// The word of `term` that must be an event's name: `NAME`, or `event=NAME`.
@@ -172,6 +183,9 @@ impl Machine {
                 return Ok(Missing::NotImplemented(pmu.name.clone()));
             }
             Some(missing @ Missing::OtherCpu(_)) => return Ok(missing),
+            Some(Missing::NotImplemented(_)) if pmu.core.is_some() => {
+                return Ok(Missing::NotImplemented(pmu.name.clone()));
+            }
             _ => {}
         }
         let events = self.named_events(pmu);
@@ -182,7 +196,7 @@ impl Machine {
             what: "event or term",
             name: name.text.to_owned(),
             suggestion: nearest(name.text, known),
-            advice: format!("`hwtally list --unit {}` shows that PMU's events", pmu.name),
+            advice: format!("`hwtally list --unit {}` shows that PMU's events", pmu.name).into(),
         };
         Err(Fault { span: name.span(), problem })
     }
@@ -224,7 +238,7 @@ fn unknown_term(pmu: Option<&Pmu>, name: Word) -> Fault {
         what: "term",
         name: name.text.to_owned(),
         suggestion: nearest(name.text, known.iter().copied()),
-        advice: format!("the terms here are {}", known.join(", ")),
+        advice: format!("the terms here are {}", known.join(", ")).into(),
     };
     Fault { span: name.span(), problem }
 }

@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
-const MOUNT_TRACEFS: &str = "as root, run `mount -t tracefs nodev /sys/kernel/tracing`";
+const MOUNT_TRACEFS: &str = "have root run \
+    `mount -t tracefs -o gid=GROUP,mode=750 nodev /sys/kernel/tracing` for a group of yours";
 const OPEN_TRACEFS: &str = "run as root, or have root run \
     `mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing` for a group of yours";
 
@@ -33,7 +34,7 @@ pub enum Problem {
         /// The closest name that there is.
         suggestion: Option<String>,
         /// Where to find the right names.
-        advice: String,
+        advice: Box<str>,
     },
 }
 

@@ -278,7 +278,7 @@ impl<'m> Resolver<'m> {
         let suggestion =
             nearest(text, pmus.filter(|_| slashes)).or_else(|| machine.nearest_event(text));
         let what = if slashes { "PMU or event" } else { "event" };
-        let advice = "`hwtally list` shows the events, and --events-dir adds a vendor's".to_owned();
+        let advice = "`hwtally list` shows the events, and --events-dir adds a vendor's".into();
         let problem = Problem::Unknown { what, name: text.to_owned(), suggestion, advice };
         Err(Fault { span: name.span(), problem })
     }
@@ -307,7 +307,7 @@ impl<'m> Resolver<'m> {
             Ok(_) => {
                 let all = machine.tracepoints("*", "*").unwrap_or_default();
                 let suggestion = nearest(&written, all.iter().map(|known| known.name.as_str()));
-                let advice = "`hwtally list tracepoint` shows those of this kernel".to_owned();
+                let advice = "`hwtally list tracepoint` shows those of this kernel".into();
                 let problem =
                     Problem::Unknown { what: "tracepoint", name: written, suggestion, advice };
                 return Err(Fault { span: system.start..name.span().end, problem });

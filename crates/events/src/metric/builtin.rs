@@ -13,21 +13,21 @@ const SOFTWARE: [Row; 3] = [
         "Summary;System",
         "CPUs",
         r"task\-clock / 1e9 / duration_time",
-        "CPUs kept busy, on average",
+        "CPU time over elapsed time",
     ],
     [
         "context_switch_rate",
         "System",
         "per second",
         r"context\-switches / duration_time",
-        "Context switches per second of elapsed time",
+        "Context switches over elapsed time",
     ],
     [
         "page_fault_rate",
         "System",
         "per second",
         r"page\-faults / duration_time",
-        "Page faults per second of elapsed time",
+        "Page faults over elapsed time",
     ],
 ];
 

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use crate::event::Fault;
 
-/// How deep brackets, signs and conditions may nest. Linux 6.12's formulas reach 9.
+/// How deep brackets, signs and conditions may nest.
 pub(super) const NESTING_LIMIT: usize = 64;
 
 /// The longest formula, in bytes.

@@ -50,9 +50,9 @@ fn rated_frequency(cpu_name: &str) -> Option<f64> {
 pub(super) fn parameter_count(machine: &Machine, formula: &str) -> Option<u64> {
     let pmu = formula.contains('?').then(|| machine.pmu("hv_24x7"))??;
     let fact = |name| number(&pmu.attribute(&format!("interface/{name}"))?);
-    let chips = fact("sockets")?.saturating_mul(fact("chipspersocket")?);
-    let per_chip = if formula.contains("core\\=?") { fact("coresperchip")? } else { 1 };
-    Some(chips.saturating_mul(per_chip).clamp(1, PARAMETER_LIMIT))
+    let per_chip = if formula.contains("core\\=?") { fact("coresperchip") } else { Some(1) };
+    let factors = [fact("sockets"), fact("chipspersocket"), per_chip].map(|one| one.unwrap_or(1));
+    Some(factors.into_iter().fold(1, u64::saturating_mul).clamp(1, PARAMETER_LIMIT))
 }
 
 impl Machine {

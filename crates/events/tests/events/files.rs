@@ -1,5 +1,6 @@
 //! `--events-dir`, and the built-in tables against the files that they come from.
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use hwtally_events::{Machine, MachineError, pack_tables};
@@ -46,6 +47,7 @@ fn a_wrong_file_is_refused_with_the_entry_and_the_cause() {
         (FILE.replace("0x2e", "2E"), "entry 1 (MY.Event): EventCode is '2E'"),
         (FILE.replace("100%", "0,5%"), "entry 2 (mine): ScaleUnit is '0,5%'"),
         (FILE.replace("\"2\"", "\"1,000\""), "CounterMask is '1,000'"),
+        (FILE.replace("UMask", "UMsk"), "did you mean 'UMask'"),
         (FILE.replace("EventCode", "Code"), "needs an EventCode"),
         (FILE.replace("MetricExpr", "Formula"), "needs a MetricExpr"),
         (FILE.replace("}\n]", "},\n]"), "trailing comma at line 4"),
@@ -77,15 +79,12 @@ fn a_mapfile_picks_the_cpus_folder_and_keeps_others_out() {
     assert!(error(&root.path().join("old")).contains("not for this CPU"));
 }
 
-/// Later releases of Linux 6.12 may mend an event, so the tables are compared by size alone.
 #[test]
-fn the_tables_can_be_made_again_and_stay_small() {
+fn the_built_in_tables_are_what_the_task_makes_from_linux() {
     let Some(source) = linux_source() else { return };
-    let (fresh, kept) = (
-        pack_tables(&source).unwrap().len(),
-        include_bytes!("../../src/catalogue/tables.bin").len(),
-    );
-    assert!(fresh.abs_diff(kept) < kept / 100 && kept < 1 << 20, "{fresh} against {kept}");
+    let kept = include_bytes!("../../src/catalogue/tables.bin");
+    assert!(pack_tables(&source).unwrap() == kept, "run `cargo xtask event-tables` on this tree");
+    assert!(kept.len() < 1 << 20);
 }
 
 #[test]
@@ -97,7 +96,11 @@ fn linuxs_mapfiles_pick_the_same_events_as_our_models_and_every_metric_binds() {
         let (plain, mut loaded) = (model(name), model(name));
         loaded.load_events(&source).unwrap();
         for pmu in plain.core_pmus() {
-            assert_eq!(plain.named_events(pmu).len(), loaded.named_events(pmu).len(), "{name}");
+            let codes = |machine: &Machine| -> BTreeMap<_, _> {
+                let events = machine.named_events(pmu).into_iter();
+                events.map(|event| (event.name.clone(), event.terms.clone())).collect()
+            };
+            assert!(codes(&plain) == codes(&loaded), "{name}");
         }
         let metrics = loaded.metrics(&["all"]).unwrap();
         let usable: Vec<_> = metrics.iter().filter(|metric| metric.missing.is_none()).collect();

@@ -74,6 +74,12 @@ fn a_term_replaces_the_named_events_own_value() {
 }
 
 #[test]
+fn a_field_on_a_generic_event_refines_the_cpus_own_code() {
+    let refined = encoding(&model("zen4"), "cpu/branches,cmask=2/");
+    assert_eq!((refined.kind, refined.config), (4, 0x200_00c2));
+}
+
+#[test]
 fn a_parameter_must_be_given() {
     let machine = fixture();
     assert_eq!(encoding(&machine, "hv_24x7/pm_pb_cyc,chip=3/").config, 0x18_0003_0000);
@@ -150,7 +156,7 @@ fn errors_point_at_the_place_and_suggest() {
         ("cpu/umask=zz/", "zz", "number"),
         ("cpu/event=1", "", "'/' that ends"),
         ("cpu/mem-loads,mem-stores/", "mem-stores", "only one"),
-        ("cpu/cycles,cmask=1/", "cmask=1", "generic event"),
+        ("cpu/L1-icache-loads,cmask=1/", "cmask=1", "generic event"),
         ("{cycles,{cs}}", "{", "another group"),
         ("{cycles", "", "'}' that ends"),
         ("cycles,,cs", ",", "expected an event"),

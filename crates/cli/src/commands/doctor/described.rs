@@ -47,7 +47,7 @@ pub(super) fn uncore(machine: &Machine) -> Result<Vec<(&str, &Pmu)>, Obstacle> {
     let families: Vec<_> = firsts.filter(|(_, pmu)| pmu.core.is_none() && counts(pmu)).collect();
     if families.is_empty() {
         return Err(Obstacle::unsupported(
-            "no PMU for memory controllers, caches or energy is on record",
+            "this machine shows no PMU for memory controllers, shared caches or energy",
         ));
     }
     Ok(families)

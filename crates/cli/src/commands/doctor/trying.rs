@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use hwtally_events::{Machine, Pmu};
+use hwtally_events::{Arch, Machine, Pmu};
 use hwtally_format::attr::{Attr, AttrFlags, SampleType};
 use hwtally_linux::counting::free_counters;
 use hwtally_linux::record::memory::Source;
@@ -76,7 +76,9 @@ impl<K: Kernel> Doctor<'_, K> {
     }
 
     fn hardware(&self) -> Check {
-        let outcome = self.here("instructions:u").and_then(|opened| {
+        // An emulator may have cycles and no instructions.
+        let opened = self.here("instructions:u").or_else(|_| self.here("cycles:u"));
+        let outcome = opened.and_then(|opened| {
             self.see_it_count(&opened.event)?;
             Ok(described::counters(self.machine).unwrap_or_default())
         });
@@ -100,9 +102,9 @@ impl<K: Kernel> Doctor<'_, K> {
         {
             return Err(Obstacle {
                 cause: Cause::NoPmu,
-                reason: "`instructions` opens, but stays at 0 while code runs".to_owned(),
+                reason: "a counter opens, but stays at 0 while code runs".to_owned(),
                 remedy: Some(
-                    "the hypervisor, the firmware or another program holds the PMU".to_owned(),
+                    "stop other profilers, and check the PMU settings of the hypervisor or the firmware".to_owned(),
                 ),
             });
         }
@@ -181,14 +183,11 @@ impl<K: Kernel> Doctor<'_, K> {
     fn precise(&self) -> Result<String, Obstacle> {
         self.here("cycles/period=1000000/u")?;
         // Only x86 checks the level. Elsewhere it is accepted, and ignored.
-        let checked = self.machine.arch == hwtally_events::Arch::X86;
-        let mut attrs = self.attrs("cycles/period=1000000/P")?;
-        attrs.truncate(1);
+        let checked = self.machine.arch == Arch::X86;
+        let attrs = self.attrs("cycles/period=1000000/P")?;
         match self.open(&attrs, Leeway::ALL, &Place::THIS_THREAD)?.attr.precise_ip() {
             level @ 1.. if checked => Ok(format!("up to :{}", "p".repeat(level.into()))),
-            _ => Err(Obstacle::unsupported(
-                "this PMU does not remove the skid from `cycles` for this user",
-            )),
+            _ => Err(Obstacle::unsupported("`cycles` can be sampled here only with skid")),
         }
     }
 
