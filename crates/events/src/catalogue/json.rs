@@ -1,6 +1,6 @@
 //! One JSON file of events and metrics, in the form of Linux's `pmu-events`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 
@@ -81,6 +81,9 @@ pub(crate) fn read_entries(path: &Path) -> Result<Vec<Entry>, MachineError> {
         },
         _ => return Err(invalid("expected a list of events or metrics".into())),
     };
+    let keys: BTreeSet<_> =
+        items.iter().filter_map(Value::as_object).flat_map(|object| object.keys()).collect();
+    keys.into_iter().try_for_each(|key| check_spelling(key.trim())).map_err(invalid)?;
     let entry = |(index, item): (usize, Value)| {
         Entry::new(item).map_err(|problem| invalid(format!("entry {}: {problem}", index + 1)))
     };
@@ -112,7 +115,6 @@ fn check_spelling(key: &str) -> Result<(), String> {
 impl Entry {
     fn new(item: Value) -> Result<Self, String> {
         let Value::Object(object) = item else { return Err("expected an object".into()) };
-        object.keys().try_for_each(|key| check_spelling(key.trim()))?;
         let text = |value: Value| match value {
             Value::String(text) => text.trim().to_owned(),
             Value::Bool(set) => u8::from(set).to_string(),

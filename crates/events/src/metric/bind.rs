@@ -100,6 +100,7 @@ impl<'m> Binder<'m> {
             description: definition.description.clone(),
             groups: definition.groups.clone(),
             formula: definition.formula.clone(),
+            scale: definition.scale.unwrap_or(1.0),
             unit: definition.unit.clone(),
             pmu: definition.pmu.clone(),
             events: Vec::new(),
@@ -139,7 +140,7 @@ impl<'m> Binder<'m> {
         };
         match program.metric(definition) {
             Ok(result) => {
-                program.scale(result, definition.scale.unwrap_or(1.0));
+                program.scale(result, metric.scale);
                 Ok(Metric { events: program.events, steps: program.steps, ..metric })
             }
             Err(Failure::Missing(reason)) => Ok(Metric { missing: Some(reason), ..metric }),

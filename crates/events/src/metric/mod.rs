@@ -23,6 +23,8 @@ pub struct Metric {
     pub groups: Vec<String>,
     /// Its formula, as written.
     pub formula: String,
+    /// The factor that [`Self::evaluate`] applies to the formula's value.
+    pub scale: f64,
     /// The unit of [`Self::evaluate`]'s result. It may be empty.
     pub unit: String,
     /// On a hybrid CPU, the core type that it is for. `None` is the whole machine.

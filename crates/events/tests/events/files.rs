@@ -80,6 +80,7 @@ fn a_mapfile_picks_the_cpus_folder_and_keeps_others_out() {
 }
 
 #[test]
+#[ignore = "slow, and only for the very release of Linux that the tables were made from"]
 fn the_built_in_tables_are_what_the_task_makes_from_linux() {
     let Some(source) = linux_source() else { return };
     let kept = include_bytes!("../../src/catalogue/tables.bin");

@@ -36,6 +36,7 @@ pub(super) fn write_json(out: &mut Output, machine: &Machine, found: &Found) -> 
             "description": known(&item.description),
             "formula": known(&item.formula),
             "events": item.events,
+            "scale": item.scale,
             "unit": item.unit,
             "available": problem.is_none(),
             "reason": problem,
@@ -114,16 +115,11 @@ pub(super) fn write_perf_json(out: &mut Output, found: &Found) -> io::Result<()>
             Category::Pmu => "Kernel PMU event",
             Category::Tracepoint => "Tracepoint event",
         };
-        let scaled = if item.unit.is_empty() {
-            String::new()
-        } else {
-            format!("{:?}{}", item.scale, item.unit)
-        };
         object(&[
             ("Unit", item.pmu.as_deref().unwrap_or_default()),
             ("EventName", &item.name),
             ("EventAlias", item.aliases.first().map_or("", String::as_str)),
-            ("ScaleUnit", &scaled),
+            ("ScaleUnit", &scale_unit(item.scale, &item.unit)),
             ("EventType", kind),
             ("Deprecated", if item.deprecated { "1" } else { "" }),
             ("BriefDescription", &item.description),
@@ -135,6 +131,7 @@ pub(super) fn write_perf_json(out: &mut Output, found: &Found) -> io::Result<()>
             ("MetricGroup", &item.groups.join(";")),
             ("MetricName", &item.name),
             ("MetricExpr", &item.formula),
+            ("ScaleUnit", &scale_unit(item.scale, &item.unit)),
             ("Unit", item.pmu.as_deref().unwrap_or_default()),
             ("BriefDescription", &item.description),
         ])
@@ -145,6 +142,10 @@ pub(super) fn write_perf_json(out: &mut Output, found: &Found) -> io::Result<()>
         &events.chain(metrics).chain(groups).collect::<Vec<_>>(),
     )?;
     writeln!(out)
+}
+
+fn scale_unit(scale: f64, unit: &str) -> String {
+    if scale == 1.0 && unit.is_empty() { String::new() } else { format!("{scale}{unit}") }
 }
 
 /// `--raw-dump`, for shell completion.
