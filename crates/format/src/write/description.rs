@@ -100,15 +100,24 @@ impl Description {
 
     /// The names and notes, as records: at the start of the data they outlast a cut.
     pub(super) fn put_updates(&self, out: &mut Vec<u8>) {
-        let mut update = |kind, event: &Event, text: &str| {
-            let Some(&id) = event.ids.first() else { return };
-            out.record(RecordKind::EVENT_UPDATE, 0, |out| {
-                out.u64(kind).u64(id).terminated(text.as_bytes(), 8);
-            });
-        };
-        self.events.iter().for_each(|event| update(NAME_UPDATE, event, &event.name));
-        if let Some(first) = self.events.first() {
-            self.notes.iter().for_each(|note| update(NOTE_UPDATE, first, note));
+        for event in &self.events {
+            event
+                .ids
+                .first()
+                .into_iter()
+                .for_each(|id| put_update(out, NAME_UPDATE, *id, &event.name));
         }
+        self.notes.iter().for_each(|note| put_update(out, NOTE_UPDATE, self.first_id(), note));
     }
+
+    /// A note must name some event.
+    pub(super) fn first_id(&self) -> u64 {
+        self.events.iter().flat_map(|event| &event.ids).next().map_or(0, |id| *id)
+    }
+}
+
+pub(super) fn put_update(out: &mut Vec<u8>, kind: u64, id: u64, text: &str) {
+    out.record(RecordKind::EVENT_UPDATE, 0, |out| {
+        out.u64(kind).u64(id).terminated(text.as_bytes(), 8);
+    });
 }

@@ -66,10 +66,10 @@ impl Layout {
         out.seek(SeekFrom::Start(start))?;
         let table_size = (self.early.len() + 1) * SECTION_SIZE;
         let written = out.write_all(records).and_then(|()| out.write_all(&vec![0; table_size]));
-        let room = (out.stream_position()? - start) as usize;
         self.data[1] += match written {
             Ok(()) => records.len(),
             Err(_) => {
+                let room = out.stream_position()?.saturating_sub(start) as usize;
                 let fitting = &records[..room.saturating_sub(table_size)];
                 native_records(fitting).map(|record| record.size()).sum()
             }

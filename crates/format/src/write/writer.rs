@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, Cursor, Seek, Write};
 
 use super::compress::Packer;
+use super::description::put_update;
 use super::file::Layout;
 use super::put::Put;
-use super::{Description, Features, pipe};
+use super::{Description, Features, NOTE_UPDATE, pipe};
 use crate::build_id::BuildId;
 use crate::feature::Feature;
 use crate::record::{RecordKind, misc};
@@ -43,6 +44,7 @@ pub struct Writer<S> {
     pending: Vec<u8>,
     packed: Vec<u8>,
     late: Features,
+    first_id: u64,
     size: u64,
 }
 
@@ -73,6 +75,7 @@ impl<S: Sink> Writer<S> {
             pending,
             packed: vec![],
             late: Features::default(),
+            first_id: description.first_id(),
             size: 0,
         })
     }
@@ -104,6 +107,11 @@ impl<S: Sink> Writer<S> {
                 out.u32(HOST).bytes(&field).terminated(path, 1);
             });
         }
+    }
+
+    /// Adds to what whoever reads the recording is told.
+    pub fn note(&mut self, text: &str) {
+        put_update(&mut self.pending, NOTE_UPDATE, self.first_id, text);
     }
 
     /// Gives the times of the first and the last sample. A pipe has no place for them.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hwtally_events::{CpuId, Machine, Vendor, format_cpu_list};
+use hwtally_events::{CpuId, Machine, Pmu, Vendor, format_cpu_list};
 use hwtally_format::feature::Feature;
 use hwtally_format::write::{Cache, Features, Node, Topology, TracingData};
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
@@ -35,6 +35,11 @@ pub(super) fn features(machine: &Machine) -> Features {
     features.caches(&caches(machine));
     let pmus: Vec<_> = machine.pmus.iter().map(|pmu| (pmu.kind, pmu.name.as_str())).collect();
     features.pmus(&pmus);
+    if machine.is_hybrid() {
+        let cpus = |pmu: &Pmu| format_cpu_list(pmu.cpus().unwrap_or_default());
+        let kinds = machine.core_pmus().map(|pmu| (pmu.name.as_str(), cpus(pmu)));
+        features.hybrid(&kinds.collect::<Vec<_>>());
+    }
     features
 }
 

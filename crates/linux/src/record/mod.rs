@@ -4,6 +4,7 @@
 //! what was already running, and [`Recording::follow`] copies the rings to the file until the end.
 
 mod binaries;
+mod cpu_watch;
 mod destination;
 mod existing;
 mod host;

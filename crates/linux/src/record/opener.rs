@@ -11,7 +11,7 @@ use super::lineup::{Arrangement, Lineup, arrange};
 use super::samplers::{Instance, Sampler, Samplers};
 use super::sampling::{Role, is_spe};
 use super::stand_in::{use_clock, wants_a_clock, with_user_modifier};
-use super::{RecordError, Request};
+use super::{CallGraph, RecordError, Request};
 use crate::circumstances::setting;
 use crate::{Kernel, Leeway, Linux, Place, Places, Refusal, Subject, attr_of, open};
 
@@ -197,7 +197,9 @@ impl<'a> Opener<'a> {
         attr.flags |= AttrFlags::COMM | AttrFlags::COMM_EXEC;
         attr.flags.set(AttrFlags::CONTEXT_SWITCH, sampling.switches || self.has_spe);
         // perf's unwinder finds a binary's base by its first mapping, which is not code.
-        let unwinds = matches!(sampling.call_graph, super::CallGraph::Dwarf { .. });
+        let mut events = self.request.groups.iter().flat_map(|group| &group.events);
+        let unwinds =
+            events.any(|e| matches!(sampling.call_graph_of(e), Ok(CallGraph::Dwarf { .. })));
         let data = sampling.data_mappings || unwinds || self.has_spe;
         attr.flags.set(AttrFlags::MMAP_DATA, data);
         // A build id takes the place of the inode, by which shared memory is recognised.

@@ -5,19 +5,20 @@ use std::fs::File;
 use std::io;
 use std::time::{Duration, Instant};
 
-use hwtally_events::{Machine, format_cpu_list};
+use hwtally_events::Machine;
 use hwtally_format::attr::{AttrFlags, SampleType, kind};
 use hwtally_format::record::misc;
 use hwtally_format::spe;
 use hwtally_format::write::{Description, Event, Records, Writer, native_records};
 
 use super::binaries::{Binaries, BuildIds};
+use super::cpu_watch::CpuWatch;
 use super::rings::Rings;
 use super::samplers::{Sampler, Samplers};
 use super::tally::Inspector;
 use super::{Destination, RecordError, Request, Tally, existing, host, opener};
 use crate::process::{End, Workload};
-use crate::target::{online_cpus, thread_name};
+use crate::target::thread_name;
 use crate::{Places, Subject};
 
 /// The longest that a record waits in a ring, and so the most that SIGKILL can cost.
@@ -72,7 +73,6 @@ impl Recorder {
             samplers: self.samplers,
             rings: self.rings,
             delay: self.delay,
-            scratch: Vec::new(),
             kernel_is_hidden: false,
             cpus: CpuWatch::new(),
         };
@@ -144,7 +144,6 @@ pub struct Recording {
     rings: Rings,
     output: Output,
     delay: Duration,
-    scratch: Vec<u8>,
     kernel_is_hidden: bool,
     cpus: CpuWatch,
 }
@@ -160,10 +159,8 @@ pub struct Outcome {
     pub size: u64,
     /// The time from the start to the end.
     pub elapsed: Duration,
-    /// The kernel's addresses are hidden from this user, so its samples will have no names.
-    pub kernel_is_hidden: bool,
-    /// The CPUs that went offline or came online meanwhile, as a list; else empty.
-    pub changed_cpus: String,
+    /// What else makes it less than it seems. The file has these as notes.
+    pub caveats: Vec<String>,
 }
 
 impl Recording {
@@ -203,49 +200,57 @@ impl Recording {
     }
 
     /// Copies the rings to the file until `workload`, which must have been released, ends.
-    pub fn follow(mut self, workload: &mut Workload) -> Result<Outcome, RecordError> {
+    ///
+    /// `at_end` is called at that moment, before the file is finished.
+    pub fn follow(
+        mut self,
+        workload: &mut Workload,
+        at_end: impl FnOnce(&End),
+    ) -> Result<Outcome, RecordError> {
         let started = Instant::now();
-        let mut pending_delay = Some(self.delay).filter(|delay| !delay.is_zero());
-        let (end, elapsed) = loop {
-            let until_start = pending_delay.map(|delay| delay.saturating_sub(started.elapsed()));
-            let timeout = until_start.map_or(FLUSH_INTERVAL, |wait| wait.min(FLUSH_INTERVAL));
-            if let Some(end) = workload.poll(Some(timeout), &[self.rings.alarm()])? {
-                break (Ok(end), started.elapsed());
-            }
-            if pending_delay.take_if(|delay| *delay <= started.elapsed()).is_some() {
-                self.samplers.sampling().for_each(Sampler::switch_on);
-            }
-            if let Err(error) = self.drain() {
-                break (Err(error), started.elapsed());
-            }
-            if pending_delay.is_none() {
-                // SPE stops when its ring is full, and does not restart by itself.
-                self.samplers.all.iter().filter(|s| s.writes_aux).for_each(Sampler::switch_on);
-            }
-            self.cpus.look_now_and_then();
-        };
+        let end = self.copy_until_the_end(workload, started)?.inspect(at_end);
+        let elapsed = started.elapsed();
         self.samplers.all.iter().for_each(Sampler::switch_off);
         self.cpus.look();
         let finished = end.and_then(|end| Ok((end, self.finish()?)));
         Ok(Outcome {
             size: finished.as_ref().map_or(0, |(_, size)| *size),
             end: finished.map(|(end, _)| end),
+            caveats: self.caveats(),
             tally: self.output.inspector.tally,
             elapsed,
-            kernel_is_hidden: self.kernel_is_hidden,
-            changed_cpus: format_cpu_list(&Vec::from_iter(self.cpus.changed)),
         })
     }
 
-    fn drain(&mut self) -> io::Result<()> {
-        self.rings.reset_alarm();
-        let mut found = false;
-        for ring in 0..self.rings.len() {
-            self.scratch.clear();
-            self.rings.drain(ring, &mut self.scratch);
-            found |= !self.scratch.is_empty();
-            self.output.put(&self.scratch)?;
+    /// The inner error is a write that failed.
+    fn copy_until_the_end(
+        &mut self,
+        workload: &mut Workload,
+        started: Instant,
+    ) -> Result<io::Result<End>, RecordError> {
+        let mut pending_delay = Some(self.delay).filter(|delay| !delay.is_zero());
+        loop {
+            let until_start = pending_delay.map(|delay| delay.saturating_sub(started.elapsed()));
+            let timeout = until_start.map_or(FLUSH_INTERVAL, |wait| wait.min(FLUSH_INTERVAL));
+            if let Some(end) = workload.poll(Some(timeout), &[self.rings.alarm()])? {
+                return Ok(Ok(end));
+            }
+            if pending_delay.take_if(|delay| *delay <= started.elapsed()).is_some() {
+                self.samplers.all.iter().for_each(Sampler::switch_on);
+            }
+            if let Err(error) = self.drain() {
+                return Ok(Err(error));
+            }
+            if pending_delay.is_none() {
+                // SPE stops when its ring is full, and does not restart by itself.
+                self.samplers.all.iter().filter(|s| s.writes_aux).for_each(Sampler::switch_on);
+            }
+            self.cpus.look_now_and_then();
         }
+    }
+
+    fn drain(&mut self) -> io::Result<()> {
+        let found = self.rings.drain(|records| self.output.put(records))?;
         let mut aux = self.new_records();
         self.rings.drain_aux(&mut aux);
         self.output.put(aux.as_bytes())?;
@@ -267,7 +272,20 @@ impl Recording {
         if let Some((first, last)) = times {
             self.output.writer.sample_times(first, last);
         }
+        self.caveats().iter().for_each(|caveat| self.output.writer.note(caveat));
         self.output.writer.finish()
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        let tally = &self.output.inspector.tally;
+        let mut caveats = tally.caveats();
+        if self.kernel_is_hidden && tally.kernel_samples > 0 {
+            let remedy = "record as root, or lower kernel.kptr_restrict";
+            caveats
+                .push(format!("the kernel's addresses are hidden, so it has no names; {remedy}"));
+        }
+        caveats.extend(self.cpus.caveat());
+        caveats
     }
 }
 
@@ -281,31 +299,4 @@ fn processes(places: &Places) -> BTreeSet<u32> {
         };
     }
     pids
-}
-
-/// Notices CPUs that come and go. The kernel ends their events without a word.
-struct CpuWatch {
-    at_start: BTreeSet<u32>,
-    changed: BTreeSet<u32>,
-    last_look: Instant,
-}
-
-impl CpuWatch {
-    fn new() -> Self {
-        let at_start = online_cpus().into_iter().flatten().collect();
-        Self { at_start, changed: BTreeSet::new(), last_look: Instant::now() }
-    }
-
-    fn look(&mut self) {
-        if let Ok(now) = online_cpus() {
-            self.changed.extend(self.at_start.symmetric_difference(&BTreeSet::from_iter(now)));
-        }
-        self.last_look = Instant::now();
-    }
-
-    fn look_now_and_then(&mut self) {
-        if self.last_look.elapsed() >= FLUSH_INTERVAL {
-            self.look();
-        }
-    }
 }

@@ -63,6 +63,7 @@ pub(super) struct Rings {
     by_cpu: BTreeMap<u32, Ring>,
     /// Edge-triggered, because an event whose thread has ended polls as ready for ever after.
     epoll: OwnedFd,
+    copy: Vec<u8>,
 }
 
 impl Rings {
@@ -87,7 +88,7 @@ impl Rings {
             let no_data = epoll::EventData::new_u64(0);
             epoll::add(&epoll, &owner.event, no_data, on_data).map_err(io::Error::from)?;
         }
-        Ok(Self { by_cpu, epoll })
+        Ok(Self { by_cpu, epoll, copy: Vec::new() })
     }
 
     /// Readable when a ring is half full.
@@ -95,22 +96,25 @@ impl Rings {
         self.epoll.as_fd()
     }
 
-    /// Makes [`Self::alarm`] wait again.
-    pub(super) fn reset_alarm(&self) {
+    /// Gives `take` each ring's new records, and says whether there were any.
+    ///
+    /// They are copied out first, so that the kernel has the room back while `take` waits for a disk.
+    pub(super) fn drain(
+        &mut self,
+        mut take: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<bool> {
         let mut events = [MaybeUninit::uninit(); 64];
         let now = Some(&Timespec { tv_sec: 0, tv_nsec: 0 });
+        // Taking the events makes the alarm wait again.
         while epoll::wait(&self.epoll, &mut events, now).is_ok_and(|(_, spare)| spare.is_empty()) {}
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.by_cpu.len()
-    }
-
-    /// Appends the records of ring number `index` to `out`.
-    pub(super) fn drain(&mut self, index: usize, out: &mut Vec<u8>) {
-        if let Some(ring) = self.by_cpu.values_mut().nth(index) {
-            ring.drain(|parts| parts.iter().for_each(|part| out.extend_from_slice(part)));
+        let mut found = false;
+        for ring in self.by_cpu.values_mut() {
+            self.copy.clear();
+            ring.drain(|parts| parts.iter().for_each(|part| self.copy.extend_from_slice(part)));
+            found |= !self.copy.is_empty();
+            take(&self.copy)?;
         }
+        Ok(found)
     }
 
     /// Appends a record for the new data in each AUX ring.

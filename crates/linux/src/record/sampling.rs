@@ -176,7 +176,7 @@ impl Sampling {
         own.or(self.rate).unwrap_or(usual)
     }
 
-    fn call_graph_of(&self, event: &Event) -> Result<CallGraph, String> {
+    pub(super) fn call_graph_of(&self, event: &Event) -> Result<CallGraph, String> {
         let terms = &event.terms;
         let method = terms.call_graph.as_deref().map_or(Ok(self.call_graph), str::parse)?;
         match (method, terms.stack_size, terms.max_stack) {
@@ -242,5 +242,42 @@ fn set_rate(attr: &mut Attr, rate: Rate) {
         Rate::Frequency(_) | Rate::Period(1) => attr.sample_type |= SampleType::PERIOD,
         Rate::Period(_) if ignores_period && !is_clock => attr.sample_type -= SampleType::PERIOD,
         Rate::Period(_) => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hwtally_events::Machine;
+
+    use super::*;
+
+    fn attr_on(model: &str, event: &str, call_graph: &str) -> Attr {
+        let machine = Machine::from_model(model).unwrap();
+        let event = &machine.resolve(&[event]).unwrap()[0].events[0];
+        let sampling = Sampling { call_graph: call_graph.parse().unwrap(), ..Sampling::default() };
+        sampling.attr(event, crate::attr_of(event).unwrap(), Role::Samples, machine.arch).unwrap()
+    }
+
+    #[test]
+    fn stacks_bring_the_registers_that_each_architecture_needs() {
+        assert_eq!(attr_on("skylake", "cycles", "fp").sample_regs_user, 0);
+        assert_eq!(attr_on("neoverse-n1", "cycles", "fp").sample_regs_user, ARM_LINK);
+        let dwarf = attr_on("power10", "cycles", "dwarf,1001");
+        assert_eq!((dwarf.sample_regs_user, dwarf.sample_stack_user), ((1 << 45) - 1, 1008));
+    }
+
+    #[test]
+    fn leaving_out_the_kernel_leaves_out_its_stacks() {
+        let excluded =
+            |event| attr_on("skylake", event, "fp").flags & AttrFlags::EXCLUDE_CALLCHAIN_KERNEL;
+        assert!(!excluded("cycles:u").is_empty() && excluded("cycles").is_empty());
+    }
+
+    #[test]
+    fn an_event_s_own_terms_win() {
+        let attr = attr_on("skylake", "cycles/period=7,call-graph=no,no-inherit/", "dwarf");
+        assert_eq!(attr.sample_period, 7);
+        assert!(!attr.flags.intersects(AttrFlags::FREQ | AttrFlags::INHERIT));
+        assert!(!attr.sample_type.intersects(SampleType::CALLCHAIN | SampleType::STACK_USER));
     }
 }

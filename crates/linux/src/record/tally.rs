@@ -42,6 +42,23 @@ impl Tally {
     pub fn lacks_frame_pointers(&self) -> bool {
         self.stacks >= FEWEST_STACKS && self.broken_stacks * 2 > self.stacks
     }
+
+    /// The gaps that no count of lost samples shows.
+    pub(super) fn caveats(&self) -> Vec<String> {
+        let gaps = [
+            (self.lost_in_hardware, "the PMU dropped samples", "sample less often"),
+            (self.aux_gaps, "an AUX buffer filled", "enlarge it with -m ,16M or raise -c"),
+            (
+                self.throttles,
+                "the kernel paused sampling to stay under perf_event_max_sample_rate",
+                "sample less often",
+            ),
+        ];
+        let happened = gaps.into_iter().filter(|(times, ..)| *times > 0);
+        happened
+            .map(|(times, what, remedy)| format!("{what} ({times}×), which leaves gaps; {remedy}"))
+            .collect()
+    }
 }
 
 pub(super) struct Inspector {
