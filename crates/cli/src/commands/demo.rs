@@ -1,10 +1,60 @@
-//! `hwtally demo`.
+//! `hwtally demo`: `run`, for a built-in program with a planted fault.
 
+use std::io::Write;
 use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use hwtally_demo::{Counters, handle_packets};
+
+use super::run::{self, Options, Program};
+use crate::output::{self, Output, number, style};
+
+const DURATION: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// Run the version whose counters each have a cache line to themselves
+    #[arg(long)]
+    fixed: bool,
 
-pub(crate) fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`demo` is not implemented")
+    /// Be the program, and measure nothing: for trying other commands on it
+    #[arg(long, conflicts_with_all = ["freq", "frame_pointers", "call_graph", "recording", "format", "output"])]
+    workload: bool,
+
+    #[command(flatten)]
+    options: Options,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if args.workload {
+        return be_the_program(args.fixed);
+    }
+    let own_path = std::env::current_exe().context("cannot find hwtally's own program file")?;
+    let words = ["demo", "--workload"].into_iter().chain(args.fixed.then_some("--fixed"));
+    let command = [own_path.into()].into_iter().chain(words.map(Into::into)).collect();
+    if std::thread::available_parallelism().is_ok_and(|cpus| cpus.get() < 2) {
+        output::note("with one CPU the demo's threads take turns, so they will not contend");
+    }
+    let cure = ("hwtally demo --fixed".to_owned(), "the same, with the counters moved apart");
+    let your_own = ("hwtally run -- PROGRAM".to_owned(), "all this for a program of yours");
+    let machine = ("hwtally doctor".to_owned(), "what else this machine can measure");
+    let suggestions =
+        (!args.fixed).then_some(cure).into_iter().chain([your_own, machine]).collect();
+    run::explain(&args.options, Program { command, name: "The demo".to_owned(), suggestions })
+}
+
+fn be_the_program(fixed: bool) -> anyhow::Result<ExitCode> {
+    let mut out = Output::stdout();
+    let dim = out.style(style::DIM);
+    write!(
+        out,
+        "{dim}Two threads handle packets for a second, and each counts its own... {dim:#}"
+    )?;
+    out.flush()?;
+    let counters = if fixed { Counters::Apart } else { Counters::SideBySide };
+    let packets = handle_packets(counters, DURATION).context("cannot start the demo's threads")?;
+    writeln!(out, "{dim}{}.{dim:#}", number::counted(packets, "packet"))?;
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -63,13 +63,8 @@ pub(crate) struct Args {
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "What each sample holds")]
 pub(super) struct Contents {
-    /// Record call stacks, by frame pointers unless --call-graph says otherwise
-    #[arg(short = 'g')]
-    stacks: bool,
-
-    /// Record call stacks: fp[,DEPTH] follows frame pointers, dwarf[,BYTES] works without them
-    #[arg(long, value_name = "METHOD")]
-    call_graph: Option<CallGraph>,
+    #[command(flatten)]
+    pub(super) stacks: Stacks,
 
     /// Record the data's address and source, and the mappings of data
     #[arg(short, long)]
@@ -134,6 +129,17 @@ pub(super) struct Contents {
     /// Record context switches too
     #[arg(long)]
     switch_events: bool,
+}
+
+#[derive(clap::Args, Clone, Copy, Default)]
+pub(super) struct Stacks {
+    /// Record call stacks, by frame pointers unless --call-graph says otherwise
+    #[arg(short = 'g')]
+    frame_pointers: bool,
+
+    /// Record call stacks: fp[,DEPTH] follows frame pointers, dwarf[,BYTES] works without them
+    #[arg(long, value_name = "METHOD")]
+    call_graph: Option<CallGraph>,
 }
 
 #[derive(clap::Args, Default)]
@@ -210,6 +216,12 @@ impl Args {
     }
 }
 
+impl Stacks {
+    pub(super) fn method(self) -> Option<CallGraph> {
+        self.call_graph.or(self.frame_pointers.then_some(CallGraph::FramePointers { depth: 0 }))
+    }
+}
+
 impl Contents {
     fn over(&self, base: Sampling, machine: &Machine) -> Result<Sampling, Usage> {
         let registers = |flag: &Option<Option<String>>| match flag {
@@ -219,11 +231,9 @@ impl Contents {
                 named_registers(machine.arch, list).map_err(|e| Usage(e.to_string()))
             }
         };
-        let by_default =
-            if self.stacks { CallGraph::FramePointers { depth: 0 } } else { base.call_graph };
         let any_branch = self.branch_any.then_some(BranchSampleType::ANY);
         Ok(Sampling {
-            call_graph: self.call_graph.unwrap_or(by_default),
+            call_graph: self.stacks.method().unwrap_or(base.call_graph),
             fields: base.fields | self.fields(),
             user_registers: base.user_registers | registers(&self.user_regs)?,
             interrupt_registers: registers(&self.intr_regs)?,

@@ -11,7 +11,7 @@ use hwtally_linux::record::memory::{self, Choice, Wish};
 use hwtally_linux::record::{Recorder, Request};
 use hwtally_linux::{Kernel, Linux, Places, Privilege};
 
-use super::{Recorded, Selection, Session};
+use super::{Recorded, Selection, Session, session};
 use crate::output;
 
 /// perf's.
@@ -60,7 +60,9 @@ pub(crate) fn run(args: &Args, reader: &str) -> anyhow::Result<ExitCode> {
 /// Records without announcing the file, for a caller that goes on to read it.
 pub(crate) fn record(args: &Args) -> anyhow::Result<Recorded> {
     let machine = args.record.events_dir.load()?;
-    Session::start(&args.record, |places| args.open(&machine, places))?.finish()
+    let workload = session::prepare(&args.record, false)?;
+    let recorder = args.open(&machine, workload.places())?;
+    Session::start(&args.record, workload, recorder)?.finish()
 }
 
 impl Args {

@@ -2,6 +2,7 @@
 
 mod flags;
 pub(crate) mod memory;
+pub(crate) mod overview;
 mod selection;
 mod session;
 mod summary;
@@ -13,6 +14,8 @@ pub(crate) use flags::Args;
 use hwtally_linux::record::{Recorder, Sampling};
 use selection::Selection;
 pub(crate) use session::{Recorded, Session};
+
+use super::stat::breakpoints;
 
 /// The most precise there is, as in perf.
 const DEFAULT_EVENT: &str = "cycles:P";
@@ -27,6 +30,18 @@ fn record(args: &Args) -> anyhow::Result<Recorded> {
     let machine = args.events_dir.load()?;
     let by_default = Selection::of(vec![DEFAULT_EVENT.to_owned()]);
     let selection = if args.selection.lists.is_empty() { &by_default } else { &args.selection };
-    let request = args.request(&machine, selection, Sampling::default())?;
-    Session::start(args, |places| Ok(Recorder::open(&machine, &request, places)?))?.finish()
+    let mut request = args.request(&machine, selection, Sampling::default())?;
+    let workload = session::prepare(args, false)?;
+    if !breakpoints::has_symbols(request.groups.iter().flat_map(|group| &group.events)) {
+        let recorder = Recorder::open(&machine, &request, workload.places())?;
+        return Session::start(args, workload, recorder)?.finish();
+    }
+    let session = Session::start_loaded(args, workload, |pid, places| {
+        breakpoints::locate_all(
+            request.groups.iter_mut().flat_map(|group| &mut group.events),
+            pid,
+        )?;
+        Ok(Recorder::open(&machine, &request, places)?)
+    });
+    session?.finish()
 }

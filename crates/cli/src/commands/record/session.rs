@@ -4,18 +4,23 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 use hwtally_linux::Places;
 use hwtally_linux::process::{ChildOutput, End, Workload};
 use hwtally_linux::record::{Destination, Recorder, Recording};
 
 use super::{Args, summary};
+use crate::commands::stat::breakpoints;
 use crate::exit::{self, Usage};
 use crate::output::{self, number};
 
-/// A recording that has begun, of a command that is still held before its exec.
+/// A recording that has begun. A command is still held before its exec, unless it had to be loaded.
 pub(crate) struct Session {
     workload: Workload,
+    begun: Begun,
+}
+
+struct Begun {
     recording: Recording,
     destination: Destination,
     path: PathBuf,
@@ -27,27 +32,16 @@ pub(crate) struct Session {
 pub(crate) struct Recorded {
     /// `-` for standard output.
     pub(crate) path: PathBuf,
-    pub(crate) end: End,
+    end: End,
     pub(crate) samples: u64,
     summary: String,
     quiet: bool,
 }
 
-impl Session {
-    /// Prepares the target of `args`, has `open` attach to it, and creates the file.
-    pub(super) fn start(
-        args: &Args,
-        open: impl FnOnce(&Places) -> anyhow::Result<Recorder>,
-    ) -> anyhow::Result<Self> {
-        let path = args.path().to_owned();
-        if is_stdout(&path) && io::stdout().is_terminal() {
-            return Err(
-                Usage("a recording is binary: pipe it, or name a file with -o".into()).into()
-            );
-        }
-        let output = if is_stdout(&path) { ChildOutput::ToStderr } else { ChildOutput::Inherit };
-        let workload = Workload::prepare(&args.target.target()?, output)?;
-        let recorder = open(workload.places())?;
+impl Begun {
+    /// Creates the file and starts `recorder`.
+    fn new(args: &Args, recorder: Recorder) -> anyhow::Result<Self> {
+        let (path, quiet) = (args.path().to_owned(), args.file.quiet);
         let (events, notes) = (recorder.event_names(), recorder.notes().to_vec());
         let destination =
             if is_stdout(&path) { Destination::stdout() } else { Destination::create(&path) };
@@ -57,17 +51,54 @@ impl Session {
             Ok(recording) => recording,
             Err(error) => {
                 destination.abandon();
-                return Err(anyhow!("cannot write to {}: {error}", name(&path)));
+                bail!("cannot write to {}: {error}", name(&path));
             }
         };
-        let quiet = args.file.quiet;
         if !quiet {
             notes.iter().for_each(output::note);
-            if workload.child_pid().is_none() {
+            if args.target.command.is_empty() {
                 output::note("recording; press Ctrl-C to stop");
             }
         }
-        Ok(Self { workload, recording, destination, path, events, quiet })
+        Ok(Self { recording, destination, path, events, quiet })
+    }
+}
+
+/// Forks the command, if there is one, and holds it.
+pub(super) fn prepare(args: &Args, keep_off_stdout: bool) -> anyhow::Result<Workload> {
+    let is_piped = is_stdout(args.path());
+    if is_piped && io::stdout().is_terminal() {
+        bail!(Usage("a recording is binary: pipe it, or name a file with -o".into()));
+    }
+    let output =
+        if is_piped || keep_off_stdout { ChildOutput::ToStderr } else { ChildOutput::Inherit };
+    Ok(Workload::prepare(&args.target.target()?, output)?)
+}
+
+impl Session {
+    pub(super) fn start(
+        args: &Args,
+        workload: Workload,
+        recorder: Recorder,
+    ) -> anyhow::Result<Self> {
+        Ok(Self { workload, begun: Begun::new(args, recorder)? })
+    }
+
+    /// For events that can be opened only once the program is loaded. `open` gets its pid.
+    pub(super) fn start_loaded(
+        args: &Args,
+        mut workload: Workload,
+        open: impl FnOnce(u32, &Places) -> anyhow::Result<Recorder>,
+    ) -> anyhow::Result<Self> {
+        let pid = breakpoints::one_process(workload.places())?;
+        let places = Places { awaits_exec: false, ..workload.places().clone() };
+        let begin = |pid| Begun::new(args, open(pid, &places)?);
+        let begun = if workload.places().awaits_exec {
+            workload.release_paused(begin)?
+        } else {
+            begin(pid)?
+        };
+        Ok(Self { workload, begun })
     }
 
     /// Where the target is, for counting it as well.
@@ -76,13 +107,19 @@ impl Session {
     }
 
     /// Lets the command go, and records until the end.
-    pub(crate) fn finish(self) -> anyhow::Result<Recorded> {
-        let Self { mut workload, recording, destination, path, events, quiet } = self;
+    pub(super) fn finish(self) -> anyhow::Result<Recorded> {
+        self.finish_calling(|_| {})
+    }
+
+    /// The same, calling `at_end` as soon as the target ends: for stopping a clock.
+    pub(crate) fn finish_calling(self, at_end: impl FnOnce(&End)) -> anyhow::Result<Recorded> {
+        let Self { mut workload, begun: Begun { recording, destination, path, events, quiet } } =
+            self;
         if let Err(error) = workload.release() {
             destination.abandon();
             return Err(error.into());
         }
-        let outcome = recording.follow(&mut workload)?;
+        let outcome = recording.follow(&mut workload, at_end)?;
         if !quiet {
             summary::warnings(&outcome).iter().for_each(output::warn);
         }
@@ -131,7 +168,7 @@ impl Recorded {
     }
 }
 
-fn is_stdout(path: &Path) -> bool {
+pub(super) fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
 }
 

@@ -31,22 +31,6 @@ pub(super) fn warnings(outcome: &Outcome) -> Vec<String> {
             counted(tally.lost, "sample")
         ));
     }
-    if tally.lost_in_hardware > 0 {
-        warnings.push(format!("the PMU dropped {}", counted(tally.lost_in_hardware, "sample")));
-    }
-    if tally.aux_gaps > 0 {
-        warnings.push(format!(
-            "an AUX buffer filled {}, leaving gaps; enlarge it with -m ,16M or raise -c",
-            counted(tally.aux_gaps, "time")
-        ));
-    }
-    if tally.throttles > 0 {
-        warnings.push(format!(
-            "the kernel paused sampling {} to stay under perf_event_max_sample_rate, so busy \
-             moments are under-counted; sample less often",
-            counted(tally.throttles, "time")
-        ));
-    }
     if tally.lacks_frame_pointers() {
         warnings.push(format!(
             "{} of {} end after one frame, so the code seems to be built without frame pointers; \
@@ -56,19 +40,6 @@ pub(super) fn warnings(outcome: &Outcome) -> Vec<String> {
             counted(tally.stacks, "stack")
         ));
     }
-    if outcome.kernel_is_hidden && tally.kernel_samples > 0 {
-        warnings.push(format!(
-            "the kernel's addresses are hidden, so its {} will have no names; record as root, or \
-             lower kernel.kptr_restrict",
-            counted(tally.kernel_samples, "sample")
-        ));
-    }
-    if !outcome.changed_cpus.is_empty() {
-        warnings.push(format!(
-            "CPU {} went offline or came online during the recording, and what ran there \
-             afterwards may be missing",
-            outcome.changed_cpus
-        ));
-    }
+    warnings.extend_from_slice(&outcome.caveats);
     warnings
 }
