@@ -87,7 +87,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 impl Image {
     /// It must be run in [`FOLDER`], where the linker's settings are.
     pub(crate) fn cargo<'a>(&self, tools: &'a Tools, subcommand: &str) -> Result<Cmd<'a>> {
-        let cargo = tools.cargo(subcommand, self.target)?.env_remove("RUSTFLAGS");
+        let cargo = tools.cargo(subcommand, &[self.target])?;
         Ok(cargo.args(["--release", "--target-dir"]).arg(build_folder()))
     }
 

@@ -7,6 +7,8 @@ use crate::bare_metal::{self, IMAGES};
 use crate::toolchains::{Arch, Tools, target_setting};
 
 const DRIVERS: [&str; 4] = ["hwtally-amu", "hwtally-imx9-ddr", "hwtally-pmuv3", "hwtally-power"];
+/// The Linux crates with code for one architecture alone. Their dependencies are linted with them.
+const PER_ARCHITECTURE: [&str; 2] = ["hwtally-guest-checks", "hwtally-linux"];
 const PROGRAMS: [&str; 3] = ["hwtally", "hwtally-guest-checks", "xtask"];
 const DENY_WARNINGS: [&str; 3] = ["--", "--deny", "warnings"];
 
@@ -16,14 +18,12 @@ fn each<const N: usize>(flag: &str, packages: [&str; N]) -> [String; N] {
 
 pub(crate) fn lint() -> Result<()> {
     let tools = Tools::new()?;
-    for arch in Arch::EMULATED {
-        let clippy = tools.linux_cargo("clippy", arch)?;
-        clippy.args(["--locked", "--workspace", "--exclude=xtask"]).args(DENY_WARNINGS).run()?;
-    }
-    for image in IMAGES.iter().filter(|image| image.target.contains("-none")) {
-        let clippy = tools.cargo("clippy", image.target)?;
-        clippy.args(each("--package", DRIVERS)).args(DENY_WARNINGS).run()?;
-    }
+    let linux = tools.linux_cargo("clippy", &Arch::EMULATED)?;
+    linux.args(each("--package", PER_ARCHITECTURE)).args(DENY_WARNINGS).run()?;
+    let bare = IMAGES.iter().map(|image| image.target).filter(|target| target.contains("-none"));
+    let bare = tools.cargo("clippy", &bare.collect::<Vec<_>>())?;
+    bare.args(each("--package", DRIVERS)).args(DENY_WARNINGS).run()?;
+
     tools.shell.change_dir(bare_metal::FOLDER);
     cmd!(tools.shell, "cargo fmt --check").run()?;
     IMAGES
@@ -39,14 +39,16 @@ pub(crate) struct TestArgs {
 
 pub(crate) fn test(args: TestArgs) -> Result<()> {
     let tools = Tools::new()?;
-    for arch in args.arch.map_or(Arch::EMULATED.to_vec(), |arch| vec![arch]) {
-        let runner = tools.qemu_user(arch)?;
-        let test = || -> Result<_> {
-            let cargo = tools.linux_cargo("test", arch)?.args(["--locked", "--no-fail-fast"]);
-            let cargo = cargo.env(target_setting(&arch.linux_target(), "RUNNER"), &runner);
-            Ok(cargo.arg("--workspace").args(each("--exclude", PROGRAMS)))
-        };
-        test()?.arg("--lib").run()?;
-    }
-    Ok(())
+    let arches = args.arch.map_or(Arch::EMULATED.to_vec(), |arch| vec![arch]);
+    let test = || {
+        let mut cargo = tools.linux_cargo("test", &arches)?.args(["--locked", "--no-fail-fast"]);
+        for &arch in &arches {
+            cargo =
+                cargo.env(target_setting(&arch.linux_target(), "RUNNER"), tools.qemu_user(arch)?);
+        }
+        anyhow::Ok(cargo)
+    };
+    test()?.args(["--lib", "--workspace"]).args(each("--exclude", PROGRAMS)).run()?;
+    // The drivers keep most of their tests outside the library.
+    Ok(test()?.args(["--test", "*"]).args(each("--package", DRIVERS)).run()?)
 }

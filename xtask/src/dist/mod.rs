@@ -13,27 +13,26 @@ use self::package::Package;
 use crate::emulator::Tally;
 use crate::toolchains::{Arch, Tools, target_folder};
 
-/// A choice of features, and the most that its binary may weigh.
+/// A choice of features, the machines that it is built for, and the most that its binary may weigh.
 struct Flavour {
     name: &'static str,
     cargo_flags: &'static [&'static str],
+    arches: &'static [Arch],
     most_bytes: u64,
 }
 
-const FULL: Flavour = Flavour { name: "hwtally", cargo_flags: &[], most_bytes: 15_000_000 };
+const FULL: Flavour = Flavour {
+    name: "hwtally",
+    cargo_flags: &[],
+    arches: &[Arch::X86_64, Arch::Aarch64, Arch::Ppc64le],
+    most_bytes: 15_000_000,
+};
 const BOARD: Flavour = Flavour {
     name: "hwtally-board",
     cargo_flags: &["--no-default-features"],
+    arches: &[Arch::Aarch64],
     most_bytes: 8_000_000,
 };
-
-/// The board's binary comes first so that the full one is what stays in cargo's folder.
-const BUILDS: [(Arch, &Flavour); 4] = [
-    (Arch::X86_64, &FULL),
-    (Arch::Aarch64, &BOARD),
-    (Arch::Aarch64, &FULL),
-    (Arch::Ppc64le, &FULL),
-];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -51,17 +50,22 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let tools = Tools::new()?;
     let out = tools.shell.create_dir(target_folder().join("packages"))?;
     let mut tally = Tally::default();
-    for (arch, flavour) in
-        BUILDS.into_iter().filter(|build| args.arch.is_none_or(|arch| arch == build.0))
-    {
-        let flags = [&["--package", "hwtally"], flavour.cargo_flags].concat();
-        let binary = tools.build_static(arch, &args.profile, &flags)?.join("hwtally");
-        let package = Package::stage(&tools, arch, flavour, &binary)?;
-        let name = format!("{} for {}", flavour.name, arch.name());
-        tally.record(&name, is_static(&tools, arch, &binary));
-        tally.record(&name, is_small(&binary, flavour.most_bytes));
-        tally.record(&name, trial::tarball(&tools, arch, &package.tarball(&out)?));
-        tally.record(&name, trial::deb(&tools, arch, &package.deb(&out)?));
+    for flavour in [&FULL, &BOARD] {
+        let mut arches = flavour.arches.to_vec();
+        arches.retain(|arch| args.arch.is_none_or(|wanted| wanted == *arch));
+        if !arches.is_empty() {
+            let flags = [&["--package", "hwtally"], flavour.cargo_flags].concat();
+            tools.build_static(&arches, &args.profile, &flags)?;
+        }
+        for arch in arches {
+            let binary = arch.build_folder(&args.profile).join("hwtally");
+            let package = Package::stage(&tools, arch, flavour, &binary)?;
+            let name = format!("{} for {}", flavour.name, arch.name());
+            tally.record(&name, is_static(&tools, arch, &binary));
+            tally.record(&name, is_small(&binary, flavour.most_bytes));
+            tally.record(&name, trial::tarball(&tools, arch, &package.tarball(&out)?));
+            tally.record(&name, trial::deb(&tools, arch, &package.deb(&out)?));
+        }
     }
     if args.try_install {
         tally.record("hwtally", trial::cargo_install(&tools));

@@ -6,7 +6,7 @@ mod root;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::cmd;
 
 use self::root::Root;
@@ -53,25 +53,26 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let tools = Tools::new()?;
+    let is_chosen =
+        |guest: &&Guest| guest.name().contains(&args.only) && !guest.suites(&args.suite).is_empty();
+    let chosen: Vec<_> = GUESTS.iter().filter(is_chosen).collect();
+    let mut arches: Vec<_> = chosen.iter().map(|guest| guest.arch).collect();
+    arches.dedup();
+    ensure!(!arches.is_empty(), "no guest has that name and one of those suites");
+    let packages = ["--package", "hwtally", "--package", "hwtally-guest-checks"];
+    tools.build_static(&arches, &args.profile, &packages)?;
+
     let mut tally = Tally::default();
-    for arch in Arch::EMULATED {
-        let chosen =
-            GUESTS.iter().filter(|guest| guest.arch == arch && guest.name().contains(&args.only));
-        let runs: Vec<_> =
-            chosen.filter_map(|guest| Some((guest, guest.suites(&args.suite)?))).collect();
-        if runs.is_empty() {
-            continue;
-        }
-        let root = Root::build(&tools, arch, &args.profile)?;
-        for (guest, suites) in runs {
+    for arch in arches {
+        let root = Root::assemble(&tools, arch, &args.profile)?;
+        for guest in chosen.iter().filter(|guest| guest.arch == arch) {
+            let suites = guest.suites(&args.suite);
             let files = guest.boot(&tools, &root, &suites, &mut tally)?;
             let out = target_folder().join("guests").join(guest.name());
-            let outcome = receive(&tools, &files, &out).and_then(|()| {
-                let sampled = suites.contains(&"sampling");
-                sampled.then(|| host_report::compare(&tools, &root.folder, &out)).transpose()
-            });
-            if let Some(outcome) = outcome.transpose() {
-                tally.record(&guest.name(), outcome);
+            if let Err(error) = receive(&tools, &files, &out) {
+                tally.record(&guest.name(), Err(error.context("its files did not come back")));
+            } else if suites.contains(&"sampling") {
+                tally.record(&guest.name(), host_report::compare(&tools, &root.folder, &out));
             }
         }
     }
@@ -83,11 +84,10 @@ impl Guest {
         format!("{}-{}-{}cpu", self.arch.name(), self.cpu, self.cpus)
     }
 
-    /// Those of its suites that are wanted, if there are any.
-    fn suites(&self, wanted: &[String]) -> Option<Vec<&'static str>> {
+    /// Those of its suites that are wanted. To name none is to want all.
+    fn suites(&self, wanted: &[String]) -> Vec<&'static str> {
         let is_wanted = |suite: &&str| wanted.is_empty() || wanted.iter().any(|name| name == suite);
-        let suites: Vec<_> = self.suites.iter().copied().filter(is_wanted).collect();
-        (!suites.is_empty()).then_some(suites)
+        self.suites.iter().copied().filter(is_wanted).collect()
     }
 
     fn boot(

@@ -28,7 +28,7 @@ pub(super) struct Root {
 }
 
 impl Root {
-    pub(super) fn build(tools: &Tools, arch: Arch, profile: &str) -> Result<Self> {
+    pub(super) fn assemble(tools: &Tools, arch: Arch, profile: &str) -> Result<Self> {
         let shell = &tools.shell;
         let system = GuestSystem::get(tools, arch)?;
         let folder = target_folder().join("guests").join(arch.name());
@@ -37,11 +37,12 @@ impl Root {
             shell.create_dir(folder.join(name))?;
         }
 
-        let packages = ["--package", "hwtally", "--package", "hwtally-guest-checks"];
-        let built = tools.build_static(arch, profile, &packages)?;
+        let built = arch.build_folder(profile);
         let busybox = &system.busybox;
-        cmd!(shell, "install {built}/hwtally {built}/guest-checks {busybox} {folder}/bin").run()?;
-        cmd!(shell, "install {SOURCES}/init {folder}").run()?;
+        cmd!(shell, "install {built}/hwtally {built}/guest-checks {busybox} {folder}/bin")
+            .quiet()
+            .run()?;
+        cmd!(shell, "install {SOURCES}/init {folder}").quiet().run()?;
         add_programs(tools, arch, &folder)?;
 
         let archive = folder.with_extension("cpio");
@@ -69,7 +70,7 @@ fn add_programs(tools: &Tools, arch: Arch, folder: &Path) -> Result<()> {
     };
     for [place, library] in [loader, ["lib", "libc.so.6"]] {
         let found = cmd!(shell, "{gcc} -print-file-name={library}").read()?;
-        cmd!(shell, "install {found} {folder}/{place}").run()?;
+        cmd!(shell, "install {found} {folder}/{place}").quiet().run()?;
     }
     Ok(())
 }

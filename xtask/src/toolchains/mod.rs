@@ -14,6 +14,7 @@ use xshell::{Cmd, Shell};
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::system::GuestSystem;
+use crate::bare_metal::IMAGES;
 
 /// An architecture that hwtally ships for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -65,6 +66,11 @@ impl Arch {
     pub(crate) fn linux_target(self) -> String {
         format!("{}-unknown-linux-gnu", self.triple_prefix())
     }
+
+    pub(crate) fn build_folder(self, profile: &str) -> PathBuf {
+        let folder = if profile == "dev" { "debug" } else { profile };
+        target_folder().join(self.linux_target()).join(folder)
+    }
 }
 
 /// The way to every tool. Commands start in the workspace's root.
@@ -80,39 +86,39 @@ impl Tools {
         Ok(Self { shell, cache: Cache::open()? })
     }
 
-    /// `cargo SUBCOMMAND --target TARGET`, with the target's standard library in place.
-    pub(crate) fn cargo(&self, subcommand: &str, target: &str) -> Result<Cmd<'_>> {
-        Ok(rust::cargo(self, target)?.args([subcommand, "--target", target]))
+    /// `cargo SUBCOMMAND --target …`, with each target's standard library in place.
+    pub(crate) fn cargo(&self, subcommand: &str, targets: &[impl AsRef<str>]) -> Result<Cmd<'_>> {
+        let targets: Vec<&str> = targets.iter().map(AsRef::as_ref).collect();
+        let flags = targets.iter().flat_map(|target| ["--target", target]);
+        // RUSTFLAGS would replace the flags that are set for each target.
+        Ok(rust::cargo(self, &targets)?.arg(subcommand).args(flags).env_remove("RUSTFLAGS"))
     }
 
     /// The same for static Linux programs, which also need a C compiler and library.
-    pub(crate) fn linux_cargo(&self, subcommand: &str, arch: Arch) -> Result<Cmd<'_>> {
-        let target = arch.linux_target();
-        let gcc = self.gcc(arch)?;
-        let variable = target.replace('-', "_");
-        Ok(self
-            .cargo(subcommand, &target)?
-            .env(format!("CC_{variable}"), &gcc)
-            .env(format!("AR_{variable}"), self.cross_program(arch, "ar")?)
-            .env(target_setting(&target, "LINKER"), gcc)
-            .env(target_setting(&target, "RUSTFLAGS"), "-Ctarget-feature=+crt-static")
-            // It would replace the flag above, and the programs would not be static.
-            .env_remove("RUSTFLAGS"))
+    pub(crate) fn linux_cargo(&self, subcommand: &str, arches: &[Arch]) -> Result<Cmd<'_>> {
+        let targets: Vec<_> = arches.iter().map(|arch| arch.linux_target()).collect();
+        let mut cargo = self.cargo(subcommand, &targets)?;
+        for (&arch, target) in arches.iter().zip(targets) {
+            let variable = target.replace('-', "_");
+            cargo = cargo
+                .env(format!("CC_{variable}"), self.gcc(arch)?)
+                .env(format!("AR_{variable}"), self.cross_program(arch, "ar")?)
+                .env(target_setting(&target, "LINKER"), self.gcc(arch)?)
+                .env(target_setting(&target, "RUSTFLAGS"), "-Ctarget-feature=+crt-static");
+        }
+        Ok(cargo)
     }
 
-    /// Builds static programs, and returns the folder that holds them.
+    /// Builds static programs into [`Arch::build_folder`]. One cargo builds for every
+    /// architecture, so that their long, single-threaded links overlap.
     pub(crate) fn build_static(
         &self,
-        arch: Arch,
+        arches: &[Arch],
         profile: &str,
         flags: &[&str],
-    ) -> Result<PathBuf> {
-        self.linux_cargo("build", arch)?
-            .args(["--locked", "--profile", profile])
-            .args(flags)
-            .run()?;
-        let folder = if profile == "dev" { "debug" } else { profile };
-        Ok(target_folder().join(arch.linux_target()).join(folder))
+    ) -> Result<()> {
+        let cargo = self.linux_cargo("build", arches)?;
+        Ok(cargo.args(["--locked", "--profile", profile]).args(flags).run()?)
     }
 
     /// Starts a static program, under emulation if it is for another machine.
@@ -180,8 +186,9 @@ fn on_path(program: &str) -> Option<PathBuf> {
 /// Fetches ahead of time what the other tasks would fetch on first use.
 pub(crate) fn fetch() -> Result<()> {
     let tools = Tools::new()?;
+    drop(tools.linux_cargo("build", &Arch::EMULATED)?);
+    drop(tools.cargo("build", &IMAGES.map(|image| image.target))?);
     for arch in Arch::EMULATED {
-        drop(tools.linux_cargo("build", arch)?);
         tools.qemu_user(arch)?;
         GuestSystem::get(&tools, arch)?;
     }

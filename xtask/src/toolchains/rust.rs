@@ -9,12 +9,12 @@ use super::Tools;
 
 const SOURCE: &str = "lib/rustlib/src";
 
-pub(super) fn cargo<'a>(tools: &'a Tools, target: &str) -> Result<Cmd<'a>> {
+pub(super) fn cargo<'a>(tools: &'a Tools, targets: &[&str]) -> Result<Cmd<'a>> {
     let shell = &tools.shell;
     let sysroot = PathBuf::from(cmd!(shell, "rustc --print sysroot").read()?);
-    let is_installed = || library_folder(&sysroot, target).is_dir();
-    if is_installed() || (cmd!(shell, "rustup target add {target}").run().is_ok() && is_installed())
-    {
+    let are_installed = || targets.iter().all(|target| library_folder(&sysroot, target).is_dir());
+    let install = || cmd!(shell, "rustup target add {targets...}").run().is_ok();
+    if are_installed() || (install() && are_installed()) {
         return Ok(cmd!(shell, "cargo"));
     }
 
@@ -23,7 +23,7 @@ pub(super) fn cargo<'a>(tools: &'a Tools, target: &str) -> Result<Cmd<'a>> {
     let toolchain = tools.cache.entry(&format!("rust-{version}"), |copy| {
         copy_with_source(shell, &sysroot, version, copy)
     })?;
-    if !library_folder(&toolchain, target).is_dir() {
+    for target in targets.iter().filter(|target| !library_folder(&toolchain, target).is_dir()) {
         build_library(shell, &toolchain, target)?;
     }
     cargo_of(shell, &toolchain)
