@@ -1,4 +1,4 @@
-use hwtally_pmuv3::fields::{Pmmir, Pmuserenr};
+use hwtally_pmuv3::fields::{Pmcr, Pmmir, Pmuserenr};
 use hwtally_pmuv3::model::CoreModel;
 use hwtally_pmuv3::{
     Capabilities, Comparison, Error, Event, Features, Identity, Index, Levels, Pmu, Register,
@@ -139,6 +139,17 @@ fn counters_left_to_another_owner_are_not_touched() {
     pmu.restore(&context);
     let mut registers = pmu.release();
     assert_eq!(masks.map(|register| registers.read(register)), [theirs; 3]);
+}
+
+#[test]
+fn taking_over_keeps_the_firmwares_policy_and_clears_the_divider() {
+    let core = core(Version::V3p1);
+    (&core).write(Register::Pmcr, Pmcr::new().with_dp(true).with_d(true).into());
+    let mut pmu = Pmu::new(&core).unwrap();
+    let running = Pmcr::new().with_e(true).with_lc(true).with_n(6);
+    assert_eq!(pmu.control(), running.with_dp(true));
+    pmu.set_hide_prohibited_cycles(false);
+    assert_eq!(pmu.control(), running);
 }
 
 #[test]
