@@ -53,8 +53,8 @@ impl Clash {
             Self::Counter(_) => {
                 format!("two of {subject} need {resource}, and neither has a free alternative")
             }
-            Self::Full { counters: 0, kind } => {
-                format!("{subject} {needs} a {kind}, and there is none")
+            Self::Full { counters: 0, .. } => {
+                format!("{subject} {needs} one of the {resource}, and none is free")
             }
             Self::Full { counters: 1, kind } => {
                 format!("{subject} {needs} more than the one {kind}")

@@ -137,7 +137,7 @@ fn remark(row: &Row) -> String {
     parts.extend(row.replaces.map(|code| format!("in place of {code:#x}")));
     match row.metrics.len() {
         0 => {}
-        ..=METRICS_NAMED => parts.push(format!("for {}", row.metrics.join(", "))),
+        1..=METRICS_NAMED => parts.push(format!("for {}", row.metrics.join(", "))),
         many => parts.push(format!("for {many} metrics")),
     }
     parts.join("; ")
