@@ -1,4 +1,4 @@
-//! GNU build ids: of a file, and of the running kernel, its modules and its vdso.
+//! GNU build ids: of a file, and of the running kernel and its vdso.
 
 use std::fmt;
 use std::ops::Deref;
@@ -80,21 +80,12 @@ pub fn build_id(path: &Path) -> Option<BuildId> {
 
 /// The running kernel's build id.
 pub fn kernel_build_id() -> Option<BuildId> {
-    from_sysfs("/sys/kernel/notes")
-}
-
-/// The build id of a loaded kernel module, such as `ext4`.
-pub fn module_build_id(name: &str) -> Option<BuildId> {
-    from_sysfs(&format!("/sys/module/{}/notes/.note.gnu.build-id", name.replace('-', "_")))
+    BuildId::from_notes(&std::fs::read("/sys/kernel/notes").ok()?, Endianness::default(), 4)
 }
 
 /// The build id of the vdso that the running kernel gives to programs like this one.
 pub fn vdso_build_id() -> Option<BuildId> {
     Elf::parse(vdso::image()?).ok()?.build_id
-}
-
-fn from_sysfs(path: &str) -> Option<BuildId> {
-    BuildId::from_notes(&std::fs::read(path).ok()?, Endianness::default(), 4)
 }
 
 #[cfg(test)]

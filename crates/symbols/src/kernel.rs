@@ -8,7 +8,7 @@ use crate::address::{ElfAddress, RuntimeAddress, parse_hex};
 use crate::build_id::{BuildId, kernel_build_id};
 use crate::object::Object;
 use crate::search::{Found, OpenError, Search};
-use crate::table::{Binding, Entry, Names, SymbolId, SymbolKind, SymbolTable};
+use crate::table::{Binding, Entry, Names, SymbolKind, SymbolTable};
 
 const RUNNING: &str = "/proc/kallsyms";
 /// No more of a kallsyms file than this is read. A large kernel's is a tenth of it.
@@ -64,8 +64,6 @@ pub enum KernelError {
 /// The symbols of a kernel and its modules, at the addresses that they had in a recording.
 pub struct KernelSymbols {
     table: SymbolTable<RuntimeAddress>,
-    /// Where each run of one module's symbols starts. The kernel's own have an empty name.
-    modules: Vec<(u64, String)>,
     /// The image, and how far from its linked addresses it ran.
     image: Option<(Object, u64)>,
 }
@@ -95,13 +93,6 @@ impl KernelSymbols {
     /// The symbols, by their address in the recording.
     pub fn symbols(&self) -> &SymbolTable<RuntimeAddress> {
         &self.table
-    }
-
-    /// The module that a symbol belongs to, such as `ext4` or `bpf`.
-    pub fn module(&self, id: SymbolId) -> Option<&str> {
-        let start = self.table.symbol(id).start.0;
-        let run = self.modules.partition_point(|(first, _)| *first <= start).checked_sub(1)?;
-        Some(self.modules[run].1.as_str()).filter(|name| !name.is_empty())
     }
 
     /// The kernel's image and the place of `address` in it, for source lines and data names.
@@ -257,12 +248,11 @@ impl Listing {
         /// Further than any function or variable of a kernel reaches.
         const GAP: u64 = 64 << 20;
         self.entries.sort_by_key(|(entry, _)| entry.start);
-        let mut modules = Vec::new();
+
         let together = |(a, of_a): &(Entry, usize), (b, of_b): &(Entry, usize)| {
             of_a == of_b && b.start - a.start < GAP
         };
         for run in self.entries.chunk_by_mut(together) {
-            modules.push((run[0].0.start, self.modules[run[0].1].clone()));
             if let Some((last, _)) = run.last_mut().filter(|(last, _)| last.open_ended) {
                 last.size = LAST_SYMBOL_SIZE;
             }
@@ -274,6 +264,6 @@ impl Listing {
             let shift = ran.start.0.wrapping_sub(linked.start.0);
             Some((image, shift))
         });
-        KernelSymbols { table, modules, image }
+        KernelSymbols { table, image }
     }
 }

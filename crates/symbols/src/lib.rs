@@ -37,7 +37,7 @@ mod vdso;
 pub use crate::object::Object;
 pub use address::{ElfAddress, FileOffset, RuntimeAddress};
 pub use architecture::Architecture;
-pub use build_id::{BuildId, build_id, kernel_build_id, module_build_id, vdso_build_id};
+pub use build_id::{BuildId, build_id, kernel_build_id, vdso_build_id};
 pub use data::{Field, Place};
 pub use demangle::demangle;
 pub use dwarf::{Frame, SourceLine};

@@ -148,12 +148,6 @@ impl Object {
         self.elf().loaded(address.0, size).filter(|_| !self.elf().lacks_code())
     }
 
-    /// A function's instructions.
-    pub fn function_bytes(&self, id: SymbolId) -> Option<&[u8]> {
-        let symbol = self.symbol(id);
-        self.bytes_at(symbol.start, symbol.size)
-    }
-
     /// The bounds of the function around `address`. Unwinding tables give them where the symbols
     /// have been stripped.
     pub fn function_range(&self, address: ElfAddress) -> Option<Range<ElfAddress>> {

@@ -73,7 +73,8 @@ impl Object {
 
     /// The thread-local variable at `offset` in this object's block of them.
     pub fn thread_local_at(&self, offset: u64) -> Option<Field> {
-        let typed = self.place_of_thread_local(offset).and_then(|place| self.field(&place));
+        let typed =
+            self.fixed_place(Base::ThreadBlock, offset).and_then(|place| self.field(&place));
         let symbols = self.thread_locals();
         typed.or_else(|| Some(untyped(&symbols.symbol(symbols.symbol_at(offset)?), offset)))
     }
@@ -115,11 +116,6 @@ impl Object {
     /// The place of a global's address.
     pub fn place_of_global(&self, address: ElfAddress) -> Option<Place> {
         self.fixed_place(Base::Image, address.0)
-    }
-
-    /// The place of an offset in this object's block of thread-local variables.
-    pub fn place_of_thread_local(&self, offset: u64) -> Option<Place> {
-        self.fixed_place(Base::ThreadBlock, offset)
     }
 
     fn fixed_place(&self, base: Base, address: u64) -> Option<Place> {

@@ -149,7 +149,7 @@ fn damage_never_causes_a_panic() {
             return Ok(());
         };
         for &address in &addresses {
-            object.symbol_at(address).map(|id| object.function_bytes(id));
+            object.symbol_at(address).map(|id| object.bytes_at(address, object.symbol(id).size));
             object.function_range(address);
             object.frames_at(address);
             object.data_at(address);

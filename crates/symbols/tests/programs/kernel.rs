@@ -26,29 +26,30 @@ fn load(text: &str, text_at: u64) -> Result<KernelSymbols, KernelError> {
     KernelSymbols::load(&Search { kallsyms: Some(file.path().to_owned()), ..nowhere() }, &recorded)
 }
 
-fn describe(kernel: &KernelSymbols, address: u64) -> Option<String> {
+fn symbol_at(kernel: &KernelSymbols, address: u64) -> Option<String> {
     let id = kernel.symbols().symbol_at(RuntimeAddress(address))?;
-    Some(format!("{} {}", kernel.symbols().symbol(id).name, kernel.module(id).unwrap_or("-")))
+    Some(kernel.symbols().symbol(id).name.into_owned())
 }
 
 #[test]
-fn symbols_reach_to_the_next_and_know_their_module() {
+fn symbols_reach_to_the_next_of_their_module() {
     for text in [KALLSYMS.to_owned(), format!("\u{feff}{}", KALLSYMS.replace('\n', "\r\n"))] {
         let kernel = load(&text, 0xffff_ffff_8100_0000).unwrap();
-        assert_eq!(describe(&kernel, 0xffff_ffff_8100_00ff).unwrap(), "startup_64 -");
-        assert_eq!(describe(&kernel, 0xffff_ffff_8100_0100).unwrap(), "helper -");
-        assert_eq!(describe(&kernel, 0xffff_ffff_c000_0090).unwrap(), "ext4_write ext4");
-        assert_eq!(describe(&kernel, 0xffff_ffff_c000_2000).unwrap(), "xfs_read xfs");
-        assert_eq!(describe(&kernel, 0xffff_ffff_b000_0000), None);
-        assert_eq!(describe(&kernel, 0x1000), None);
+        assert_eq!(symbol_at(&kernel, 0xffff_ffff_8100_00ff).unwrap(), "startup_64");
+        assert_eq!(symbol_at(&kernel, 0xffff_ffff_8100_0100).unwrap(), "helper");
+        assert_eq!(symbol_at(&kernel, 0xffff_ffff_c000_0090).unwrap(), "ext4_write");
+        assert_eq!(symbol_at(&kernel, 0xffff_ffff_c000_2000).unwrap(), "xfs_read");
+        assert_eq!(symbol_at(&kernel, 0xffff_ffff_b000_0000), None);
+        assert_eq!(symbol_at(&kernel, 0xffff_ffff_c000_1800), None);
+        assert_eq!(symbol_at(&kernel, 0x1000), None);
     }
 }
 
 #[test]
 fn another_boots_symbols_are_moved_and_its_modules_dropped() {
     let kernel = load(KALLSYMS, 0xffff_ffff_9100_0000).unwrap();
-    assert_eq!(describe(&kernel, 0xffff_ffff_9100_0210).unwrap(), "schedule -");
-    assert_eq!(describe(&kernel, 0xffff_ffff_c000_0000), None);
+    assert_eq!(symbol_at(&kernel, 0xffff_ffff_9100_0210).unwrap(), "schedule");
+    assert_eq!(symbol_at(&kernel, 0xffff_ffff_c000_0000), None);
 }
 
 #[test]
@@ -80,7 +81,7 @@ fn an_image_is_moved_to_where_it_ran() {
     let kernel =
         KernelSymbols::load(&search, &RecordedKernel { reference, ..Default::default() }).unwrap();
     let main = address_of(&image, "main");
-    assert_eq!(describe(&kernel, main.0 + shift).unwrap(), "main -");
+    assert_eq!(symbol_at(&kernel, main.0 + shift).unwrap(), "main");
     assert_eq!(kernel.image_address(RuntimeAddress(main.0 + shift)).unwrap().1, main);
 
     let other = RecordedKernel { build_id: Some(&[1; 20]), ..Default::default() };
