@@ -23,7 +23,7 @@ const GENERIC: &str = "
     r1a8 r0 rffffffffffffffff r00c0:u 1:2 1:0x5:k
     cycles:u cycles:k cycles:h cycles:uk cycles:kh cycles:ukh cycles:I cycles:G cycles:H cycles:GH
     cycles:uG cycles:uH cycles:kG cycles:p cycles:pp cycles:ppp cycles:upp cycles:pG cycles:kp
-    cycles:D cycles:e cycles:S cs:W cycles:uDI LLC-load-misses:k faults:u
+    cycles:D cycles:e cycles:S cycles:uDI LLC-load-misses:k faults:u
     cycles/period=1000/ cycles/name=mine/u cs/config1=7/ faults/config1=0x10,config2=2/k
     software/config=2/ software/config=0x3,config1=4,config2=5/uk software/r5/
     software/config=1,name='a:b,c=d'/

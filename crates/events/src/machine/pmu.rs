@@ -92,7 +92,7 @@ impl Format {
     }
 
     /// `value` spread over this term's bits.
-    pub fn deposit(&self, value: u64) -> u64 {
+    pub(crate) fn deposit(&self, value: u64) -> u64 {
         self.bits().enumerate().fold(0, |word, (place, bit)| word | (value >> place & 1) << bit)
     }
 }

@@ -57,7 +57,7 @@ pub(super) fn parameter_count(machine: &Machine, formula: &str) -> Option<u64> {
 
 impl Machine {
     /// Whether any core has more than one hardware thread online.
-    pub fn has_smt(&self) -> bool {
+    pub(super) fn has_smt(&self) -> bool {
         self.count_places(|at| [at.package, at.die, at.core]) < self.topology().len()
     }
 

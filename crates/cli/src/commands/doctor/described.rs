@@ -1,9 +1,9 @@
 //! What can be said of a machine from its description alone.
 
-use hwtally_events::{Machine, Pmu};
+use hwtally_events::{Machine, Origin, Pmu};
 use hwtally_linux::record::memory::{self, Choice, Wish};
 
-use super::check::{Ability, Check, Obstacle, Status};
+use super::check::{Ability, Cause, Check, Obstacle, Status};
 
 pub(super) fn checks(machine: &Machine) -> Vec<Check> {
     let checks = [
@@ -19,10 +19,19 @@ pub(super) fn checks(machine: &Machine) -> Vec<Check> {
     checks.into_iter().map(untried).collect()
 }
 
-pub(super) fn counters(machine: &Machine) -> Result<String, Obstacle> {
-    if let Some(missing) = machine.no_core_pmu() {
-        return Err(missing.into());
+fn core_pmu(machine: &Machine) -> Result<(), Obstacle> {
+    match machine.no_core_pmu() {
+        // A folder may hold only the PMUs that its author cared about.
+        Some(_) if machine.origin != Origin::Live && !machine.guest => Err(Obstacle {
+            cause: Cause::NoPmu,
+            ..Obstacle::unsupported("the description has no core PMU")
+        }),
+        missing => missing.map_or(Ok(()), |missing| Err(missing.into())),
     }
+}
+
+pub(super) fn counters(machine: &Machine) -> Result<String, Obstacle> {
+    core_pmu(machine)?;
     let describe = |pmu: &Pmu| match pmu.core.and_then(|core| core.counters) {
         Some(all) => {
             format!("{} has {} general and {} fixed counters", pmu.name, all.general, all.fixed)
@@ -33,7 +42,7 @@ pub(super) fn counters(machine: &Machine) -> Result<String, Obstacle> {
 }
 
 pub(super) fn topdown(machine: &Machine) -> Result<&'static str, Obstacle> {
-    counters(machine)?;
+    core_pmu(machine)?;
     let metrics = machine.metrics(&["TopdownL1"]).map_err(Obstacle::unsupported)?;
     let missing = metrics.into_iter().find_map(|metric| metric.missing);
     missing.map_or(Ok("stat -M TopdownL1"), |reason| Err(Obstacle::unsupported(reason)))
@@ -59,8 +68,9 @@ pub(super) fn names(families: &[(&str, &Pmu)]) -> String {
 
 pub(super) fn memory_source(machine: &Machine) -> Result<Choice, Obstacle> {
     let wish = Wish { loads: true, stores: false, latency: 30, physical: false };
-    memory::hardware(machine, wish).ok_or_else(|| match machine.no_core_pmu() {
-        Some(missing) => missing.into(),
-        None => Obstacle::unsupported("this machine shows no PEBS, IBS, SPE or marked events"),
+    memory::hardware(machine, wish).ok_or_else(|| {
+        let lacking =
+            || Obstacle::unsupported("this machine shows no PEBS, IBS, SPE or marked events");
+        core_pmu(machine).err().unwrap_or_else(lacking)
     })
 }
