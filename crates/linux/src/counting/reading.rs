@@ -206,11 +206,6 @@ impl Reading {
                 )
             )
     }
-
-    /// Whether the kernel's share was left out without that being asked for.
-    pub fn is_user_only(&self) -> bool {
-        matches!(self.reason, Some(Reason::UserOnly(_)))
-    }
 }
 
 #[cfg(test)]

@@ -2,19 +2,17 @@
 
 #![expect(unsafe_code, reason = "fork, exec, ptrace and wait4")]
 
-use std::ffi::{CString, OsStr, OsString, c_char, c_int, c_void};
+use std::ffi::{CString, OsString, c_char, c_int, c_void};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
-use rustix::fs::{Access, access};
 use rustix::process::{Pid, Resource, Signal, kill_process, setrlimit};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -54,8 +52,6 @@ pub struct Usage {
     pub system: Duration,
     /// Voluntary and involuntary context switches.
     pub context_switches: u64,
-    /// The largest resident set, in bytes.
-    pub peak_memory: u64,
 }
 
 /// The part of `rusage` that the child reports just before its exec.
@@ -76,16 +72,6 @@ impl Spent {
             switches: (usage.ru_nvcsw + usage.ru_nivcsw) as u64,
         }
     }
-}
-
-/// The file that running `program` would execute.
-pub fn find_program(program: &OsStr) -> Option<PathBuf> {
-    if program.as_bytes().contains(&b'/') {
-        return Some(program.into());
-    }
-    let folders = std::env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
-    let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(program));
-    candidates.find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok())
 }
 
 enum Tracing {
@@ -212,7 +198,6 @@ impl Child {
                 user: Duration::from_micros(total.user_us.saturating_sub(before.user_us)),
                 system: Duration::from_micros(total.system_us.saturating_sub(before.system_us)),
                 context_switches: total.switches.saturating_sub(before.switches),
-                peak_memory: usage.ru_maxrss as u64 * 1024,
             };
             self.exit = Some(Exit { status: ExitStatus::from_raw(status), usage });
         }

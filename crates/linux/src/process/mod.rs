@@ -9,7 +9,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use child::Child;
-pub use child::{ChildOutput, Exit, Usage, find_program};
+pub use child::{ChildOutput, Exit, Usage};
 pub use interrupt::interruption;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
@@ -160,11 +160,6 @@ impl Workload {
     /// Asks the command to end, with SIGTERM. Wait for it afterwards.
     pub fn terminate(&self) {
         self.child.iter().for_each(|child| child.signal(Signal::TERM));
-    }
-
-    /// Ends the command with SIGKILL. Wait for it afterwards.
-    pub fn kill(&self) {
-        self.child.iter().for_each(|child| child.signal(Signal::KILL));
     }
 
     fn ended(&mut self) -> Result<Option<End>, ProcessError> {
