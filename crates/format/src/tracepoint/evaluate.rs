@@ -33,7 +33,7 @@ impl<'a> Evaluator<'a> {
                 let index = usize::try_from(self.integer(&parts[1])?).ok()?;
                 match self.value(&parts[0])? {
                     Value::Array(bytes, size) => self.elements(bytes, size).nth(index)?,
-                    Value::Text(text) => text.as_bytes().get(index).copied().unwrap_or(0).into(),
+                    Value::Text(_) => (*self.bytes(&parts[0])?.get(index)?).into(),
                     Value::Integer(_) => return None,
                 }
             }
