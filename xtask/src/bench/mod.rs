@@ -1,8 +1,170 @@
-//! Benchmarks.
+//! Runs hwtally and its peers in turn on the same inputs, checks that their answers agree, and
+//! prints the ratios. A missed target is reported and is no failure; a disagreement is one.
+
+mod agreement;
+mod cases;
+mod inputs;
+mod recorder;
+mod timing;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use cases::{CASES, Case};
+use inputs::{Input, Inputs};
+use timing::{Cost, Runner};
+use xshell::{Shell, cmd};
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// Run only these: a case's name, `recorder`, `samply` or `scale` [default: all].
+    names: Vec<String>,
+    /// Time this binary, such as the static one, in place of a release build.
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// Give up on a peer after this many seconds.
+    #[arg(long, value_name = "SECONDS", default_value_t = 150)]
+    patience: u64,
+}
 
-pub(crate) fn run(Args {}: Args) -> anyhow::Result<()> {
-    anyhow::bail!("`bench` is not written yet")
+struct Bench {
+    hwtally: PathBuf,
+    inputs: Inputs,
+    runner: Runner,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    let known = || CASES.iter().map(|case| case.name).chain(["recorder", "samply", "scale"]);
+    for name in &args.names {
+        ensure!(
+            known().any(|known| known == name),
+            "no case is named {name}; choose from {:?}",
+            known().collect::<Vec<_>>()
+        );
+    }
+    let wanted = |name: &str| args.names.is_empty() || args.names.iter().any(|asked| asked == name);
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?;
+    let hwtally = args.binary.as_ref().map(|path| path.canonicalize()).transpose()?;
+    let shell = Shell::new()?;
+    shell.change_dir(&root);
+    if hwtally.is_none() {
+        cmd!(shell, "cargo build --release --quiet").run()?;
+    }
+    let folder = shell.create_dir("target/bench")?;
+    let bench = Bench {
+        hwtally: hwtally.unwrap_or_else(|| root.join("target/release/hwtally")),
+        runner: Runner { folder: folder.clone(), patience: Duration::from_secs(args.patience) },
+        inputs: Inputs { root: root.clone(), folder },
+    };
+
+    println!(
+        "{}; {} CPUs\n",
+        cmd!(shell, "perf --version").read()?,
+        std::thread::available_parallelism()?
+    );
+    println!("| Case | Peer | hwtally | Faster | Target | Peer's memory | hwtally's | Target |");
+    println!("|---|---|---|---|---|---|---|---|");
+    for case in CASES.iter().filter(|case| wanted(case.name)) {
+        bench.compare(case)?;
+    }
+    if wanted("samply") {
+        bench.against_samply()?;
+    }
+    if wanted("report") {
+        cmd!(shell, "cargo build --release --quiet -p hwtally-analysis --example floor")
+            .quiet()
+            .run()?;
+        let input = bench.inputs.get(Input::Synthetic)?;
+        let floor =
+            bench.runner.best(&root.join("target/release/examples/floor"), &[&input], "floor")?;
+        println!("\nThe floor for `report`: {}", floor.time());
+    }
+    if wanted("scale") {
+        bench.scale()?;
+    }
+    if wanted("recorder") {
+        recorder::compare(&bench.hwtally, &bench.runner)?;
+    }
+    Ok(())
+}
+
+impl Bench {
+    fn run(&self, program: &Path, line: &str, input: Option<Input>, label: &str) -> Result<Cost> {
+        let path = input.map(|input| self.inputs.get(input)).transpose()?;
+        let words = line.split(' ').chain(path.iter().flat_map(|path| ["-i", path]));
+        self.runner.best(program, &words.collect::<Vec<_>>(), label)
+    }
+
+    fn compare(&self, case: &Case) -> Result<()> {
+        let ours = self.run(&self.hwtally, case.line, case.input, "ours")?;
+        let theirs = self.run(Path::new("perf"), case.line, case.input, "theirs")?;
+        if let Some(check) = case.check.filter(|_| theirs.finished) {
+            check(&self.runner.output("ours")?, &self.runner.output("theirs")?).map_err(
+                |error| error.context(format!("hwtally and perf disagree on `{}`", case.line)),
+            )?;
+        }
+        print_row(case.name, &theirs, &ours, case.faster, case.smaller);
+        Ok(())
+    }
+
+    fn against_samply(&self) -> Result<()> {
+        let input = self.inputs.get(Input::Interpreter)?;
+        let line = ["import", "--save-only", "-o", "samply.json.gz", &input];
+        match self.runner.best(Path::new("samply"), &line, "theirs") {
+            Ok(theirs) => {
+                let ours = self.run(
+                    &self.hwtally,
+                    "report --stdio --children",
+                    Some(Input::Interpreter),
+                    "ours",
+                )?;
+                print_row("samply", &theirs, &ours, 2.0, None);
+            }
+            Err(error) => println!("| samply | not run: {error} |"),
+        }
+        Ok(())
+    }
+
+    fn scale(&self) -> Result<()> {
+        println!(
+            "\n| At 10M samples | Time | Against 1M | Target | Memory | Target |\n|---|---|---|---|---|---|"
+        );
+        for (line, most_megabytes) in
+            [("report --stdio", 200), ("script", 200), ("c2c report --stdio", 600)]
+        {
+            let small = self.run(&self.hwtally, line, Some(Input::Synthetic), "ours")?;
+            let large = self.run(&self.hwtally, line, Some(Input::LargeSynthetic), "ours")?;
+            let growth = large.wall.div_duration_f64(small.wall);
+            println!(
+                "| `{line}` | {} | {growth:.1}× | 11×{} | {} MB | {most_megabytes} MB{} |",
+                large.time(),
+                verdict(growth <= 11.0),
+                large.megabytes,
+                verdict(large.megabytes < most_megabytes),
+            );
+        }
+        Ok(())
+    }
+}
+
+fn verdict(met: bool) -> &'static str {
+    if met { "" } else { " (missed)" }
+}
+
+fn print_row(name: &str, theirs: &Cost, ours: &Cost, faster: f64, smaller: Option<u64>) {
+    let ratio = theirs.wall.div_duration_f64(ours.wall);
+    let over = if theirs.finished { "" } else { "over " };
+    let memory_target = smaller.map_or_else(String::new, |smaller| {
+        let share = if smaller == 1 { "less".to_owned() } else { format!("1/{smaller}") };
+        format!("{share}{}", verdict(ours.megabytes * smaller <= theirs.megabytes))
+    });
+    println!(
+        "| {name} | {over}{} | {} | {over}{ratio:.1}× | {faster}×{} | {} MB | {} MB | {memory_target} |",
+        theirs.time(),
+        ours.time(),
+        verdict(ratio >= faster),
+        theirs.megabytes,
+        ours.megabytes,
+    );
 }

@@ -1,0 +1,94 @@
+//! Times one command.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+/// A command is repeated until its runs have taken this long, or it has had `MOST_RUNS`.
+const BUDGET: Duration = Duration::from_secs(4);
+const MOST_RUNS: usize = 20;
+
+#[derive(Clone, Copy)]
+pub(super) struct Cost {
+    pub(super) wall: Duration,
+    pub(super) cpu: Duration,
+    /// Peak resident memory.
+    pub(super) megabytes: u64,
+    pub(super) finished: bool,
+}
+
+impl Cost {
+    pub(super) fn time(&self) -> String {
+        match self.wall.as_secs_f64() {
+            seconds @ 1.0.. => format!("{seconds:.1} s"),
+            seconds => format!("{:.1} ms", seconds * 1e3),
+        }
+    }
+}
+
+pub(super) struct Runner {
+    pub(super) folder: PathBuf,
+    pub(super) patience: Duration,
+}
+
+impl Runner {
+    /// The quickest run. The first one's output is kept under `label`; the others' is discarded.
+    pub(super) fn best(&self, program: &Path, args: &[&str], label: &str) -> Result<Cost> {
+        let start = Instant::now();
+        let mut best = self.once(program, args, File::create(self.folder.join(label))?.into())?;
+        for run in 1..MOST_RUNS {
+            // Writing the output is part of the first run's time, so all but the slowest get a second.
+            if !best.finished || start.elapsed() > if run == 1 { 4 * BUDGET } else { BUDGET } {
+                break;
+            }
+            best = std::cmp::min_by_key(best, self.once(program, args, Stdio::null())?, |cost| {
+                cost.wall
+            });
+        }
+        Ok(best)
+    }
+
+    pub(super) fn output(&self, label: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&std::fs::read(self.folder.join(label))?).into_owned())
+    }
+
+    pub(super) fn once(&self, program: &Path, args: &[&str], stdout: Stdio) -> Result<Cost> {
+        let errors = self.folder.join("stderr");
+        let mut command = Command::new(program);
+        command.args(args).current_dir(&self.folder).env("DEBUGINFOD_URLS", "");
+        command.stdin(Stdio::null()).stdout(stdout).stderr(File::create(&errors)?);
+        let start = Instant::now();
+        let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+        let (succeeded, usage) = wait(&child, self.patience)?;
+        let wall = start.elapsed();
+        let finished = wall < self.patience;
+        ensure!(succeeded || !finished, "{command:?} failed: {}", std::fs::read_to_string(errors)?);
+        let duration =
+            |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+        let cpu = duration(usage.ru_utime) + duration(usage.ru_stime);
+        Ok(Cost { wall, cpu, megabytes: usage.ru_maxrss as u64 * 1024 / 1_000_000, finished })
+    }
+}
+
+/// Whether the child succeeded, and what it used. It is killed once `patience` has passed.
+#[expect(unsafe_code, reason = "system calls")]
+fn wait(child: &Child, patience: Duration) -> Result<(bool, libc::rusage)> {
+    let (pid, (ended, end)) = (child.id() as libc::pid_t, mpsc::channel::<()>());
+    std::thread::spawn(move || {
+        if end.recv_timeout(patience) == Err(mpsc::RecvTimeoutError::Timeout) {
+            // SAFETY: no memory is passed, and the child has not been waited for.
+            unsafe { libc::kill(pid, libc::SIGKILL) };
+        }
+    });
+    // SAFETY: rusage is plain integers, so zeros are a value of it.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed() });
+    // SAFETY: both pointers are to locals that outlive the call.
+    let waited = unsafe { libc::wait4(pid, &mut status, 0, &mut usage) };
+    drop(ended);
+    ensure!(waited == pid, std::io::Error::last_os_error());
+    Ok((status == 0, usage))
+}
