@@ -1,0 +1,11 @@
+//! `report`, `script`, `evlist` and `mem report`, end to end.
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests")]
+
+mod common;
+
+mod reports {
+    mod against_perf;
+    mod planted;
+    mod survival;
+}
