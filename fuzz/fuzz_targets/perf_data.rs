@@ -1,0 +1,38 @@
+//! A whole recording, through every analysis.
+
+#![no_main]
+
+use std::num::NonZeroUsize;
+
+use hwtally_analysis::filter::{Filter, Window};
+use hwtally_analysis::memory::Summary;
+use hwtally_analysis::profile::{Profile, Query, SortKey, View};
+use hwtally_analysis::recording::Options;
+use hwtally_analysis::{Recording, Symbols, sharing};
+use hwtally_symbols::Search;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let options = Options { threads: NonZeroUsize::MIN, ..Options::default() };
+    let Ok(recording) = Recording::from_bytes(bytes.to_vec(), options) else { return };
+    recording.flaws().iter().for_each(|flaw| drop(flaw.to_string()));
+    // The paths in the input must lead nowhere.
+    let nowhere = || Some("/dev/null".into());
+    let search = Search { symfs: nowhere(), build_id_cache: None, kallsyms: nowhere(), ..Search::default() };
+    let symbols = Symbols::new(&recording, search);
+
+    let keys = SortKey::ALL.to_vec();
+    let profile = Profile::collect(&symbols, &Query { keys: keys.clone(), stacks: true, ..Query::default() });
+    let view = View { keys, children: true, ..View::default() };
+    let mut reported = 0;
+    for table in profile.events().map(|event| profile.table(event, &view)) {
+        reported += table.shown.samples;
+        for row in table.rows.iter().take(3) {
+            (0..view.keys.len()).for_each(|column| drop(table.value(row, column)));
+            table.own_stacks_and_callees(row, 1.0);
+        }
+    }
+    let ordered = recording.in_order(|| 0, |count, _| *count += 1, |_| Ok::<(), ()>(()));
+    assert_eq!(ordered.map(|counts| counts.iter().sum()), Ok(reported));
+    let _ = Summary::collect(&symbols, &Window::default(), &Filter::default());
+    let _ = sharing::analyse(&symbols, sharing::Options::default());
+});
