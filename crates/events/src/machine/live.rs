@@ -37,11 +37,29 @@ impl Machine {
         Ok(Self {
             arch: HOST,
             online: online(),
-            nmi_watchdog: value::<u8>("/proc/sys/kernel/nmi_watchdog").map(|on| on != 0),
+            nmi_watchdog: nmi_watchdog(),
             paranoid: value("/proc/sys/kernel/perf_event_paranoid"),
             ..machine
         })
     }
+}
+
+/// Whether the watchdog holds a counter. On Arm that takes pseudo-NMIs: without them the setting
+/// stands for a detector in which the CPUs watch each other.
+fn nmi_watchdog() -> Option<bool> {
+    let is_on = value::<u8>("/proc/sys/kernel/nmi_watchdog")? != 0;
+    if is_on && HOST == Arch::Arm {
+        return attribute(Path::new("/proc/cmdline")).map(|line| asks_for_pseudo_nmis(&line));
+    }
+    Some(is_on)
+}
+
+fn asks_for_pseudo_nmis(command_line: &str) -> bool {
+    let words = command_line.split_whitespace();
+    let last = words.filter_map(|word| word.strip_prefix("irqchip.gicv3_pseudo_nmi=")).next_back();
+    last.is_some_and(|value| {
+        value.starts_with(['1', 'y', 'Y', 't', 'T']) || value.eq_ignore_ascii_case("on")
+    })
 }
 
 /// The text of `/proc/cpuinfo`. On x86 the first CPU stands for all, and the rest is long.
@@ -72,4 +90,16 @@ pub(super) fn place_of(cpu: u32) -> CpuPlace {
 
 fn value<T: FromStr>(path: &str) -> Option<T> {
     attribute(Path::new(path))?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pseudo_nmis_are_off_unless_the_last_setting_turns_them_on() {
+        assert!(!asks_for_pseudo_nmis("console=ttyAMA0 quiet"));
+        assert!(asks_for_pseudo_nmis("quiet irqchip.gicv3_pseudo_nmi=1"));
+        assert!(!asks_for_pseudo_nmis("irqchip.gicv3_pseudo_nmi=on irqchip.gicv3_pseudo_nmi=off"));
+    }
 }
