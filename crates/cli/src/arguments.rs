@@ -106,6 +106,16 @@ mod tests {
     }
 
     #[test]
+    fn the_memory_commands_take_perf_s_spellings() {
+        assert_eq!(
+            normal("c2c record -u -- -k 1 -z3 ls -u"),
+            "c2c record --all-user -k 1 -z=3 ls -u"
+        );
+        assert_eq!(normal("mem -t load record -K ls"), "mem record --type load --all-kernel ls");
+        assert_eq!(normal("mem record -t 71"), "mem record -t 71");
+    }
+
+    #[test]
     fn values_and_the_profiled_command_are_left_alone() {
         for line in [
             "record -z tar -z3",

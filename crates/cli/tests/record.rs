@@ -11,7 +11,10 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use common::{BINARY, Folder, Run, is_root, needs, needs_program};
-use hwtally_format::attr::{Attr, kind};
+use hwtally_format::attr::{Attr, SampleType, kind};
+use hwtally_format::feature::Feature;
+use hwtally_format::spe;
+use hwtally_format::write::{AuxBuffer, Description, Event, Records};
 use hwtally_linux::{Leeway, Linux, Place};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -365,6 +368,48 @@ fn memory_recordings_name_their_source() {
     }
     folder.hwtally(&format!("mem -t load record --source inferred {SPIN}")).ok().says("no effect");
     folder.hwtally("evlist -v").ok().prints("REGS_USER");
+}
+
+#[test]
+fn an_spe_recording_leads_to_a_verdict() {
+    const LINE: u64 = 0xaaaa_0000_1000;
+    let (load, store, from_a_peer) = (0, 1, 9);
+    let attr = Attr { kind: 8, sample_type: SampleType::IDENTIFIER, ..Attr::default() };
+    let mut description = Description::new("aarch64", vec![Event::new("arm_spe_0//", attr, 1)]);
+    description.features.text(Feature::CPUID, "0x00000000410fd0c0");
+    let mut records = Records::new(&attr, 1);
+    records.aux_info(spe::AUX_KIND, &[8, 1]).task(70, 70).exec("app").task(70, 71).fork(70, 70);
+    for (cpu, tid) in [(0, 70u32), (1, 71)] {
+        let access = |operation: u8| {
+            let (pc, address) = (0x40_0000 + u64::from(operation) * 4, LINE + u64::from(cpu) * 8);
+            let packets: [&[u8]; 7] = [
+                &[0xb0],
+                &pc.to_le_bytes(),
+                &[0x65],
+                &tid.to_le_bytes(),
+                &[0x49, operation, 0x98, 90, 0, 0xb2],
+                &address.to_le_bytes(),
+                &[0x43, from_a_peer, 0x01],
+            ];
+            packets.concat()
+        };
+        let buffer = [access(load), access(store)].concat().repeat(50);
+        records.aux(&AuxBuffer {
+            parts: [&buffer, &[]],
+            ring: cpu,
+            cpu: Some(cpu),
+            ..AuxBuffer::default()
+        });
+    }
+    let folder = Folder::new();
+    fs::write(folder.join("perf.data"), description.to_file(records.as_bytes()).unwrap()).unwrap();
+    let result = folder.hwtally("c2c report --format json").ok().json();
+    assert_eq!(
+        (&result["totals"]["loads"], &result["totals"]["stores"]),
+        (&100.into(), &100.into())
+    );
+    assert_eq!(result["lines"][0]["address"], format!("{LINE:#x}"));
+    assert_eq!(result["lines"][0]["verdict"], "false-sharing");
 }
 
 #[test]

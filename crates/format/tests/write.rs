@@ -9,10 +9,13 @@ use std::process::Command;
 use hwtally_format::attr::{Attr, AttrFlags, SampleType, kind};
 use hwtally_format::feature::Feature;
 use hwtally_format::record::{CpuMode, RecordKind, misc};
+use hwtally_format::sample::Layout;
 use hwtally_format::spe::{self, MemorySample, Stamp, TimeConversion};
 use hwtally_format::write::{
     AuxBuffer, Description, Event, Mapping, Records, SampleFields, Sink, Writer, native_records,
 };
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 const ID: u64 = 9;
 
@@ -200,7 +203,7 @@ fn spe_record(index: u64, events: u16, source: u8, context: Option<u32>) -> Vec<
     let mut packet = |header: &[u8], payload: &[u8]| bytes.extend([header, payload].concat());
     packet(&[0xb0], &pc.to_le_bytes());
     context.into_iter().for_each(|tid| packet(&[0x65], &tid.to_le_bytes()));
-    packet(&[0x49], &[u8::from(index % 3 == 0)]);
+    packet(&[0x49], &[u8::from(index.is_multiple_of(3))]);
     packet(&[0x52], &events.to_le_bytes());
     packet(&[0x99], &3u16.to_le_bytes());
     packet(&[0x20, 0x98], &(30 + index as u16).to_le_bytes());
@@ -293,4 +296,58 @@ fn damaged_spe_records_are_counted_and_their_neighbours_kept() {
     let (samples, damaged) = decode(NEOVERSE_N1, &spe_recording(NEOVERSE_N1, &buffer).1);
     assert_eq!(samples.iter().map(|sample| sample.ip).collect::<Vec<_>>(), [0x40_0004, 0x40_000c]);
     assert_eq!(damaged, 2);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_sample_with_any_fields_reads_back(
+        bits in 0u64..1 << 25,
+        words in prop::collection::vec(any::<u64>(), 4..12),
+        stack in prop::collection::vec(any::<u8>(), 0..40),
+    ) {
+        let sample_type = SampleType::from_bits_retain(bits);
+        let attr = Attr { sample_type, sample_regs_user: 0b101, sample_regs_intr: 0b10, ..attr() };
+        let fields = SampleFields {
+            ip: words[0],
+            code_page_size: words[1],
+            readings: &[5],
+            callchain: &words,
+            raw: &stack,
+            branches: &[[words[2], words[3], 0]],
+            registers: &words,
+            stack: &stack,
+            ..SampleFields::default()
+        };
+        let mut records = Records::new(&attr, ID);
+        records.task(70, 71).sample(&fields);
+        let layout = Layout::new(&attr);
+        let sample = layout.parse(&native_records(records.as_bytes()).next().unwrap()).unwrap();
+        let found = [
+            (SampleType::IP, sample.ip().map(|ip| ip == words[0])),
+            (SampleType::TID, sample.tid().map(|tid| tid == 71)),
+            (SampleType::CALLCHAIN, sample.callchain().map(|chain| chain.iter().eq(words.clone()))),
+            (SampleType::RAW, sample.raw().map(|raw| raw.starts_with(&stack))),
+            (SampleType::BRANCH_STACK, sample.branches().map(|all| all.map(|b| b.to).eq([words[3]]))),
+            (SampleType::REGS_USER, sample.user_registers().map(|r| r.get(2) == Some(words[2]))),
+            (SampleType::STACK_USER, sample.user_stack().map(|bytes| bytes == stack)),
+            (SampleType::CODE_PAGE_SIZE, sample.code_page_size().map(|size| size == words[1])),
+        ];
+        for (field, is_right) in found {
+            prop_assert_eq!(is_right, sample_type.contains(field).then_some(true), "{:?}", field);
+        }
+    }
+
+    #[test]
+    fn spe_recovers_from_any_bytes(noise in prop::collection::vec(any::<u8>(), 0..60)) {
+        // The padding outlasts any packet that the noise has begun, and then a record ends.
+        let buffer = [noise, vec![0; 9], vec![1], spe_record(1, 6, 0, None)].concat();
+        let (samples, _) = decode(NEOVERSE_N1, &spe_recording(NEOVERSE_N1, &buffer).1);
+        prop_assert_eq!(samples.last().map(|sample| sample.ip), Some(0x40_0004));
+    }
 }

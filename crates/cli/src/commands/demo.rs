@@ -41,7 +41,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let machine = ("hwtally doctor".to_owned(), "what else this machine can measure");
     let suggestions =
         (!args.fixed).then_some(cure).into_iter().chain([your_own, machine]).collect();
-    run::explain(&args.options, Program { command, name: "The demo".to_owned(), suggestions })
+    // It does nothing in the kernel, so an ordinary user need not be warned of missing that.
+    let program =
+        Program { command, name: "The demo".to_owned(), event: "cpu-clock:u", suggestions };
+    run::explain(&args.options, program)
 }
 
 fn be_the_program(fixed: bool) -> anyhow::Result<ExitCode> {

@@ -59,6 +59,8 @@ pub(super) type Suggestion = (String, &'static str);
 pub(super) struct Program {
     pub(super) command: Vec<OsString>,
     pub(super) name: String,
+    /// A timer, which leaves every counter free for counting.
+    pub(super) event: &'static str,
     pub(super) suggestions: Vec<Suggestion>,
 }
 
@@ -66,7 +68,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let name = args.command[0].to_string_lossy().into_owned();
     let callers = ("hwtally run --call-graph dwarf -- ...".to_owned(), "who calls those functions");
     let suggestions = Vec::from_iter((!args.options.sampling.has_stacks()).then_some(callers));
-    explain(&args.options, Program { command: args.command, name, suggestions })
+    explain(&args.options, Program { command: args.command, name, event: "cpu-clock", suggestions })
 }
 
 impl Options {
@@ -79,8 +81,12 @@ impl Options {
 pub(super) fn explain(options: &Options, program: Program) -> anyhow::Result<ExitCode> {
     let machine = hwtally_events::Machine::live()?;
     let mut out = Output::create(options.output.as_deref())?;
-    let session =
-        options.sampling.start(&machine, program.command.clone(), options.owns_stdout())?;
+    let session = options.sampling.start(
+        &machine,
+        program.event,
+        program.command.clone(),
+        options.owns_stdout(),
+    )?;
     let counting = Counting::attach(&machine, session.places())?;
     let mut counts = None;
     let recorded = session.finish_calling(|end| counts = Some(counting.finish(end)))?;

@@ -95,7 +95,7 @@ impl<S: Sink> Writer<S> {
         self.pending.record(RecordKind::FINISHED_ROUND, 0, |_| {});
     }
 
-    /// Gives the build id of the binary at `path`; `mode` is [`misc::USER`] or [`misc::KERNEL`].
+    /// Gives the build id of the binary at `path`; `mode` is as in a header's [`misc`].
     ///
     /// It goes among the records, where a pipe or an unfinished file has it, and in the section.
     pub fn build_id(&mut self, path: &[u8], id: BuildId, mode: u16) {

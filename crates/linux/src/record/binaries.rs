@@ -20,6 +20,8 @@ pub struct BuildIds {
     pub of_file: fn(&Path) -> Option<BuildId>,
     /// That of the running kernel.
     pub of_kernel: fn() -> Option<BuildId>,
+    /// That of its vdso.
+    pub of_vdso: fn() -> Option<BuildId>,
 }
 
 pub(super) fn maps_code(record: &Record) -> bool {

@@ -187,6 +187,11 @@ impl Recording {
                 self.output.writer.build_id(existing::KERNEL.as_bytes(), id, misc::KERNEL);
             }
         }
+        if let Some(id) = build_ids.and_then(|source| (source.of_vdso)()) {
+            // perf passes over an entry with no mode. If it took this one, it would look for the
+            // vdso in its cache alone, where nothing has put it.
+            self.output.writer.build_id(b"[vdso]", id, 0);
+        }
         let data = self.samplers.tracker().attr.flags.contains(AttrFlags::MMAP_DATA);
         for pid in processes(places) {
             if places.awaits_exec {

@@ -167,6 +167,14 @@ pub(super) struct FileFlags {
     #[arg(short = 'N', long)]
     no_buildid_cache: bool,
 
+    /// Write the build ids of binaries that have no samples too, which hwtally always does
+    #[arg(long, conflicts_with = "no_buildid")]
+    buildid_all: bool,
+
+    /// Record no BPF programs, which hwtally never does
+    #[arg(long)]
+    no_bpf_event: bool,
+
     /// Print nothing but errors
     #[arg(short, long)]
     pub(super) quiet: bool,
@@ -210,6 +218,7 @@ impl Args {
             build_ids: (!self.file.no_buildid).then_some(BuildIds {
                 of_file: |path| BuildId::new(&hwtally_symbols::build_id(path)?),
                 of_kernel: || BuildId::new(&hwtally_symbols::kernel_build_id()?),
+                of_vdso: || BuildId::new(&hwtally_symbols::vdso_build_id()?),
             }),
             notes: Vec::new(),
         })

@@ -11,9 +11,6 @@ use super::flags::Stacks;
 use super::{Selection, Session, session, values};
 use crate::exit::Usage;
 
-/// A timer leaves every counter free for counting. Unlike inference's own, it sees the kernel.
-const EVENT: &str = "cpu-clock";
-
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub(crate) struct Args {
@@ -38,6 +35,7 @@ impl Args {
     pub(crate) fn start(
         &self,
         machine: &Machine,
+        event: &str,
         command: Vec<OsString>,
         keep_off_stdout: bool,
     ) -> anyhow::Result<Session> {
@@ -52,7 +50,7 @@ impl Args {
             can_be_read,
             Usage("--recording must name an ordinary file, as it is read again".into())
         );
-        let selection = Selection::of(vec![EVENT.to_owned()]);
+        let selection = Selection::of(vec![event.to_owned()]);
         let request = args.request(machine, &selection, memory::inference(machine).sampling)?;
         let workload = session::prepare(&args, keep_off_stdout)?;
         let recorder = Recorder::open(machine, &request, workload.places())?;
