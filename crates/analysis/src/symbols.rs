@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use hwtally_symbols::{
-    ElfAddress, FileOffset, JitMap, KernelError, KernelSymbols, Object, OpenError, RecordedKernel,
-    RuntimeAddress, Search, SymbolId, SymbolTable, demangle,
+    Architecture, ElfAddress, FileOffset, JitMap, KernelError, KernelSymbols, Object, OpenError,
+    RecordedKernel, RuntimeAddress, Search, SymbolId, SymbolTable, demangle,
 };
 
 use crate::recording::Recording;
-use crate::timeline::{Location, Mapping, ObjectId, ObjectKind, SpaceId};
+use crate::timeline::{Location, MappedObject, Mapping, ObjectId, ObjectKind, SpaceId};
 
 /// More missing files than this are counted rather than named.
 const MOST_NAMED: usize = 3;
@@ -78,7 +78,16 @@ impl<'a> Symbols<'a> {
                 ObjectKind::File => {
                     let build_id = object.build_id.as_ref().map(|id| id.as_bytes());
                     let opened = Object::open(&self.search, Path::new(&object.path), build_id);
-                    opened.map_or_else(Source::Unusable, |object| Source::Elf(Box::new(object)))
+                    match opened {
+                        Ok(elf) if build_id.is_none() && self.is_foreign(object, &elf) => {
+                            Source::Unusable(OpenError::NotFound {
+                                path: object.path.clone().into(),
+                            })
+                        }
+                        opened => {
+                            opened.map_or_else(Source::Unusable, |elf| Source::Elf(Box::new(elf)))
+                        }
+                    }
                 }
                 ObjectKind::Jit(pid) => {
                     JitMap::open(&self.search, pid).map_or(Source::Nothing, Source::Jit)
@@ -86,6 +95,19 @@ impl<'a> Symbols<'a> {
                 _ => Source::Nothing,
             }
         })
+    }
+
+    /// Where no build id was recorded, what is at the path may still be plainly another machine's.
+    fn is_foreign(&self, object: &MappedObject, elf: &Object) -> bool {
+        use Architecture::{Aarch64, Arm, X86, X86_64};
+        let runs_there = self.recording.architecture().is_none_or(|machine| {
+            let built_for = elf.architecture();
+            built_for == machine || matches!((built_for, machine), (X86, X86_64) | (Arm, Aarch64))
+        });
+        let release = self.recording.header().features.os_release.as_deref();
+        let is_other_kernel =
+            |release: &str| rustix::system::uname().release().to_bytes() != release.as_bytes();
+        !runs_there || (object.path == "[vdso]" && release.is_some_and(is_other_kernel))
     }
 
     fn kernel(&self) -> Option<&KernelSymbols> {
