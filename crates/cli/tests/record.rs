@@ -11,6 +11,7 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use common::{BINARY, Folder, Run, is_root, needs, needs_program};
+use hwtally_events::Machine;
 use hwtally_format::attr::{Attr, SampleType, kind};
 use hwtally_format::feature::Feature;
 use hwtally_format::spe;
@@ -21,6 +22,9 @@ use rustix::process::{Pid, Signal, kill_process};
 /// A few hundredths of a second of work, for any shell.
 const SPIN: &str = "sh -c 'i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done'";
 const SPIN_FOR_EVER: &str = "sh -c 'echo $$; while :; do :; done'";
+
+/// Whether sharing can be inferred from this machine's instructions.
+const DECODES: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
 
 /// Writes to `hits` a given number of times in each of two threads, the second of which outlives
 /// the first. With a further argument it says so and waits for its input to close before it starts.
@@ -47,8 +51,20 @@ int main(int count, char **words) {
 /// A scratch folder, if this user may sample at all.
 fn folder() -> Option<Folder> {
     let clock = Attr { kind: kind::SOFTWARE, ..Attr::default() };
-    let opened = hwtally_linux::open(&Linux, &clock, Leeway::ALL, &Place::THIS_THREAD, None);
-    needs("perf_event_open", opened.is_ok()).then(Folder::new)
+    needs("perf_event_open", opens(&clock)).then(Folder::new)
+}
+
+fn opens(attr: &Attr) -> bool {
+    hwtally_linux::open(&Linux, attr, Leeway::ALL, &Place::THIS_THREAD, None).is_ok()
+}
+
+fn paranoid() -> i32 {
+    Machine::live().unwrap().paranoid.unwrap()
+}
+
+/// A scratch folder, if any user may sample.
+fn folder_for_all() -> Option<Folder> {
+    folder().filter(|_| needs("perf_event_paranoid of 2 at most", paranoid() <= 2))
 }
 
 /// A scratch folder with [`PROGRAM`] in it as `app`.
@@ -168,7 +184,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
 
 #[test]
 fn an_ordinary_user_gets_stacks_within_the_limit_on_locked_memory() {
-    let Some(folder) = folder().filter(|_| needs_program("prlimit")) else { return };
+    let Some(folder) = folder_for_all().filter(|_| needs_program("prlimit")) else { return };
     let unprivileged = folder.unprivileged();
     let limited = |flags: &str| {
         let mut command = folder.command("prlimit");
@@ -181,8 +197,7 @@ fn an_ordinary_user_gets_stacks_within_the_limit_on_locked_memory() {
     for flags in ["-g", "--call-graph dwarf"] {
         assert!(written(&limited(flags).ok()) > 0);
     }
-    let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap();
-    if !paranoid.starts_with('-') {
+    if paranoid() >= 0 {
         let refused = limited("-m 1G").exits(1).stderr;
         assert!(number_before(" bytes of locked memory", &refused) > 1 << 30);
         assert!(number_before(" are allowed", &refused) < 1 << 30);
@@ -267,6 +282,11 @@ fn attaching_names_what_was_mapped_before_and_outlasts_the_main_thread() {
 
 #[test]
 fn a_breakpoint_gives_exactly_the_hits_that_there_were() {
+    let watch =
+        Attr { kind: kind::BREAKPOINT, bp_type: 2, config1: 4096, config2: 8, ..Attr::default() };
+    if !needs("watchpoints", opens(&watch)) {
+        return;
+    }
     let Some(folder) = with_program("-O1").filter(|_| needs_program("perf")) else { return };
     folder.hwtally("record -e mem:hits/8:w:u ./app 50").ok();
     assert_eq!(inner_by_thread(&folder), [50, 50]);
@@ -344,8 +364,8 @@ fn a_leader_s_samples_carry_the_counts_of_its_group() {
 
 #[test]
 fn tracepoints_are_filtered_and_carry_their_formats() {
-    let Some(folder) = folder().filter(|_| needs("root", is_root())) else { return };
-    if !needs_program("perf") {
+    let Some(folder) = folder().filter(|_| needs_program("perf")) else { return };
+    if !needs("root and tracefs", is_root() && Machine::live().unwrap().tracefs().is_ok()) {
         return;
     }
     let events =
@@ -428,13 +448,15 @@ fn run_counts_samples_and_judges_in_one_go_and_passes_the_status_on() {
     );
     assert_eq!(result["exit_status"], 5);
     assert!(result["counts"]["events"][0]["value"].as_f64().unwrap() > 0.0, "{result}");
-    assert_eq!(result["sharing"]["lines"], serde_json::json!([]));
+    if DECODES {
+        assert_eq!(result["sharing"]["lines"], serde_json::json!([]));
+    }
     folder.hwtally("run -F 1 true").ok().prints("No samples");
 }
 
 #[test]
 fn the_demo_shows_an_ordinary_user_its_planted_fault_and_the_cure() {
-    let Some(folder) = folder() else { return };
+    let Some(folder) = folder_for_all() else { return };
     let demo = |flags: &[&str]| {
         Run::of(folder.unprivileged().args(["demo", "--format", "json"]).args(flags)).ok().json()
     };
@@ -443,8 +465,7 @@ fn the_demo_shows_an_ordinary_user_its_planted_fault_and_the_cure() {
         assert!(cured["functions"].to_string().contains(function), "{cured}");
     }
     let two_cpus = std::thread::available_parallelism().unwrap().get() > 1;
-    let decodes = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
-    if !needs("two CPUs whose instructions can be decoded", two_cpus && decodes) {
+    if !needs("two CPUs whose instructions can be decoded", two_cpus && DECODES) {
         return;
     }
     assert_eq!(cured["sharing"]["lines"], serde_json::json!([]));
