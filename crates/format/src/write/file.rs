@@ -60,8 +60,7 @@ impl Layout {
         out: &mut (impl Write + Seek),
         records: &[u8],
     ) -> io::Result<()> {
-        // The table is about to be overwritten, so the header stops pointing to it.
-        self.write_header(out, [UNFINISHED])?;
+        self.unseal(out)?;
         let start = self.data_end();
         out.seek(SeekFrom::Start(start))?;
         let table_size = (self.early.len() + 1) * SECTION_SIZE;
@@ -75,6 +74,11 @@ impl Layout {
             }
         } as u64;
         written.and(self.seal(out, None).map(drop))
+    }
+
+    /// Stops the header from pointing to the table, which may then be overwritten.
+    pub(super) fn unseal(&self, out: &mut (impl Write + Seek)) -> io::Result<()> {
+        self.write_header(out, [UNFINISHED])
     }
 
     /// Writes the table and then the header. `late` marks the file as finished. Returns its length.
@@ -95,7 +99,6 @@ impl Layout {
         late.values().fold(trailer.words(sections.values().flatten().copied()), |trailer, body| {
             trailer.bytes(body)
         });
-        self.write_header(out, [UNFINISHED])?;
         out.seek(SeekFrom::Start(self.data_end()))?;
         out.write_all(&trailer)?;
         self.write_header(out, sections.into_keys())?;

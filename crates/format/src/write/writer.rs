@@ -142,6 +142,7 @@ impl<S: Sink> Writer<S> {
     pub fn finish(&mut self) -> io::Result<u64> {
         self.flush()?;
         let Some(layout) = &self.layout else { return Ok(self.size) };
+        layout.unseal(&mut self.sink)?;
         let length = layout.seal(&mut self.sink, Some(&self.late)).inspect_err(|_| {
             // The shorter table has had room before, and the first error is the one to report.
             let _ = layout.seal(&mut self.sink, None);
