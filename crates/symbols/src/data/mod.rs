@@ -8,7 +8,8 @@ mod view;
 
 use self::location::Base;
 pub(crate) use self::variables::Globals;
-use self::view::{Indexing, Naming, View};
+use self::types::Type;
+use self::view::{Indexing, Naming, Root, View};
 use crate::address::ElfAddress;
 use crate::architecture::Architecture;
 use crate::demangle::demangle;
@@ -111,6 +112,14 @@ impl Object {
             )
         });
         Some(Place::new(views)?.offset(displacement))
+    }
+
+    /// The target of the pointer or reference that the function at `callee` returns.
+    pub fn place_of_result(&self, callee: ElfAddress) -> Option<Place> {
+        Place::new(self.debug_info()?.with_index(|index| {
+            let returned = Type::of(&index.function_at(callee.0)?.entry)?;
+            View::new(Root::Local, None, &returned, 0).follow(index)
+        }))
     }
 
     /// The place of a global's address.

@@ -3,6 +3,7 @@
 use disarm64::{InsnOpcode, decoder_load_store};
 
 use super::Direction;
+use super::branch::{Comparison, Right, Test};
 use super::step::{Extend, Flow, Input, Operand, Pace, Register, Step, Sum, Value};
 
 pub(super) const FRAME_POINTER: Register = 29;
@@ -58,6 +59,8 @@ pub(super) fn lift(address: u64, code: &[u8]) -> Vec<Step> {
             0b0000 if !word.bit(31) => step.flow = Flow::Stop,
             _ => compute(word, &mut step),
         }
+        step.condition = condition(word);
+        step.comparison = comparison(word);
         step
     });
     steps.collect()
@@ -102,6 +105,42 @@ fn branch_or_system(word: Word, step: &mut Step) {
             step.assign(rt, Value::Sum(pointer, Extend::Whole));
         }
     }
+}
+
+fn condition(word: Word) -> Option<(Test, bool)> {
+    // CBZ and TBZ, and their negations.
+    if word.is(0x7c00_0000, 0x3400_0000) {
+        return Some((Test::Equal, !word.bit(24)));
+    }
+    // B.cond. The lowest bit negates.
+    let (test, passes) = match word.is(0xff00_0000, 0x5400_0000).then(|| word.bits(1, 3))? {
+        0b000 => (Test::Equal, true),
+        0b001 => (Test::Below, false),
+        0b010 => (Test::Negative, true),
+        0b100 => (Test::BelowOrEqual, false),
+        0b101 => (Test::Less, false),
+        0b110 => (Test::LessOrEqual, false),
+        _ => return None,
+    };
+    Some((test, passes != word.bit(0)))
+}
+
+/// CBZ, TBZ, and CMP with an immediate or an unshifted register.
+fn comparison(word: Word) -> Option<Comparison> {
+    let (left, right, masks) = if word.is(0x7e00_0000, 0x3400_0000) {
+        (word.general(0)?, Right::Constant(0), false)
+    } else if word.is(0x7e00_0000, 0x3600_0000) {
+        let bit = word.bits(31, 1) << 5 | word.bits(19, 5);
+        (word.general(0)?, Right::Constant(1 << bit), true)
+    } else if word.is(0x7f80_001f, 0x7100_001f) {
+        let immediate = word.bits(10, 12) << (12 * word.bits(22, 1));
+        (word.register(5), Right::Constant(immediate.into()), false)
+    } else if word.is(0x7fe0_fc1f, 0x6b00_001f) {
+        (word.general(5)?, Right::Register(word.general(16)?), false)
+    } else {
+        return None;
+    };
+    Some(Comparison { left, right, masks, bits: if word.bit(31) { 64 } else { 32 } })
 }
 
 fn compute(word: Word, step: &mut Step) {

@@ -24,7 +24,7 @@ enum Place {
 }
 
 impl Place {
-    fn read(self, snapshot: &impl Snapshot) -> Option<u64> {
+    fn read(self, snapshot: &(impl Snapshot + ?Sized)) -> Option<u64> {
         match self {
             Self::Register(number) => snapshot.register(number),
             Self::Stack { offset, size } => {
@@ -44,7 +44,7 @@ pub struct Address {
 
 impl Address {
     /// Nothing if the sample lacks a register or a stack word that the address needs.
-    pub fn evaluate(&self, snapshot: &impl Snapshot) -> Option<u64> {
+    pub fn evaluate(&self, snapshot: &(impl Snapshot + ?Sized)) -> Option<u64> {
         self.terms.iter().try_fold(self.constant as u64, |sum, (place, extend, scale)| {
             let value = extend.apply(place.read(snapshot)?);
             Some(sum.wrapping_add(value.wrapping_mul(*scale as u64)))

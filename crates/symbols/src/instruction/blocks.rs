@@ -8,6 +8,7 @@ use super::step::{Flow, Pace, Step};
 
 /// A block is replayed for each sampled instruction in it, so long ones are cut.
 const LONGEST_BLOCK: usize = 256;
+const MOST_COMPUTED_JUMPS: usize = 4;
 
 pub(super) struct Block {
     pub(super) steps: Range<usize>,
@@ -28,9 +29,11 @@ pub(super) fn split(steps: &[Step], end: u64, table_targets: &[u64]) -> Vec<Bloc
         Flow::Branch(address) | Flow::Jump(address) => Some((address, step_at(address)?)),
         _ => None,
     };
-    let mut open: Vec<usize> = table_targets.iter().filter_map(|to| step_at(*to)).collect();
-    open.push(0);
-    let mut starts = open.clone();
+    let mut cases: Vec<usize> = table_targets.iter().filter_map(|to| step_at(*to)).collect();
+    cases.sort_unstable();
+    cases.dedup();
+    let mut open = vec![0];
+    let mut starts = [&open[..], &cases].concat();
     let mut last_cut = 0;
     for (index, step) in steps.iter().enumerate() {
         if let Some((address, to)) = target(step) {
@@ -62,8 +65,23 @@ pub(super) fn split(steps: &[Step], end: u64, table_targets: &[u64]) -> Vec<Bloc
             blocks[to].predecessors.push(from);
         }
     }
+    link_cases(&mut blocks, steps, &cases);
     link_falls(&mut blocks, steps);
     blocks
+}
+
+/// Lets every computed jump lead to every case or, if there are many jumps, opens the cases.
+fn link_cases(blocks: &mut [Block], steps: &[Step], cases: &[usize]) {
+    let jumps =
+        (0..blocks.len()).filter(|from| steps[blocks[*from].steps.end - 1].flow == Flow::Computed);
+    let jumps: Vec<usize> = jumps.collect();
+    for case in cases {
+        let block = &mut blocks[containing(blocks, *case)];
+        match jumps.len() {
+            ..=MOST_COMPUTED_JUMPS => block.predecessors.extend_from_slice(&jumps),
+            _ => block.open = true,
+        }
+    }
 }
 
 /// Adds the edges from each block to the next, and opens the blocks that nothing leads to.

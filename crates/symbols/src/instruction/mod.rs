@@ -18,8 +18,10 @@
 mod aarch64;
 mod address;
 mod blocks;
+mod branch;
 mod form;
 mod origin;
+mod path;
 mod site;
 mod step;
 #[cfg(test)]

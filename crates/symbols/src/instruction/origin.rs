@@ -3,13 +3,17 @@
 use std::cmp::Reverse;
 
 use super::Function;
+use super::address::{Places, Snapshot};
 use super::form::{Form, Meaning};
-use super::step::{Flow, Register, Value};
+use super::step::{Flow, Register, Step, Value};
 use crate::{ElfAddress, Field, Object, Place};
 
 /// As in `a->b->c->d`.
 const MOST_LOADS: usize = 3;
 const MOST_PLACES: usize = 16;
+
+/// Where a function's result is, on both architectures.
+const RESULT: Register = 0;
 
 /// How an address lies beyond a pointer.
 #[derive(Clone, Copy)]
@@ -17,25 +21,25 @@ struct Beyond {
     offset: i64,
     /// Something else that varies is added too.
     indexed: bool,
+    /// What that came to, if a sample shows it.
+    index: Option<i64>,
 }
 
 impl Beyond {
-    fn of(address: &Form, pointer: &Form) -> Option<Self> {
-        let is_pointer = pointer.terms.iter().any(|(_, scale)| *scale == 1);
-        let is_part = pointer.terms.iter().all(|term| address.terms.contains(term));
-        (is_pointer && is_part).then(|| Self {
-            offset: address.constant.wrapping_sub(pointer.constant),
-            indexed: address.terms.len() > pointer.terms.len(),
-        })
-    }
-
     fn index(self, place: Place) -> Place {
-        if self.indexed { place.indexed(None) } else { place }
+        if self.indexed { place.indexed(self.index) } else { place }
     }
 
-    fn through(self, pointer: &Place, object: &Object) -> Option<Place> {
-        Some(self.index(object.follow(pointer)?.offset(self.offset)))
+    fn onto(self, pointee: Place) -> Place {
+        self.index(pointee.offset(self.offset))
     }
+}
+
+/// What names are looked up in.
+struct Context<'a> {
+    object: &'a Object,
+    /// A sample in the function, and what its registers hold.
+    sample: Option<(Places, &'a dyn Snapshot)>,
 }
 
 /// An address that a function computes, at one of its instructions.
@@ -92,9 +96,20 @@ impl Function {
         Some((Target { step, address }, self.steps[step].callee.map(ElfAddress)))
     }
 
-    /// What `object`'s debug information calls the target.
-    pub fn name(&mut self, object: &Object, target: &Target) -> Names {
-        let places = self.places_of(object, target, MOST_LOADS);
+    /// What `object`'s debug information calls the target. A `sample` that was taken near it, given
+    /// with its program counter, supplies the subscripts.
+    pub fn name(
+        &mut self,
+        object: &Object,
+        target: &Target,
+        sample: Option<(ElfAddress, &dyn Snapshot)>,
+    ) -> Names {
+        let sample = sample.and_then(|(pc, snapshot)| {
+            let at = self.step_at(pc.0)?;
+            let state = self.state_before(at);
+            Some((self.places(&state, at), snapshot))
+        });
+        let places = self.places_of(&Context { object, sample }, target, MOST_LOADS);
         Names {
             lasting: places.iter().find_map(|place| object.field(place)),
             local: places.iter().find_map(|place| object.local_field(place)),
@@ -105,32 +120,61 @@ impl Function {
         Some(Target { step, address: self.address_of(step, 0)? })
     }
 
-    /// The address from which a step loaded `register`, if that is what it did.
-    fn loaded_from(&self, step: usize, register: Register) -> Option<Target> {
-        let mut assigns = self.steps[step].assigns.iter();
-        assigns.find(|(to, value)| *to == register && matches!(value, Value::Loaded(_)))?;
-        self.target_of(step)
+    fn beyond(&self, context: &Context, address: &Form, pointer: &Form) -> Option<Beyond> {
+        let is_pointer = pointer.terms.iter().any(|(_, scale)| *scale == 1);
+        let is_part = pointer.terms.iter().all(|term| address.terms.contains(term));
+        let rest = (is_pointer && is_part).then(|| address.plus(pointer, -1))??;
+        let (offset, varying) = (rest.constant, Form { constant: 0, ..rest });
+        let index = context.sample.as_ref().and_then(|(places, snapshot)| {
+            places.express(&varying, &self.values.symbols)?.evaluate(*snapshot)
+        });
+        Some(Beyond {
+            offset,
+            indexed: !varying.terms.is_empty(),
+            index: index.map(|bytes| bytes as i64),
+        })
+    }
+
+    /// What the pointer that a step loaded into `register`, or that a call left there, points to.
+    fn pointees(
+        &mut self,
+        context: &Context,
+        (step, register): (usize, Register),
+        loads_left: usize,
+    ) -> Vec<Place> {
+        let Step { callee, assigns, .. } = &self.steps[step];
+        if let Some(callee) = callee.filter(|_| register == RESULT) {
+            return context.object.place_of_result(ElfAddress(callee)).into_iter().collect();
+        }
+        let loads =
+            assigns.iter().any(|(to, value)| *to == register && matches!(value, Value::Loaded(_)));
+        let Some(source) = self.target_of(step).filter(|_| loads && loads_left > 0) else {
+            return Vec::new();
+        };
+        let pointers = self.places_of(context, &source, loads_left - 1);
+        pointers.iter().filter_map(|pointer| context.object.follow(pointer)).collect()
     }
 
     /// Every description of the target that the debug information supports, best first.
-    fn places_of(&mut self, object: &Object, target: &Target, loads_left: usize) -> Vec<Place> {
-        let Target { step, address } = target.clone();
-        let mut found = self.through_variables(object, step, &address);
-        for &(symbol, _) in address.terms.iter().filter(|(_, scale)| *scale == 1) {
-            let Some(beyond) = Beyond::of(&address, &Form::of(symbol)) else { continue };
+    fn places_of(&mut self, context: &Context, target: &Target, loads_left: usize) -> Vec<Place> {
+        let (Target { step, address }, object) = (target, context.object);
+        let mut found = self.through_variables(context, *step, address);
+        for &(symbol, _) in &address.terms {
+            let Some(beyond) = self.beyond(context, address, &Form::of(symbol)) else { continue };
             match *self.values.symbols.meaning(symbol) {
                 Meaning::LoadBias => found.extend(global(object, beyond)),
-                Meaning::Result { step, register } if loads_left > 0 => {
-                    let Some(source) = self.loaded_from(step, register) else { continue };
-                    let pointers = self.places_of(object, &source, loads_left - 1);
-                    let pointees = pointers.iter().filter_map(|at| beyond.through(at, object));
-                    found.extend(pointees.map(|place| (beyond, place)));
+                Meaning::Result { step, register } => {
+                    let pointees = self.pointees(context, (step, register), loads_left);
+                    found.extend(pointees.into_iter().map(|place| (beyond, beyond.onto(place))));
                 }
                 _ => {}
             }
         }
         if address.terms.is_empty() {
-            found.extend(global(object, Beyond { offset: address.constant, indexed: false }));
+            found.extend(global(
+                object,
+                Beyond { offset: address.constant, indexed: false, index: None },
+            ));
         }
         // The pointer that starts furthest back is to the outermost type, which says the most.
         found.sort_by_key(|(beyond, _)| (beyond.indexed, Reverse(beyond.offset)));
@@ -140,25 +184,26 @@ impl Function {
     /// Descriptions that start from a register or a frame slot which holds the pointer.
     fn through_variables(
         &mut self,
-        object: &Object,
+        context: &Context,
         step: usize,
         address: &Form,
     ) -> Vec<(Beyond, Place)> {
+        let object = context.object;
         let state = self.state_before(step);
         let pc = ElfAddress(self.steps[step].address);
         let at =
             |register: u8, offset| object.place_at(pc, self.set.dwarf_number(register)?, offset);
         let in_registers = self.set.general_registers().filter_map(|register| {
-            let beyond = Beyond::of(address, &state.registers[usize::from(register)])?;
+            let beyond = self.beyond(context, address, &state.registers[usize::from(register)])?;
             Some((beyond, beyond.index(at(register, beyond.offset)?)))
         });
         let in_slots = state.slots.iter().filter(|slot| slot.size == 8).filter_map(|slot| {
-            let beyond = Beyond::of(address, &slot.value)?;
+            let beyond = self.beyond(context, address, &slot.value)?;
             let bases = [self.set.frame_pointer(), self.set.stack_pointer()];
             let variable = bases.into_iter().find_map(|base| {
                 at(base, slot.address.distance_from(&state.registers[usize::from(base)])?)
             })?;
-            Some((beyond, beyond.through(&variable, object)?))
+            Some((beyond, beyond.onto(object.follow(&variable)?)))
         });
         in_registers.chain(in_slots).collect()
     }

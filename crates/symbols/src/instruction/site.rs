@@ -1,21 +1,17 @@
 //! What a sample at one instruction says about memory.
 
-use std::ops::Range;
-
-use super::address::{Address, Places};
-use super::blocks;
+use super::address::{Address, Places, Snapshot};
+use super::branch::Edge;
 use super::form::{Form, Meaning};
-use super::step::{Flow, Operand, Pace, Step, Value};
-use super::{Direction, Function};
+use super::step::{Operand, Pace};
+use super::values::State;
+use super::{Direction, Function, blocks};
 use crate::ElfAddress;
 
 /// A store leaves the pipeline before it completes, and loads retire in groups with what follows
 /// them, so a sample may land this many instructions after the access that it waited for.
 const SKID: usize = 4;
-/// How far from the sample, in instructions, an access still counts as being under way.
-const REACH: usize = 24;
 const MOST_ACCESSES: usize = 8;
-const LONGEST_POLLING_LOOP: usize = 12;
 
 /// Why a sample cannot be blamed on an access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,17 +49,28 @@ pub struct Access {
     pub offset: i64,
     /// The base is the thread pointer.
     pub thread_local: bool,
+    /// It is on only one of the paths to the sample: see [`Site::confirms`].
+    pub conditional: bool,
 }
 
 /// The accesses that a thread had just made, or was about to make, when it was sampled.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
-    /// Only accesses with no branch between them and the sample that could have avoided them.
+    /// No branch between one of them and the sample could have avoided it, unless it is conditional.
     pub accesses: Vec<Access>,
     /// The index of the one that the thread was waiting for.
     pub blamed: Result<usize, Refusal>,
     /// The sample is in a loop that only waits for memory to change.
     pub polls: bool,
+    /// The ways here that avoid the conditional accesses.
+    bypasses: Vec<Edge>,
+}
+
+impl Site {
+    /// Whether the sample shows that the access was made.
+    pub fn confirms(&self, access: &Access, snapshot: &impl Snapshot) -> bool {
+        !access.conditional || self.bypasses.iter().all(|edge| edge.is_ruled_out(snapshot))
+    }
 }
 
 /// An operand on the path through the sample.
@@ -79,78 +86,55 @@ impl Function {
     /// What a sample with its program counter at `pc` says.
     pub fn site(&mut self, pc: ElfAddress) -> Site {
         let Some(at) = self.step_at(pc.0) else {
-            return Site {
-                accesses: Vec::new(),
-                blamed: Err(Refusal::NoInstruction),
-                polls: false,
-            };
+            let (accesses, bypasses) = Default::default();
+            return Site { accesses, blamed: Err(Refusal::NoInstruction), polls: false, bypasses };
         };
-        let (behind, ahead) = if self.steps[at].pace == Pace::Repeats {
-            (vec![at], Vec::new())
-        } else {
-            (self.path_to(at), self.path_from(at))
+        let (mut behind, ahead) = match self.steps[at].pace {
+            Pace::Repeats => (vec![at], Vec::new()),
+            _ => (self.path_to(at), self.path_from(at)),
         };
+        let state = self.state_before(at);
+        let places = self.places(&state, at);
+        let (mut bypasses, mut places_behind) = (Vec::new(), None);
+        if let Some((from, edges)) = self.join(at).filter(|_| behind.is_empty()) {
+            let end = self.blocks[from].steps.end;
+            let state = self.values.before(end, &self.steps, from, &self.blocks[from]);
+            (behind, bypasses) = (self.path_back(from, end), edges);
+            places_behind = Some(self.places(&state, at));
+        }
         let blamed = self.blame(&behind);
-        let mut candidates: Vec<Candidate> =
-            self.operands(&behind, true).chain(self.operands(&ahead, false)).collect();
-        candidates.sort_by_key(|candidate| {
-            let other = !candidate.done || Ok((candidate.step, candidate.operand)) != blamed;
-            (other, self.is_local(self.operand(candidate)), candidate.distance)
-        });
-        let places = self.places(at);
         let mut accesses: Vec<Access> = Vec::new();
-        for candidate in &candidates {
-            if accesses.len() < MOST_ACCESSES {
-                let access = self.access(candidate, at, &places);
-                accesses.extend(access.filter(|access| !accesses.contains(access)));
+        for candidate in self.candidates(&behind, &ahead, blamed.ok()) {
+            let own_places = places_behind.as_ref().filter(|_| candidate.done);
+            let access = self.access(&candidate, at, own_places.unwrap_or(&places));
+            let access =
+                access.map(|access| Access { conditional: own_places.is_some(), ..access });
+            accesses.extend(access.filter(|access| !accesses.contains(access)));
+            if accesses.len() == MOST_ACCESSES {
+                break;
             }
         }
         let blamed = blamed.and_then(|(step, _)| {
             let made_there = |access: &Access| access.instruction.0 == self.steps[step].address;
             accesses.iter().position(made_there).ok_or(Refusal::NoAccess)
         });
-        Site { accesses, blamed, polls: self.polls(at) }
+        Site { accesses, blamed, polls: self.polls(at), bypasses }
     }
 
-    /// The steps that must have run just before `at`, latest first.
-    fn path_to(&self, at: usize) -> Vec<usize> {
-        let mut index = blocks::containing(&self.blocks, at);
-        let mut range = self.blocks[index].steps.start..at;
-        let mut path = Vec::new();
-        let mut looped = false;
-        while path.len() < REACH {
-            if let Some(step) = range.next_back() {
-                if !self.is_brief(step) {
-                    break;
-                }
-                path.push(step);
-                continue;
-            }
-            let block = &self.blocks[index];
-            // A block that repeats itself makes the same accesses whichever way it was entered.
-            let repeats = block.predecessors.contains(&index) && block.steps.contains(&at);
-            range = match block.predecessors[..] {
-                _ if looped => break,
-                _ if repeats => at..block.steps.end,
-                [only] if !block.open => {
-                    index = only;
-                    self.blocks[only].steps.clone()
-                }
-                _ => break,
-            };
-            looped = repeats;
-        }
-        path
-    }
-
-    /// The steps that must run next, from `at` itself.
-    fn path_from(&self, at: usize) -> Vec<usize> {
-        let end = self.blocks[blocks::containing(&self.blocks, at)].steps.end;
-        (at..end).take(REACH).take_while(|step| self.is_brief(*step)).collect()
-    }
-
-    fn is_brief(&self, step: usize) -> bool {
-        self.steps[step].flow != Flow::Call && self.steps[step].pace != Pace::Repeats
+    /// The blamed operand, then those outside the frame, then the rest; the nearer first.
+    fn candidates(
+        &self,
+        behind: &[usize],
+        ahead: &[usize],
+        blamed: Option<(usize, usize)>,
+    ) -> Vec<Candidate> {
+        let mut candidates: Vec<Candidate> =
+            self.operands(behind, true).chain(self.operands(ahead, false)).collect();
+        candidates.sort_by_key(|candidate| {
+            let other = !candidate.done || Some((candidate.step, candidate.operand)) != blamed;
+            (other, self.is_local(self.operand(candidate)), candidate.distance)
+        });
+        candidates
     }
 
     fn operands(&self, path: &[usize], done: bool) -> impl Iterator<Item = Candidate> {
@@ -165,7 +149,7 @@ impl Function {
     }
 
     /// Spills and locals nearly always hit the cache, so any other access is the likelier wait.
-    fn is_local(&self, operand: &Operand) -> bool {
+    pub(super) fn is_local(&self, operand: &Operand) -> bool {
         self.values.in_frame(operand) && !operand.atomic
     }
 
@@ -182,11 +166,10 @@ impl Function {
         }
     }
 
-    fn places(&mut self, at: usize) -> Places {
-        let state = self.state_before(at);
+    pub(super) fn places(&mut self, state: &State, at: usize) -> Places {
         let bias = self.values.symbols.form(Meaning::LoadBias);
         let program_counter = Form { constant: self.steps[at].address as i64, ..bias };
-        Places::new(self.set, &state, program_counter)
+        Places::new(self.set, state, program_counter)
     }
 
     fn access(&mut self, candidate: &Candidate, at: usize, places: &Places) -> Option<Access> {
@@ -195,17 +178,13 @@ impl Function {
         let base = *self.bases.entry(form.terms.clone()).or_insert(next);
         let symbols = &self.values.symbols;
         let operand = self.operand(candidate);
-        let block = blocks::containing(&self.blocks, at);
+        let block = &self.blocks[blocks::containing(&self.blocks, at)].steps;
         // Reached round a loop, an access with a moving address belongs to another iteration.
-        let round_the_loop = candidate.done
-            && (at..self.blocks[block].steps.end).contains(&candidate.step)
-            && self.steps[at].pace != Pace::Repeats;
-        let moving = form.terms.iter().any(|(symbol, _)| match symbols.meaning(*symbol) {
-            Meaning::Entry { block: entered, .. } => *entered == block,
-            Meaning::Result { step, .. } => self.blocks[block].steps.contains(step),
-            _ => false,
-        });
-        let address = places.express(&form, symbols).filter(|_| !(round_the_loop && moving));
+        let stale = candidate.done
+            && (at..block.end).contains(&candidate.step)
+            && self.steps[at].pace != Pace::Repeats
+            && self.varies_within(&form, block);
+        let address = places.express(&form, symbols).filter(|_| !stale);
         Some(Access {
             instruction: ElfAddress(self.steps[candidate.step].address),
             size: operand.size,
@@ -216,37 +195,7 @@ impl Function {
             base,
             offset: form.constant,
             thread_local: symbols.offset_from(&Meaning::ThreadPointer, &form).is_some(),
+            conditional: false,
         })
     }
-
-    fn polls(&self, at: usize) -> bool {
-        self.short_loop_around(at).is_some_and(|range| {
-            let steps = &self.steps[range];
-            let operands = || steps.iter().flat_map(|step| &step.operands);
-            let pauses = steps.iter().any(|step| step.pace == Pace::Pause);
-            let writes = operands().any(|operand| operand.direction.writes());
-            let works = writes || steps.iter().any(|step| step.flow == Flow::Call || counts(step));
-            operands().any(|operand| !self.is_local(operand)) && (pauses || !works)
-        })
-    }
-
-    fn short_loop_around(&self, at: usize) -> Option<Range<usize>> {
-        let mut later = self.steps.iter().enumerate().skip(at).take(LONGEST_POLLING_LOOP);
-        later.find_map(|(end, step)| {
-            let (Flow::Branch(target) | Flow::Jump(target)) = step.flow else { return None };
-            let start = self.step_at(target)?;
-            (start <= at && end - start < LONGEST_POLLING_LOOP).then_some(start..end + 1)
-        })
-    }
-}
-
-/// Whether the step adds something to a register, as a loop that makes progress does.
-fn counts(step: &Step) -> bool {
-    step.assigns.iter().any(|(register, value)| match value {
-        Value::Sum(sum, _) => {
-            sum.registers().any(|source| source == *register)
-                && (sum.constant != 0 || sum.terms.len() > 1)
-        }
-        Value::Loaded(_) => false,
-    })
 }

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Direction;
+use super::branch::{Comparison, Test};
 
 /// A general register, by perf's number for it.
 pub(super) type Register = u8;
@@ -63,13 +64,6 @@ impl Sum {
 
     pub(super) fn plus_register(self, register: Register, scale: i64) -> Self {
         self.plus(Input::Register(register, Extend::Whole), scale)
-    }
-
-    pub(super) fn registers(&self) -> impl Iterator<Item = Register> {
-        self.terms.iter().filter_map(|(input, _)| match input {
-            Input::Register(register, _) => Some(*register),
-            _ => None,
-        })
     }
 
     /// The register that the sum starts from, if it does.
@@ -135,6 +129,9 @@ pub(super) struct Step {
     pub(super) flow: Flow,
     /// The target of a direct call.
     pub(super) callee: Option<u64>,
+    /// What a branch tests, and the result for which it is taken.
+    pub(super) condition: Option<(Test, bool)>,
+    pub(super) comparison: Option<Comparison>,
     pub(super) pace: Pace,
     pub(super) operands: SmallVec<[Operand; 1]>,
     /// Every register that may change, as a bit each.

@@ -14,6 +14,8 @@ const RDX: u8 = 3;
 const RSI: u8 = 4;
 const RDI: u8 = 5;
 const RSP: u8 = 7;
+const FLAGS: u8 = 9;
+const ZERO_AND_PARITY: u64 = 0x44;
 
 struct Listing {
     function: Function,
@@ -66,13 +68,18 @@ impl Listing {
     /// The access blamed for a sample at `line`.
     fn blamed(&mut self, line: usize, registers: &[(u8, u64)]) -> Result<Found, Refusal> {
         let site = self.site(line);
-        Ok(found(&site.accesses[site.blamed?], &self.thread(line, registers)))
+        let (access, thread) = (&site.accesses[site.blamed?], self.thread(line, registers));
+        site.confirms(access, &thread).then(|| found(access, &thread)).ok_or(Refusal::UnknownPath)
     }
 
     fn outside_the_frame(&mut self, line: usize, registers: &[(u8, u64)]) -> Vec<Found> {
         let thread = self.thread(line, registers);
-        let accesses = self.site(line).accesses.into_iter().filter(|access| !access.in_frame);
-        accesses.map(|access| found(&access, &thread)).collect()
+        let site = self.site(line);
+        let accesses = site
+            .accesses
+            .iter()
+            .filter(|access| !access.in_frame && site.confirms(access, &thread));
+        accesses.map(|access| found(access, &thread)).collect()
     }
 }
 
@@ -190,10 +197,41 @@ fn what_a_branch_may_have_skipped_is_not_blamed() {
         48ff07                 inc qword [rdi]
         8b0e                   mov ecx, [rsi]
         c3                     ret");
-    let registers = [(RDI, 0x4000), (RSI, 0x5000)];
+    let registers = [(RDI, 0x4000), (RSI, 0x5000), (RAX, 0), (FLAGS, ZERO_AND_PARITY)];
     assert_eq!(code.blamed(3, &registers), Err(Refusal::UnknownPath));
     assert_eq!(code.outside_the_frame(3, &registers), [(Some(0x5000), 4, Read)]);
     assert_eq!(code.outside_the_frame(1, &registers), []);
+}
+
+#[test]
+fn a_sample_that_contradicts_the_branch_came_the_other_way() {
+    let added = Ok((Some(0x4000), 8, Modify));
+    let mut by_flags = x86("
+        833e00                 cmp dword [rsi], 0
+        7404                   je #3
+        f048ff07               lock inc qword [rdi]
+        c3                     ret");
+    assert_eq!(by_flags.blamed(3, &[(RDI, 0x4000), (FLAGS, 0)]), added);
+    assert_eq!(by_flags.blamed(3, &[(FLAGS, ZERO_AND_PARITY)]), Err(Refusal::UnknownPath));
+
+    let mut by_registers = x86("
+        80f9fd                 cmp cl, -3
+        7f04                   jg #3
+        f048ff07               lock inc qword [rdi]
+        c3                     ret");
+    assert_eq!(by_registers.blamed(3, &[(RDI, 0x4000), (RCX, 0x1f0), (FLAGS, 0)]), added);
+    // 5 - (-3) borrows, and leaves 8.
+    assert_eq!(by_registers.blamed(3, &[(RCX, 5), (FLAGS, 1)]), Err(Refusal::UnknownPath));
+
+    let mut code = arm("
+        37180082               tbnz w2, #3, #4
+        f100287f               cmp x3, #10
+        54000048               b.hi #4
+        f821001f               stadd x1, [x0]
+        d65f03c0               ret");
+    assert_eq!(code.blamed(4, &[(0, 0x4000), (2, 7), (3, 10)]), added);
+    assert_eq!(code.blamed(4, &[(2, 8), (3, 10)]), Err(Refusal::UnknownPath));
+    assert_eq!(code.blamed(4, &[(2, 7), (3, 11)]), Err(Refusal::UnknownPath));
 }
 
 #[test]
@@ -272,6 +310,20 @@ fn polling_is_told_from_working() {
         75f8                   jne #0
         c3                     ret");
     assert!(!summing.site(1).polls);
+    let mut walking = x86("
+        90                     nop
+        488b3f                 mov rdi, [rdi]
+        4885ff                 test rdi, rdi
+        75f8                   jne #1
+        c3                     ret");
+    assert!(!walking.site(2).polls);
+    let mut bounded = x86("
+        3937                   cmp [rdi], esi
+        7404                   je #4
+        ffc9                   dec ecx
+        75f8                   jne #0
+        c3                     ret");
+    assert!(bounded.site(1).polls);
 }
 
 #[test]

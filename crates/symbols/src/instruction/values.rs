@@ -5,6 +5,7 @@
 
 use std::array;
 
+use hashbrown::HashSet;
 use smallvec::SmallVec;
 
 use super::blocks::Block;
@@ -40,6 +41,8 @@ pub(super) struct Values {
     pub(super) symbols: Symbols,
     /// The registers that address the stack frame, as a bit each.
     frame_registers: u64,
+    /// The frame addresses that the function takes, and so may hand to others.
+    escaped: HashSet<Form>,
     /// The state at the end of each block. Empty where every block is taken alone.
     exits: Vec<Option<State>>,
 }
@@ -49,6 +52,7 @@ impl Values {
         let mut values = Self {
             symbols: Symbols::default(),
             frame_registers: frame_registers(set, steps),
+            escaped: HashSet::new(),
             exits: Vec::new(),
         };
         if blocks.len() <= MOST_BLOCKS {
@@ -108,7 +112,22 @@ impl Values {
 
     /// Whether the operand is a local variable or a saved register, going by its base.
     pub(super) fn in_frame(&self, operand: &Operand) -> bool {
-        operand.address.base().is_some_and(|base| self.frame_registers >> base & 1 == 1)
+        operand.address.base().is_some_and(|base| self.is_frame_register(base))
+    }
+
+    fn is_frame_register(&self, register: Register) -> bool {
+        self.frame_registers >> register & 1 == 1
+    }
+
+    /// A callee may change any object whose address it was given, and objects' sizes are not known.
+    /// But a slot that holds an argument, or a pointer into what one points to, is taken for a spill.
+    fn outlives_calls(&self, slot: &Slot) -> bool {
+        let [(symbol, 1)] = slot.value.terms[..] else { return false };
+        let is_argument = matches!(
+            *self.symbols.meaning(symbol),
+            Meaning::Entry { block: 0, register } if !self.is_frame_register(register)
+        );
+        is_argument && !self.escaped.contains(&slot.address)
     }
 
     /// Applies one step.
@@ -123,6 +142,12 @@ impl Values {
                 Value::Sum(sum, extend) => (self.sum(state, sum), extend),
                 Value::Loaded(extend) => (first.map(|from| self.load(state, from, own)), extend),
             };
+            if let Value::Sum(sum, _) = value
+                && sum.base().is_some_and(|base| self.is_frame_register(base))
+                && !self.is_frame_register(*register)
+            {
+                self.escaped.extend(form.clone());
+            }
             results.extend(form.map(|form| (*register, self.symbols.extend(*extend, form))));
         }
         for (operand, address) in step.operands.iter().zip(&addresses) {
@@ -131,7 +156,7 @@ impl Values {
             }
         }
         if step.flow == Flow::Call || step.pace == Pace::Repeats {
-            state.slots.clear();
+            state.slots.retain(|slot| self.outlives_calls(slot));
         }
         for register in (0..REGISTERS as Register).filter(|bit| step.clobbers >> bit & 1 == 1) {
             let known = results.iter().find(|(assigned, _)| *assigned == register);

@@ -1,11 +1,12 @@
 //! Lifts x86-64 instructions into steps.
 
 use iced_x86::{
-    CodeSize, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
-    OpAccess, OpKind, Register as Iced, UsedMemory,
+    CodeSize, ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction,
+    InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register as Iced, UsedMemory,
 };
 
 use super::Direction;
+use super::branch::{Comparison, Right, Test};
 use super::step::{Extend, Flow, Input, Operand, Pace, Register, Step, Sum, Value};
 
 pub(super) const FRAME_POINTER: Register = 6;
@@ -68,6 +69,8 @@ fn lift_one(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> 
     let mut step = Step::at(instruction.ip());
     step.flow = flow(instruction);
     step.pace = pace(instruction);
+    step.condition = condition(instruction);
+    step.comparison = comparison(instruction);
     match step.flow {
         Flow::Call => {
             let callee = instruction.is_call_near().then(|| instruction.near_branch_target());
@@ -108,6 +111,36 @@ fn flow(instruction: &Instruction) -> Flow {
         _ if instruction.mnemonic() == Mnemonic::Int3 => Flow::Stop,
         _ => Flow::Call,
     }
+}
+
+fn condition(instruction: &Instruction) -> Option<(Test, bool)> {
+    use ConditionCode as C;
+    let code = instruction.is_jcc_short_or_near().then(|| instruction.condition_code())?;
+    let test = match code {
+        C::e | C::ne => Test::Equal,
+        C::b | C::ae => Test::Below,
+        C::be | C::a => Test::BelowOrEqual,
+        C::l | C::ge => Test::Less,
+        C::le | C::g => Test::LessOrEqual,
+        C::s | C::ns => Test::Negative,
+        _ => return None,
+    };
+    Some((test, matches!(code, C::e | C::b | C::be | C::l | C::le | C::s)))
+}
+
+fn comparison(instruction: &Instruction) -> Option<Comparison> {
+    let masks = match instruction.mnemonic() {
+        Mnemonic::Cmp => false,
+        Mnemonic::Test => true,
+        _ => return None,
+    };
+    let low = |register| general(register).filter(|_| !(Iced::AH..=Iced::BH).contains(&register));
+    let right = match low(instruction.op1_register()) {
+        Some(register) => Right::Register(register),
+        None => Right::Constant(instruction.try_immediate(1).ok()?),
+    };
+    let left = instruction.op0_register();
+    Some(Comparison { left: low(left)?, right, masks, bits: left.size() as u8 * 8 })
 }
 
 fn pace(instruction: &Instruction) -> Pace {
