@@ -5,8 +5,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use hwtally_symbols::demangle;
 
-use super::callers::Callers;
 use super::line::{Contended, Rival, Row, RowKey};
+use super::surroundings::{RowId, Surroundings};
 use super::{Access, Code, DataNames, Frame, Line, Stack};
 use crate::symbols::Symbols;
 use crate::timeline::{Location, ObjectKind};
@@ -21,7 +21,7 @@ pub(super) struct Describer<'a> {
     symbols: &'a Symbols<'a>,
     line_size: u64,
     source_lines: bool,
-    callers: Callers,
+    surroundings: HashMap<RowId, Surroundings>,
     names: DataNames<'a>,
     code: HashMap<Location, Arc<Code>>,
 }
@@ -31,10 +31,10 @@ impl<'a> Describer<'a> {
         symbols: &'a Symbols<'a>,
         line_size: u64,
         source_lines: bool,
-        callers: Callers,
+        surroundings: HashMap<RowId, Surroundings>,
     ) -> Self {
         let (names, code) = (DataNames::new(symbols), HashMap::new());
-        Self { symbols, line_size, source_lines, callers, names, code }
+        Self { symbols, line_size, source_lines, surroundings, names, code }
     }
 
     pub(super) fn line(&mut self, line: Contended, share: f64) -> Option<Line> {
@@ -65,10 +65,15 @@ impl<'a> Describer<'a> {
 
     fn access(&mut self, line: usize, key: RowKey, row: &Row) -> Access {
         let (recording, witness) = (self.symbols.recording(), row.witness);
-        let stacks = self.callers.remove(&(line, key)).unwrap_or_default();
+        let around = self.surroundings.remove(&(line, key)).unwrap_or_default();
+        let stacks = around.commonest_callers();
         let calls = stacks.first().map_or(&[][..], |(calls, _)| calls);
         let global = self.names.global(witness.space, witness.moment, witness.address);
-        let field = global.or_else(|| witness.exact.then(|| self.names.member(key.code, calls))?);
+        let field = global.or_else(|| match &around.captured {
+            _ if !witness.exact => None,
+            Some(sample) => self.names.element(key.code, calls, sample),
+            None => self.names.member(key.code, calls),
+        });
         let stacks = stacks.iter().map(|(calls, samples)| Stack {
             samples: *samples,
             callers: calls.iter().map(|call| self.code(*call)).collect(),

@@ -141,6 +141,12 @@ impl Relation {
         let apart = candidates.into_iter().flatten().max_by_key(|support| support.samples);
         Self { apart: apart.unwrap_or_default(), together }
     }
+
+    /// For a line that a lock guards: if its shared bytes are busy, the others cost nothing more.
+    pub(super) fn under_lock(self) -> Self {
+        let busy = self.together.samples * NEGLIGIBLE > self.apart.samples;
+        Self { apart: if busy { Support::default() } else { self.apart }, ..self }
+    }
 }
 
 /// One thread writes bytes that the other never touches, and so disturbs the other's.
@@ -157,7 +163,9 @@ fn bystander(sides: [&Footprint; 2], contested: Bytes, limit: f64) -> Option<Sup
         let comes_anyway = victim.samples_on(contested) * NEGLIGIBLE > victim.samples();
         let mut bytes = [if comes_anyway { own[1 - writer] } else { victim.outside(contested) }; 2];
         bytes[writer] = own[writer] & sides[writer].written();
-        Support::of(sides, bytes)
+        let support = Support::of(sides, bytes);
+        let writes = sides[writer].on(bytes[writer]).map(|field| field.writes).sum();
+        Support { samples: support.samples.min(writes), ..support }
     });
     supports.into_iter().max_by_key(|support| support.samples)
 }
@@ -258,6 +266,11 @@ mod tests {
         assert_eq!(verdict(&[(0, 50, WRITE)], &[(8, 50, WRITE)]), Verdict::FalseSharing);
         assert_eq!(verdict(&[(0, 5000, WRITE)], &[(56, 9, READ)]), Verdict::FalseSharing);
         assert_eq!(verdict(&[(0, 50, READ)], &[(8, 50, READ)]), Verdict::Unknown);
+    }
+
+    #[test]
+    fn a_field_that_is_seldom_written_disturbs_nobody() {
+        assert_eq!(verdict(&[(0, 500, READ), (0, 1, WRITE)], &[(8, 500, READ)]), Verdict::Unknown);
     }
 
     #[test]

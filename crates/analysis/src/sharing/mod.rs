@@ -3,7 +3,6 @@
 //! Hardware samples say which accesses another core's cache served. Timer samples do not, so there
 //! the addresses come from the sampled instructions, and the contention from their timing.
 
-mod callers;
 mod describe;
 mod footprint;
 mod functions;
@@ -12,6 +11,7 @@ mod inferred;
 mod line;
 mod names;
 mod result;
+mod surroundings;
 mod wording;
 
 use std::cmp::Reverse;
@@ -26,10 +26,10 @@ pub use result::{
 };
 pub use wording::percent;
 
-use self::callers::RowId;
 use self::describe::Describer;
 use self::hardware::Survey;
 use self::line::Contended;
+use self::surroundings::RowId;
 use crate::recording::Sample;
 use crate::symbols::Symbols;
 
@@ -185,8 +185,8 @@ impl Sharing {
             place <= options.most_lines || least.is_some_and(|least| transfers >= least)
         });
         let numbers = lines.iter().filter(|_| options.stacks).map(|line| line.number).collect();
-        let callers = callers::gather(symbols, &numbers, rows_of);
-        let mut describer = Describer::new(symbols, self.line_size, options.source_lines, callers);
+        let around = surroundings::gather(symbols, &numbers, rows_of);
+        let mut describer = Describer::new(symbols, self.line_size, options.source_lines, around);
         let described = lines.into_iter().filter_map(|line| {
             let share = share(&line);
             describer.line(line, share)

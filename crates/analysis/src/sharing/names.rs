@@ -1,10 +1,11 @@
 //! Names the data that an access is to.
 
 use hashbrown::HashMap;
-use hwtally_symbols::instruction::{Argument, Names};
+use hwtally_symbols::instruction::{Argument, Names, Snapshot};
 use hwtally_symbols::{ElfAddress, Field};
 
 use super::functions::Functions;
+use super::surroundings::Captured;
 use crate::symbols::Symbols;
 use crate::timeline::{Location, SpaceId};
 
@@ -51,16 +52,32 @@ impl<'a> DataNames<'a> {
         if let Some(known) = self.by_code.get(&path) {
             return known.clone();
         }
-        let found = self.trace(&path);
+        let found = self.trace(&path, None);
         self.by_code.insert(path, found.clone());
         found
     }
 
+    /// As [`member`](Self::member), with the subscripts that one sample of the access shows.
+    pub(super) fn element(
+        &mut self,
+        instruction: Location,
+        callers: &[Location],
+        sample: &Captured,
+    ) -> Option<Field> {
+        let path = [&[instruction], &callers[..callers.len().min(MOST_CALLERS)]].concat();
+        let (_, pc) = self.symbols.elf_address(sample.code)?;
+        self.trace(&path, Some((pc, sample)))
+    }
+
     /// The outermost caller that knows the pointer knows the most about what it is part of.
-    fn trace(&mut self, path: &[Location]) -> Option<Field> {
+    fn trace(
+        &mut self,
+        path: &[Location],
+        sample: Option<(ElfAddress, &dyn Snapshot)>,
+    ) -> Option<Field> {
         let (function, elf, pc) = self.functions.at(path[0])?;
         let target = function.target_at(pc)?;
-        let mut names = function.name(elf, &target);
+        let mut names = function.name(elf, &target, sample);
         let mut argument = function.as_argument(&target);
         for pair in path.windows(2) {
             let traced = argument.and_then(|passed| self.in_caller(pair[1], pair[0], passed));
@@ -92,6 +109,6 @@ impl<'a> DataNames<'a> {
             Some(called) => is_stub(called),
             None => true,
         };
-        direct.then(|| (function.name(elf, &target), function.as_argument(&target)))
+        direct.then(|| (function.name(elf, &target, None), function.as_argument(&target)))
     }
 }

@@ -68,7 +68,8 @@ pub struct Timed {
 impl Timed {
     /// The mean latency, if there is any.
     pub fn mean(self) -> Option<u64> {
-        self.cycles.checked_div(self.samples).filter(|_| self.cycles > 0)
+        let rounded = self.cycles.saturating_add(self.samples / 2).checked_div(self.samples);
+        rounded.filter(|_| self.cycles > 0)
     }
 
     pub(super) fn add(&mut self, other: Self) {

@@ -2,6 +2,8 @@
 //!
 //! The text holds names from the recording and its binaries as they are: escape it for its medium.
 
+use hashbrown::HashSet;
+
 use super::{Access, Basis, Code, Frame, Line, Sharing, Source, Verdict};
 
 /// A fraction as `41%`, `2.5%` or `0.03%`.
@@ -78,23 +80,32 @@ impl Sharing {
         let same_name = one.data == other.data;
         let (first, second) = (one.subject(same_name), other.subject(same_name));
         let both = format!("{first} ({}) and {second} ({})", one.user(), other.user());
+        let shared = match crowd(line) {
+            ..=2 => shared,
+            threads => format!("{shared}, which {threads} threads wait for"),
+        };
         match line.verdict {
             Verdict::FalseSharing => {
                 format!("{both} share {shared}; {cost}. Put them on separate lines.")
             }
             Verdict::Mixed => format!(
-                "{both} share {shared}, in which the threads also use the same bytes; {cost}. \
-                 Separate lines would save part of that."
+                "{both} share {shared}; {cost}. Separate lines would save part of that, but the \
+                 threads also use some of the same bytes."
             ),
             Verdict::TrueSharing | Verdict::Unknown => format!(
-                "two threads ({}; {}) both use {} in {shared}; {cost}. Padding will not help: \
+                "{} is used by both {} and {}, in {shared}; {cost}. Padding will not help: \
                  give each thread its own copy, or touch it less often.",
-                one.user(),
-                other.user(),
                 one.subject(false),
+                format_args!("thread {} ({})", one.tid as i32, one.place()),
+                format_args!("thread {} ({})", other.tid as i32, other.place()),
             ),
         }
     }
+}
+
+fn crowd(line: &Line) -> usize {
+    let waiting = line.accesses.iter().filter(|access| access.counts.waits.samples > 0);
+    waiting.map(|access| access.tid).collect::<HashSet<u32>>().len()
 }
 
 fn doubt(line: &Line) -> &'static str {

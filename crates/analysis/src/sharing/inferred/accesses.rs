@@ -159,7 +159,8 @@ impl<'a> Inference<'a> {
         for (index, access) in accesses.iter().enumerate().filter(|(_, access)| !access.in_frame) {
             let repeated =
                 accesses[..index].iter().any(|a| a.base == access.base && a.address.is_some());
-            if let Some(address) = evaluate(access, &thread).filter(|_| !repeated) {
+            let counts = !repeated && known.site.confirms(access, &thread);
+            if let Some(address) = evaluate(access, &thread).filter(|_| counts) {
                 let pointer = (sample.space, sample.task.tid, known.function, access.base);
                 note(seen, pointer, Some((address.wrapping_sub(access.offset as u64), 1)));
             }
@@ -184,18 +185,20 @@ impl<'a> Inference<'a> {
             Refusal::NoInstruction => Unaddressed::NoCode,
         })?;
         self.touch(sample, (known, location, &thread), index).ok_or_else(|| {
-            match known.site.accesses[index].thread_local {
-                true => Unaddressed::ThreadLocal,
-                false => Unaddressed::Overwritten,
+            match &known.site.accesses[index] {
+                access if !known.site.confirms(access, &thread) => Unaddressed::UnknownPath,
+                access if access.thread_local => Unaddressed::ThreadLocal,
+                _ => Unaddressed::Overwritten,
             }
         })
     }
 
     /// The blamed access and its offset from the thread pointer, if it is to a thread-local.
     pub fn blamed_thread_local(&self, sample: &Sample) -> Option<(Direction, i64)> {
-        let site = &self.known(sample).ok()?.0.site;
+        let (Known { site, .. }, _, thread) = self.known(sample).ok()?;
         let access = &site.accesses[site.blamed.ok()?];
-        access.thread_local.then_some((access.direction, access.offset))
+        (access.thread_local && site.confirms(access, &thread))
+            .then_some((access.direction, access.offset))
     }
 
     /// Whether the sample is in a loop that only waits for memory to change.
@@ -210,6 +213,7 @@ impl<'a> Inference<'a> {
         index: usize,
     ) -> Option<Touch> {
         let access = &known.site.accesses[index];
+        known.site.confirms(access, thread).then_some(())?;
         let address = evaluate(access, thread).or_else(|| {
             let pointer = (sample.space, sample.task.tid, known.function, access.base);
             let (value, sightings) = (*self.pointers.get(&pointer)?)?;

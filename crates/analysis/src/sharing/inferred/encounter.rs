@@ -6,7 +6,7 @@
 //! which chance predicts enough to tell, so busy lines are judged at the sampling period and quiet
 //! ones over a longer time.
 
-use crate::sharing::footprint::Footprint;
+use crate::sharing::footprint::{Footprint, Relation};
 
 /// The windows, in sampling periods.
 const WINDOWS: [u64; 6] = [1, 2, 4, 8, 16, 32];
@@ -32,6 +32,8 @@ const POLLING: f64 = 0.25;
 pub(super) struct Side {
     pub(super) footprint: Footprint,
     pub(super) samples: u64,
+    /// Those with an atomic write.
+    pub(super) atomics: u64,
     /// Those with a store that is not atomic.
     pub(super) plain_stores: u64,
     /// Those in a loop that polls.
@@ -101,6 +103,7 @@ impl Encounter {
         for (own, other) in self.sides.iter_mut().zip(&other.sides) {
             own.footprint.absorb(&other.footprint);
             own.samples += other.samples;
+            own.atomics += other.atomics;
             own.plain_stores += other.plain_stores;
             own.polls += other.polls;
         }
@@ -117,22 +120,35 @@ impl Encounter {
     }
 
     pub(super) fn outcome(&self, company: &Company) -> Outcome {
-        let present = |side: &Side| {
-            side.samples >= FEWEST
-                && (side.samples as f64 >= LEAST_PRESENCE * company.periods
+        let often = |samples: u64, side: &Side| {
+            samples >= FEWEST
+                && (samples as f64 >= LEAST_PRESENCE * company.periods
                     || side.plain_stores as f64 >= LEAST_PRESENCE_OF_STORES * company.periods)
         };
+        let busy = self.sides.iter().all(|side| often(side.samples, side))
+            && self.sides.iter().any(|side| often(side.atomics + side.plain_stores, side));
         let matters = self.samples() as f64 >= LEAST_SHARE * company.samples as f64;
         let ample = self.enclosed.iter().find(|tally| tally.predicted >= AMPLE);
         let fullest = self.enclosed.iter().max_by(|a, b| a.predicted.total_cmp(&b.predicted));
         let tally = ample.or(fullest).filter(|tally| tally.predicted >= BARELY_ENOUGH);
-        match tally.filter(|_| matters && self.sides.iter().all(present)) {
+        match tally.filter(|_| matters && busy) {
             _ if company.periods < FEWEST as f64 => Outcome::NeverTogether,
             None => Outcome::Seldom,
             Some(tally) if (tally.seen as f64) < FULFILLED * tally.predicted => Outcome::InTurns,
             Some(_) if self.may_wait_for_turns(company) => Outcome::InTurns,
             Some(_) => Outcome::Contend,
         }
+    }
+
+    /// Which bytes the two contend for. `tries` is the number of encounters that are being judged.
+    pub(super) fn relation(&self, tries: usize) -> Relation {
+        let footprints = self.sides.each_ref().map(|side| &side.footprint);
+        let relation = Relation::between(footprints, tries);
+        // Two threads can write the same bytes without atomics only under a lock. The line then
+        // moves once each time that the lock does, whatever else is in it.
+        let both_write = footprints[0].written() & footprints[1].written() != 0;
+        let guarded = both_write && self.sides.iter().all(|side| side.atomics == 0);
+        if guarded { relation.under_lock() } else { relation }
     }
 
     /// Turns that are shorter than the sampling period do not show in the timing. What shows is

@@ -11,7 +11,7 @@ use super::encounter::{Company, Encounter, FEWEST, Outcome, Side};
 use super::running::{Running, Together};
 use crate::IndexMap;
 use crate::sharing::Verdict;
-use crate::sharing::footprint::{Judgement, Relation};
+use crate::sharing::footprint::Judgement;
 use crate::timeline::Location;
 
 /// Each thread is compared with this many others on a line: those that start there next after it.
@@ -103,8 +103,10 @@ impl<'a> Trial<'a> {
         });
         let mut meetings: Vec<Meeting> = meetings.collect();
         let mut findings: Vec<Finding> = lines.iter().map(|_| Finding::default()).collect();
-        for meeting in meetings.iter().filter(|meeting| meeting.outcome == Outcome::Contend) {
-            findings[meeting.line].judgement.add(meeting.tids, relation(&meeting.encounter));
+        let contending = meetings.iter().filter(|meeting| meeting.outcome == Outcome::Contend);
+        let tries = contending.clone().count();
+        for meeting in contending {
+            findings[meeting.line].judgement.add(meeting.tids, meeting.encounter.relation(tries));
         }
         // Short-lived threads that take the same places in a line, one pair after another.
         let places = |meeting: &Meeting| {
@@ -127,16 +129,11 @@ impl<'a> Trial<'a> {
         let (together, _) = self.pairs.get(&ordered(tids))?;
         let company = self.company(tids);
         let [(one, one_times), (other, other_times)] = pair.map(|own| self.side(own, together));
-        let conflict = one.footprint.written() | other.footprint.written() != 0;
         let met = one.samples > 0 && other.samples > 0;
         let busy = pair.iter().all(|own| own.len() as u64 >= FEWEST);
         let times = [&one_times[..], &other_times[..]];
         let encounter = Encounter::new([one, other], times, self.period, company.periods);
-        let outcome = match encounter.outcome(&company) {
-            _ if !met && !busy => return None,
-            Outcome::Contend if !conflict => Outcome::InTurns,
-            outcome => outcome,
-        };
+        let outcome = (met || busy).then(|| encounter.outcome(&company))?;
         let code = pair
             .map(|own| own.iter().map(|visit| visit.touch.instruction).min().unwrap_or_default());
         Some(Meeting { line, tids, code, encounter, outcome })
@@ -149,8 +146,13 @@ impl<'a> Trial<'a> {
             times.push(time);
             side.samples += 1;
             side.polls += u64::from(sample[0].polls);
-            let plain_store = |visit: &Visit| visit.touch.direction.writes() && !visit.touch.atomic;
-            side.plain_stores += u64::from(sample.iter().any(plain_store));
+            let writes = |atomic| {
+                sample
+                    .iter()
+                    .any(|visit| visit.touch.direction.writes() && visit.touch.atomic == atomic)
+            };
+            side.atomics += u64::from(writes(true));
+            side.plain_stores += u64::from(writes(false));
             // One sample is one piece of evidence, though it may show a load and a store.
             for field in sample.chunk_by(|one, other| one.extent() == other.extent()) {
                 let writes = field.iter().any(|visit| visit.touch.direction.writes());
@@ -175,14 +177,14 @@ impl<'a> Trial<'a> {
         for mut members in pools.into_values().filter(|members| members.len() > 1) {
             let (encounter, company) = self.sum(&members);
             let mut judgement = Judgement::default();
-            judgement.add(members[0].tids, relation(&encounter));
+            judgement.add(members[0].tids, encounter.relation(1));
             if encounter.outcome(&company) != Outcome::Contend || !accept(judgement.verdict().0) {
                 continue;
             }
             members.retain(|member| member.encounter.sides.iter().all(|side| side.samples > 0));
             members.sort_by_key(|member| (member.line, Reverse(member.encounter.samples())));
             for same in members.chunk_by_mut(|one, other| one.line == other.line) {
-                findings[same[0].line].judgement.add(same[0].tids, relation(&encounter));
+                findings[same[0].line].judgement.add(same[0].tids, encounter.relation(1));
                 same.iter_mut().for_each(|member| member.outcome = Outcome::Contend);
             }
         }
@@ -210,10 +212,6 @@ impl<'a> Trial<'a> {
             pair.is_some_and(|(together, _)| together.clock(visit.moment).is_some())
         })
     }
-}
-
-fn relation(encounter: &Encounter) -> Relation {
-    Relation::between(encounter.sides.each_ref().map(|side| &side.footprint), 1)
 }
 
 impl Finding {

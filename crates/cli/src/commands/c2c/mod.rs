@@ -53,6 +53,8 @@ fn report(view: &View, input: &Input) -> anyhow::Result<bool> {
     let symbols = opened.symbols();
     let found = sharing::analyse(&symbols, view.options());
     let mut warnings = opened.warnings(&symbols);
+    // The report itself says where its samples came from.
+    warnings.retain(|warning| !warning.contains("memory source: "));
     warnings.extend(found.iter().flat_map(doubts));
     warnings.iter().for_each(output::warn);
     let sharing = found.map_err(|error| refusal(&opened.name, &error))?;

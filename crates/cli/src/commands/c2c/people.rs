@@ -217,9 +217,7 @@ fn write_accesses(out: &mut Output, sharing: &Sharing, rows: &[Row]) -> io::Resu
         (Column::Text("Data"), |row| row.busiest.data.clone()),
         (Column::Text("Thread"), threads),
         (Column::Text("CPUs"), |row| listed(&row.all(|access| &access.cpus))),
-        (Column::Text("Nodes"), |row| {
-            listed(&row.all(|access| &access.nodes)).filter(|_| row.counts.waits.samples > 0)
-        }),
+        (Column::Text("Nodes"), |row| listed(&row.all(|access| &access.nodes))),
         (Column::Number("Loads"), |row| nonzero(row.counts.loads.samples)),
         (Column::Number("Stores"), |row| nonzero(row.counts.stores)),
         (Column::Number(waits), |row| nonzero(row.counts.waits.samples)),
@@ -229,9 +227,10 @@ fn write_accesses(out: &mut Output, sharing: &Sharing, rows: &[Row]) -> io::Resu
         (Column::Number("Cycles"), |row| row.counts.waits.mean().map(grouped)),
         (Column::Text("Code"), |row| Some(row.busiest.place())),
     ];
-    let inferred = sharing.source == Source::Inferred;
+    let beyond_first_node =
+        rows.iter().any(|row| row.all(|access| &access.nodes).iter().any(|node| *node > 0));
     let fields = fields.iter().filter(|(column, value)| {
-        !(inferred && matches!(column, Column::Text("Nodes")))
+        (beyond_first_node || !matches!(column, Column::Text("Nodes")))
             && rows.iter().any(|row| value(row).is_some())
     });
     let fields: Vec<&Field> = fields.collect();

@@ -65,13 +65,13 @@ pub(super) fn write(out: &mut impl Write, sharing: &Sharing, view: &View) -> io:
     let tables = Tables { sharing, view, transfer: transfer(sharing, view) };
     let lines = tables.lines();
     writeln!(out)?;
-    banner(out, "Shared Data Cache Line Table")?;
+    banner(out, 11, "Shared Data Cache Line Table")?;
     tables.write_lines(out, &lines)?;
     if let Some(spread) = people::spread(sharing) {
         writeln!(out, "#\n#{spread}")?;
     }
     writeln!(out)?;
-    banner(out, "Shared Cache Line Distribution Pareto")?;
+    banner(out, 6, "Shared Cache Line Distribution Pareto")?;
     tables.write_accesses(out, &lines)
 }
 

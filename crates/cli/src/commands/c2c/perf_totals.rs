@@ -18,9 +18,10 @@ pub(super) fn keys(view: &View) -> &[Key] {
     if view.coalesce.is_empty() { &[Key::Iaddr] } else { &view.coalesce }
 }
 
-pub(super) fn banner(out: &mut impl Write, title: &str) -> io::Result<()> {
+pub(super) fn banner(out: &mut impl Write, indent: usize, title: &str) -> io::Result<()> {
     let rule = "=".repeat(49);
-    writeln!(out, "{rule}\n{title:^49}\n{rule}")
+    let title = format!("{:indent$}{title}", "");
+    writeln!(out, "{rule}\n{title:49}\n{rule}")
 }
 
 fn figures(out: &mut impl Write, figures: &[(&str, u64)]) -> io::Result<()> {
@@ -28,17 +29,17 @@ fn figures(out: &mut impl Write, figures: &[(&str, u64)]) -> io::Result<()> {
 }
 
 pub(super) fn write(out: &mut impl Write, sharing: &Sharing, view: &View) -> io::Result<()> {
-    banner(out, "Trace Event Information")?;
+    banner(out, 12, "Trace Event Information")?;
     write_all(out, &sharing.counters.unwrap_or_default(), sharing)?;
     writeln!(out)?;
-    banner(out, "Global Shared Cache Line Event Information")?;
+    banner(out, 4, "Global Shared Cache Line Event Information")?;
     write_contended(
         out,
         &sharing.contended_counters.unwrap_or_default(),
         sharing.contended_lines(),
     )?;
     writeln!(out)?;
-    banner(out, "c2c details")?;
+    banner(out, 17, "c2c details")?;
     for (index, event) in sharing.events.iter().enumerate() {
         writeln!(out, "  {:<34}: {}", if index == 0 { "Events" } else { "" }, printable(event))?;
     }
