@@ -1,0 +1,292 @@
+//! Samples that say where each access was served from.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+use std::collections::BTreeSet;
+
+use hwtally_format::attr::{Attr, AttrFlags, SampleType};
+use hwtally_format::data_source::DataSource;
+use hwtally_format::write::{Backing, Description, Event, Mapping, Records, SampleFields};
+use serde_json::{Value, json};
+
+use crate::common::{Folder, needs_program, shared};
+
+const LINE: u64 = 0x7000_1000;
+
+/// `perf_mem_data_src` from its operation, level flags, snoop flags and level number.
+const fn source(operation: u64, level: u64, snoop: u64, number: u64) -> u64 {
+    operation | level << 5 | snoop << 19 | number << 33
+}
+
+const STORE: u64 = source(4, 0x0a, 1, 1);
+const L1_HIT: u64 = source(2, 0x0a, 2, 1);
+const HITM: u64 = source(2, 0x42, 0x10, 3);
+const REMOTE_HITM: u64 = source(2, 0x02, 0x10, 11) | 1 << 37;
+const LOCKED_HITM: u64 = HITM | 2 << 24;
+/// Before Zen 4, a hit in another core of the node is marked both L3 and remote cache.
+const AMD_HITM: u64 = source(2, 0x442, 0x10, 0);
+const ARM_PEER: u64 = source(2, 0x22, 0, 2) | 1 << 39;
+/// POWER10's "another core, same node" sets the remote bit, with one hop.
+const POWER_HITM: u64 = source(2, 0x22, 0x10, 2) | 1 << 37 | 1 << 43;
+
+struct Planted {
+    architecture: &'static str,
+    attr: Attr,
+    records: Records,
+    time: u64,
+    physical_address: u64,
+    latency: u64,
+}
+
+impl Planted {
+    fn new(architecture: &'static str) -> Self {
+        let task = SampleType::IP | SampleType::TID | SampleType::TIME | SampleType::CPU;
+        let memory =
+            SampleType::ADDR | SampleType::DATA_SRC | SampleType::WEIGHT | SampleType::PHYS_ADDR;
+        let attr =
+            Attr { sample_type: task | memory, flags: AttrFlags::SAMPLE_ID_ALL, ..Attr::default() };
+        let records = Records::new(&attr, 1);
+        Self { architecture, attr, records, time: 1000, physical_address: 0, latency: 100 }
+    }
+
+    /// The process of thread 71 is 70.
+    fn samples(&mut self, tid: u32, address: u64, source: u64, count: usize) -> &mut Self {
+        for _ in 0..count {
+            self.time += 1;
+            let fields = SampleFields {
+                ip: 0x40_0000 + u64::from(source == STORE),
+                address,
+                physical_address: self.physical_address,
+                weight: if source == STORE { 0 } else { self.latency },
+                data_source: DataSource(source),
+                ..SampleFields::default()
+            };
+            self.records.task(tid / 10 * 10, tid).cpu(tid % 8).time(self.time).sample(&fields);
+        }
+        self
+    }
+
+    /// Twenty transfers and ten stores.
+    fn updates(&mut self, tid: u32, address: u64, transfer: u64) -> &mut Self {
+        self.samples(tid, address, transfer, 20).samples(tid, address, STORE, 10)
+    }
+
+    fn save(&self) -> Folder {
+        let description =
+            Description::new(self.architecture, vec![Event::new("mem", self.attr, 1)]);
+        let folder = Folder::new();
+        std::fs::write(
+            folder.join("perf.data"),
+            description.to_file(self.records.as_bytes()).unwrap(),
+        )
+        .unwrap();
+        folder
+    }
+
+    fn report(&self) -> Value {
+        self.save().hwtally("c2c report --format json").ok().json()
+    }
+}
+
+fn verdicts(report: &Value) -> Vec<&str> {
+    report["lines"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|line| line["verdict"].as_str().unwrap())
+        .collect()
+}
+
+fn falsely_shared() -> Planted {
+    let mut planted = Planted::new("x86_64");
+    planted.updates(71, LINE, HITM).updates(72, LINE + 8, REMOTE_HITM);
+    planted.samples(71, LINE + 0x1000, L1_HIT, 360);
+    planted
+}
+
+#[test]
+fn counts_are_exact_down_to_each_access() {
+    let report = falsely_shared().report();
+    assert_eq!(report["source"], "hardware");
+    let figures =
+        |of: &Value| json!([of["loads"], of["stores"], of["local_hitm"], of["remote_hitm"]]);
+    assert_eq!(figures(&report["totals"]), json!([400, 20, 20, 20]));
+    assert_eq!(verdicts(&report), ["false-sharing"]);
+    let line = &report["lines"][0];
+    assert_eq!((&line["address"], &line["percent"]), (&json!("0x70001000"), &json!(10.0)));
+    assert_eq!(figures(line), json!([40, 20, 20, 20]));
+    let access = &line["accesses"][2];
+    assert_eq!(json!([access["offset"], access["tid"], access["data"]]), json!([8, 72, null]));
+    assert_eq!(figures(access), json!([20, 0, 0, 20]));
+}
+
+#[test]
+fn each_verdict_has_its_evidence() {
+    let mut planted = Planted::new("x86_64");
+    planted.samples(71, LINE, LOCKED_HITM, 50).samples(72, LINE, LOCKED_HITM, 50);
+    for tid in [71, 72] {
+        let own = LINE + 64 + u64::from(tid - 70) * 8;
+        planted.updates(tid, own, HITM).samples(tid, LINE + 64, LOCKED_HITM, 20);
+    }
+    // No writer was seen; only one thread was; too little was.
+    planted.samples(71, LINE + 128, HITM, 15).samples(72, LINE + 136, HITM, 15);
+    planted.updates(71, LINE + 192, HITM);
+    planted.samples(71, LINE + 256, HITM, 2).samples(72, LINE + 264, STORE, 2);
+    assert_eq!(
+        verdicts(&planted.report()),
+        ["true-sharing", "mixed", "unknown", "unknown", "unknown"]
+    );
+}
+
+#[test]
+fn lines_are_ranked_by_cost_unless_a_count_is_asked_for() {
+    let mut planted = Planted::new("x86_64");
+    planted.samples(71, LINE, HITM, 30).latency = 400;
+    let folder = planted.samples(71, LINE + 64, REMOTE_HITM, 10).save();
+    let worst = |flags| folder.hwtally(flags).ok().json()["lines"][0]["address"].clone();
+    assert_eq!(worst("c2c report --format json"), "0x70001040");
+    assert_eq!(worst("c2c report --format json -d tot"), "0x70001000");
+}
+
+#[test]
+fn every_vendors_transfer_counts_once() {
+    for (architecture, transfer, class) in [
+        ("x86_64", AMD_HITM, "local_hitm"),
+        ("aarch64", ARM_PEER, "local_peer"),
+        ("ppc64le", POWER_HITM, "local_hitm"),
+    ] {
+        let report = Planted::new(architecture)
+            .updates(71, LINE, transfer)
+            .updates(72, LINE + 8, transfer)
+            .report();
+        assert_eq!(verdicts(&report), ["false-sharing"], "{architecture}");
+        assert_eq!(json!([report["totals"][class], report["totals"]["waits"]]), json!([40, 40]));
+    }
+}
+
+#[test]
+fn a_line_is_as_long_as_the_recorded_machines() {
+    let far_apart = |architecture| {
+        Planted::new(architecture).updates(71, LINE, HITM).updates(72, LINE + 120, HITM).save()
+    };
+    let report = |folder: &Folder, flag| {
+        folder.hwtally(&format!("c2c report --format json {flag}")).ok().json()
+    };
+    assert_eq!(verdicts(&report(&far_apart("ppc64le"), "")), ["false-sharing"]);
+    assert_eq!(verdicts(&report(&far_apart("x86_64"), "")), ["unknown", "unknown"]);
+    assert_eq!(verdicts(&report(&far_apart("x86_64"), "--double-cl")), ["false-sharing"]);
+}
+
+#[test]
+fn a_virtual_address_alone_does_not_name_a_line() {
+    let private =
+        Planted::new("x86_64").updates(71, LINE, HITM).updates(81, LINE + 8, HITM).report();
+    assert_eq!(verdicts(&private), ["unknown", "unknown"]);
+
+    let mut one_page = Planted::new("x86_64");
+    one_page.physical_address = 0x9000;
+    one_page.updates(71, LINE, HITM).samples(81, LINE + 0x5008, STORE, 20);
+    assert_eq!(verdicts(&one_page.report()), ["false-sharing"]);
+
+    let mut one_file = Planted::new("x86_64");
+    for (pid, start, offset) in [(70, LINE - 0x1000, 0), (80, LINE + 0x5000, 0x1000)] {
+        let backing = Backing::Inode { major: 0, minor: 1, inode: 9 };
+        let mapping = Mapping::data("/dev/shm/board", start..start + 0x2000, offset);
+        one_file.records.task(pid, pid).exec("app").mmap2(&Mapping {
+            backing,
+            shared: true,
+            ..mapping
+        });
+    }
+    one_file.updates(71, LINE, HITM).samples(81, LINE + 0x5008, STORE, 20);
+    assert_eq!(verdicts(&one_file.report()), ["false-sharing"]);
+}
+
+#[test]
+fn thinly_spread_transfers_still_show_the_worst_lines() {
+    let mut planted = Planted::new("x86_64");
+    for line in 0..5000 {
+        planted.samples(71, LINE + 64 * line, HITM, if line == 7 { 2 } else { 1 });
+    }
+    let folder = planted.save();
+    for flags in ["c2c report", "c2c report --stdio"] {
+        folder.hwtally(flags).ok().prints("0x700011c0").prints("spread thinly");
+    }
+    assert_eq!(verdicts(&planted.report()).len(), 5000);
+}
+
+#[test]
+fn only_false_sharing_that_costs_enough_fails_a_check() {
+    let folder = falsely_shared().save();
+    folder.hwtally("c2c report").ok().prints("False sharing: offset 0 (thread 71");
+    folder.hwtally("c2c report --fail-on-sharing").exits(3).says("10%");
+    folder.hwtally("c2c report --fail-on-sharing=9.5 --format json").exits(3).json();
+    folder.hwtally("c2c report --fail-on-sharing=10.5").ok();
+    folder.hwtally("c2c report --fail-on-sharing=200").exits(2);
+    let truly = Planted::new("x86_64").updates(71, LINE, HITM).updates(72, LINE, HITM).save();
+    truly.hwtally("c2c report --fail-on-sharing").ok().prints("True sharing");
+}
+
+#[test]
+fn a_recording_without_addresses_is_an_error() {
+    let mut zeroes = Planted::new("x86_64");
+    zeroes.samples(71, 0, DataSource::NOT_AVAILABLE.0, 10);
+    let mut plain = Planted::new("x86_64");
+    plain.attr.sample_type = SampleType::IP | SampleType::TID;
+    plain.records = Records::new(&plain.attr, 1);
+    plain.samples(71, 0, 0, 10);
+    for planted in [zeroes, plain] {
+        planted
+            .save()
+            .hwtally("c2c report")
+            .exits(1)
+            .says("neither data addresses")
+            .says("c2c record");
+    }
+}
+
+#[test]
+fn names_from_the_recording_stay_text() {
+    let mut planted = Planted::new("x86_64");
+    planted.records.task(70, 71).comm("=\x1b[2Jevil");
+    let folder = planted.updates(71, LINE, HITM).updates(72, LINE + 8, HITM).save();
+    for flags in ["", "--stdio -c tid", "--format csv"] {
+        let printed = folder.hwtally(&format!("c2c report {flags}")).ok().prints("evil").stdout;
+        assert!(!printed.contains('\x1b') && !printed.contains(",="), "{printed}");
+    }
+}
+
+#[test]
+fn a_line_that_perf_splits_is_one_row_with_any_number_of_threads() {
+    let Some(path) = shared("recordings/c2c-coffeelake-callchain-hitm-6-8.data") else { return };
+    let report = |threads| {
+        let line =
+            format!("c2c report -i {} --symfs . --format json --threads {threads}", path.display());
+        Folder::new().hwtally(&line).ok().json()
+    };
+    let alone = report(1);
+    let line =
+        alone["lines"].as_array().unwrap().iter().find(|line| line["address"] == "0x61c72f4ad380");
+    assert_eq!(line.unwrap()["local_hitm"], 62);
+    assert_eq!(alone, report(3));
+}
+
+#[test]
+fn the_table_of_lines_has_perfs_figures() {
+    let Some(path) = shared("recordings/mem-rocketlake-low-hitm-weight-5-11.data") else { return };
+    if !needs_program("perf") {
+        return;
+    }
+    let (folder, line) = (Folder::new(), format!("c2c report -f --stdio -i {}", path.display()));
+    let [ours, perfs] = [folder.hwtally(&line), folder.run("perf", &format!("{line} --no-source"))]
+        .map(|run| {
+            let text = run.ok().stdout;
+            let rows = text
+                .lines()
+                .map(|row| row.split_whitespace().map(str::to_owned).collect::<Vec<_>>());
+            let rows = rows.filter(|row| row.len() > 20 && row[1].starts_with("0x"));
+            // Lines that tie may come in any order, and perf counts physical addresses otherwise.
+            rows.map(|row| [&row[1..3], &row[4..]].concat()).collect::<BTreeSet<_>>()
+        });
+    assert_eq!((ours.len(), &ours), (36, &perfs));
+}

@@ -1,0 +1,289 @@
+//! Timer samples of simulated threads, in tiny x86-64 and aarch64 binaries.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+use hwtally_format::attr::{Attr, AttrFlags, SampleType, kind};
+use hwtally_format::write::{Description, Event, Mapping, Records, SampleFields};
+use serde_json::{Value, json};
+
+use crate::common::Folder;
+
+const PERIOD: u64 = 500_000;
+const BASE: u64 = 0x5500_0000;
+const CODE: u64 = 0x100;
+const LINE: u64 = 0x7000_1000;
+
+/// A function that adds to the word that its first argument points to.
+struct Machine {
+    name: &'static str,
+    elf_machine: u16,
+    code: &'static [u8],
+    /// Just after the addition, and far from it.
+    waiting_at: u64,
+    elsewhere_at: u64,
+    argument: usize,
+    program_counter: usize,
+}
+
+/// lock inc qword [rdi]; ret; ret
+const X86: Machine = Machine {
+    name: "x86_64",
+    elf_machine: 62,
+    code: &[0xf0, 0x48, 0xff, 0x07, 0xc3, 0xc3],
+    waiting_at: 4,
+    elsewhere_at: 5,
+    argument: 5,
+    program_counter: 8,
+};
+
+/// ldadd x1, x1, [x0]; ret; ret
+const ARM: Machine = Machine {
+    name: "aarch64",
+    elf_machine: 183,
+    code: &[0x01, 0x00, 0x21, 0xf8, 0xc0, 0x03, 0x5f, 0xd6, 0xc0, 0x03, 0x5f, 0xd6],
+    waiting_at: 4,
+    elsewhere_at: 8,
+    argument: 0,
+    program_counter: 32,
+};
+
+/// Little-endian fields of these sizes.
+fn fields<const N: usize>(sizes: [usize; N], values: [u64; N]) -> Vec<u8> {
+    let fields = sizes.into_iter().zip(values);
+    fields.flat_map(|(size, value)| value.to_le_bytes().into_iter().take(size)).collect()
+}
+
+/// A shared object with one segment and one function, `bump`.
+fn elf(machine: &Machine) -> Vec<u8> {
+    let (symbols, names, sections, end) = (0x140, 0x170, 0x180, 0x280);
+    let (code_size, elf_machine) = (machine.code.len() as u64, machine.elf_machine.into());
+    let identity = fields([8, 8, 2, 2, 4], [0x01_0102_464c_457f, 0, 3, elf_machine, 1]);
+    let tables = fields([8, 8, 8, 4, 2, 2, 2, 2, 2, 2], [0, 64, sections, 0, 64, 56, 1, 64, 4, 3]);
+    let segment = fields([4, 4, 8, 8, 8, 8, 8, 8], [1, 5, 0, 0, 0, end, end, 0x1000]);
+    let section = |kind, flags, at, size, link, entry| {
+        fields([4, 4, 8, 8, 8, 8, 4, 4, 8, 8], [0, kind, flags, at, at, size, link, 1, 1, entry])
+    };
+    let parts = [
+        (0, [identity, tables, segment].concat()),
+        (CODE, machine.code.to_vec()),
+        (symbols + 24, fields([4, 2, 2, 8, 8], [1, 0x12, 1, CODE, code_size])),
+        (names, b"\0bump\0".to_vec()),
+        (sections + 64, section(1, 6, CODE, code_size, 0, 0)),
+        (sections + 128, section(2, 0, symbols, 48, 3, 24)),
+        (sections + 192, section(3, 0, names, 6, 0, 0)),
+    ];
+    parts.into_iter().fold(Vec::new(), |mut file, (offset, bytes)| {
+        file.resize(offset as usize, 0);
+        file.extend(bytes);
+        file
+    })
+}
+
+/// What a thread is doing at one tick of its timer.
+#[derive(Clone, Copy)]
+enum Doing {
+    Sleeping,
+    Computing,
+    Adding(u64),
+}
+
+struct Simulation {
+    machine: &'static Machine,
+    attr: Attr,
+    records: Records,
+    random: fastrand::Rng,
+}
+
+impl Simulation {
+    fn new(machine: &'static Machine) -> Self {
+        let task = SampleType::IP | SampleType::TID | SampleType::TIME | SampleType::CPU;
+        let attr = Attr {
+            kind: kind::SOFTWARE,
+            sample_period: PERIOD,
+            sample_type: task | SampleType::REGS_USER,
+            sample_regs_user: (2 << machine.program_counter) - 1,
+            flags: AttrFlags::SAMPLE_ID_ALL,
+            ..Attr::default()
+        };
+        let mut records = Records::new(&attr, 1);
+        records.task(70, 70).exec("app").mmap2(&Mapping::code("/app", BASE..BASE + 0x1000, 0));
+        Self { machine, attr, records, random: fastrand::Rng::with_seed(7) }
+    }
+
+    /// Samples a thread at each of `ticks`. `doing` gets the tick and a random percentile.
+    fn thread(
+        &mut self,
+        (tid, cpu): (u32, u32),
+        ticks: std::ops::Range<u64>,
+        doing: impl Fn(u64, u64) -> Doing,
+    ) -> &mut Self {
+        let phase = self.random.u64(1..PERIOD);
+        for tick in ticks {
+            let (offset, argument) = match doing(tick, self.random.u64(0..100)) {
+                Doing::Sleeping => continue,
+                Doing::Computing => (self.machine.elsewhere_at, 0),
+                Doing::Adding(address) => (self.machine.waiting_at, address),
+            };
+            let (ip, mut registers) = (BASE + CODE + offset, [0; 33]);
+            (registers[self.machine.argument], registers[self.machine.program_counter]) =
+                (argument, ip);
+            let time = tick * PERIOD + phase + self.random.u64(0..PERIOD / 20);
+            let fields = SampleFields { ip, registers: &registers, ..SampleFields::default() };
+            self.records.task(70, tid).cpu(cpu).time(time).sample(&fields);
+        }
+        self
+    }
+
+    /// Two threads on two CPUs, for a second. `doing` also gets which of them it is.
+    fn pair(&mut self, doing: impl Fn(u64, u64, u64) -> Doing) -> &mut Self {
+        self.thread((71, 0), 0..2000, |tick, chance| doing(0, tick, chance));
+        self.thread((72, 1), 0..2000, |tick, chance| doing(1, tick, chance))
+    }
+
+    fn save(&self) -> Folder {
+        let description =
+            Description::new(self.machine.name, vec![Event::new("cpu-clock", self.attr, 1)]);
+        let folder = Folder::new();
+        std::fs::write(
+            folder.join("perf.data"),
+            description.to_file(self.records.as_bytes()).unwrap(),
+        )
+        .unwrap();
+        std::fs::write(folder.join("app"), elf(self.machine)).unwrap();
+        folder
+    }
+
+    fn report(&self) -> Value {
+        self.save().hwtally("c2c report --symfs . --format json").ok().json()
+    }
+
+    #[track_caller]
+    fn is_cleared_as(&self, reason: &str) {
+        let report = self.report();
+        assert_eq!(
+            json!([report["lines"], report["inference"][reason]]),
+            json!([[], 1]),
+            "{report}"
+        );
+    }
+}
+
+fn own_word_if(adding: bool, side: u64) -> Doing {
+    if adding { Doing::Adding(LINE + 8 * side) } else { Doing::Computing }
+}
+
+#[test]
+fn both_architectures_are_read_on_any_host_and_nothing_is_passed_off_as_measured() {
+    for machine in [&X86, &ARM] {
+        let mut simulation = Simulation::new(machine);
+        let report = simulation.pair(|side, tick, _| own_word_if(tick % 4 != side, side)).report();
+        let (line, access) = (&report["lines"][0], &report["lines"][0]["accesses"][1]);
+        assert_eq!(
+            json!([report["source"], line["verdict"]]),
+            json!(["inferred", "false-sharing"])
+        );
+        assert_eq!(report["inference"]["samples_with_address"], 3000);
+        let seen = ["offset", "size", "tid", "symbol", "stores"].map(|key| &access[key]);
+        assert_eq!(json!(seen), json!([8, 8, 72, "bump", 1500]));
+        for figures in [&report["totals"], line, access] {
+            let measured =
+                ["local_hitm", "remote_hitm", "mean_wait_cycles"].map(|key| &figures[key]);
+            assert_eq!(measured, [&Value::Null; 3]);
+        }
+        let text = simulation
+            .save()
+            .hwtally("c2c report --symfs . --stdio")
+            .ok()
+            .prints("Inferred from")
+            .stdout;
+        assert!(!text.to_lowercase().contains("hitm") && !text.contains("Cycles"), "{text}");
+    }
+}
+
+#[test]
+fn sharing_of_a_few_percent_is_found_every_time() {
+    for seed in 0..10 {
+        let mut simulation = Simulation::new(&X86);
+        simulation.random.seed(seed);
+        let report = simulation.pair(|side, _, chance| own_word_if(chance < 3, side)).report();
+        assert_eq!(report["lines"][0]["verdict"], "false-sharing", "seed {seed}");
+    }
+}
+
+#[test]
+fn one_word_is_true_sharing() {
+    let report = Simulation::new(&X86).pair(|_, _, chance| own_word_if(chance < 50, 0)).report();
+    assert_eq!(report["lines"][0]["verdict"], "true-sharing");
+}
+
+#[test]
+fn turns_are_not_contention_however_short_or_light() {
+    for (turn, percent) in [(2, 100), (5, 100), (50, 20), (400, 8)] {
+        let in_turn =
+            |side, tick, chance| own_word_if(tick / turn % 2 == side && chance < percent, side);
+        Simulation::new(&X86).pair(in_turn).is_cleared_as("lines_used_in_turns");
+    }
+}
+
+#[test]
+fn threads_that_never_run_at_once_do_not_contend() {
+    let alternate = |side, tick: u64, _| match tick % 2 == side {
+        true => own_word_if(true, side),
+        false => Doing::Sleeping,
+    };
+    let mut in_turns = Simulation::new(&X86);
+    in_turns.pair(alternate).is_cleared_as("lines_never_used_at_once");
+    in_turns.save().hwtally("c2c report --symfs .").ok().says("may have been missed");
+
+    let mut one_cpu = Simulation::new(&X86);
+    one_cpu.thread((71, 0), 0..500, |_, _| own_word_if(true, 0));
+    one_cpu.thread((72, 0), 0..500, |_, _| own_word_if(true, 1));
+    one_cpu.is_cleared_as("lines_never_used_at_once");
+}
+
+#[test]
+fn a_neighbour_that_is_seldom_touched_is_not_blamed() {
+    let busy_and_rare =
+        |side, tick: u64, _| own_word_if(side == 0 || tick.is_multiple_of(200), side);
+    Simulation::new(&X86).pair(busy_and_rare).is_cleared_as("lines_seldom_touched");
+}
+
+#[test]
+fn short_lived_threads_add_up() {
+    let mut simulation = Simulation::new(&X86);
+    for (round, side) in (0..30).flat_map(|round| [(round, 0), (round, 1)]) {
+        let start = u64::from(round) * 10;
+        simulation.thread((100 + 2 * round + side, side), start..start + 8, |_, _| {
+            own_word_if(true, side.into())
+        });
+    }
+    assert_eq!(simulation.report()["lines"][0]["verdict"], "false-sharing");
+}
+
+#[test]
+fn an_array_is_falsely_shared_only_if_its_elements_have_owners() {
+    let verdicts = |element: fn(u64, u64) -> u64| {
+        let visit = |side, tick: u64, chance| {
+            Doing::Adding(LINE + 8 * element(side, tick * 7919 + chance * 104_729))
+        };
+        let report = Simulation::new(&X86).pair(visit).report();
+        let lines = report["lines"].as_array().unwrap().iter();
+        lines
+            .filter(|line| line["verdict"] != "true-sharing")
+            .map(|line| line["verdict"].clone())
+            .collect::<Vec<_>>()
+    };
+    let interleaved = verdicts(|side, random| random % 1024 * 2 + side);
+    assert!(
+        interleaved.len() > 200 && interleaved.iter().all(|verdict| verdict == "false-sharing")
+    );
+    assert_eq!(verdicts(|_, random| random % 2048), [] as [Value; 0]);
+    assert_eq!(verdicts(|side, random| random % 1024 + side * 1024), [] as [Value; 0]);
+}
+
+#[test]
+fn inference_without_the_binaries_is_an_error() {
+    let folder = Simulation::new(&X86).pair(|side, _, _| own_word_if(true, side)).save();
+    std::fs::remove_file(folder.join("app")).unwrap();
+    folder.hwtally("c2c report --symfs .").exits(1).says("binaries that ran are missing");
+}
