@@ -61,8 +61,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
             let binary = arch.build_folder(&args.profile).join("hwtally");
             let package = Package::stage(&tools, arch, flavour, &binary)?;
             let name = format!("{} for {}", flavour.name, arch.name());
-            tally.record(&name, is_static(&tools, arch, &binary));
-            tally.record(&name, is_small(&binary, flavour.most_bytes));
+            tally.record(&name, is_static(&tools, arch, &package.binary()));
+            tally.record(&name, is_small(&package.binary(), flavour.most_bytes));
             tally.record(&name, trial::tarball(&tools, arch, &package.tarball(&out)?));
             tally.record(&name, trial::deb(&tools, arch, &package.deb(&out)?));
         }

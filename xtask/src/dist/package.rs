@@ -40,7 +40,12 @@ impl<'a> Package<'a> {
         let shell = &tools.shell;
         let root = TempDir::new()?;
         let usr = root.path().join("usr");
-        cmd!(shell, "install -D {binary} {usr}/bin/hwtally").quiet().run()?;
+        let (objcopy, bin) =
+            (tools.cross_program(arch, "objcopy")?, shell.create_dir(usr.join("bin"))?);
+        // The debug information is there for `demo`, which reads it just as well compressed.
+        cmd!(shell, "{objcopy} --compress-debug-sections=zlib {binary} {bin}/hwtally")
+            .quiet()
+            .run()?;
 
         // The binary describes itself, so that the board's pages offer only what it has.
         let generate = || anyhow::Ok(tools.run_static(arch, binary)?.arg("generate"));
@@ -60,6 +65,10 @@ impl<'a> Package<'a> {
         cmd!(shell, "chmod -R u=rwX,go=rX {path}").quiet().run()?;
         let epoch = cmd!(shell, "git log -1 --format=%ct").read()?;
         Ok(Self { tools, arch, flavour, root, epoch })
+    }
+
+    pub(super) fn binary(&self) -> PathBuf {
+        self.root.path().join("usr/bin/hwtally")
     }
 
     pub(super) fn tarball(&self, out: &Path) -> Result<PathBuf> {
