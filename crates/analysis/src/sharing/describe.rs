@@ -54,6 +54,7 @@ impl<'a> Describer<'a> {
             nodes: distinct(line.physical.iter().filter_map(|at| recording.node_of_memory(*at))),
             region: mapping.map(|mapping| recording.timeline().object(mapping.object).path.clone()),
             verdict: line.verdict,
+            in_libc: line.in_libc,
             rivals,
             share,
             counts: line.counts(),

@@ -179,6 +179,9 @@ impl<'a> Survey<'a> {
         let workers =
             self.recording.fold(SecondPass::default, |pass, sample| self.gather(pass, sample));
         let mut lines: Vec<Contended> = (0..self.lines.count).map(Contended::new).collect();
+        let mut lengths = vec![0; lines.len()];
+        workers.iter().flat_map(|pass| pass.rows.keys()).for_each(|(line, _)| lengths[*line] += 1);
+        lines.iter_mut().zip(lengths).for_each(|(line, length)| line.rows.reserve_exact(length));
         for pass in workers {
             pass.rows.into_iter().for_each(|((line, key), row)| lines[line].rows.push((key, row)));
             pass.physical.into_iter().for_each(|(line, at)| lines[line].physical.push(at));

@@ -112,6 +112,7 @@ pub(super) struct Contended {
     /// Tells it from the others when samples are looked at again.
     pub(super) number: usize,
     pub(super) verdict: Verdict,
+    pub(super) in_libc: bool,
     pub(super) rivals: Option<[Rival; 2]>,
     pub(super) physical: Vec<u64>,
     pub(super) counters: Option<Box<C2cCounters>>,
@@ -122,7 +123,7 @@ pub(super) struct Contended {
 impl Contended {
     pub(super) fn new(number: usize) -> Self {
         let (rivals, physical, counters, rows) = Default::default();
-        Self { number, verdict: Verdict::Unknown, rivals, physical, counters, rows }
+        Self { number, verdict: Verdict::Unknown, in_libc: false, rivals, physical, counters, rows }
     }
 
     /// Sorts the rows, and makes one of those with the same key.

@@ -8,6 +8,7 @@ mod footprint;
 mod functions;
 mod hardware;
 mod inferred;
+mod libc;
 mod line;
 mod names;
 mod result;
@@ -161,6 +162,11 @@ impl Sharing {
         (mut lines, whole): (Vec<Contended>, u64),
         rows_of: impl Fn(&Sample, &mut Vec<RowId>) + Sync,
     ) {
+        for line in lines.iter_mut().filter(|line| line.verdict.blames_layout()) {
+            if libc::is_bookkeeping(symbols, line) {
+                (line.verdict, line.in_libc) = (Verdict::TrueSharing, true);
+            }
+        }
         let basis = self.basis;
         let cost = |counts: Counts| match basis {
             Basis::Samples => counts.waits.samples,

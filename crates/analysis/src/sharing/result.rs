@@ -216,6 +216,8 @@ pub struct Line {
     pub region: Option<String>,
     /// Why it is contended.
     pub verdict: Verdict,
+    /// The threads use different bytes, but of the C library's own state, which is one shared thing.
+    pub in_libc: bool,
     /// The indices of two accesses, by different threads, that show the verdict best.
     pub rivals: Option<[usize; 2]>,
     /// What its waits cost, as a fraction of the [`Sharing::basis`].

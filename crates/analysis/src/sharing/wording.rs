@@ -85,6 +85,10 @@ impl Sharing {
             threads => format!("{shared}, which {threads} threads wait for"),
         };
         match line.verdict {
+            _ if line.in_libc => format!(
+                "{both} are in the C library's own state; {cost}. Usually one thread frees what \
+                 another allocated: reuse the blocks, or free them where they were made."
+            ),
             Verdict::FalseSharing => {
                 format!("{both} share {shared}; {cost}. Put them on separate lines.")
             }

@@ -1,4 +1,4 @@
-//! Real programs, half of them innocent, built and then judged by `c2c -- PROGRAM`.
+//! Real programs, over half of them innocent, built and then judged by `c2c -- PROGRAM`.
 //!
 //! Each runs until its threads have overlapped for long enough, so a busy machine only slows it.
 
@@ -15,7 +15,7 @@ use crate::common::{Folder, Run, needs, needs_program};
 const NEVER_OVERLAPPED: i32 = 77;
 
 /// Each program, and how the names of the data that it shares falsely begin.
-const GUILTY: [(&str, [&str; 2]); 12] = [
+const GUILTY: [(&str, [&str; 2]); 14] = [
     ("net_stats.c", ["stats.rx", "stats.tx"]),
     ("per_thread_counts.c", ["counts[0]", "counts[3]"]),
     ("reader_beside_writer.c", ["server.requests", "server.limit"]),
@@ -23,6 +23,8 @@ const GUILTY: [(&str, [&str; 2]); 12] = [
     ("shared_mapping.c", ["scoreboard.parent_jobs", "scoreboard.child_jobs"]),
     ("mild.c", ["progress.parsed", "progress.hashed"]),
     ("interleaved.c", ["cells[", "cells["]),
+    ("count_matches.c", ["matches[0]", "matches[1]"]),
+    ("per_cpu_arrays.c", ["cache_stats.misses[0]", "cache_stats.misses[1]"]),
     ("ring_queue.cpp", ["Ring.head", "Ring.tail"]),
     ("partial_sums.cpp", ["Partial.sum", "Partial.sum"]),
     ("lock_beside_data.cpp", ["Table.busy", "Table.mask"]),
@@ -31,7 +33,7 @@ const GUILTY: [(&str, [&str; 2]); 12] = [
 ];
 
 /// Each program, and the data that it must be found to share truly, if any.
-const INNOCENT: [(&str, Option<&str>); 14] = [
+const INNOCENT: [(&str, Option<&str>); 15] = [
     ("padded.c", None),
     ("read_only.c", None),
     ("guarded.c", Some("queue.lock")),
@@ -44,6 +46,7 @@ const INNOCENT: [(&str, Option<&str>); 14] = [
     ("rare_neighbour.c", None),
     ("shared_count.cpp", Some("tickets.next")),
     ("histogram.cpp", None),
+    ("mailbox.cpp", Some("mailbox")),
     ("cache_padded.rs", None),
     ("mutex_ledger.rs", None),
 ];

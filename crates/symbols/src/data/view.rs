@@ -162,6 +162,10 @@ impl View {
         if let Root::Target { many } = self.root {
             let indexed = self.indexing != Indexing::None && path.subscripts.is_empty();
             if many || indexed || element.is_some_and(|element| element > 0) {
+                // A container behind a reference is subscripted by the reference's name.
+                if many && text.starts_with('*') {
+                    text.remove(0);
+                }
                 push_subscript(&mut text, *element);
             } else if path.text.is_empty() {
                 text.insert(0, '*');
