@@ -10,8 +10,10 @@
 pub mod filter;
 pub mod frames;
 pub mod memory;
+pub mod plots;
 pub mod profile;
 pub mod recording;
+pub mod samples;
 pub mod sharing;
 pub mod stack;
 pub mod symbols;
