@@ -1,0 +1,164 @@
+//! pprof's `profile.proto`, gzipped, as `pprof`, Pyroscope and Parca read it.
+
+mod wire;
+
+use std::hash::Hash;
+use std::io::{self, Write};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use hwtally_analysis::frames::Function;
+use hwtally_analysis::samples::{Lookup, Samples, Site, SiteId, Sites, Stack, Stacks};
+use hwtally_analysis::timeline::{ObjectId, Task, Timeline};
+use indexmap::IndexSet;
+use prost::Message;
+
+/// Writes the samples, summed by thread and stack.
+pub fn write(samples: &mut Samples, out: impl Write) -> io::Result<()> {
+    let mut span: Option<(u64, u64)> = None;
+    let mut has_latencies = false;
+    let stacks = Stacks::collect(samples, Lookup::Lines, |row| {
+        has_latencies |= row.access.weight.access > 0;
+        if let Some(time) = row.time {
+            span =
+                Some(span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        }
+    });
+    let timeline = samples.symbols.recording().timeline();
+    let mut tables = Tables { strings: IndexSet::from([String::new()]), ..Tables::default() };
+    let mut profile = wire::Profile::default();
+    let width = if samples.choice.by_latency && has_latencies { 3 } else { 2 };
+    tables.describe_values(&mut profile, samples, &stacks.events, width);
+    if let Some((first, last)) = span {
+        profile.time_nanos = Samples::wall_time(samples.symbols, first).unwrap_or(0);
+        profile.duration_nanos = signed(last - first);
+    }
+
+    // Messages merge when they are put end to end, so the samples need not be held.
+    let mut out = io::BufWriter::new(GzEncoder::new(out, Compression::fast()));
+    for stack in stacks.iter() {
+        let mut sample = tables.sample(timeline, &stacks.sites, &stack);
+        let column = width * stacks.events.partition_point(|event| *event < stack.event);
+        let values = [stack.tally.samples, stack.tally.period, stack.tally.cost].map(signed);
+        sample.value = vec![0; profile.sample_type.len()];
+        sample.value[column..column + width].copy_from_slice(&values[..width]);
+        out.write_all(
+            &wire::Profile { sample: vec![sample], ..Default::default() }.encode_to_vec(),
+        )?;
+    }
+    tables.finish(&mut profile, timeline, &stacks.sites);
+    out.write_all(&profile.encode_to_vec())?;
+    out.into_inner()?.finish()?.flush()
+}
+
+fn signed(value: u64) -> i64 {
+    value.try_into().unwrap_or(i64::MAX)
+}
+
+/// The id of `value`. pprof keeps 0 for "none".
+fn id<T: Hash + Eq>(table: &mut IndexSet<T>, value: T) -> u64 {
+    table.insert_full(value).0 as u64 + 1
+}
+
+#[derive(Default)]
+struct Tables<'a> {
+    strings: IndexSet<String>,
+    /// Each is a symbol, after the functions that were inlined into it there.
+    locations: IndexSet<&'a [SiteId]>,
+    /// The strings of the name and the file.
+    functions: IndexSet<(i64, i64)>,
+    mappings: IndexSet<ObjectId>,
+}
+
+impl<'a> Tables<'a> {
+    fn string(&mut self, text: &str) -> i64 {
+        let known = self.strings.get_index_of(text);
+        known.unwrap_or_else(|| self.strings.insert_full(text.to_owned()).0) as i64
+    }
+
+    /// Each event has the first `width` of three values: its samples, its period and its latency.
+    fn describe_values(
+        &mut self,
+        profile: &mut wire::Profile,
+        samples: &Samples,
+        events: &[usize],
+        width: usize,
+    ) {
+        let recording = samples.symbols.recording();
+        let mut taken = IndexSet::new();
+        // pprof refuses a profile with no types, even if it has no samples.
+        for &event in if events.is_empty() { &[0] } else { events } {
+            // Servers build identifiers from these, with punctuation of their own.
+            let name = &recording.events()[event].name;
+            let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            name = name.trim_end_matches('_').to_owned();
+            while !taken.insert(name.clone()) {
+                name = format!("{name}_{event}");
+            }
+            let (name, unit) = match samples.is_clock(event) {
+                true if events.len() == 1 => ("cpu".to_owned(), "nanoseconds"),
+                true => (name, "nanoseconds"),
+                false => (name, "count"),
+            };
+            let prefix = if events.len() > 1 { format!("{name}_") } else { String::new() };
+            let types = [
+                (format!("{prefix}samples"), "count"),
+                (name, unit),
+                (format!("{prefix}latency"), "cycles"),
+            ];
+            for (kind, unit) in &types[..width] {
+                let (kind, unit) = (self.string(kind), self.string(unit));
+                profile.sample_type.push(wire::ValueType { kind, unit });
+            }
+        }
+        profile.period_type = Some(profile.sample_type[1]);
+        profile.default_sample_type = profile.sample_type[width - 1].kind;
+    }
+
+    fn sample(&mut self, timeline: &Timeline, sites: &Sites, stack: &Stack<'a>) -> wire::Sample {
+        let nests = stack.sites.split_inclusive(|site| !sites[*site].frame.is_inlined());
+        let location_id = nests.map(|nest| id(&mut self.locations, nest)).collect();
+        let (key, text) = (self.string("comm"), self.string(&timeline.comm(stack.task)));
+        let mut label = vec![wire::Label { key, text, number: 0 }];
+        for (key, number) in [("pid", stack.task.pid), ("tid", stack.task.tid)] {
+            if number != Task::UNKNOWN {
+                label.push(wire::Label { key: self.string(key), text: 0, number: number.into() });
+            }
+        }
+        wire::Sample { location_id, value: Vec::new(), label }
+    }
+
+    fn line(&mut self, site: &Site) -> wire::Line {
+        let line = site.frame.line.as_ref();
+        let function = (self.string(&site.label), self.string(line.map_or("", |line| &line.path)));
+        let number = line.map_or(0, |line| line.number.into());
+        wire::Line { function_id: id(&mut self.functions, function), line: number }
+    }
+
+    fn finish(mut self, profile: &mut wire::Profile, timeline: &Timeline, sites: &Sites) {
+        for (number, nest) in (1..).zip(std::mem::take(&mut self.locations)) {
+            let frame = &sites[nest[0]].frame;
+            profile.location.push(wire::Location {
+                id: number,
+                mapping_id: id(&mut self.mappings, frame.object),
+                address: if let Function::Unnamed(offset) = frame.function { offset } else { 0 },
+                line: nest.iter().map(|site| self.line(&sites[*site])).collect(),
+            });
+        }
+        for (id, object) in (1..).zip(std::mem::take(&mut self.mappings)) {
+            let object = timeline.object(object);
+            let build_id = object.build_id.map(|id| id.to_string()).unwrap_or_default();
+            profile.mapping.push(wire::Mapping {
+                id,
+                memory_limit: u64::MAX,
+                filename: self.string(&object.path),
+                build_id: self.string(&build_id),
+                has_functions: true,
+            });
+        }
+        let functions = (1..).zip(self.functions);
+        profile.function =
+            functions.map(|(id, (name, filename))| wire::Function { id, name, filename }).collect();
+        profile.string_table = self.strings.into_iter().collect();
+    }
+}
