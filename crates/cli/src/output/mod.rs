@@ -3,6 +3,7 @@
 pub(crate) mod csv;
 pub(crate) mod json;
 pub(crate) mod number;
+pub(crate) mod page;
 pub(crate) mod progress;
 pub(crate) mod style;
 pub(crate) mod table;

@@ -108,6 +108,8 @@ pub(super) enum Format {
     Json,
     /// One row for each access
     Csv,
+    /// One self-contained page, with each line drawn as its bytes
+    Html,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]

@@ -22,7 +22,7 @@ use super::record::memory;
 use super::report::input::Input;
 use crate::exit;
 use crate::output::number::counted;
-use crate::output::{self, Output, json};
+use crate::output::{self, Output, json, page};
 
 /// With fewer samples of threads that ran at once, mild sharing is missed.
 const ENOUGH_CONCURRENT: u64 = 400;
@@ -49,6 +49,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Returns whether `--fail-on-sharing` holds.
 fn report(view: &View, input: &Input) -> anyhow::Result<bool> {
+    if matches!(view.format, Some(Format::Html)) {
+        page::require("html")?;
+    }
     let opened = input.open()?;
     let symbols = opened.symbols();
     let found = sharing::analyse(&symbols, view.options());
@@ -80,6 +83,7 @@ fn present(view: &View, sharing: &Sharing, warnings: &[String]) -> anyhow::Resul
     match view.format {
         Some(Format::Json) => json::write(out, &document::Document::new(sharing), warnings),
         Some(Format::Csv) => document::write_csv(out, sharing),
+        Some(Format::Html) => page::sharing(out, sharing, &people::provenance(sharing), warnings),
         None if view.stats => perf_totals::write(out, sharing, view),
         None if view.stdio && sharing.source == Source::Hardware => {
             perf_totals::write(out, sharing, view)?;

@@ -287,7 +287,7 @@ fn write_list(out: &mut Output, sharing: &Sharing, lines: &[&Line]) -> io::Resul
     table.write(out)
 }
 
-fn provenance(sharing: &Sharing) -> String {
+pub(super) fn provenance(sharing: &Sharing) -> String {
     let totals = &sharing.totals;
     if let Some(evidence) = &sharing.evidence {
         return inference(totals.samples, evidence);

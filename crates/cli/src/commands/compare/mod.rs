@@ -19,7 +19,6 @@ use indicatif::{ProgressBar, ProgressFinish};
 use self::outcome::{Limit, Outcome};
 use self::runner::Runner;
 use self::trial::{Design, Run, Side, Stage};
-use super::ddr::watch::Format;
 use crate::exit;
 use crate::machine::EventsDir;
 use crate::output::{self, Output, json};
@@ -73,6 +72,13 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     events_dir: EventsDir,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
 }
 
 /// A run that ended badly. Its counts would be those of different work.

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::watch::Format;
+use crate::output::page::PlotPage;
 use crate::output::{self, Output, csv, json};
 
-/// How a report looks in text and in CSV. Its JSON is its serialisation.
+/// How a report looks in text, in CSV and on a page. Its JSON is its serialisation.
 pub(crate) trait Render: Serialize {
     type Interval;
     const CSV_HEADER: &[&str];
@@ -25,11 +26,13 @@ pub(crate) trait Render: Serialize {
         interval: &Self::Interval,
     ) -> io::Result<()>;
     fn total_csv(&self, writer: &mut csv::Writer<Output>) -> io::Result<()>;
+    fn page(&self) -> PlotPage;
 }
 
 pub(crate) enum Printer {
     Text { out: Output, has_intervals: bool },
     Json(Output),
+    Html(Output),
     Csv(Box<csv::Writer<Output>>),
 }
 
@@ -38,13 +41,14 @@ impl Printer {
         Ok(match format {
             Format::Text => Self::Text { out, has_intervals: false },
             Format::Json => Self::Json(out),
+            Format::Html => Self::Html(out),
             Format::Csv => Self::Csv(Box::new(csv::Writer::new(out, R::CSV_HEADER)?)),
         })
     }
 
     /// Whether the report must keep its intervals. The other formats may run for weeks.
     pub(crate) fn needs_series(&self) -> bool {
-        matches!(self, Self::Json(_))
+        matches!(self, Self::Json(_) | Self::Html(_))
     }
 
     pub(crate) fn interval<R: Render>(
@@ -57,7 +61,7 @@ impl Printer {
                 report.interval_text(out, interval, !std::mem::replace(has_intervals, true))?;
                 out.flush()
             }
-            Self::Json(_) => Ok(()),
+            Self::Json(_) | Self::Html(_) => Ok(()),
             Self::Csv(writer) => {
                 report.interval_csv(writer, interval).and_then(|()| writer.flush())
             }
@@ -74,6 +78,7 @@ impl Printer {
                 out.flush()?;
             }
             Self::Json(mut out) => json::write(&mut out, report, warnings)?,
+            Self::Html(mut out) => report.page().write(&mut out, warnings)?,
             Self::Csv(mut writer) => report.total_csv(&mut writer).and_then(|()| writer.flush())?,
         }
         warnings.iter().for_each(output::warn);

@@ -1,13 +1,15 @@
-//! `ddr`'s report as text and CSV.
+//! `ddr`'s report as text, CSV and plots.
 
 use std::io::{self, Write};
 
+use hwtally_analysis::plots::Plots;
 use hwtally_linux::counting::Status;
 
 use super::printer::Render;
 use super::series::{Flow, Interval, MasterTraffic, Report};
 use crate::output::csv::{self, Cell};
 use crate::output::number::si;
+use crate::output::page::PlotPage;
 use crate::output::table::{Column, Table};
 use crate::output::{Output, style};
 
@@ -57,6 +59,21 @@ impl Render for Report {
 
     fn total_csv(&self, writer: &mut csv::Writer<Output>) -> io::Result<()> {
         csv_rows(writer, "total", &self.total)
+    }
+
+    fn page(&self) -> PlotPage {
+        let mut plots = Plots::default();
+        for Interval { span, read, write, utilisation, masters } in &self.intervals {
+            plots.add("Bandwidth", "B/s", "read", span.point(read.bytes_per_second));
+            plots.add("Bandwidth", "B/s", "write", span.point(write.bytes_per_second));
+            let percent = span.point(utilisation.map(|share| 100.0 * share));
+            plots.add("Share of the peak", "%", "read and write", percent);
+            for MasterTraffic { name, read, write } in masters {
+                plots.add("Reads by master", "B/s", name, span.point(read.bytes_per_second));
+                plots.add("Writes by master", "B/s", name, span.point(write.bytes_per_second));
+            }
+        }
+        PlotPage { title: "Memory traffic".into(), subject: finding(self), plots }
     }
 }
 
@@ -125,16 +142,21 @@ fn interval_line(out: &mut Output, interval: &Interval) -> io::Result<()> {
     writeln!(out, "{}", line([&time, &read, &write, &share, &busiest.join(", ")]))
 }
 
-fn summary(out: &mut Output, report: &Report) -> io::Result<()> {
-    let Interval { span, read, write, utilisation, masters } = &report.total;
+fn finding(report: &Report) -> String {
+    let Interval { span, read, write, utilisation, .. } = &report.total;
     let mut finding = format!("{} over {}", joint_rate(*read, *write), si(span.seconds(), "s"));
     if let Some(peak) = report.peak.filter(|_| utilisation.is_some()) {
         let which = if peak.assumed { "an assumed" } else { "the" };
         let peak = si(peak.bytes_per_second, "B/s");
         finding += &format!(", {} of {which} peak of {peak}", percent(*utilisation));
     }
+    format!("{}: {finding}", report.controller)
+}
+
+fn summary(out: &mut Output, report: &Report) -> io::Result<()> {
+    let Interval { read, write, masters, .. } = &report.total;
     let bold = out.style(style::HEADING);
-    writeln!(out, "{bold}{}: {finding}{bold:#}", report.controller)?;
+    writeln!(out, "{bold}{}{bold:#}", finding(report))?;
 
     let mut table =
         Table::new([Column::Text(""), Column::Number(""), Column::Number("")]).indent(2);

@@ -197,6 +197,17 @@ fn the_planted_traffic_is_recovered_on_each_board() {
 }
 
 #[test]
+#[cfg(feature = "export")]
+fn the_page_plots_each_interval() {
+    let Some(board) = Board::saved("imx95") else { return };
+    let page = board.ddr("--format html -I 100", 150).unwrap();
+    assert!(page.contains(r#""points":[[0.0,0.1,4800000000.0],[0.1,0.15,4800000000.0]]"#));
+    assert!(page.contains("Share of the peak") && page.contains("evaluation board"));
+    assert!(!page.contains("Reads by master"));
+    assert!(board.ddr("--format html --by-master", 1000).unwrap().contains("Reads by master"));
+}
+
+#[test]
 fn every_master_gets_its_own_traffic() {
     let Some(board) = Board::saved("imx95") else { return };
     let report = board.json("--by-master -I 340 --data-rate 4000 --bus-width 32", 340);

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use hwtally_analysis::plots::Point;
 use hwtally_linux::Target;
 use hwtally_linux::process::{ChildOutput, End, Workload};
 use hwtally_linux::target::Scope;
 use serde::Serialize;
 
 use crate::exit;
-use crate::output::Output;
+use crate::output::{Output, page};
 
 const DEFAULT_INTERVAL_MS: u32 = 1000;
 
@@ -22,6 +23,7 @@ pub(crate) enum Format {
     Text,
     Json,
     Csv,
+    Html,
 }
 
 #[derive(clap::Args)]
@@ -36,7 +38,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     interval_count: Option<u64>,
 
-    /// Write text for people, or JSON or CSV for programs
+    /// Write text or a page of plots for people, or JSON or CSV for programs
     #[arg(long, value_enum, default_value = "text")]
     pub(crate) format: Format,
 
@@ -61,6 +63,9 @@ impl Args {
     }
 
     pub(crate) fn output(&self) -> anyhow::Result<Output> {
+        if self.format == Format::Html {
+            page::require("html")?;
+        }
         Output::create(self.output.as_deref())
     }
 
@@ -92,6 +97,10 @@ pub(crate) struct Span {
 impl Span {
     pub(crate) fn seconds(self) -> f64 {
         self.end_s - self.start_s
+    }
+
+    pub(crate) fn point(self, value: Option<f64>) -> Point {
+        Point { start: self.start_s, end: self.end_s, value }
     }
 }
 

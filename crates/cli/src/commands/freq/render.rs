@@ -1,6 +1,8 @@
-//! `freq`'s report as text and CSV.
+//! `freq`'s report as text, CSV and plots.
 
 use std::io::{self, Write};
+
+use hwtally_analysis::plots::Plots;
 
 use super::series::{CpuFrequency, CpuSummary, Gap, Interval, Report};
 use super::source::Kind;
@@ -8,6 +10,7 @@ use crate::commands::ddr::printer::Render;
 use crate::commands::ddr::watch::Span;
 use crate::output::csv::{self, Cell};
 use crate::output::number::si;
+use crate::output::page::PlotPage;
 use crate::output::table::{Column, Table};
 use crate::output::{Output, style};
 
@@ -27,6 +30,20 @@ impl Render for Report {
 
     fn total_text(&self, out: &mut Output) -> io::Result<()> {
         summary(out, self)
+    }
+
+    fn page(&self) -> PlotPage {
+        let mut plots = Plots::default();
+        for Interval { span, cpus } in &self.intervals {
+            for CpuFrequency { cpu, hertz, awake, .. } in cpus {
+                let name = format!("CPU {cpu}");
+                plots.add("Frequency while awake", "Hz", &name, span.point(*hertz));
+                plots.add("Time awake", "%", &name, span.point(awake.map(|share| 100.0 * share)));
+            }
+        }
+        let (length, source) = (si(self.total.span.seconds(), "s"), self.source.description());
+        let subject = format!("Over {length}, measured from {source}");
+        PlotPage { title: "CPU frequency".into(), subject, plots }
     }
 
     fn interval_csv(

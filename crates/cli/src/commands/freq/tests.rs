@@ -172,6 +172,18 @@ fn text_and_csv_name_the_source_and_say_why_a_value_is_missing() {
 }
 
 #[test]
+#[cfg(feature = "export")]
+fn the_page_leaves_a_gap_for_an_idle_cpu() {
+    let computer = Computer::with_cppc(2);
+    let update =
+        |ms| (0..2).for_each(|cpu| computer.feedback(cpu, 1 + ms, 1 + u64::from(cpu) * 12 * ms));
+    let page = computer.freq("--format html", 1000, update).unwrap();
+    assert!(page.contains(r#"{"name":"CPU 0","mean":null,"points":[[0.0,1.0,null]]}"#));
+    assert!(page.contains(r#""points":[[0.0,1.0,1200000000.0]]"#));
+    assert!(!page.contains("Time awake"));
+}
+
+#[test]
 fn aperf_and_mperf_give_the_frequency_and_the_time_awake() {
     let mut computer = Computer::with_cppc(2);
     let events = ["tsc", "aperf", "mperf"].into_iter().zip(0..);

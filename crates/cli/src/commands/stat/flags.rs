@@ -208,6 +208,8 @@ pub(super) enum Format {
     Json,
     /// A header and fixed columns
     Csv,
+    /// One self-contained page that plots the intervals of -I
+    Html,
 }
 
 /// The `-e` flags, each with the `--filter` that follows it. Deriving would lose their order.

@@ -53,6 +53,8 @@ pub(super) struct Row {
     pub(super) unit: String,
     /// A count is not a whole number of the unit.
     pub(super) is_fractional: bool,
+    /// The value is a level, such as a cache's occupancy, which does not grow with time.
+    pub(super) is_level: bool,
     pub(super) figure: Figure,
     pub(super) ratio: Option<Ratio>,
     pub(super) for_metric: bool,
@@ -254,6 +256,7 @@ impl<'a> Sheet<'a> {
             cpus: sum.1,
             unit: first.unit.clone(),
             is_fractional: first.scale.fract() != 0.0,
+            is_level: first.snapshot,
             figure: sum.0,
             ratio: None,
             for_metric: entry.for_metric,

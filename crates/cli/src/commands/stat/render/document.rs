@@ -17,10 +17,10 @@ use crate::output::json;
 
 /// An event or a metric.
 #[derive(Serialize)]
-struct Line<'a> {
-    name: &'a str,
-    value: Option<Number>,
-    unit: &'a str,
+pub(super) struct Line<'a> {
+    pub(super) name: &'a str,
+    pub(super) value: Option<Number>,
+    pub(super) unit: &'a str,
     #[serde(flatten)]
     counter: Option<Counter>,
     status: &'static str,
@@ -28,9 +28,9 @@ struct Line<'a> {
     remedy: Option<String>,
     /// Set for a part of a total: one core type, or one instance of an uncore PMU.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pmu: Option<&'a str>,
+    pub(super) pmu: Option<&'a str>,
     #[serde(flatten)]
-    spot: &'a Spot,
+    pub(super) spot: &'a Spot,
 }
 
 #[derive(Serialize)]
@@ -98,16 +98,16 @@ impl<'a> Line<'a> {
 }
 
 #[derive(Serialize)]
-struct Body<'a> {
+pub(super) struct Body<'a> {
     elapsed_ns: u64,
     user_ns: Option<u64>,
     system_ns: Option<u64>,
-    events: Vec<Line<'a>>,
-    metrics: Vec<Line<'a>>,
+    pub(super) events: Vec<Line<'a>>,
+    pub(super) metrics: Vec<Line<'a>>,
 }
 
 impl<'a> Body<'a> {
-    fn of(tally: &'a Tally) -> Self {
+    pub(super) fn of(tally: &'a Tally) -> Self {
         let nanoseconds = |seconds: f64| (seconds * 1e9).round() as u64;
         let is_unasked = |line: &Line| tally.metrics.iter().all(|metric| metric.name != line.name);
         let ratios = tally.rows.iter().filter_map(Line::of_ratio).filter(is_unasked);

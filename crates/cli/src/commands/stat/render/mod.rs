@@ -3,6 +3,7 @@
 mod document;
 mod human;
 mod notes;
+mod page;
 mod perf;
 
 use std::fs::File;
@@ -13,6 +14,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::Context;
+use hwtally_analysis::plots::Plots;
 use hwtally_linux::Target;
 use hwtally_linux::process::ChildOutput;
 use hwtally_linux::target::Scope;
@@ -27,6 +29,7 @@ enum Layout {
     Perf(perf::Layout),
     /// The intervals so far, each with the time of its end.
     Json(Vec<(Duration, Tally)>),
+    Html(Plots),
     Csv {
         has_header: bool,
     },
@@ -62,6 +65,7 @@ impl Report {
         let flags = &args.output;
         let layout = match (flags.format, &flags.field_separator) {
             (Some(Format::Json), _) => Layout::Json(Vec::new()),
+            (Some(Format::Html), _) => Layout::Html(page::begin(args)?),
             (Some(Format::Csv), _) => Layout::Csv { has_header: false },
             (None, Some(separator)) => Layout::Perf(perf::Layout::columns(separator, args)),
             (None, None) if flags.json_output => Layout::Perf(perf::Layout::json(args)),
@@ -92,7 +96,8 @@ impl Report {
     }
 
     pub(super) fn child_output(&self) -> ChildOutput {
-        let is_document = matches!(self.layout, Layout::Json(_) | Layout::Csv { .. });
+        let is_document =
+            matches!(self.layout, Layout::Json(_) | Layout::Html(_) | Layout::Csv { .. });
         if is_document && self.stream == Stream::Stdout {
             ChildOutput::ToStderr
         } else {
@@ -123,6 +128,7 @@ impl Report {
                 layout.write(&mut self.out, perf::Time::Interval(time), &tally)?
             }
             Layout::Json(intervals) => intervals.push((time, tally)),
+            Layout::Html(plots) => page::add(plots, time, &tally),
             Layout::Csv { has_header } => {
                 document::csv(&mut self.out, has_header, Some(time), &tally)?
             }
@@ -140,6 +146,12 @@ impl Report {
                 let mut warnings = self.warnings.clone();
                 warnings.extend(notes::of(tally).iter().map(Note::to_string));
                 document::json(&mut self.out, tally, intervals, &ending, &warnings)?;
+            }
+            Layout::Html(plots) => {
+                let notes = self.told.iter().map(Note::to_string);
+                let warnings: Vec<_> = self.warnings.iter().cloned().chain(notes).collect();
+                page::finish(std::mem::take(plots), tally, &ending)
+                    .write(&mut self.out, &warnings)?;
             }
             Layout::Human(layout) if self.with_totals => {
                 layout.totals(&mut self.out, tally, &ending)?

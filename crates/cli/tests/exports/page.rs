@@ -1,0 +1,165 @@
+//! The HTML page, used as a reader would use it.
+
+use hwtally_format::attr::SampleType;
+use serde_json::json;
+
+use super::chromium::Chromium;
+use super::planted::{INPUT, LINE, PID, Planted};
+use crate::common::{Folder, needs_program};
+
+const SHOWN_FUNCTION: &str = r#"=</script><img src=x onerror=alert(1)><!--"';\u{1b}[2J 7"#;
+const SHOWN_THREAD: &str = r"a;b\n</script>";
+const ROWS: &str = "#function-table tbody tr";
+
+fn open(folder: &Folder, command: &str) -> Option<Chromium> {
+    folder.hwtally(&command.replace("PAGE", "--format html -o page.html")).ok();
+    needs_program("chromium").then(|| Chromium::open(&folder.join("page.html")))
+}
+
+/// The labels of the flame graph's boxes, by row and from the left.
+fn boxes(page: &mut Chromium) -> Vec<String> {
+    let labels = page.evaluate(
+        "[...document.querySelectorAll('.box')]
+            .sort((a, b) => a.offsetTop - b.offsetTop || a.offsetLeft - b.offsetLeft)
+            .map(box => box.textContent)",
+    );
+    serde_json::from_value(labels).unwrap()
+}
+
+#[test]
+fn a_profile_can_be_zoomed_searched_and_sorted() {
+    let mut planted = Planted::program();
+    planted.event("cache-misses");
+    planted.run(PID, &["main", "parse"], 3, 7);
+    let folder = planted.save("<b>host</b>");
+    let Some(mut page) = open(&folder, &format!("report {INPUT} PAGE")) else { return };
+
+    assert_eq!(page.texts(".facts dd")[0], "<b>host</b>");
+    assert_eq!(page.texts("#lanes button"), ["app 70", &format!("{SHOWN_THREAD} 71")]);
+    assert_eq!(page.texts("#lanes .number"), ["85.00%", "15.00%"]);
+    let expected = [
+        "50.00% 70.00% 25 parse",
+        "30.00% 30.00% 50 lex",
+        "15.00% 15.00% 15 walk",
+        &format!("5.00% 5.00% 10 {SHOWN_FUNCTION}"),
+        "0.00% 85.00% 0 main",
+        "0.00% 15.00% 0 serve",
+    ];
+    assert_eq!(page.texts(ROWS), expected.map(|row| format!("{row} [JIT] tid 70")));
+    assert_eq!(page.evaluate("document.images.length"), 0);
+
+    let everything = boxes(&mut page);
+    page.click(".box", "parse");
+    assert_eq!(boxes(&mut page), ["all", "app", "main", "parse", "lex"]);
+    assert_eq!(page.evaluate("document.querySelector('.box:last-child').style.width"), "28.5714%");
+    page.click("#reset", "");
+    assert_eq!(boxes(&mut page), everything);
+
+    page.click(&format!("{ROWS} button"), "lex");
+    page.click("#callers", "");
+    assert_eq!(boxes(&mut page), ["lex", "parse", "serve", "main", SHOWN_THREAD, "app"]);
+    page.click("#reset", "");
+    page.click("#callers", "");
+    assert_eq!(boxes(&mut page)[..5], ["all", "parse", "lex", "walk", SHOWN_FUNCTION]);
+    page.click("#lanes button", "71");
+    assert_eq!(boxes(&mut page), ["all", SHOWN_THREAD, "serve", "lex", SHOWN_FUNCTION]);
+
+    for key in ["Escape", "ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"] {
+        page.press(key);
+    }
+    assert_eq!(boxes(&mut page), ["all", "app", "main", "walk", "walk", "walk"]);
+    assert!(page.texts("#tip")[0].contains("15.00% · 15 samples"));
+
+    page.click("th button", "Total");
+    assert!(page.texts(ROWS)[0].contains("main"));
+    for key in ["/", "W", "a"] {
+        page.press(key);
+    }
+    assert_eq!(page.texts("#matched"), ["15.00% matches"]);
+    assert_eq!((page.texts(".match").len(), page.texts(ROWS).len()), (3, 1));
+
+    page.click("#events button", "cache-misses");
+    assert_eq!(boxes(&mut page), ["all", "app", "main", "parse"]);
+    assert_eq!(page.texts("#matched"), ["no match"]);
+
+    let background = "getComputedStyle(document.body).backgroundColor";
+    let light = page.evaluate(background);
+    let features = json!({ "features": [{ "name": "prefers-color-scheme", "value": "dark" }] });
+    page.call("Emulation.setEmulatedMedia", features);
+    assert_ne!(page.evaluate(background), light);
+    page.click("#theme", "");
+    assert_eq!(page.evaluate(background), light);
+
+    assert_eq!(page.complaints().len(), 0, "{:?}", page.complaints());
+    page.evaluate("setTimeout(() => null.fault)");
+    assert_eq!(page.complaints().len(), 1, "errors would go unseen");
+}
+
+#[test]
+fn a_huge_profile_is_pruned_to_size_and_says_so() {
+    let mut planted = Planted::new(SampleType::empty());
+    planted.run(PID, &["main", "hot"], 1, 8000);
+    for number in 0..8000 {
+        let names = ["outer", "inner"].map(|name| format!("{name}{number}<{}>", "T, ".repeat(130)));
+        planted.run(PID, &["main", &names[0], &names[1]], 1, 1);
+    }
+    let folder = planted.save("one");
+    let page = open(&folder, &format!("report {INPUT} PAGE"));
+    assert!(folder.join("page.html").metadata().unwrap().len() < 5_000_000);
+    let Some(mut page) = page else { return };
+    assert!(page.texts("#flame-pruned")[0].contains("costliest of 16,003 boxes"));
+    assert!(page.texts("#function-table .note")[0].contains("costliest of 16,002 functions"));
+    assert!(page.texts(ROWS)[0].starts_with("50.00% 50.00% 1 hot"));
+    page.click("#callers", "");
+    assert!(!boxes(&mut page)[..3].contains(&"main".to_owned()), "pruned calls became main's own");
+    page.had_no_complaints();
+}
+
+#[test]
+fn memory_has_a_histogram_for_each_level() {
+    let folder = Planted::sharing().save("one");
+    let Some(mut page) = open(&folder, &format!("mem report {INPUT} PAGE")) else { return };
+    let expected =
+        ["L1 loads 2.4% 40 – 5 5 5", "L3 loads 97.6% 40 40 200 200 200", "L1 stores – 40 – – – –"];
+    assert_eq!(page.texts("#levels tbody tr"), expected);
+    page.click("#levels tr:nth-child(2) .histogram i", "");
+    assert_eq!(page.texts("#tip"), ["40 at 200 to 200 cycles"]);
+    assert!(page.texts("#data tbody tr")[0].ends_with("[heap]"));
+    page.had_no_complaints();
+}
+
+#[test]
+fn a_cache_line_opens_to_its_bytes() {
+    let folder = Planted::sharing().save("one");
+    let Some(mut page) = open(&folder, &format!("c2c report {INPUT} PAGE")) else { return };
+    assert!(page.texts("summary")[0].contains(&format!("{LINE:#x}")));
+    assert_eq!(page.texts("summary .verdict"), ["False sharing"]);
+    page.click("summary", "");
+    assert_eq!(page.texts(".bytes .who").len(), 0);
+    page.press("Enter");
+    assert_eq!(page.texts(".bytes .who"), ["app 70", &format!("{SHOWN_THREAD} 71")]);
+    let written = page.evaluate(
+        "[...document.querySelectorAll('.bytes .written')].map(run => {
+            const [own, track] = [run, run.previousSibling].map(at => at.getBoundingClientRect());
+            return [Math.round(64 * (own.x - track.x) / track.width), getComputedStyle(run).backgroundColor];
+        })",
+    );
+    assert_eq!([&written[0][0], &written[1][0]], [0, 8]);
+    assert_ne!(written[0][1], written[1][1]);
+    assert!(page.texts("details tbody tr")[1].contains(SHOWN_FUNCTION));
+    page.had_no_complaints();
+}
+
+#[test]
+fn counts_are_plotted_as_rates() {
+    let folder = Folder::new();
+    let stat = "stat -e duration_time -I 20 --interval-count 3 PAGE -- sleep 60";
+    let Some(mut page) = open(&folder, stat) else { return };
+    assert_eq!(page.texts("figcaption"), ["duration_time"]);
+    page.click(".area", "");
+    page.press("Home");
+    assert!(page.texts("#tip")[0].ends_with("total 1 s/s"), "{:?}", page.texts("#tip"));
+    page.click(".keys button", "total");
+    assert_eq!(page.evaluate("document.querySelectorAll('path.line').length"), 0);
+    page.had_no_complaints();
+}
