@@ -18,6 +18,7 @@ pub mod sharing;
 pub mod stack;
 pub mod symbols;
 pub mod timeline;
+pub mod wording;
 
 pub use recording::{Recording, Sample};
 pub use symbols::Symbols;

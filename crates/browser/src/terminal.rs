@@ -1,0 +1,175 @@
+//! Takes the terminal over, and gives it back however the process ends or stops.
+
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::event::{self, Event};
+use rustix::process::{Signal, kill_current_process_group};
+use rustix::termios::{self, LocalModes, OptionalActions, Termios};
+
+use crate::{Browser, keys};
+
+/// To the alternate screen, and clear it.
+const ENTER: &[u8] = b"\x1b[?1049h\x1b[2J";
+/// Plain text, a visible cursor, and the ordinary screen.
+const LEAVE: &[u8] = b"\x1b[0m\x1b[?25h\x1b[?1049l";
+
+/// The terminal that keys come from, and its modes as they were found.
+struct Keyboard {
+    device: OwnedFd,
+    found: Termios,
+}
+
+static KEYBOARD: OnceLock<Keyboard> = OnceLock::new();
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// Whether standard output is a terminal that can be drawn on, with keys to be had.
+pub fn is_available() -> bool {
+    let size = termios::tcgetwinsize(io::stdout());
+    std::env::var_os("TERM").is_some_and(|name| !name.is_empty() && name != "dumb")
+        && size.is_ok_and(|size| size.ws_row > 0 && size.ws_col > 0)
+        && Keyboard::open().is_ok()
+}
+
+impl Keyboard {
+    /// Standard input may be the recording. crossterm makes the same choice.
+    fn open() -> io::Result<Self> {
+        let device = match io::stdin() {
+            stdin if stdin.is_terminal() => stdin.as_fd().try_clone_to_owned()?,
+            _ => File::open("/dev/tty")?.into(),
+        };
+        Ok(Self { found: termios::tcgetattr(&device)?, device })
+    }
+
+    /// With `signals`, Ctrl-C and Ctrl-Z act at once instead of waiting to be read as keys.
+    fn make_raw(&self, signals: bool) -> io::Result<()> {
+        let mut modes = self.found.clone();
+        modes.make_raw();
+        modes.local_modes.set(LocalModes::ISIG | LocalModes::NOFLSH, signals);
+        Ok(termios::tcsetattr(&self.device, OptionalActions::Now, &modes)?)
+    }
+
+    fn take(&self) -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
+        IS_TAKEN.store(true, Ordering::SeqCst);
+        self.make_raw(false)?;
+        let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
+        out.write_all(ENTER)?;
+        Terminal::new(CrosstermBackend::new(out))
+    }
+}
+
+/// It takes no lock and allocates nothing, so a signal handler may call it.
+fn give_back() {
+    if let Some(keyboard) = KEYBOARD.get().filter(|_| IS_TAKEN.swap(false, Ordering::SeqCst)) {
+        // A terminal that has hung up has nothing to restore.
+        let _ = rustix::io::write(rustix::stdio::stdout(), LEAVE);
+        let _ = termios::tcsetattr(&keyboard.device, OptionalActions::Now, &keyboard.found);
+    }
+}
+
+impl Browser<'_> {
+    /// Runs on the terminal until the user quits. Ask [`is_available`] first.
+    pub fn run(mut self) -> io::Result<()> {
+        let opened = Keyboard::open()?;
+        let keyboard = KEYBOARD.get_or_init(|| {
+            signals::watch();
+            let report_panic = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                give_back();
+                report_panic(panic);
+            }));
+            opened
+        });
+        let mut result = Ok(());
+        while result.is_ok() && !self.is_done() {
+            result = self.run_until_suspended(keyboard);
+        }
+        give_back();
+        result
+    }
+
+    fn run_until_suspended(&mut self, keyboard: &Keyboard) -> io::Result<()> {
+        let mut terminal = keyboard.take()?;
+        let is_taken = || IS_TAKEN.load(Ordering::SeqCst);
+        while is_taken() && !self.is_done() {
+            // A key that is held down must not leave the screen lagging behind it.
+            if !event::poll(Duration::ZERO)? {
+                terminal.draw(|frame| self.draw(frame))?;
+            }
+            match event::read()? {
+                Event::Key(key) if keys::is_control(key, 'z') => {
+                    kill_current_process_group(Signal::TSTP)?;
+                }
+                Event::Key(key) => {
+                    // On a large recording, some keys take seconds.
+                    keyboard.make_raw(true)?;
+                    self.press(key);
+                    keyboard.make_raw(false)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+#[expect(unsafe_code, reason = "system calls")]
+mod signals {
+    use std::sync::OnceLock;
+
+    use libc::{SIGABRT, SIGBUS, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, c_int, sigaction};
+
+    const WATCHED: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGBUS, SIGTERM, SIGTSTP];
+
+    /// What each of them did before.
+    static FORMER: OnceLock<[sigaction; WATCHED.len()]> = OnceLock::new();
+
+    fn action(handler: libc::sighandler_t) -> sigaction {
+        // SAFETY: all zeros is a valid `sigaction`, with an empty mask.
+        let mut action: sigaction = unsafe { std::mem::zeroed() };
+        (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_NODEFER | libc::SA_RESTART);
+        action
+    }
+
+    /// Returns the action that was in place.
+    fn replace(signal: c_int, new: Option<&sigaction>) -> sigaction {
+        let mut old = action(libc::SIG_DFL);
+        // SAFETY: the pointers are valid or null, and a new action is either ours or one that the
+        // process had before.
+        unsafe { sigaction(signal, new.map_or(std::ptr::null(), std::ptr::from_ref), &mut old) };
+        old
+    }
+
+    /// Gives the terminal back before each signal does what it did before.
+    pub(super) fn watch() {
+        let is_ignored = |action: &sigaction| action.sa_sigaction == libc::SIG_IGN;
+        let former = FORMER.get_or_init(|| {
+            WATCHED.map(|signal| match replace(signal, None) {
+                // With its terminal gone, a browser has nothing to go on for.
+                former if signal == SIGHUP && is_ignored(&former) => action(libc::SIG_DFL),
+                former => former,
+            })
+        });
+        for (signal, _) in WATCHED.iter().zip(former).filter(|(_, former)| !is_ignored(former)) {
+            replace(*signal, Some(&action(handle as *const () as libc::sighandler_t)));
+        }
+    }
+
+    extern "C" fn handle(signal: c_int) {
+        super::give_back();
+        let index = WATCHED.iter().position(|watched| *watched == signal);
+        let ours = replace(signal, FORMER.get().zip(index).map(|(former, index)| &former[index]));
+        // SAFETY: `raise` is async-signal-safe, and takes no pointer.
+        unsafe { libc::raise(signal) };
+        // The process was only stopped, and has been continued. A resize wakes the loop of keys.
+        replace(signal, Some(&ours));
+        // SAFETY: as above.
+        unsafe { libc::raise(libc::SIGWINCH) };
+    }
+}
