@@ -49,14 +49,9 @@ impl<'r> Browser<'r> {
         Self::new(Rows::new(report, report.settings.view.clone(), None), about)
     }
 
-    /// Opens on a memory summary, under its `finding` and a word on what that rests on.
-    pub fn memory(
-        report: &'r Report<'_>,
-        summary: &'r Summary,
-        [finding, basis]: [String; 2],
-        about: About,
-    ) -> Self {
-        Self::new(Memory::new(report, summary, finding, basis), about)
+    /// Opens on a memory summary.
+    pub fn memory(report: &'r Report<'_>, summary: &'r Summary, about: About) -> Self {
+        Self::new(Memory::new(report, summary), about)
     }
 
     /// Opens on the contended cache lines, under a word on where the samples came from.

@@ -1,9 +1,9 @@
 //! The memory summary: the levels that served the accesses, and the costliest code and data.
 
 use hwtally_analysis::filter::Filter;
-use hwtally_analysis::memory::{Cost, Kind, Latencies, LevelCost, Named, Summary};
+use hwtally_analysis::memory::{Addresses, Cost, Kind, Latencies, LevelCost, Named, Summary};
 use hwtally_analysis::profile::View;
-use hwtally_analysis::wording::grouped;
+use hwtally_analysis::wording::{counted, grouped};
 use ratatui::text::{Line, Span};
 
 use super::rows::{Rows, Zoom};
@@ -40,8 +40,6 @@ type Field<Row> = (Column, fn(&Summary, &Row) -> Cell);
 pub(crate) struct Memory<'r, 'a> {
     report: &'r Report<'a>,
     summary: &'r Summary,
-    finding: String,
-    basis: String,
     lists: Vec<List>,
     current: usize,
 }
@@ -59,6 +57,19 @@ fn access(level: &LevelCost) -> &'static str {
         Kind::Load => "loads",
         Kind::Store => "stores",
         Kind::Other => "accesses",
+    }
+}
+
+/// What the figures rest on.
+fn basis(summary: &Summary) -> String {
+    let (accesses, samples) = (grouped(summary.total.samples), counted(summary.samples, "sample"));
+    match (summary.addresses, summary.has_latencies()) {
+        (Addresses::Inferred, _) => format!(
+            "Inferred from a timer, not measured: {accesses} of {samples} gave an address. Shares \
+             are of all samples."
+        ),
+        (_, true) => format!("{samples}; shares are of all latency, which is in cycles"),
+        (_, false) => format!("{samples}, with no latencies; shares are of samples"),
     }
 }
 
@@ -91,15 +102,10 @@ const NAMED_FIELDS: [Field<Named>; 8] = [
 ];
 
 impl<'r, 'a> Memory<'r, 'a> {
-    pub(crate) fn new(
-        report: &'r Report<'a>,
-        summary: &'r Summary,
-        finding: String,
-        basis: String,
-    ) -> Self {
+    pub(crate) fn new(report: &'r Report<'a>, summary: &'r Summary) -> Self {
         let levels = (!summary.levels.is_empty()).then_some(List::Levels);
         let lists = levels.into_iter().chain([List::Functions, List::Data]).collect();
-        Self { report, summary, finding, basis, lists, current: 0 }
+        Self { report, summary, lists, current: 0 }
     }
 
     fn list(&self) -> List {
@@ -210,8 +216,7 @@ impl<'r> Screen<'r> for Memory<'r, '_> {
     fn above(&self, _: Option<Selection>, width: usize) -> Vec<Line<'static>> {
         let names: Vec<&str> = self.lists.iter().map(|list| list.name()).collect();
         let mut lines = vec![text::tabs(&names, self.current, width)];
-        lines.extend(text::paragraph(&self.finding, BOLD, width));
-        lines.extend(self.basis.lines().flat_map(|line| text::paragraph(line, DIM, width)));
+        lines.extend(text::paragraph(&basis(self.summary), DIM, width));
         lines
     }
 

@@ -10,6 +10,7 @@ use crate::commands::report::input::Input;
 
 /// What a person is shown of a long list.
 const USUAL_LINES: usize = 10;
+const BROWSED_LINES: usize = 1000;
 /// perf's tables leave out a line with less than this part of the transfers.
 pub(super) const PERF_THRESHOLD: f64 = 0.0005;
 
@@ -42,6 +43,10 @@ pub(super) enum Step {
 
 #[derive(clap::Args)]
 pub(super) struct Report {
+    /// Open the terminal browser, as happens anyway on a terminal
+    #[arg(long, conflicts_with_all = ["stdio", "stats", "format", "output", "fail_on_sharing"])]
+    pub(super) tui: bool,
+
     #[command(flatten)]
     pub(super) view: View,
 
@@ -100,6 +105,9 @@ pub(super) struct View {
     /// Take each aligned pair of lines as one, as a prefetcher of adjacent lines does
     #[arg(long = "double-cl")]
     double_lines: bool,
+
+    #[arg(skip)]
+    pub(super) browses: bool,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
@@ -159,8 +167,9 @@ impl Transfer {
 impl View {
     pub(super) fn options(&self) -> Options {
         let everything = self.show_all || self.format.is_some();
+        let usual = if self.browses { BROWSED_LINES } else { USUAL_LINES };
         Options {
-            most_lines: if everything { usize::MAX } else { USUAL_LINES },
+            most_lines: if everything { usize::MAX } else { usual },
             also_above: self.stdio.then_some(PERF_THRESHOLD),
             rank: self.display.map_or(Rank::Cost, Transfer::rank),
             double_lines: self.double_lines,

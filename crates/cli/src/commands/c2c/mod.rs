@@ -1,5 +1,6 @@
 //! `hwtally c2c`: which cache lines threads contend for, and whether the layout is to blame.
 
+mod browse;
 mod document;
 mod flags;
 mod people;
@@ -31,7 +32,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let condition = |held| if held { exit::CONDITION_HELD.into() } else { ExitCode::SUCCESS };
     match args.step {
         Some(Step::Record(args)) => memory::run(&args, "c2c report"),
-        Some(Step::Report(args)) => report(&args.view, &args.input).map(condition),
+        Some(Step::Report(mut args)) => {
+            args.view.browses = browse::is_wanted(&args)?;
+            report(&args.view, &args.input).map(condition)
+        }
         None => {
             let to_stdout = args.recording.as_ref().is_some_and(|path| path.as_os_str() == "-");
             ensure!(!to_stdout, exit::Usage("--recording must be a file, to be read again".into()));
@@ -59,7 +63,14 @@ fn report(view: &View, input: &Input) -> anyhow::Result<bool> {
     // The report itself says where its samples came from.
     warnings.retain(|warning| !warning.contains("memory source: "));
     warnings.extend(found.iter().flat_map(doubts));
+    let browsed = match &found {
+        Ok(sharing) if view.browses => browse::open(view, &opened, sharing, &warnings),
+        _ => Ok(false),
+    };
     warnings.iter().for_each(output::warn);
+    if browsed? {
+        return Ok(false);
+    }
     let sharing = found.map_err(|error| refusal(&opened.name, &error))?;
     ensure!(
         sharing.source == Source::Hardware || (view.display.is_none() && !view.stats),
