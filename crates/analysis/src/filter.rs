@@ -101,7 +101,7 @@ impl<'a> SampleFilter<'a> {
         } else if filter.dsos.is_empty() && filter.symbols.is_empty() {
             return true;
         }
-        let id = self.frames.sampled(recording.locate(sample), sample.mode());
+        let id = self.frames.of_sample(sample);
         if id.0 as usize == self.allowed.len() {
             self.allowed.push(filter.allows_frame(self.symbols, self.frames.get(id)));
         }

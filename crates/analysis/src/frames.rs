@@ -9,9 +9,10 @@ use hwtally_format::record::CpuMode;
 use hwtally_symbols::{ElfAddress, demangle};
 
 use crate::IndexSet;
+use crate::recording::Sample;
 use crate::stack::{StackEntry, Step};
 use crate::symbols::{SymbolRef, Symbols};
-use crate::timeline::{Location, ObjectId};
+use crate::timeline::{Location, ObjectId, SpaceId};
 
 /// A frame's number, in the [`Frames`] or the profile that gave it out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,6 +76,16 @@ impl Frame {
         }
     }
 
+    /// For a function with no name, the place that stands in for one. A caller's address that
+    /// nothing was mapped at is no place.
+    pub fn address(&self) -> Option<u64> {
+        match self.function {
+            Function::Unnamed(0) if self.object == ObjectId::UNKNOWN => None,
+            Function::Unnamed(offset) => Some(offset),
+            _ => None,
+        }
+    }
+
     /// Whether the function has no frame of its own at run time.
     pub fn is_inlined(&self) -> bool {
         matches!(self.function, Function::Inlined(_))
@@ -104,12 +115,25 @@ pub struct Detail {
     pub inlines: Inlines,
 }
 
+const RECENT_BITS: u32 = 13;
+
+/// The frame at an address that is not mapped again after `since`.
+#[derive(Clone, Copy)]
+struct Recent {
+    address: u64,
+    since: u64,
+    space: SpaceId,
+    mode: CpuMode,
+    frame: FrameId,
+}
+
 /// One worker's frames.
 pub struct Frames<'a> {
     symbols: &'a Symbols<'a>,
     detail: Detail,
     frames: IndexSet<Frame>,
     texts: HashSet<Arc<str>>,
+    recent: Vec<Option<Recent>>,
     sampled: HashMap<(Location, CpuMode), FrameId>,
     on_stacks: HashMap<(Location, CpuMode, Step), Range<u32>>,
     expansions: Vec<FrameId>,
@@ -118,8 +142,8 @@ pub struct Frames<'a> {
 impl<'a> Frames<'a> {
     /// No frames yet.
     pub fn new(symbols: &'a Symbols<'a>, detail: Detail) -> Self {
-        let (frames, texts, sampled, on_stacks, expansions) = Default::default();
-        Self { symbols, detail, frames, texts, sampled, on_stacks, expansions }
+        let (frames, texts, recent, sampled, on_stacks, expansions) = Default::default();
+        Self { symbols, detail, frames, texts, recent, sampled, on_stacks, expansions }
     }
 
     /// The frame that an id stands for. Ids are dense, from 0.
@@ -131,6 +155,34 @@ impl<'a> Frames<'a> {
     /// Every frame so far, in the order of their ids.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Frame> {
         self.frames.iter()
+    }
+
+    /// [`Self::sampled`] for `sample`'s instruction, in one step for an address seen lately.
+    #[inline(always)]
+    pub fn of_sample(&mut self, sample: &Sample) -> FrameId {
+        let (address, mode) = (sample.ip().unwrap_or(0), sample.mode());
+        let slot = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
+        match self.recent.get(slot) {
+            Some(Some(seen))
+                if (seen.address, seen.space, seen.mode) == (address, sample.space, mode)
+                    && sample.moment >= seen.since =>
+            {
+                seen.frame
+            }
+            _ => self.remember(slot, sample),
+        }
+    }
+
+    fn remember(&mut self, slot: usize, sample: &Sample) -> FrameId {
+        let (address, mode, recording) =
+            (sample.ip().unwrap_or(0), sample.mode(), self.symbols.recording());
+        let frame = self.sampled(recording.locate(sample), mode);
+        let since = recording.timeline().settled(sample.space, mode, address);
+        if sample.moment >= since {
+            self.recent.resize(1 << RECENT_BITS, None);
+            self.recent[slot] = Some(Recent { address, since, space: sample.space, mode, frame });
+        }
+        frame
     }
 
     /// The symbol that a sampled instruction is in, with the instruction's own line.
@@ -148,6 +200,12 @@ impl<'a> Frames<'a> {
     /// The frames at one address of a stack, innermost first: any inlined ones, then the symbol.
     #[inline]
     pub fn on_stack(&mut self, entry: &StackEntry) -> &[FrameId] {
+        // Code without frame pointers leaves endless distinct junk in place of its callers.
+        let is_junk = entry.location.object == ObjectId::UNKNOWN && entry.step == Step::Return;
+        let entry = &StackEntry {
+            location: if is_junk { Location::default() } else { entry.location },
+            ..*entry
+        };
         let key = (entry.location, entry.mode, entry.step);
         let range = match self.on_stacks.get(&key) {
             Some(range) => range.clone(),

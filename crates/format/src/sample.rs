@@ -47,6 +47,7 @@ const VARIABLE_SIZE: SampleType = SampleType::READ
     .union(SampleType::REGS_INTR)
     .union(SampleType::AUX);
 
+#[inline]
 const fn slot(field: SampleType) -> usize {
     field.bits().trailing_zeros() as usize
 }
@@ -87,18 +88,31 @@ impl Layout {
     }
 
     /// The sample in `record`, unless its fields and its size disagree.
-    #[inline]
+    #[inline(always)]
     pub fn parse<'a>(&'a self, record: &Record<'a>) -> Option<Sample<'a>> {
-        let (body, order) = (record.body, record.order);
-        let mut offsets = self.offsets;
+        let Record { body, order, misc, .. } = *record;
+        let mut sample = Sample { attr: &self.attr, body, offsets: self.offsets, misc, order };
+        let mut left = body.len().checked_sub(self.fixed_size)?;
+        if !self.tail.is_empty() {
+            left = self.find_tail(body, order, &mut sample.offsets)?;
+        }
+        let has_newer_fields = self.attr.sample_type.bits() >> FIELDS != 0;
+        (left < 8 || has_newer_fields).then_some(sample)
+    }
+
+    /// Returns the number of bytes after the last field.
+    fn find_tail(
+        &self,
+        body: &[u8],
+        order: ByteOrder,
+        offsets: &mut [u16; FIELDS],
+    ) -> Option<usize> {
         let mut cursor = Cursor::new(body.get(self.fixed_size..)?, order);
         for &field in &self.tail {
             offsets[slot(field)] = (body.len() - cursor.rest().len()) as u16;
             self.skip(field, &mut cursor)?;
         }
-        let has_newer_fields = self.attr.sample_type.bits() >> FIELDS != 0;
-        let sample = Sample { attr: &self.attr, body, offsets, misc: record.misc, order };
-        (cursor.rest().len() < 8 || has_newer_fields).then_some(sample)
+        Some(cursor.rest().len())
     }
 
     fn skip(&self, field: SampleType, cursor: &mut Cursor) -> Option<()> {

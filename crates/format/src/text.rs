@@ -5,7 +5,8 @@ use std::borrow::Cow;
 /// `text` with escapes such as `\n` and `\u{1b}` in place of whatever could move the cursor,
 /// start a line or reorder one.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+    // With no early exit, the compiler checks many bytes at a time.
+    if text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());

@@ -3,7 +3,7 @@
 use hwtally_format::attr::SampleType;
 use hwtally_format::record::CpuMode;
 
-use super::sort_key::KeySet;
+use super::sort_key::{IN_CONTEXT, KeySet, PER_SAMPLE};
 use super::{Context, Key, Profile, Query, SortKey, StackNode, Tally};
 use crate::frames::{Detail, Frame, FrameId, Frames, Function};
 use crate::memory;
@@ -11,7 +11,7 @@ use crate::recording::Sample;
 use crate::sharing::Inference;
 use crate::stack::{StackQuality, StackWalker};
 use crate::symbols::Symbols;
-use crate::timeline::{MappedObject, ObjectId};
+use crate::timeline::{MappedObject, ObjectId, Task};
 use crate::{IndexMap, IndexSet};
 
 impl<'a> Profile<'a> {
@@ -60,7 +60,9 @@ impl<'a> Profile<'a> {
                     tally,
                 )
             });
-            all.push(renumbered.collect());
+            let mut renumbered: Vec<_> = renumbered.collect();
+            renumbered.shrink_to_fit();
+            all.push(renumbered);
         }
         self.quality.add(worker.walker.quality);
     }
@@ -105,10 +107,13 @@ struct Worker<'a, 'q> {
     keys: KeySet,
     reads_source: bool,
     reads_address: bool,
+    reads_access: bool,
     frames: Frames<'a>,
     walker: StackWalker<'a>,
     contexts: IndexSet<Context>,
-    last_context: usize,
+    /// Whether the keys read nothing else of it, so that the last one can be known by its thread.
+    context_is_task: bool,
+    last_context: Option<(Task, u32)>,
     stacks: StackTree,
     stack: Vec<FrameId>,
     entries: Vec<IndexMap<Key, Tally>>,
@@ -137,26 +142,55 @@ impl<'a, 'q> Worker<'a, 'q> {
             keys,
             reads_source: keys.reads(SampleType::DATA_SRC),
             reads_address: keys.reads(SampleType::ADDR),
+            reads_access: keys.reads(PER_SAMPLE),
             frames,
             walker: StackWalker::new(symbols),
             contexts: IndexSet::default(),
-            last_context: 0,
+            context_is_task: !keys.reads(IN_CONTEXT),
+            last_context: None,
             stacks: StackTree { nodes: IndexSet::from_iter([empty_stack]), last: Vec::new() },
             stack: Vec::new(),
             entries: vec![IndexMap::default(); symbols.recording().events().len()],
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, sample: &Sample) {
         if !self.query.window.holds(sample) {
             return;
         }
-        let frame = self.frames.sampled(self.symbols.recording().locate(sample), sample.mode());
-        let mut key = Key { context: self.context(sample), frame, ..Key::default() };
-        if self.query.stacks && sample.callchain().is_some() {
-            key.stack = self.stack(sample, frame);
+        let frame = self.frames.of_sample(sample);
+        let context = match self.last_context {
+            Some((task, context)) if task == sample.task => context,
+            _ => self.context(sample),
+        };
+        let has_stack = self.query.stacks && sample.callchain().is_some();
+        let stack = if has_stack { self.stack(sample, frame) } else { 0 };
+        let mut key = Key { context, frame, stack, ..Key::default() };
+        if self.reads_access {
+            key = self.with_access(key, sample);
         }
+        let latency = || sample.weight().unwrap_or_default().access.max(1);
+        let cost = if self.query.by_latency { latency() } else { sample.period };
+        *self.entries[sample.event].entry(key).or_default() +=
+            Tally { samples: 1, period: sample.period, cost };
+    }
+
+    fn context(&mut self, sample: &Sample) -> u32 {
+        let wanted = |key| self.keys.has(key);
+        let context = Context {
+            task: sample.task,
+            cpu: sample.cpu().filter(|_| wanted(SortKey::Cpu)),
+            source: sample.data_source().filter(|_| self.reads_source),
+            data_page_size: sample.data_page_size().filter(|_| wanted(SortKey::DataPageSize)),
+            code_page_size: sample.code_page_size().filter(|_| wanted(SortKey::CodePageSize)),
+        };
+        let index = self.contexts.insert_full(context).0 as u32;
+        self.last_context = self.context_is_task.then_some((sample.task, index));
+        index
+    }
+
+    fn with_access(&mut self, mut key: Key, sample: &Sample) -> Key {
         if self.reads_address {
             self.add_data(&mut key, sample);
         }
@@ -173,25 +207,7 @@ impl<'a, 'q> Worker<'a, 'q> {
         if self.keys.has(SortKey::PhysicalAddress) {
             key.physical_address = sample.physical_address().unwrap_or(0);
         }
-        let cost = if self.query.by_latency { weight.access.max(1) } else { sample.period };
-        *self.entries[sample.event].entry(key).or_default() +=
-            Tally { samples: 1, period: sample.period, cost };
-    }
-
-    #[inline]
-    fn context(&mut self, sample: &Sample) -> u32 {
-        let wanted = |key| self.keys.has(key);
-        let context = Context {
-            task: sample.task,
-            cpu: sample.cpu().filter(|_| wanted(SortKey::Cpu)),
-            source: sample.data_source().filter(|_| self.reads_source),
-            data_page_size: sample.data_page_size().filter(|_| wanted(SortKey::DataPageSize)),
-            code_page_size: sample.code_page_size().filter(|_| wanted(SortKey::CodePageSize)),
-        };
-        if self.contexts.get_index(self.last_context) != Some(&context) {
-            self.last_context = self.contexts.insert_full(context).0;
-        }
-        self.last_context as u32
+        key
     }
 
     fn stack(&mut self, sample: &Sample, sampled: FrameId) -> u32 {

@@ -9,6 +9,7 @@ mod sort_key;
 mod table;
 mod value;
 
+use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 
 pub use calls::{Branch, Direction};
@@ -93,7 +94,7 @@ struct Context {
 }
 
 /// Everything that tells samples apart, as integers. What no key reads is 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
     context: u32,
     frame: FrameId,
@@ -105,6 +106,22 @@ struct Key {
     latency: u32,
     instruction_latency: u16,
     stage_cycles: u16,
+}
+
+/// It is hashed for every sample, so in two words rather than field by field.
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let code = u64::from(self.frame.0) << 32 | u64::from(self.stack);
+        let rest = self.address.rotate_left(40)
+            ^ self.physical_address.rotate_left(20)
+            ^ u64::from(self.data.0) << 32;
+        let latencies = self.latency
+            ^ u32::from(self.instruction_latency) << 16
+            ^ u32::from(self.stage_cycles) << 8;
+        state.write_u64(code ^ u64::from(latencies) << 44);
+        state.write_u64(rest ^ u64::from(self.context));
+    }
 }
 
 /// A frame and its caller's node. Node 0 is the empty stack.
@@ -157,10 +174,13 @@ impl<'a> Profile<'a> {
     /// A frame's name as call graphs show it, or its address if it has none.
     pub fn label(&self, id: FrameId) -> String {
         let name = self.name(id).unwrap_or_default();
-        match self.frame(id).function {
+        let frame = self.frame(id);
+        match frame.function {
             Function::Symbol(_) => name.to_owned(),
             Function::Inlined(_) => format!("{name} (inlined)"),
-            Function::Unnamed(offset) => format!("{offset:#x}"),
+            Function::Unnamed(_) => {
+                frame.address().map_or_else(|| "[unknown]".to_owned(), |at| format!("{at:#x}"))
+            }
         }
     }
 

@@ -2,6 +2,18 @@
 
 use hwtally_format::attr::SampleType;
 
+/// The fields that are in each key rather than in its context.
+pub(super) const PER_SAMPLE: SampleType = SampleType::ADDR
+    .union(SampleType::PHYS_ADDR)
+    .union(SampleType::WEIGHT)
+    .union(SampleType::WEIGHT_STRUCT);
+
+/// The fields that are in its context, beside the thread.
+pub(super) const IN_CONTEXT: SampleType = SampleType::CPU
+    .union(SampleType::DATA_SRC)
+    .union(SampleType::DATA_PAGE_SIZE)
+    .union(SampleType::CODE_PAGE_SIZE);
+
 macro_rules! sort_keys {
     ($($key:ident: $name:literal, $heading:literal, $needs:ident;)*) => {
         /// One of `--sort`'s keys.

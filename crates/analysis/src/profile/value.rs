@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
+use hwtally_format::attr::SampleType;
 use hwtally_format::data_source::DataSource;
 
+use super::sort_key::PER_SAMPLE;
 use super::{Context, Row, SortKey, Table};
 use crate::frames::{Frame, FrameId, Function};
 use crate::timeline::{ObjectId, Task, Timeline};
@@ -111,6 +113,18 @@ impl Table<'_> {
             SortKey::TotalStageCycles => total(key.stage_cycles.into()),
             _ => self.context_values[key.context as usize][column].borrowed(),
         }
+    }
+
+    /// A small number that is the same only for rows with the same value in `column`, if that
+    /// column's values repeat. A renderer can then format each once.
+    pub fn value_id(&self, row: &Row, column: usize) -> Option<usize> {
+        let id = match self.view.keys[column] {
+            SortKey::DataDso => row.key.data.0,
+            key if key.field() == SampleType::IP => row.key.frame.0,
+            key if PER_SAMPLE.contains(key.field()) => return None,
+            _ => row.key.context,
+        };
+        Some(id as usize)
     }
 
     /// The variable behind a row's data, down to the member and the element where DWARF tells.

@@ -1,12 +1,12 @@
 //! Visits every sample, in parallel and in any order.
 
 use std::ops::Deref;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hwtally_format::record::{Record, RecordKind};
 use hwtally_format::sample::Sample as Fields;
 
 use super::index::Chunk;
+use super::workers::share_out;
 use super::{Recording, position};
 use crate::timeline::{Location, SpaceId, Stint, Task};
 
@@ -57,16 +57,12 @@ impl Recording {
         step: impl Fn(&mut State, &Sample) + Sync,
     ) -> Vec<State> {
         self.begin_pass();
-        let next = AtomicUsize::new(0);
-        self.on_workers(|| {
-            let (mut state, mut thread) = (start(), LastThread::default());
-            while let Some(chunk) = self.chunks.get(next.fetch_add(1, Ordering::Relaxed)) {
-                self.each_sample(chunk, |found, fields| {
-                    step(&mut state, &self.in_context(found, fields, &mut thread));
-                });
-                self.finish_with(chunk);
-            }
-            state
+        share_out(self.options.threads, &self.chunks, start, |state, chunk| {
+            let mut thread = LastThread::default();
+            self.each_sample(chunk, |found, fields| {
+                step(state, &self.in_context(found, fields, &mut thread))
+            });
+            self.finish_with(chunk);
         })
     }
 
@@ -74,22 +70,6 @@ impl Recording {
     #[inline]
     pub fn locate(&self, sample: &Sample) -> Location {
         self.timeline.locate(sample.space, sample.moment, sample.mode(), sample.ip().unwrap_or(0))
-    }
-
-    /// These are not rayon's threads: a worker that waits for a symbol table which is being built
-    /// with rayon must not be handed part of that very job.
-    pub(super) fn on_workers<T: Send>(&self, work: impl Fn() -> T + Sync) -> Vec<T> {
-        std::thread::scope(|scope| {
-            let others = 1..self.options.threads.get().min(self.chunks.len() * 8);
-            // Where no thread can be had, this one does all the work.
-            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, &work).ok();
-            let others: Vec<_> = others.filter_map(spawn).collect();
-            let mut results = vec![work()];
-            for other in others {
-                results.push(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
-            results
-        })
     }
 
     pub(super) fn begin_pass(&self) {
@@ -101,7 +81,7 @@ impl Recording {
         self.options.progress.advance(chunk.bytes.len());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse<'a>(&'a self, record: &Record<'a>) -> Option<(usize, Fields<'a>)> {
         (record.kind == RecordKind::SAMPLE).then_some(())?;
         let event = self.header.events.of_sample(record)?;
@@ -124,7 +104,7 @@ impl Recording {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn in_context<'a>(
         &self,
         Found { moment, event, period, .. }: Found,

@@ -1,18 +1,19 @@
-//! The one sequential pass: checks every record, cuts chunks, and collects the side band.
+//! The first pass: checks every record, cuts chunks, and collects the side band.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use hwtally_format::read::{Damage, Header, Inflater, ReadError, Scanned, Scanner, SideBand};
+use hashbrown::HashMap;
+use hwtally_format::read::{Damage, Header, Inflater, ReadError, Scanner, SideBand};
 use hwtally_format::record::{Record, RecordKind};
 use tempfile::SpooledTempFile;
 
 use super::readings::Baselines;
 use super::storage::Storage;
-use super::{Progress, position};
+use super::survey::{Survey, chunk_limit, survey};
+use super::{Options, position};
 
-/// Small enough to share out evenly, large enough that taking one costs nothing.
-const CHUNK_SIZE: usize = 2 << 20;
+type Unpacker = Inflater<SpooledTempFile>;
 
 /// A run of whole records with at least one sample among them.
 #[derive(Clone, Debug)]
@@ -52,11 +53,11 @@ pub(super) struct Index<'a> {
     pub(super) damage: Damage,
     pub(super) undecodable: bool,
     baselines: Baselines,
-    progress: &'a Progress,
+    options: &'a Options,
 }
 
 impl<'a> Index<'a> {
-    pub(super) fn new(header: Header, progress: &'a Progress) -> Self {
+    pub(super) fn new(header: Header, options: &'a Options) -> Self {
         Self {
             statistics: Statistics { samples: vec![0; header.events.len()], ..Default::default() },
             header,
@@ -66,7 +67,7 @@ impl<'a> Index<'a> {
             damage: Damage::default(),
             undecodable: false,
             baselines: Baselines::default(),
-            progress,
+            options,
         }
     }
 
@@ -95,37 +96,35 @@ impl<'a> Index<'a> {
         part: usize,
         storage: &Storage,
         data: Range<usize>,
-    ) -> Result<Option<Inflater<SpooledTempFile>>, ReadError> {
-        self.progress.begin(data.len());
+    ) -> Result<Option<Unpacker>, ReadError> {
+        self.options.progress.begin(data.len());
         let mut scanner = Scanner::new(&storage[..data.end], data.start, self.header.order);
-        let mut chunk = self.chunk_at(part, data.start);
-        let (mut inflater, mut sample_records) = (None, 0);
-        while let Some(Scanned { offset, record, sample }) = scanner.next(&self.header.events) {
-            // A chunk never spans damage, so later passes need no recovery of their own.
-            if offset != chunk.bytes.end || chunk.bytes.len() >= CHUNK_SIZE {
-                let full = std::mem::replace(&mut chunk, self.chunk_at(part, offset));
-                Self::close(&mut self.chunks, full, storage, self.progress);
+        let (mut surveys, mut inflater) = (None, None);
+        while let Some(start) = scanner.next_start(&self.header.events) {
+            let baselines = self.baselines.clone();
+            // A pipe names its events as it goes, and a survey is only as good as their list.
+            let surveyed =
+                surveys.as_mut().and_then(|all: &mut HashMap<_, Survey>| all.remove(&start));
+            let surveyed =
+                surveyed.filter(|survey| survey.samples.len() == self.header.events.len());
+            let chunk = surveyed.unwrap_or_else(|| self.read_chunk(&scanner, start));
+            for (offset, record) in
+                chunk.others.iter().filter_map(|at| Some((*at, scanner.record_at(*at)?)))
+            {
+                self.note(part, offset, &record, &mut inflater)?;
             }
-            chunk.bytes.end = offset + record.size();
-            if let Some((event, sample)) = sample {
-                sample_records += 1;
-                self.statistics.addressed += u64::from(sample.address().is_some_and(|at| at != 0));
-                let time = sample.time().unwrap_or(0);
-                (chunk.first, chunk.last) = (chunk.first.min(time), chunk.last.max(time));
-                let counts = &mut self.statistics.samples;
-                self.baselines.expand(&self.header.events, event, &sample, |at, _| counts[at] += 1);
-            } else if let Some(record) = scanner.record_at(offset) {
-                if matches!(record.kind, RecordKind::COMPRESSED | RecordKind::COMPRESSED2) {
-                    let new = || Inflater::new(Storage::spool());
-                    let mut unpacking = inflater.take().map_or_else(new, Ok)?;
-                    unpacking.feed(&record)?;
-                    inflater = Some(unpacking);
-                }
-                self.note(part, offset, &record)?;
+            let ends_in_other = chunk.others.last().filter(|at| {
+                scanner
+                    .record_at(**at)
+                    .is_some_and(|record| **at + record.size() == chunk.bytes.end)
+            });
+            scanner.advance(chunk.bytes.end, ends_in_other.copied());
+            storage.release(chunk.bytes.clone());
+            if surveys.is_none() && chunk.bytes.end >= chunk_limit(data.start) {
+                surveys = Some(survey(storage, start..data.end, &self.header, self.options));
             }
+            self.add_chunk(part, chunk, baselines);
         }
-        Self::close(&mut self.chunks, chunk, storage, self.progress);
-        *self.statistics.records.entry(RecordKind::SAMPLE).or_default() += sample_records;
         let damage = scanner.damage();
         self.damage.first_offset = self.damage.first_offset.or(damage.first_offset);
         self.damage.skipped += damage.skipped;
@@ -133,20 +132,52 @@ impl<'a> Index<'a> {
         Ok(inflater)
     }
 
-    fn chunk_at(&self, part: usize, offset: usize) -> Chunk {
-        let baselines = self.baselines.clone();
-        Chunk { part, bytes: offset..offset, first: u64::MAX, last: 0, baselines }
-    }
-
-    fn close(chunks: &mut Vec<Chunk>, chunk: Chunk, storage: &Storage, progress: &Progress) {
-        storage.release(chunk.bytes.clone());
-        progress.advance(chunk.bytes.len());
-        if chunk.first <= chunk.last {
-            chunks.push(chunk);
+    /// A chunk never spans damage, so later passes need no recovery of their own. It also ends
+    /// with any new event, which the samples after it may be of.
+    fn read_chunk(&mut self, scanner: &Scanner, start: usize) -> Survey {
+        let events = &self.header.events;
+        let mut chunk = Survey::empty(start, events.len());
+        while chunk.bytes.end < chunk_limit(start)
+            && let Some(next) = scanner.at(chunk.bytes.end, events)
+        {
+            chunk.bytes.end += next.record.size();
+            match &next.sample {
+                Some((event, sample)) => {
+                    chunk.add(sample);
+                    self.baselines
+                        .expand(events, *event, sample, |event, _| chunk.samples[event] += 1);
+                }
+                None => chunk.others.push(next.offset),
+            }
+            if next.record.kind == RecordKind::ATTR {
+                break;
+            }
         }
+        chunk
     }
 
-    fn note(&mut self, part: usize, offset: usize, record: &Record) -> Result<(), ReadError> {
+    fn add_chunk(&mut self, part: usize, chunk: Survey, baselines: Baselines) {
+        let Survey { bytes, first, last, samples, addressed, sample_records, .. } = chunk;
+        if sample_records == 0 {
+            return;
+        }
+        self.statistics.samples.iter_mut().zip(samples).for_each(|(total, count)| *total += count);
+        self.statistics.addressed += addressed;
+        *self.statistics.records.entry(RecordKind::SAMPLE).or_default() += sample_records;
+        self.chunks.push(Chunk { part, bytes, first, last, baselines });
+    }
+
+    fn note(
+        &mut self,
+        part: usize,
+        offset: usize,
+        record: &Record,
+        inflater: &mut Option<Unpacker>,
+    ) -> Result<(), ReadError> {
+        if matches!(record.kind, RecordKind::COMPRESSED | RecordKind::COMPRESSED2) {
+            let started = inflater.take().map_or_else(|| Inflater::new(Storage::spool()), Ok)?;
+            inflater.insert(started).feed(record)?;
+        }
         *self.statistics.records.entry(record.kind).or_default() += 1;
         self.header.absorb(record)?;
         self.statistics.samples.resize(self.header.events.len(), 0);

@@ -8,6 +8,8 @@ mod progress;
 mod readings;
 mod spe;
 mod storage;
+mod survey;
+mod workers;
 
 use std::fs::File;
 use std::io;
@@ -118,7 +120,7 @@ impl Recording {
     fn index(main: Storage, others: Vec<Storage>, options: Options) -> Result<Self, OpenError> {
         let header = Header::parse(&main)?;
         let data = header.data.clone();
-        let (mut index, mut parts) = (Index::new(header, &options.progress), Vec::new());
+        let (mut index, mut parts) = (Index::new(header, &options), Vec::new());
         index.add(&mut parts, main, data)?;
         for storage in others {
             let data = 0..storage.len();

@@ -11,6 +11,7 @@ use hwtally_format::record::Record;
 
 use super::fold::{Found, LastThread};
 use super::index::Chunk;
+use super::workers::on_threads;
 use super::{Recording, Sample, part_and_offset};
 
 const BATCH_SIZE: usize = 1024;
@@ -94,7 +95,8 @@ impl Recording {
         let next_batch = || lock(&merger).next_batch();
         let (outlet, turn_passed) =
             (Mutex::new(Outlet { emit, turn: 0, error: None }), Condvar::new());
-        let states = self.on_workers(|| {
+        let batches = self.statistics.samples.iter().sum::<u64>() as usize / BATCH_SIZE + 1;
+        let states = on_threads(self.options.threads.get().min(batches), || {
             let (mut state, mut thread) = (start(), LastThread::default());
             while let Some(batch) = next_batch() {
                 for found in batch.samples {

@@ -197,6 +197,12 @@ impl Timeline {
         mapping.map_or(unknown, |mapping| mapping.location(address))
     }
 
+    /// The moment from which [`Self::locate`] always gives one answer for these arguments.
+    pub(crate) fn settled(&self, space: SpaceId, mode: CpuMode, address: u64) -> u64 {
+        let space = if mode == CpuMode::Kernel { SpaceId::KERNEL } else { space };
+        self.spaces[space.0 as usize].history.settled(address)
+    }
+
     /// The program that called exec. Until exec returns, the user registers are still its own.
     pub(crate) fn before_exec(&self, space: SpaceId) -> Option<SpaceId> {
         self.spaces[space.0 as usize].replaced

@@ -54,6 +54,12 @@ impl History {
         if arrived <= moment { Some(mapping) } else { self.earlier(moment, slice) }
     }
 
+    /// The moment from which the answer for `address` stays the same.
+    pub(super) fn settled(&self, address: u64) -> u64 {
+        let slice = self.bounds.partition_point(|bound| *bound <= address).checked_sub(1);
+        slice.and_then(|slice| self.last[slice]).map_or(0, |(arrived, _)| arrived)
+    }
+
     fn earlier(&self, moment: u64, slice: usize) -> Option<MappingIndex> {
         let leaf = (self.bounds.len() + slice) as u32;
         let path = std::iter::successors(Some(leaf), |node| (*node > 1).then_some(node / 2));

@@ -18,6 +18,18 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
+/// All sixteen, in ASCII. `format!` is too slow for millions of addresses.
+#[inline]
+pub(crate) fn hex_digits(value: u64) -> [u8; 16] {
+    let pair =
+        |byte: u8| [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
+    let mut digits = [0; 16];
+    for (two, byte) in digits.as_chunks_mut().0.iter_mut().zip(value.to_be_bytes()) {
+        *two = pair(byte);
+    }
+    digits
+}
+
 /// Three significant digits with an SI prefix: `si(2.56e10, "B/s")` is `25.6 GB/s`.
 pub(crate) fn si(value: f64, unit: &str) -> String {
     const PREFIXES: [&str; 9] = ["n", "µ", "m", "", "k", "M", "G", "T", "P"];

@@ -12,7 +12,7 @@ pub(crate) fn printable_lines(message: &str) -> String {
 
 /// The number of terminal columns that `text` takes.
 pub(crate) fn width(text: &str) -> usize {
-    text.width()
+    if text.is_ascii() { text.len() } else { text.width() }
 }
 
 /// `text`, cut short with an ellipsis if it takes more than `columns`.

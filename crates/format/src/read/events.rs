@@ -72,7 +72,7 @@ impl Events {
     }
 
     /// The index of the event that a sample record belongs to.
-    #[inline]
+    #[inline(always)]
     pub fn of_sample(&self, record: &Record) -> Option<usize> {
         match self.id_offset {
             Some(offset) if self.list.len() > 1 => {

@@ -49,17 +49,26 @@ impl<'a> Scanner<'a> {
         Self { bytes, order, offset, resume: offset, damage: Damage::default() }
     }
 
-    /// The next whole record. `events` may grow between calls, as a pipe's do.
-    #[inline]
-    pub fn next<'e>(&mut self, events: &'e Events) -> Option<Scanned<'e>>
-    where
-        'a: 'e,
-    {
-        let scanned = self.at(self.offset, events).or_else(|| self.recover(events))?;
-        self.offset = scanned.offset + scanned.record.size();
-        self.resume =
-            if scanned.sample.is_some() { self.offset } else { scanned.offset + HEADER_SIZE };
-        Some(scanned)
+    /// Where the next whole record starts, past any damage. `events` may grow between calls, as a
+    /// pipe's do.
+    pub fn next_start(&mut self, events: &Events) -> Option<usize> {
+        if self.at(self.offset, events).is_some() {
+            Some(self.offset)
+        } else {
+            self.recover(events)
+        }
+    }
+
+    /// Moves past whole records, to `end`. `unchecked` is where the last of them starts, if it is
+    /// not a sample and so its size had nothing to be checked against.
+    pub fn advance(&mut self, end: usize, unchecked: Option<usize>) {
+        (self.offset, self.resume) = (end, unchecked.map_or(end, |start| start + HEADER_SIZE));
+    }
+
+    /// Where records seem to start, within one record's reach of a position that may be anywhere.
+    pub fn guess_start(&self, events: &Events) -> Option<usize> {
+        let reach = self.offset..self.offset + usize::from(u16::MAX);
+        reach.step_by(4).find(|offset| self.starts_run(*offset, events))
     }
 
     /// The record at `offset`, free of any borrow of the events.
@@ -72,8 +81,9 @@ impl<'a> Scanner<'a> {
         self.damage
     }
 
-    #[inline]
-    fn at<'e>(&self, offset: usize, events: &'e Events) -> Option<Scanned<'e>>
+    /// The record at `offset`, if it is whole and, for a sample, fits its event.
+    #[inline(always)]
+    pub fn at<'e>(&self, offset: usize, events: &'e Events) -> Option<Scanned<'e>>
     where
         'a: 'e,
     {
@@ -88,11 +98,7 @@ impl<'a> Scanner<'a> {
         Some(Scanned { offset, record, sample: Some((event, sample)) })
     }
 
-    #[cold]
-    fn recover<'e>(&mut self, events: &'e Events) -> Option<Scanned<'e>>
-    where
-        'a: 'e,
-    {
+    fn recover(&mut self, events: &Events) -> Option<usize> {
         let (lost_at, end) = (self.offset, self.bytes.len());
         if lost_at >= end {
             return None;
@@ -105,7 +111,7 @@ impl<'a> Scanner<'a> {
             return None;
         };
         self.damage.skipped += offset.abs_diff(lost_at);
-        self.at(offset, events)
+        Some(offset)
     }
 
     /// Whether known records follow from `offset`: enough of them, or samples to the very end.

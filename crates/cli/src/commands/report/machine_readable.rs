@@ -57,8 +57,8 @@ impl Serialize for JsonRow<'_> {
                 Value::Unknown => map.serialize_value(&()),
             }?;
             match (key, &frame.function) {
-                (SortKey::Symbol, Function::Unnamed(offset)) => {
-                    map.serialize_entry("address", &Hex(*offset))?
+                (SortKey::Symbol, Function::Unnamed(_)) => {
+                    map.serialize_entry("address", &frame.address().map(Hex))?
                 }
                 (SortKey::Symbol, Function::Inlined(_)) => map.serialize_entry("inlined", &true)?,
                 (SortKey::DataSymbol, _) => map.serialize_entry("data", &table.data_name(row))?,

@@ -2,18 +2,22 @@
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
-use hwtally_analysis::frames::Function;
 use hwtally_analysis::profile::{Row, SortKey, Table, Value};
 use rayon::prelude::*;
 
 use super::Layout;
 use super::stdio_graph::write_graph;
+use crate::output::number::hex_digits;
 use crate::output::text::{printable, width};
 
 /// Rows are formatted this many at a time, in parallel where there is more than one such batch.
-const BATCH_SIZE: usize = 2048;
-const BATCHES_IN_FLIGHT: usize = 16;
+const BATCH_SIZE: usize = 1024;
+const BATCHES_IN_FLIGHT: usize = 8;
+const WIDEST_RESERVED: usize = 400;
+/// One function's name can be thousands of characters, and the other rows are not padded to that.
+const WIDEST_PADDING: usize = 200;
 
 #[derive(Clone, Copy)]
 enum Column {
@@ -52,11 +56,16 @@ fn in_batches<T: Send>(rows: &[Row], each: impl Fn(&[Row]) -> T + Send + Sync) -
     }
 }
 
+/// A cell's text and width, once some row has needed them.
+type KeptCell = OnceLock<(Box<str>, usize)>;
+
 struct Printer<'a> {
     table: &'a Table<'a>,
     layout: &'a Layout,
     rows: &'a [Row],
     columns: Vec<(Column, usize)>,
+    /// By key, then by value id.
+    cells: Vec<Vec<KeptCell>>,
 }
 
 impl<'a> Printer<'a> {
@@ -70,22 +79,29 @@ impl<'a> Printer<'a> {
         let numbers =
             numbers.into_iter().filter(|column| column.2).map(|column| (column.0, column.1));
         let rows = table.rows_above(layout.percent_limit);
-        let mut printer = Self { table, layout, rows, columns: numbers.collect() };
+        let kept_cells = |column| {
+            let ids = rows.iter().filter_map(|row| table.value_id(row, column));
+            // With about as many values as rows, keeping them would save nothing.
+            let count = ids.max().map(|last| last + 1).filter(|count| 4 * count < rows.len());
+            vec![KeptCell::new(); count.unwrap_or(0)]
+        };
+        let cells = (0..table.view.keys.len()).map(kept_cells).collect();
+        let mut printer = Self { table, layout, rows, columns: numbers.collect(), cells };
         let widths = in_batches(rows, |rows| printer.key_widths(rows));
         for (index, key) in table.view.keys.iter().enumerate() {
             let widest = widths.iter().map(|widths| widths[index]).max().unwrap_or(0);
-            printer.columns.push((Column::Key(index), widest.max(key.heading().len())));
+            printer
+                .columns
+                .push((Column::Key(index), widest.clamp(key.heading().len(), WIDEST_PADDING)));
         }
         printer
     }
 
     fn key_widths(&self, rows: &[Row]) -> Vec<usize> {
-        let (mut widths, mut cell) = (vec![0; self.table.view.keys.len()], String::new());
+        let (mut widths, mut scratch) = (vec![0; self.cells.len()], String::new());
         for row in rows {
             for (index, widest) in widths.iter_mut().enumerate() {
-                cell.clear();
-                self.push_key(&mut cell, row, index);
-                *widest = width(&cell).max(*widest);
+                *widest = self.cell(&mut scratch, row, Column::Key(index)).1.max(*widest);
             }
         }
         widths
@@ -139,27 +155,28 @@ impl<'a> Printer<'a> {
     }
 
     fn format(&self, rows: &[Row]) -> String {
-        let (mut text, mut cell) = (String::new(), String::new());
+        let line_width: usize = self.columns.iter().map(|(_, width)| width + 2).sum();
+        let mut text = String::with_capacity(rows.len() * line_width.min(WIDEST_RESERVED));
+        let mut scratch = String::new();
         for row in rows {
             let mut owed = 2;
             for (index, &(column, room)) in self.columns.iter().enumerate() {
-                cell.clear();
-                self.push_cell(&mut cell, row, column);
+                let (cell, width) = self.cell(&mut scratch, row, column);
+                let is_name = matches!(column, Column::Key(_));
                 if let Some(separator) = &self.layout.separator {
-                    // As in perf, a name never holds the separator.
                     text.push_str(if index == 0 { "" } else { separator });
-                    let is_name = matches!(column, Column::Key(_));
+                    // As in perf, a name never holds the separator.
                     text.push_str(&if is_name {
                         cell.replace(separator, ".")
                     } else {
-                        cell.clone()
+                        cell.to_owned()
                     });
                     continue;
                 }
-                let padding = room.saturating_sub(width(&cell));
-                let before = if matches!(column, Column::Key(_)) { 0 } else { padding };
+                let padding = room.saturating_sub(width);
+                let before = if is_name { 0 } else { padding };
                 push_spaces(&mut text, owed + before);
-                text.push_str(&cell);
+                text.push_str(cell);
                 owed = padding - before + 2;
             }
             text.push('\n');
@@ -168,14 +185,31 @@ impl<'a> Printer<'a> {
         text
     }
 
-    fn push_cell(&self, cell: &mut String, row: &Row, column: Column) {
+    /// A cell's text and its width.
+    #[inline]
+    fn cell<'s>(&'s self, scratch: &'s mut String, row: &Row, column: Column) -> (&'s str, usize) {
+        scratch.clear();
         match column {
-            Column::Children => push_percent(cell, row.with_children.percent_of(self.table.total)),
-            Column::Own => push_percent(cell, row.own.percent_of(self.table.total)),
-            Column::Samples => cell.push_str(itoa::Buffer::new().format(row.own.samples)),
-            Column::Period => cell.push_str(itoa::Buffer::new().format(row.own.period)),
-            Column::Key(index) => self.push_key(cell, row, index),
+            Column::Children => {
+                push_percent(scratch, row.with_children.percent_of(self.table.total))
+            }
+            Column::Own => push_percent(scratch, row.own.percent_of(self.table.total)),
+            Column::Samples => scratch.push_str(itoa::Buffer::new().format(row.own.samples)),
+            Column::Period => scratch.push_str(itoa::Buffer::new().format(row.own.period)),
+            Column::Key(index) => {
+                match self.table.value_id(row, index).and_then(|id| self.cells[index].get(id)) {
+                    Some(kept) => {
+                        let (text, width) = kept.get_or_init(|| {
+                            self.push_key(scratch, row, index);
+                            (scratch.as_str().into(), width(scratch))
+                        });
+                        return (text, *width);
+                    }
+                    None => self.push_key(scratch, row, index),
+                }
+            }
         }
+        (scratch, width(scratch))
     }
 
     fn push_key(&self, cell: &mut String, row: &Row, index: usize) {
@@ -183,7 +217,9 @@ impl<'a> Printer<'a> {
         let frame = table.profile.frame(table.frame(row));
         use SortKey::{CacheLine, DataSymbol, Instruction, PhysicalAddress, Symbol};
         if matches!(key, Symbol | Instruction | DataSymbol | CacheLine | PhysicalAddress) {
-            cell.extend(['[', frame.mode.letter(), ']', ' ']);
+            cell.push('[');
+            cell.push(frame.mode.letter());
+            cell.push_str("] ");
         }
         match (key, table.value(row, index)) {
             (SortKey::Pid | SortKey::Tid, _) => {
@@ -200,13 +236,15 @@ impl<'a> Printer<'a> {
             (_, Value::Text(text)) => cell.push_str(&printable(&text)),
             (_, Value::Number(number)) => cell.push_str(itoa::Buffer::new().format(number)),
             (_, Value::Address(address)) => push_address(cell, address),
-            (SortKey::Symbol, _) if let Function::Unnamed(offset) = frame.function => {
+            (SortKey::Symbol, _) if let Some(offset) = frame.address() => {
                 push_address(cell, offset);
             }
             (SortKey::Srcline, _) => {
                 cell.push_str(&printable(&table.profile.label(table.frame(row))))
             }
-            (SortKey::Dso | SortKey::DataDso | SortKey::Srcfile, _) => cell.push_str("[unknown]"),
+            (SortKey::Symbol | SortKey::Dso | SortKey::DataDso | SortKey::Srcfile, _) => {
+                cell.push_str("[unknown]")
+            }
             (_, Value::Unknown) => cell.push_str("N/A"),
         }
         if key == SortKey::Symbol && frame.is_inlined() {
@@ -235,7 +273,8 @@ fn push_percent(cell: &mut String, percent: f64) {
 }
 
 fn push_address(cell: &mut String, address: u64) {
-    let _ = write!(cell, "{address:#018x}");
+    cell.push_str("0x");
+    cell.push_str(str::from_utf8(&hex_digits(address)).unwrap_or_default());
 }
 
 fn push_spaces(text: &mut String, mut count: usize) {

@@ -1,8 +1,16 @@
 //! Appends numbers to a line. `write!` would be most of `script`'s time.
 
+use crate::output::number::hex_digits;
+
+/// The widest that anything is padded to.
+const WIDEST: usize = 16;
+
 #[inline]
 pub(super) fn padded(line: &mut Vec<u8>, text: &[u8], width: usize, fill: u8) {
-    line.resize(line.len() + width.saturating_sub(text.len()), fill);
+    // Copying a fixed size and taking some back is quicker than copying a size that varies.
+    let padding = width.saturating_sub(text.len()).min(WIDEST);
+    line.extend_from_slice(&[fill; WIDEST]);
+    line.truncate(line.len() - (WIDEST - padding));
     line.extend_from_slice(text);
 }
 
@@ -14,9 +22,20 @@ pub(super) fn decimal(line: &mut Vec<u8>, value: impl itoa::Integer, width: usiz
 /// As `%16lx`.
 #[inline]
 pub(super) fn address(line: &mut Vec<u8>, value: u64) {
-    let digits: [u8; 16] = std::array::from_fn(|index| match value >> (60 - 4 * index) {
-        0 if index < 15 => b' ',
-        leading => b"0123456789abcdef"[leading as usize & 15],
-    });
-    line.extend_from_slice(&digits);
+    let leading_zeros = (value | 1).leading_zeros() / 4;
+    // A space is a `0` with one bit cleared.
+    let to_spaces = u128::from_le_bytes([b'0' ^ b' '; 16]) & ((1 << (8 * leading_zeros)) - 1);
+    line.extend_from_slice(&(u128::from_le_bytes(hex_digits(value)) ^ to_spaces).to_le_bytes());
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn addresses_are_padded_as_printf_does() {
+        for value in [0, 9, 0x10, 0x7f00_0000_a0b0, u64::MAX] {
+            let mut line = Vec::new();
+            super::address(&mut line, value);
+            assert_eq!(line, format!("{value:16x}").as_bytes());
+        }
+    }
 }

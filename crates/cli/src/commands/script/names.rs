@@ -3,11 +3,10 @@
 use std::fmt::Write;
 
 use hashbrown::HashMap;
-use hwtally_analysis::Symbols;
 use hwtally_analysis::frames::{Detail, FrameId, Frames, Function, Inlines};
 use hwtally_analysis::stack::StackEntry;
 use hwtally_analysis::timeline::{Location, ObjectId};
-use hwtally_format::record::CpuMode;
+use hwtally_analysis::{Sample, Symbols};
 
 use super::fields::{Field, Fields};
 use crate::output::text::printable;
@@ -57,9 +56,10 @@ impl<'a> Names<'a> {
     }
 
     #[inline]
-    pub(super) fn sampled(&mut self, line: &mut Vec<u8>, location: Location, mode: CpuMode) {
-        let frame = self.needs_symbols().then(|| self.frames.sampled(location, mode));
-        self.append(line, frame, location);
+    pub(super) fn sampled(&mut self, line: &mut Vec<u8>, sample: &Sample) {
+        let (frame, recording) =
+            (self.needs_symbols().then(|| self.frames.of_sample(sample)), self.symbols.recording());
+        self.append(line, frame, || recording.locate(sample));
     }
 
     /// Calls `start` to begin a line for each frame at `entry`, for as long as it agrees.
@@ -76,19 +76,24 @@ impl<'a> Names<'a> {
         }
         for index in 0..self.ids.len().max(1) {
             if start(line) {
-                self.append(line, self.ids.get(index).copied(), entry.location);
+                self.append(line, self.ids.get(index).copied(), || entry.location);
                 line.push(b'\n');
             }
         }
     }
 
     #[inline]
-    fn append(&mut self, line: &mut Vec<u8>, frame: Option<FrameId>, location: Location) {
+    fn append(
+        &mut self,
+        line: &mut Vec<u8>,
+        frame: Option<FrameId>,
+        locate: impl Fn() -> Location,
+    ) {
         // A frame can stand for many offsets in its object.
         let Some(id) = frame.filter(|_| !self.fields.has(Field::DsoOffset)) else {
             let mut text = std::mem::take(&mut self.scratch);
             text.clear();
-            self.describe(&mut text, frame, location);
+            self.describe(&mut text, frame, locate());
             line.extend_from_slice(text.as_bytes());
             self.scratch = text;
             return;
@@ -99,7 +104,7 @@ impl<'a> Names<'a> {
         }
         if self.texts[index].is_none() {
             let mut text = String::new();
-            self.describe(&mut text, frame, location);
+            self.describe(&mut text, frame, locate());
             self.texts[index] = Some(text.into());
         }
         line.extend_from_slice(self.texts[index].as_deref().unwrap_or_default().as_bytes());

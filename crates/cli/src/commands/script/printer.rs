@@ -105,7 +105,7 @@ impl<'a> Printer<'a> {
         } else if fields.has(Field::Ip) {
             self.text.push(b' ');
             address(&mut self.text, sample.ip().unwrap_or(0));
-            names.sampled(&mut self.text, self.symbols.recording().locate(sample), sample.mode());
+            names.sampled(&mut self.text, sample);
         }
         self.trailer(sample, fields);
         self.text.push(b'\n');
