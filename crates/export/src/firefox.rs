@@ -17,7 +17,8 @@ const NANOSECONDS: u64 = 1_000_000_000;
 /// For events that are sampled by count, which have no interval of their own.
 const USUAL_INTERVAL: u64 = 1_000_000;
 
-/// Writes each sample on its thread's track. Times count from the recording's first sample.
+/// Writes each sample on its thread's track. Times count from the recording's first sample, if it
+/// is known which that is.
 pub fn write(samples: &mut Samples, mut out: impl Write) -> io::Result<()> {
     let recording = samples.symbols.recording();
     let origin = recording.time_span().map_or(0, |span| *span.start());

@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use hwtally_analysis::frames::Function;
 use hwtally_analysis::samples::{Lookup, Samples, Site, SiteId, Sites, Stack, Stacks};
-use hwtally_analysis::timeline::{ObjectId, Task, Timeline};
+use hwtally_analysis::timeline::{ObjectId, ObjectKind, Task, Timeline};
 use indexmap::IndexSet;
 use prost::Message;
 
@@ -49,6 +49,17 @@ pub fn write(samples: &mut Samples, out: impl Write) -> io::Result<()> {
     tables.finish(&mut profile, timeline, &stacks.sites);
     out.write_all(&profile.encode_to_vec())?;
     out.into_inner()?.finish()?.flush()
+}
+
+/// Of the binaries that are not libraries, the one that was seen in the most places.
+fn main_program(timeline: &Timeline, sites: &Sites) -> Option<ObjectId> {
+    let mut places = vec![0usize; timeline.objects().len()];
+    sites.iter().for_each(|site| places[site.frame.object.0 as usize] += 1);
+    let objects = (0..).map(ObjectId).zip(timeline.objects()).zip(places);
+    let programs = objects.filter(|((_, object), places)| {
+        *places > 0 && object.kind == ObjectKind::File && !object.name().contains(".so")
+    });
+    programs.max_by_key(|(_, places)| *places).map(|((id, _), _)| id)
 }
 
 fn signed(value: u64) -> i64 {
@@ -136,6 +147,8 @@ impl<'a> Tables<'a> {
     }
 
     fn finish(mut self, profile: &mut wire::Profile, timeline: &Timeline, sites: &Sites) {
+        // pprof names a profile after its first mapping.
+        self.mappings.extend(main_program(timeline, sites));
         for (number, nest) in (1..).zip(std::mem::take(&mut self.locations)) {
             let frame = &sites[nest[0]].frame;
             profile.location.push(wire::Location {

@@ -12,6 +12,7 @@ use anyhow::{bail, ensure};
 use clap::ValueEnum;
 use hwtally_analysis::memory::{self, Addresses};
 use hwtally_analysis::samples::{Choice, Samples};
+use hwtally_format::attr::SampleType;
 
 use super::Args;
 use super::input::Opened;
@@ -110,7 +111,7 @@ fn check(format: Format, args: &Args, opened: &Opened) -> anyhow::Result<()> {
         memory::check(recording).map_err(|why| mem::unusable(opened, why))?;
     }
     ensure!(
-        format != Format::Firefox || recording.time_span().is_some(),
+        format != Format::Firefox || recording.has_fields(SampleType::TIME),
         "{} has no samples with times, which --format firefox needs; record with -T",
         opened.name
     );
