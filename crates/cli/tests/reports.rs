@@ -7,5 +7,6 @@ mod common;
 mod reports {
     mod against_perf;
     mod planted;
+    mod stored;
     mod survival;
 }

@@ -11,12 +11,15 @@ pub(crate) mod text;
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::Path;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use hwtally_format::read::Header;
+
+use crate::exit::Usage;
 
 /// A buffered destination that knows whether a person is looking at it.
 ///
@@ -44,6 +47,14 @@ impl Output {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
             return Ok(Self::stdout());
         };
+        // Reports take their recording with -i, where `record` took it with -o.
+        ensure!(
+            !is_recording(path),
+            Usage(format!(
+                "-o would overwrite the recording, {}; to read it, use -i",
+                path.display()
+            ))
+        );
         let file =
             File::create(path).with_context(|| format!("cannot create {}", path.display()))?;
         Ok(Self::to_file(file, path))
@@ -86,6 +97,12 @@ impl Write for Output {
     fn flush(&mut self) -> io::Result<()> {
         self.writer.flush().map_err(|error| self.named(error))
     }
+}
+
+fn is_recording(path: &Path) -> bool {
+    let mut magic = [0; 8];
+    let read = |mut file: File| file.read_exact(&mut magic);
+    path.is_file() && File::open(path).and_then(read).is_ok() && Header::byte_order(&magic).is_ok()
 }
 
 fn terminal_width(stream: impl IsTerminal + std::os::fd::AsFd) -> Option<usize> {

@@ -113,3 +113,12 @@ fn input_past_a_limit_is_refused_in_little_memory() {
         shell(&folder, "ulimit -v 500000; $0 report").exits(1).says(cause);
     }
 }
+
+#[test]
+fn a_report_never_overwrites_a_recording() {
+    let folder = planted(1);
+    for command in ["report", "report --format folded", "mem report", "evlist"] {
+        folder.hwtally(&format!("{command} -o perf.data")).exits(2).says("overwrite");
+    }
+    folder.hwtally("evlist").ok().prints("cycles");
+}

@@ -1,0 +1,27 @@
+//! What users recorded with a release opens, whole, in every later one. These files never change.
+
+use std::path::Path;
+
+use crate::common::Folder;
+
+#[test]
+fn recordings_of_the_first_format_open_whole() {
+    // The counts are perf's.
+    let recordings = [
+        ("file-zstd-1.data", "page-faults:u", "true", 46, 0),
+        ("pipe-inferred-1.data", "cpu-clock:u", "sh", 6, 1),
+    ];
+    for (name, event, comm, samples, notes) in recordings {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/reports/stored").join(name);
+        let run = |command| {
+            Folder::new()
+                .hwtally(&format!("{command} --format json -i '{}'", path.display()))
+                .ok()
+                .json()
+        };
+        let report = &run("report --no-children --sort comm")["events"][0];
+        assert_eq!((&report["name"], &report["samples"]), (&event.into(), &samples.into()));
+        assert_eq!(report["rows"][0]["comm"], comm);
+        assert_eq!(run("evlist")["warnings"].as_array().unwrap().len(), notes);
+    }
+}
