@@ -17,11 +17,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     recording.flaws().iter().for_each(|flaw| drop(flaw.to_string()));
     // The paths in the input must lead nowhere.
     let nowhere = || Some("/dev/null".into());
-    let search = Search { symfs: nowhere(), build_id_cache: None, kallsyms: nowhere(), ..Search::default() };
+    let search =
+        Search { symfs: nowhere(), build_id_cache: None, kallsyms: nowhere(), ..Search::default() };
     let symbols = Symbols::new(&recording, search);
 
     let keys = SortKey::ALL.to_vec();
-    let profile = Profile::collect(&symbols, &Query { keys: keys.clone(), stacks: true, ..Query::default() });
+    let profile =
+        Profile::collect(&symbols, &Query { keys: keys.clone(), stacks: true, ..Query::default() });
     let view = View { keys, children: true, ..View::default() };
     let mut reported = 0;
     for table in profile.events().map(|event| profile.table(event, &view)) {

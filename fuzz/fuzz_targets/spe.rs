@@ -13,6 +13,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let mut decoder = Decoder::new(midr);
         decoder.observe(&record(RecordKind::TIME_CONV), Stamp::default());
         decoder.observe(&record(RecordKind::AUXTRACE_INFO), Stamp::default());
-        decoder.decode(&record(RecordKind::AUXTRACE), |sample| drop(sample.data_source.level_text()));
+        decoder
+            .decode(&record(RecordKind::AUXTRACE), |sample| drop(sample.data_source.level_text()));
     }
 });

@@ -66,11 +66,8 @@ impl Inputs {
             Input::LargeSynthetic => cmd!(shell, "{synthesise} {path} --samples 10000000"),
             Input::Compiler => {
                 shell.remove_path("compiled")?;
-                let build = "cargo build -q -j1 --release --target-dir compiled -p hwtally-symbols";
-                // timeout's status says that it stopped the build, as it was meant to.
-                record
-                    .args("-g -F 20000 -- timeout 15".split(' ').chain(build.split(' ')))
-                    .ignore_status()
+                let build = "cargo build -q -j1 --release --target-dir compiled -p hwtally-power";
+                record.args("-g -F 15000 --".split(' ').chain(build.split(' ')))
             }
             Input::Interpreter => record
                 .args("--call-graph dwarf -F 20000 --".split(' '))
