@@ -157,17 +157,17 @@ fn bystander(sides: [&Footprint; 2], contested: Bytes, limit: f64) -> Option<Sup
         log_chance(sides[side].on(own[side]).map(|field| field.samples), seen[side], seen[1 - side])
     });
     (by_chance.sum::<f64>() <= limit).then_some(())?;
-    let supports = [0, 1].map(|writer| {
-        let victim = sides[1 - writer];
-        // A thread that fetches the line for shared data anyway loses nothing on constants in it.
-        let comes_anyway = victim.samples_on(contested) * NEGLIGIBLE > victim.samples();
-        let mut bytes = [if comes_anyway { own[1 - writer] } else { victim.outside(contested) }; 2];
+    // A thread that fetches the line for shared data anyway loses nothing on what else it reads.
+    let stays_away =
+        |victim: &Footprint| victim.samples_on(contested) * NEGLIGIBLE <= victim.samples();
+    let supports = (0..2).filter(|writer| stays_away(sides[1 - writer])).map(|writer| {
+        let mut bytes = [sides[1 - writer].outside(contested); 2];
         bytes[writer] = own[writer] & sides[writer].written();
         let support = Support::of(sides, bytes);
         let writes = sides[writer].on(bytes[writer]).map(|field| field.writes).sum();
         Support { samples: support.samples.min(writes), ..support }
     });
-    supports.into_iter().max_by_key(|support| support.samples)
+    supports.max_by_key(|support| support.samples)
 }
 
 /// Each thread is the only writer of some bytes, as of a queue's head and tail, whoever reads them.
@@ -303,6 +303,7 @@ mod tests {
     fn a_message_and_its_flag_are_true_sharing() {
         let sender = [(0, 40, WRITE), (8, 40, WRITE), (16, 40, WRITE)];
         assert_eq!(verdict(&sender, &[(0, 900, READ)]), Verdict::TrueSharing);
+        assert_eq!(verdict(&sender, &[(0, 30, READ), (24, 60, READ)]), Verdict::TrueSharing);
     }
 
     #[test]

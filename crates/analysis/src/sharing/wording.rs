@@ -86,7 +86,7 @@ impl Sharing {
         };
         match line.verdict {
             _ if line.in_libc => format!(
-                "{both} are in the C library's own state; {cost}. Usually one thread frees what \
+                "{both} are in memory that the C library is managing; {cost}. Usually one thread frees what \
                  another allocated: reuse the blocks, or free them where they were made."
             ),
             Verdict::FalseSharing => {
