@@ -81,7 +81,11 @@ impl Function {
     pub(super) fn varies_within(&self, form: &Form, steps: &Range<usize>) -> bool {
         let symbols = &self.values.symbols;
         let varies = |meaning: &Meaning| match meaning {
-            Meaning::Entry { block, .. } => steps.contains(&self.blocks[*block].steps.start),
+            Meaning::Entry { block, register } => {
+                let changes = |step: &Step| step.clobbers >> register & 1 == 1;
+                steps.contains(&self.blocks[*block].steps.start)
+                    && self.steps[steps.clone()].iter().any(changes)
+            }
             Meaning::Result { step, .. } => steps.contains(step),
             Meaning::Extended(..) => true,
             Meaning::LoadBias | Meaning::ThreadPointer => false,
