@@ -7,8 +7,8 @@ mod variables;
 mod view;
 
 use self::location::Base;
-pub(crate) use self::variables::Globals;
 use self::types::Type;
+pub(crate) use self::variables::Globals;
 use self::view::{Indexing, Naming, Root, View};
 use crate::address::ElfAddress;
 use crate::architecture::Architecture;
