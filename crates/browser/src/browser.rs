@@ -173,7 +173,8 @@ impl<'r> Browser<'r> {
         }
         self.pane.draw(area, frame.buffer_mut());
         if !self.about.colour {
-            frame.buffer_mut().content.iter_mut().for_each(|cell| cell.fg = Color::Reset);
+            let area = frame.area();
+            frame.buffer_mut().set_style(area, PLAIN.fg(Color::Reset).bg(Color::Reset));
         }
     }
 

@@ -25,17 +25,37 @@ fn mark(is_open: Option<bool>) -> &'static str {
     }
 }
 
+/// Keeps at most `room` lines, and shows it if some are lost.
+fn cut(lines: &mut Vec<Line>, room: usize) {
+    if lines.len() > room {
+        lines.truncate(room);
+        lines.iter_mut().skip(1).last().into_iter().for_each(|last| *last = Line::styled("…", DIM));
+    }
+}
+
+fn highlight(row: Rect, buffer: &mut Buffer) {
+    for position in row.positions() {
+        let cell = &mut buffer[position];
+        // In reverse video, a bar keeps its colour by having it as its background.
+        if cell.symbol().starts_with(|glyph| ('█'..='▏').contains(&glyph)) {
+            cell.bg = cell.fg;
+        }
+        cell.set_style(SELECTED);
+    }
+}
+
 impl Pane<'_> {
     pub(crate) fn draw(&mut self, area: Rect, buffer: &mut Buffer) {
         let (width, height) = (usize::from(area.width), usize::from(area.height));
         let (selection, inner) = (self.selection(), width.saturating_sub(2));
         let mut above = self.screen.above(selection, inner);
-        above.extend((!above.is_empty()).then(Line::default));
-        above.truncate(height.saturating_sub(LEAST_LIST));
+        let most_above = height.saturating_sub(LEAST_LIST);
+        cut(&mut above, most_above);
+        above.extend((1..most_above).contains(&above.len()).then(Line::default));
         let room = height - above.len();
-        let below = selection.map(|at| self.screen.below(at, inner)).unwrap_or_default();
+        let mut below = selection.map(|at| self.screen.below(at, inner)).unwrap_or_default();
         self.below = self.below.max(below.len() + usize::from(!below.is_empty()));
-        let kept_for_list = LEAST_LIST.max(room / 2).min(self.items.len() + 1);
+        let kept_for_list = LEAST_LIST.max(room / 3).min(self.items.len() + 1);
         let below_height = self.below.min(room.saturating_sub(kept_for_list));
 
         let indent = |mut line: Line<'static>| {
@@ -47,13 +67,14 @@ impl Pane<'_> {
         let selected = selected.map(|line| lines.len() + line);
         lines.extend(list);
         if below_height > 1 {
+            cut(&mut below, below_height - 1);
             lines.push(Line::styled("─".repeat(width), DIM));
             lines.extend(below.into_iter().map(indent));
         }
         for (nth, (line, row)) in lines.iter().zip(area.rows()).enumerate() {
             line.render(row, buffer);
             if selected == Some(nth) {
-                buffer.set_style(row, SELECTED);
+                highlight(row, buffer);
             }
         }
     }

@@ -108,7 +108,7 @@ impl<'r> Screen<'r> for CacheLines<'r> {
     fn below(&self, selected: Selection, width: usize) -> Vec<Line<'static>> {
         let line = &self.sharing.lines[selected.row];
         let bytes = picture::bytes(self.sharing, line, None, width);
-        [picture::verdict(self.sharing, line, width), vec![Line::default()], bytes].concat()
+        [picture::verdict(self.sharing, line, width), bytes].concat()
     }
 
     fn act(&mut self, command: Command, selected: Option<Selection>) -> Outcome<'r> {

@@ -2,7 +2,7 @@
 
 use hwtally_analysis::filter::Filter;
 use hwtally_analysis::memory::{Addresses, Cost, Kind, Latencies, LevelCost, Named, Summary};
-use hwtally_analysis::profile::View;
+use hwtally_analysis::profile::{SortKey, View};
 use hwtally_analysis::wording::{counted, grouped};
 use ratatui::text::{Line, Span};
 
@@ -119,8 +119,7 @@ impl<'r, 'a> Memory<'r, 'a> {
         &all[..all.partition_point(|named| summary.percent(&named.cost) >= limit)]
     }
 
-    fn table(&self, filter: Filter, title: String) -> Outcome<'r> {
-        let view = View { filter, ..self.report.settings.view.clone() };
+    fn table(&self, view: View, title: String) -> Outcome<'r> {
         let zoom = Zoom { command: Command::Table, title };
         Outcome::Push(Box::new(Rows::new(self.report, view, Some(zoom)).with_rows()))
     }
@@ -130,7 +129,13 @@ impl<'r, 'a> Memory<'r, 'a> {
             (label(named).unwrap_or_default(), &self.report.settings.view.filter);
         if command == Command::Open {
             let (symbols, dsos) = (vec![function.clone()], named.object.iter().cloned().collect());
-            return self.table(Filter { symbols, dsos, ..filter.clone() }, function);
+            let mut keys = match self.summary.levels.is_empty() {
+                true => vec![SortKey::DataSymbol, SortKey::DataDso],
+                false => vec![SortKey::Level, SortKey::Snoop, SortKey::DataDso],
+            };
+            keys.retain(|key| self.report.settings.query.keys.contains(key));
+            let filter = Filter { symbols, dsos, ..filter.clone() };
+            return self.table(View { keys, filter, ..self.report.settings.view }, function);
         }
         let (Some(_), Some(object)) = (&named.name, named.object.clone()) else {
             return Outcome::say("This code has no symbol, and so no source lines");
@@ -238,7 +243,7 @@ impl<'r> Screen<'r> for Memory<'r, '_> {
     fn act(&mut self, command: Command, selected: Option<Selection>) -> Outcome<'r> {
         match (command, selected) {
             (Command::Table, _) => {
-                self.table(self.report.settings.view.filter.clone(), "all accesses".to_owned())
+                self.table(self.report.settings.view.clone(), "all accesses".to_owned())
             }
             (Command::Open | Command::Source, Some(at)) if self.list() == List::Functions => {
                 self.open_function(command, &self.named()[at.row])

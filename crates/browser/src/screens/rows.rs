@@ -218,26 +218,38 @@ impl<'r, 'a> Rows<'r, 'a> {
         Source::open(self.report, scope, |other| other.function == frame.function)
     }
 
-    fn calls(&self, row: &Row, direction: Direction) -> Vec<Twig> {
+    fn graph(&self, row: &Row, direction: Direction, limit: f64) -> Vec<Branch> {
         let table = &self.table;
-        let usual = || table.rank(row).percent_of(table.total) * LEAST_CALL;
-        let limit = self.report.settings.graph_limit.unwrap_or_else(usual);
-        let graph: Vec<Branch> = match direction {
+        let mut graph = match direction {
             Direction::Callers if !table.view.children => table.own_stacks(row, direction, limit),
             _ => table.graph(row, direction, limit),
         };
         // A graph starts with the row's own function, which is on the line above.
         let has_one_root = graph.iter().filter(|branch| branch.depth == 0).count() == 1;
-        let graph = &graph[usize::from(has_one_root && self.has(SortKey::Symbol))..];
+        if has_one_root && self.has(SortKey::Symbol) {
+            graph.remove(0);
+        }
+        graph
+    }
+
+    fn calls(&self, row: &Row, direction: Direction) -> Vec<Twig> {
+        let table = &self.table;
+        let usual = || table.rank(row).percent_of(table.total) * LEAST_CALL;
+        let graph =
+            self.graph(row, direction, self.report.settings.graph_limit.unwrap_or_else(usual));
         let (title, arrow) = match direction {
             Direction::Callers => ("Callers", '←'),
             Direction::Callees => ("Callees", '→'),
         };
-        let mut twigs = tree::of_graph(table.profile, graph, arrow, table.total);
+        let mut twigs = tree::of_graph(table.profile, &graph, arrow, table.total);
         // The costliest path is what most people came for.
         twigs.first_mut().into_iter().for_each(|first| first.is_open = true);
-        let title = if twigs.is_empty() { format!("{title}: none") } else { title.to_owned() };
-        twigs.insert(0, Twig::words(0, title));
+        let remark = match graph.is_empty() {
+            false => "",
+            true if self.graph(row, direction, 0.0).is_empty() => ": none",
+            true => ": each too small to list",
+        };
+        twigs.insert(0, Twig::words(0, format!("{title}{remark}")));
         twigs
     }
 

@@ -191,7 +191,8 @@ impl<'r> Screen<'r> for Source {
         match (column + usize::from(column > 1 && !self.has_totals), &entry.line) {
             (0..4, _) if !is_sampled => Cell::Blank,
             (0, _) => Cell::share(entry.own, self.whole),
-            (1, _) => Cell::Bar(entry.own.percent_of(self.own())),
+            // Half as long as other bars, to leave room for the source.
+            (1, _) => Cell::Bar(entry.own.percent_of(self.own()) / 2.0),
             (2, _) => Cell::share(entry.with_callees, self.whole),
             (3, _) => Cell::nonzero(entry.own.samples),
             (4, Some(line)) => {
@@ -225,10 +226,11 @@ impl<'r> Screen<'r> for Source {
         let entry = &self.entries[selected.row];
         let Some(line) = &entry.line else { return Vec::new() };
         let state = match entry.text {
-            Some(_) => "as it is now, which may not be as it was compiled",
+            Some(_) => "which may have changed since it was compiled",
             None => "which cannot be read here, or is not the file that was compiled",
         };
-        text::paragraph(&format!("{}, {state}", line.path), DIM, width)
+        let source = entry.text.iter().map(|words| Line::raw(text::fit(words.trim(), width)));
+        source.chain(text::paragraph(&format!("{}, {state}", line.path), DIM, width)).collect()
     }
 
     fn act(&mut self, command: Command, selected: Option<Selection>) -> Outcome<'r> {
