@@ -1,22 +1,6 @@
 //! Numbers as people read them. The locale never changes them.
 
-/// `1234567` as `1,234,567`.
-pub(crate) fn grouped(value: u64) -> String {
-    let digits = value.to_string();
-    let mut text = String::with_capacity(digits.len() * 4 / 3);
-    for (index, digit) in digits.chars().enumerate() {
-        if index > 0 && (digits.len() - index).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
-}
-
-/// A count with its noun: `1 sample`, `1,200 samples`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
-}
+pub(crate) use hwtally_analysis::wording::{counted, grouped};
 
 /// All sixteen, in ASCII. `format!` is too slow for millions of addresses.
 #[inline]

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use hwtally_analysis::memory::{Addresses, Cost, Kind, LevelCost, Named, Summary};
+use hwtally_analysis::wording::bar;
 use serde_json::{Value, json};
 
-use crate::commands::report::people::bar;
 use crate::output::json::Hex;
 use crate::output::number::{counted, grouped};
 use crate::output::table::{Cell, Column, Table};

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use hwtally_analysis::frames::FrameId;
-use hwtally_analysis::profile::{Branch, Direction, Row, SortKey, Table, Tally, Value};
+use hwtally_analysis::profile::{Branch, Direction, Row, SortKey, Table, Tally};
+use hwtally_analysis::wording::bar;
 use hwtally_format::attr::{Attr, kind};
 
 use super::Layout;
 use super::graph_style::{Shape, place};
-use super::stdio::page_size;
 use crate::output::number::{counted, grouped, si};
 use crate::output::table::{self, Cell, Column};
 use crate::output::text::{printable, shorten};
@@ -17,7 +17,6 @@ use crate::output::{Output, style};
 
 /// The overview of call paths leaves out branches below this percentage.
 const MAIN_PATH_PERCENT: f64 = 5.0;
-const BAR_CELLS: f64 = 10.0;
 
 pub(super) fn write(out: &mut Output, tables: &[Table], layout: &Layout) -> io::Result<()> {
     for (index, table) in tables.iter().enumerate() {
@@ -85,8 +84,8 @@ fn is_clock(attr: &Attr) -> bool {
 
 /// The row in a few words: its finest key, and the next.
 fn subject(table: &Table, row: &Row) -> String {
-    let columns = column_order(table);
-    let cell = |column: &usize| match (table.view.keys[*column], cell(table, row, *column)) {
+    let columns = table.column_order();
+    let cell = |column: &usize| match (table.view.keys[*column], table.text(row, *column)) {
         (key @ (SortKey::Pid | SortKey::Tid | SortKey::Cpu), text) => {
             format!("{} {text}", key.name())
         }
@@ -99,15 +98,6 @@ fn subject(table: &Table, row: &Row) -> String {
     printable(&subject).into_owned()
 }
 
-/// perf's default keys read better from the function outwards; the user's keep their order.
-fn column_order(table: &Table) -> Vec<usize> {
-    let mut columns: Vec<usize> = (0..table.view.keys.len()).collect();
-    if table.view.keys == super::DEFAULT_KEYS {
-        columns.reverse();
-    }
-    columns
-}
-
 pub(crate) fn percent(part: Tally, whole: Tally) -> String {
     match part.percent_of(whole) {
         _ if part.samples == 0 => "-".to_owned(),
@@ -116,46 +106,8 @@ pub(crate) fn percent(part: Tally, whole: Tally) -> String {
     }
 }
 
-/// A share from 0 to 100 as a bar, in eighths of a cell.
-pub(crate) fn bar(percent: f64) -> String {
-    const PARTS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
-    let eighths = (percent.clamp(0.0, 100.0) / 100.0 * BAR_CELLS * 8.0).round() as usize;
-    "█".repeat(eighths / 8) + PARTS[eighths % 8]
-}
-
-fn heading(key: SortKey) -> &'static str {
-    match key {
-        SortKey::Symbol => "Function",
-        SortKey::Dso => "Object",
-        SortKey::Pid => "Process",
-        SortKey::Tid => "Thread",
-        SortKey::Srcline => "Line",
-        SortKey::Latency => "Latency",
-        SortKey::DataSymbol => "Data",
-        _ => key.heading(),
-    }
-}
-
-fn cell(table: &Table, row: &Row, column: usize) -> String {
-    let timeline = table.profile.symbols().recording().timeline();
-    match (table.view.keys[column], table.value(row, column)) {
-        (SortKey::Symbol, _) | (SortKey::Srcline, Value::Unknown) => {
-            table.profile.label(table.frame(row))
-        }
-        (SortKey::DataSymbol, Value::Text(_)) => table.data_name(row).unwrap_or_default(),
-        (SortKey::Pid | SortKey::Tid, Value::Number(id)) => {
-            format!("{id} {}", timeline.comm(timeline.last_seen(table.task(row).pid, id as u32)))
-        }
-        (SortKey::DataPageSize | SortKey::CodePageSize, Value::Number(size)) => page_size(size),
-        (_, Value::Text(text)) => text.into_owned(),
-        (_, Value::Number(number)) => number.to_string(),
-        (_, Value::Address(address)) => format!("{address:#x}"),
-        (_, Value::Unknown) => "unknown".to_owned(),
-    }
-}
-
 fn write_rows(out: &mut Output, table: &Table, rows: &[&Row], layout: &Layout) -> io::Result<()> {
-    let (children, order) = (table.view.children, column_order(table));
+    let (children, order) = (table.view.children, table.column_order());
     let numbers = [
         Some(Column::Number(if children { "Self" } else { "Share" })),
         Some(Column::Text("")),
@@ -163,7 +115,7 @@ fn write_rows(out: &mut Output, table: &Table, rows: &[&Row], layout: &Layout) -
         Some(Column::Number("Samples")),
         layout.show_period.then_some(Column::Number("Period")),
     ];
-    let keys = order.iter().map(|column| Column::Text(heading(table.view.keys[*column])));
+    let keys = order.iter().map(|column| Column::Text(table.view.keys[*column].title()));
     let mut grid = table::Table::new(numbers.into_iter().flatten().chain(keys)).indent(2);
     for row in rows {
         let numbers = [
@@ -175,7 +127,7 @@ fn write_rows(out: &mut Output, table: &Table, rows: &[&Row], layout: &Layout) -
         ];
         let keys = order.iter().enumerate().map(|(nth, column)| {
             Cell::styled(
-                cell(table, row, *column),
+                table.text(row, *column),
                 if nth == 0 { style::NAME } else { style::PLAIN },
             )
         });

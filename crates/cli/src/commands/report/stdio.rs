@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use hwtally_analysis::profile::{Row, SortKey, Table, Value};
+use hwtally_analysis::wording::page_size;
 use rayon::prelude::*;
 
 use super::Layout;
@@ -250,16 +251,6 @@ impl<'a> Printer<'a> {
         if key == SortKey::Symbol && frame.is_inlined() {
             cell.push_str(" (inlined)");
         }
-    }
-}
-
-/// `4K`, `2M`.
-pub(crate) fn page_size(bytes: u64) -> String {
-    let step = (bytes.trailing_zeros() / 10).min(3);
-    if bytes == 0 {
-        "N/A".to_owned()
-    } else {
-        format!("{}{}", bytes >> (10 * step), ["B", "K", "M", "G"][step as usize])
     }
 }
 

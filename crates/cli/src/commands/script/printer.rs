@@ -7,6 +7,7 @@ use hwtally_analysis::filter::{Filter, SampleFilter, Window};
 use hwtally_analysis::frames::Inlines;
 use hwtally_analysis::stack::StackWalker;
 use hwtally_analysis::timeline::{Location, ObjectId, Task};
+use hwtally_analysis::wording::page_size;
 use hwtally_analysis::{Sample, Symbols};
 use hwtally_format::attr::kind;
 use hwtally_format::data_source::DataSource;
@@ -17,7 +18,6 @@ use super::bytes::{address, decimal, padded};
 use super::fields::{Field, Fields};
 use super::names::Names;
 use super::registers::write_registers;
-use crate::commands::report::stdio::page_size;
 use crate::output::text::printable;
 
 /// `PERF_COUNT_SW_PAGE_FAULTS`, and its minor and major kinds.
