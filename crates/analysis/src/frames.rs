@@ -230,7 +230,7 @@ impl<'a> Frames<'a> {
 
     fn line(&mut self, line: Option<hwtally_symbols::SourceLine>) -> Option<Line> {
         let line = line.filter(|_| self.detail.lines)?;
-        Some(Line { path: self.text(&line.file), number: line.line })
+        Some(Line { path: self.text(line.file), number: line.line })
     }
 
     /// The call comes before its return address, and may be the last of its line or inlined body.
@@ -270,11 +270,11 @@ impl<'a> Frames<'a> {
             for frame in inlined {
                 let Some(name) = &frame.function else { continue };
                 let function = Function::Inlined(self.text(name));
-                let line = self.line(frame.source.clone());
+                let line = self.line(frame.source);
                 let id = self.intern(Frame { function, line, ..outer.clone() });
                 self.expansions.push(id);
             }
-            outer.line = self.line(holder.source.clone());
+            outer.line = self.line(holder.source);
         }
         let id = self.intern(outer);
         self.expansions.push(id);

@@ -34,7 +34,10 @@ fn open(bytes: Vec<u8>, threads: usize) -> Option<Recording> {
 
 fn in_order<T: Send>(recording: &Recording, read: impl Fn(&Sample) -> T + Sync) -> Vec<T> {
     let mut all = Vec::new();
-    let emit = |batch: &mut Vec<T>| Ok::<_, ()>(all.append(batch));
+    let emit = |batch: &mut Vec<T>| {
+        all.append(batch);
+        Ok::<_, ()>(())
+    };
     recording.in_order(Vec::new, |batch, sample| batch.push(read(sample)), emit).unwrap();
     all
 }

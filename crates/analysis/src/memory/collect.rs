@@ -171,7 +171,8 @@ fn summed<Key: Hash + Eq>(costs: impl Iterator<Item = (Key, Cost)>) -> HashMap<K
 }
 
 fn levels(found: HashMap<(DataSource, Kind, u64), Cost>) -> Vec<LevelCost> {
-    let mut levels: BTreeMap<(Kind, Level), (Cost, u64, BTreeMap<u64, u64>)> = BTreeMap::new();
+    type SamplesByLatency = BTreeMap<u64, u64>;
+    let mut levels: BTreeMap<(Kind, Level), (Cost, u64, SamplesByLatency)> = BTreeMap::new();
     for ((source, kind, latency), cost) in found {
         let (total, hitm, latencies) = levels.entry((kind, source.level())).or_default();
         *total += cost;

@@ -18,7 +18,7 @@ const ODD: u64 = 0x1300;
 const L1_LOAD: DataSource = DataSource(0x2_0510_0142);
 const RAM_LOAD: DataSource = DataSource(0x1a_0510_1042);
 
-pub fn attr() -> Attr {
+pub(super) fn attr() -> Attr {
     use SampleType as S;
     let sample_type = S::IP
         | S::TID
@@ -32,13 +32,13 @@ pub fn attr() -> Attr {
     Attr { sample_type, flags: AttrFlags::SAMPLE_ID_ALL, ..Attr::default() }
 }
 
-pub fn description() -> Description {
+pub(super) fn description() -> Description {
     Description::new("x86_64", vec![Event::new("cycles", attr(), 1)])
 }
 
 /// `rounds` times over: 6 samples in main → walk → walk → leaf, 3 in main → walk, and 1 of another
 /// thread in main → a function with a hostile name. Names come from a JIT map.
-pub fn records(folder: &Folder, rounds: u64) -> Records {
+pub(super) fn records(folder: &Folder, rounds: u64) -> Records {
     std::fs::create_dir_all(folder.join("tmp")).unwrap();
     let map = "1000 100 main\n1100 100 walk\n1200 100 leaf\n1300 100 =odd,\x1b[2J\n";
     std::fs::write(folder.join("tmp/perf-10.map"), map).unwrap();
@@ -71,7 +71,7 @@ pub fn records(folder: &Folder, rounds: u64) -> Records {
     records
 }
 
-pub fn planted(rounds: u64) -> Folder {
+pub(super) fn planted(rounds: u64) -> Folder {
     let folder = Folder::new();
     let file = description().to_file(records(&folder, rounds).as_bytes()).unwrap();
     std::fs::write(folder.join("perf.data"), file).unwrap();
@@ -79,7 +79,7 @@ pub fn planted(rounds: u64) -> Folder {
 }
 
 /// `field` of each row of the first event, by the row's `key`.
-pub fn column(report: &Value, key: &str, field: &str) -> BTreeMap<String, u64> {
+pub(super) fn column(report: &Value, key: &str, field: &str) -> BTreeMap<String, u64> {
     let mut column = BTreeMap::new();
     for row in report["events"][0]["rows"].as_array().unwrap() {
         let name = row[key].as_str().map_or_else(|| row[key].to_string(), str::to_owned);

@@ -5,8 +5,6 @@ mod folded;
 mod page;
 
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use anyhow::{bail, ensure};
 use clap::ValueEnum;
@@ -99,14 +97,6 @@ fn check(format: Format, args: &Args, opened: &Opened) -> anyhow::Result<()> {
     if let Some((flag, _)) = table_flags.iter().find(|(_, given)| *given) {
         bail!(Usage(format!("{flag} shapes tables, and --format {name} is not one; leave it out")));
     }
-    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    ensure!(
-        args.output
-            .as_deref()
-            .and_then(identity)
-            .is_none_or(|output| Some(output) != identity(opened.name.as_ref())),
-        Usage(format!("-o would overwrite the recording, {}; name another file", opened.name))
-    );
     if args.mem_mode && Addresses::of(recording) == Addresses::Recorded {
         memory::check(recording).map_err(|why| mem::unusable(opened, why))?;
     }
