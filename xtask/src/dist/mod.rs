@@ -16,6 +16,7 @@ use crate::toolchains::{Arch, Tools, target_folder};
 /// A choice of features, the machines that it is built for, and the most that its binary may weigh.
 struct Flavour {
     name: &'static str,
+    profile: &'static str,
     cargo_flags: &'static [&'static str],
     arches: &'static [Arch],
     most_bytes: u64,
@@ -23,12 +24,14 @@ struct Flavour {
 
 const FULL: Flavour = Flavour {
     name: "hwtally",
+    profile: "dist",
     cargo_flags: &[],
     arches: &[Arch::X86_64, Arch::Aarch64, Arch::Ppc64le],
     most_bytes: 15_000_000,
 };
 const BOARD: Flavour = Flavour {
     name: "hwtally-board",
+    profile: "board",
     cargo_flags: &["--no-default-features"],
     arches: &[Arch::Aarch64],
     most_bytes: 8_000_000,
@@ -38,9 +41,9 @@ const BOARD: Flavour = Flavour {
 pub(crate) struct Args {
     /// Build only for this architecture.
     arch: Option<Arch>,
-    /// The cargo profile to build with.
-    #[arg(long, default_value = "dist")]
-    profile: String,
+    /// Build only this package.
+    #[arg(long, value_parser = [FULL.name, BOARD.name])]
+    package: Option<String>,
     /// Also try `cargo install --git` on the last commit, which builds everything once more.
     #[arg(long)]
     try_install: bool,
@@ -50,15 +53,17 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let tools = Tools::new()?;
     let out = tools.shell.create_dir(target_folder().join("packages"))?;
     let mut tally = Tally::default();
-    for flavour in [&FULL, &BOARD] {
+    let is_wanted =
+        |flavour: &&Flavour| args.package.as_ref().is_none_or(|name| name == flavour.name);
+    for flavour in [&FULL, &BOARD].into_iter().filter(is_wanted) {
         let mut arches = flavour.arches.to_vec();
         arches.retain(|arch| args.arch.is_none_or(|wanted| wanted == *arch));
         if !arches.is_empty() {
             let flags = [&["--package", "hwtally"], flavour.cargo_flags].concat();
-            tools.build_static(&arches, &args.profile, &flags)?;
+            tools.build_static(&arches, flavour.profile, &flags)?;
         }
         for arch in arches {
-            let binary = arch.build_folder(&args.profile).join("hwtally");
+            let binary = arch.build_folder(flavour.profile).join("hwtally");
             let package = Package::stage(&tools, arch, flavour, &binary)?;
             let name = format!("{} for {}", flavour.name, arch.name());
             tally.record(&name, is_static(&tools, arch, &package.binary()));

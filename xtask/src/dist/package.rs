@@ -17,6 +17,18 @@ const COMPLETIONS: [(&str, &str); 3] = [
     ("zsh", "zsh/vendor-completions/_hwtally"),
 ];
 
+/// Rust's symbol names weigh megabytes. Only `demo` needs any, or the debug information, because
+/// it profiles a workload in this same binary.
+const SHRINK: [&str; 7] = [
+    "--compress-debug-sections=zlib",
+    "--wildcard",
+    "--strip-symbol=!*hwtally_demo*",
+    "--strip-symbol=_ZN*",
+    "--strip-symbol=_R*",
+    "--strip-symbol=GCC_except_table*",
+    "--strip-symbol=$[dx]*",
+];
+
 const DESCRIPTION: &str = "hardware performance monitoring for x86, Arm and POWER
  Counts and samples processor events, and explains the recordings. It takes the
  command lines and files of Linux perf, and is one static binary.";
@@ -42,10 +54,7 @@ impl<'a> Package<'a> {
         let usr = root.path().join("usr");
         let (objcopy, bin) =
             (tools.cross_program(arch, "objcopy")?, shell.create_dir(usr.join("bin"))?);
-        // The debug information is there for `demo`, which reads it just as well compressed.
-        cmd!(shell, "{objcopy} --compress-debug-sections=zlib {binary} {bin}/hwtally")
-            .quiet()
-            .run()?;
+        cmd!(shell, "{objcopy} {SHRINK...} {binary} {bin}/hwtally").quiet().run()?;
 
         // The binary describes itself, so that the board's pages offer only what it has.
         let generate = || anyhow::Ok(tools.run_static(arch, binary)?.arg("generate"));
