@@ -34,11 +34,13 @@ fn open(
     system_wide: bool,
     leader: Option<&OwnedFd>,
 ) -> io::Result<OwnedFd> {
-    let mut attr = perf_event_attr::default();
-    attr.size = size_of::<perf_event_attr>() as u32;
-    attr.type_ = pmu_type;
-    attr.config = member.config;
-    attr.config1 = member.config1;
+    let mut attr = perf_event_attr {
+        size: size_of::<perf_event_attr>() as u32,
+        type_: pmu_type,
+        config: member.config,
+        config1: member.config1,
+        ..perf_event_attr::default()
+    };
     attr.set_exclude_kernel(member.user_only.into());
     attr.set_exclude_hv(member.user_only.into());
     attr.set_disabled(leader.is_none().into());

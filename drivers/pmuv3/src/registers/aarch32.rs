@@ -76,7 +76,6 @@ macro_rules! access {
     };
 }
 
-#[expect(clippy::erasing_op, clippy::identity_op, reason = "one formula serves every counter")]
 impl Registers for SystemRegisters {
     fn identify(&mut self) -> Option<Identity> {
         let (dfr0, pfr1) = (mrc!(0, 1, 2), mrc!(0, 1, 1));

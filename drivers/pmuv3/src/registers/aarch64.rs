@@ -72,7 +72,6 @@ macro_rules! access {
     };
 }
 
-#[expect(clippy::erasing_op, clippy::identity_op, reason = "one formula serves every counter")]
 impl Registers for SystemRegisters {
     fn identify(&mut self) -> Option<Identity> {
         let (dfr0, dfr1, pfr0) = (mrs!(0, 0, 5, 0), mrs!(0, 0, 5, 1), mrs!(0, 0, 4, 0));
