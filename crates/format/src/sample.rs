@@ -91,28 +91,20 @@ impl Layout {
     #[inline(always)]
     pub fn parse<'a>(&'a self, record: &Record<'a>) -> Option<Sample<'a>> {
         let Record { body, order, misc, .. } = *record;
-        let mut sample = Sample { attr: &self.attr, body, offsets: self.offsets, misc, order };
-        let mut left = body.len().checked_sub(self.fixed_size)?;
-        if !self.tail.is_empty() {
-            left = self.find_tail(body, order, &mut sample.offsets)?;
-        }
+        let end =
+            if self.tail.is_empty() { self.fixed_size } else { self.find(body, order, None)? };
         let has_newer_fields = self.attr.sample_type.bits() >> FIELDS != 0;
-        (left < 8 || has_newer_fields).then_some(sample)
+        let fits = body.len().checked_sub(end)? < 8 || has_newer_fields;
+        fits.then_some(Sample { layout: self, body, misc, order })
     }
 
-    /// Returns the number of bytes after the last field.
-    fn find_tail(
-        &self,
-        body: &[u8],
-        order: ByteOrder,
-        offsets: &mut [u16; FIELDS],
-    ) -> Option<usize> {
+    /// Where a field of the tail starts or, for `None`, where the last one ends.
+    fn find(&self, body: &[u8], order: ByteOrder, wanted: Option<SampleType>) -> Option<usize> {
         let mut cursor = Cursor::new(body.get(self.fixed_size..)?, order);
-        for &field in &self.tail {
-            offsets[slot(field)] = (body.len() - cursor.rest().len()) as u16;
+        for &field in self.tail.iter().take_while(|field| Some(**field) != wanted) {
             self.skip(field, &mut cursor)?;
         }
-        Some(cursor.rest().len())
+        Some(body.len() - cursor.rest().len())
     }
 
     fn skip(&self, field: SampleType, cursor: &mut Cursor) -> Option<()> {
@@ -166,9 +158,8 @@ fn take_stack<'a>(cursor: &mut Cursor<'a>) -> Option<&'a [u8]> {
 /// One sample. A field that its event did not ask for is `None`.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample<'a> {
-    attr: &'a Attr,
+    layout: &'a Layout,
     body: &'a [u8],
-    offsets: [u16; FIELDS],
     misc: u16,
     order: ByteOrder,
 }
@@ -186,7 +177,12 @@ macro_rules! word_fields {
 impl<'a> Sample<'a> {
     #[inline]
     fn offset(&self, field: SampleType) -> usize {
-        self.offsets[slot(field)].into()
+        match self.layout.offsets[slot(field)] {
+            ABSENT if self.layout.attr.sample_type.contains(field) => {
+                self.layout.find(self.body, self.order, Some(field)).unwrap_or(ABSENT.into())
+            }
+            offset => offset.into(),
+        }
     }
 
     #[inline]
@@ -252,7 +248,7 @@ impl<'a> Sample<'a> {
     /// How many events the sample stands for: its own figure, else the event's fixed one.
     #[inline]
     pub fn period(&self) -> u64 {
-        self.word(SampleType::PERIOD).unwrap_or(self.attr.sample_period)
+        self.word(SampleType::PERIOD).unwrap_or(self.layout.attr.sample_period)
     }
 
     /// What the hardware charged for it, usually in cycles.
@@ -274,7 +270,7 @@ impl<'a> Sample<'a> {
     /// The counters that were read along with it.
     #[inline]
     pub fn readings(&self) -> Option<Readings<'a>> {
-        Readings::take(&mut self.at(SampleType::READ)?, self.attr.read_format)
+        Readings::take(&mut self.at(SampleType::READ)?, self.layout.attr.read_format)
     }
 
     /// Return addresses, innermost first, among markers that [`context`] explains.
@@ -291,7 +287,7 @@ impl<'a> Sample<'a> {
     /// The latest branches, newest first.
     pub fn branches(&self) -> Option<impl Iterator<Item = Branch> + use<'a>> {
         let mut cursor = self.at(SampleType::BRANCH_STACK)?;
-        let mut words = take_branches(&mut cursor, self.attr.branch_sample_type)?.iter();
+        let mut words = take_branches(&mut cursor, self.layout.attr.branch_sample_type)?.iter();
         let order = self.order;
         Some(std::iter::from_fn(move || {
             Some(Branch::new(words.next()?, words.next()?, words.next()?, order))
@@ -301,12 +297,12 @@ impl<'a> Sample<'a> {
     /// The registers of the interrupted user code. A kernel thread has none.
     #[inline]
     pub fn user_registers(&self) -> Option<Registers<'a>> {
-        Registers::take(&mut self.at(SampleType::REGS_USER)?, self.attr.sample_regs_user)?
+        Registers::take(&mut self.at(SampleType::REGS_USER)?, self.layout.attr.sample_regs_user)?
     }
 
     /// The registers at the interrupt.
     pub fn interrupt_registers(&self) -> Option<Registers<'a>> {
-        Registers::take(&mut self.at(SampleType::REGS_INTR)?, self.attr.sample_regs_intr)?
+        Registers::take(&mut self.at(SampleType::REGS_INTR)?, self.layout.attr.sample_regs_intr)?
     }
 
     /// The user stack, from the stack pointer upwards.

@@ -61,6 +61,7 @@ impl Runner {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.folder).env("DEBUGINFOD_URLS", "");
         command.stdin(Stdio::null()).stdout(stdout).stderr(File::create(&errors)?);
+        forget_own_peak()?;
         let start = Instant::now();
         let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
         let (succeeded, usage) = wait(&child, self.patience)?;
@@ -72,6 +73,14 @@ impl Runner {
         let cpu = duration(usage.ru_utime) + duration(usage.ru_stime);
         Ok(Cost { wall, cpu, megabytes: usage.ru_maxrss as u64 * 1024 / 1_000_000, finished })
     }
+}
+
+/// A child's peak memory starts at its parent's, and comparing outputs makes ours large.
+#[expect(unsafe_code, reason = "system calls")]
+fn forget_own_peak() -> std::io::Result<()> {
+    // SAFETY: it only hands free memory back to the kernel.
+    unsafe { libc::malloc_trim(0) };
+    std::fs::write("/proc/self/clear_refs", "5")
 }
 
 /// Whether the child succeeded, and what it used. It is killed once `patience` has passed.

@@ -4,7 +4,7 @@ use hwtally_format::attr::SampleType;
 use hwtally_format::record::CpuMode;
 
 use super::sort_key::{IN_CONTEXT, KeySet, PER_SAMPLE};
-use super::{Context, Key, Profile, Query, SortKey, StackNode, Tally};
+use super::{Context, Key, Profile, Query, SortKey, StackNode, Tally, View};
 use crate::frames::{Detail, Frame, FrameId, Frames, Function};
 use crate::memory;
 use crate::recording::Sample;
@@ -17,10 +17,26 @@ use crate::{IndexMap, IndexSet};
 impl<'a> Profile<'a> {
     /// Reads the recording of `symbols`.
     pub fn collect(symbols: &'a Symbols<'a>, query: &Query) -> Self {
+        Self::read(symbols, query, true)
+    }
+
+    /// As [`Self::collect`], for tables of `view` alone. Code is not looked up unless it needs that.
+    pub fn collect_for(symbols: &'a Symbols<'a>, query: &Query, view: &View) -> Self {
+        let filters_code = !view.filter.dsos.is_empty() || !view.filter.symbols.is_empty();
+        // perf's layout marks a data address with the mode of the code.
+        let code = SampleType::IP | SampleType::ADDR | SampleType::PHYS_ADDR;
+        Self::read(
+            symbols,
+            query,
+            query.stacks || filters_code || KeySet::of(&view.keys).reads(code),
+        )
+    }
+
+    fn read(symbols: &'a Symbols<'a>, query: &Query, reads_code: bool) -> Self {
         let reads_address = KeySet::of(&query.keys).reads(SampleType::ADDR);
         // Where addresses cannot be inferred either, they are simply unknown.
         let inference = reads_address.then(|| memory::inference(symbols).ok()?).flatten();
-        let start = || Worker::new(symbols, query, inference.as_ref());
+        let start = || Worker { reads_code, ..Worker::new(symbols, query, inference.as_ref()) };
         let workers = symbols.recording().fold(start, Worker::add);
         let frames = sorted(workers.iter().flat_map(|worker| worker.frames.iter().cloned()));
         let contexts = sorted(workers.iter().flat_map(|worker| worker.contexts.iter().copied()));
@@ -43,7 +59,8 @@ impl<'a> Profile<'a> {
         profile
     }
 
-    fn absorb(&mut self, worker: Worker) {
+    fn absorb(&mut self, mut worker: Worker) {
+        (0..SLOTS).for_each(|slot| worker.empty_slot(slot));
         let frames = renumbering(worker.frames.iter(), &self.frames);
         let frame = |id: FrameId| FrameId(frames[id.0 as usize]);
         let contexts = renumbering(worker.contexts.iter(), &self.contexts);
@@ -100,11 +117,24 @@ impl StackTree {
     }
 }
 
+const SLOTS: usize = 1 << 14;
+
+/// Samples with no stack and no data add up here, with no hashing, until another key needs the
+/// place. One thread's functions get neighbouring slots, so its run of samples stays in the cache.
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    event: u32,
+    context: u32,
+    frame: FrameId,
+    tally: Tally,
+}
+
 struct Worker<'a, 'q> {
     symbols: &'a Symbols<'a>,
     query: &'q Query,
     inference: Option<&'q Inference<'a>>,
     keys: KeySet,
+    reads_code: bool,
     reads_source: bool,
     reads_address: bool,
     reads_access: bool,
@@ -116,6 +146,7 @@ struct Worker<'a, 'q> {
     last_context: Option<(Task, u32)>,
     stacks: StackTree,
     stack: Vec<FrameId>,
+    slots: Vec<Slot>,
     entries: Vec<IndexMap<Key, Tally>>,
 }
 
@@ -140,6 +171,7 @@ impl<'a, 'q> Worker<'a, 'q> {
             query,
             inference,
             keys,
+            reads_code: true,
             reads_source: keys.reads(SampleType::DATA_SRC),
             reads_address: keys.reads(SampleType::ADDR),
             reads_access: keys.reads(PER_SAMPLE),
@@ -150,6 +182,7 @@ impl<'a, 'q> Worker<'a, 'q> {
             last_context: None,
             stacks: StackTree { nodes: IndexSet::from_iter([empty_stack]), last: Vec::new() },
             stack: Vec::new(),
+            slots: vec![Slot::default(); SLOTS],
             entries: vec![IndexMap::default(); symbols.recording().events().len()],
         }
     }
@@ -159,21 +192,36 @@ impl<'a, 'q> Worker<'a, 'q> {
         if !self.query.window.holds(sample) {
             return;
         }
-        let frame = self.frames.of_sample(sample);
+        let frame = if self.reads_code { self.frames.of_sample(sample) } else { FrameId(0) };
         let context = match self.last_context {
             Some((task, context)) if task == sample.task => context,
             _ => self.context(sample),
         };
         let has_stack = self.query.stacks && sample.callchain().is_some();
-        let stack = if has_stack { self.stack(sample, frame) } else { 0 };
-        let mut key = Key { context, frame, stack, ..Key::default() };
-        if self.reads_access {
-            key = self.with_access(key, sample);
-        }
         let latency = || sample.weight().unwrap_or_default().access.max(1);
         let cost = if self.query.by_latency { latency() } else { sample.period };
-        *self.entries[sample.event].entry(key).or_default() +=
-            Tally { samples: 1, period: sample.period, cost };
+        let tally = Tally { samples: 1, period: sample.period, cost };
+        if has_stack || self.reads_access {
+            let stack = if has_stack { self.stack(sample, frame) } else { 0 };
+            let key = self.with_access(Key { context, frame, stack, ..Key::default() }, sample);
+            *self.entries[sample.event].entry(key).or_default() += tally;
+            return;
+        }
+        let index = (frame.0 as usize + 997 * context as usize + 499 * sample.event) % SLOTS;
+        let (event, slot) = (sample.event as u32, &self.slots[index]);
+        if (slot.event, slot.context, slot.frame) != (event, context, frame) {
+            self.empty_slot(index);
+            self.slots[index] = Slot { event, context, frame, tally: Tally::default() };
+        }
+        self.slots[index].tally += tally;
+    }
+
+    fn empty_slot(&mut self, index: usize) {
+        let Slot { event, context, frame, tally } = self.slots[index];
+        if tally.samples > 0 {
+            let key = Key { context, frame, ..Key::default() };
+            *self.entries[event as usize].entry(key).or_default() += tally;
+        }
     }
 
     fn context(&mut self, sample: &Sample) -> u32 {

@@ -21,6 +21,8 @@ mod stat;
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
+// Building every command's flags would be much of the time of a quick `stat`.
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Count, sample and explain a program, with no flags needed
     Run(Box<run::Args>),

@@ -165,7 +165,7 @@ fn report(args: &Args, keys: Vec<SortKey>, opened: &Opened) -> anyhow::Result<()
         by_latency: args.mem_mode,
         window: args.selection.window(opened)?,
     };
-    let profile = Profile::collect(&symbols, &query);
+    let profile = Profile::collect_for(&symbols, &query, &view);
     let mut tables: Vec<Table> =
         profile.events().map(|event| profile.table(event, &view)).collect();
     if args.percentage == Some(Percentage::Relative) {
