@@ -16,29 +16,32 @@ const ALIASES: [(&str, &str, &str); 4] = [
 ];
 
 pub(crate) fn normalise(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    rewrite(&crate::Cli::command(), arguments.collect())
+    rewrite(crate::Cli::command(), arguments.collect())
 }
 
-fn rewrite(root: &Command, mut words: Vec<OsString>) -> Vec<OsString> {
+fn rewrite(mut command: Command, mut words: Vec<OsString>) -> Vec<OsString> {
     lead_with_record(&mut words);
-    let (mut command, mut parent) = (root, "");
+    let mut parent = String::new();
     let mut index = 1;
     while let Some(word) = words.get(index).map(|word| word.to_string_lossy().into_owned()) {
         let next = words.get(index + 1).map(|next| next.to_string_lossy().into_owned());
         let next_is_flag = next.as_ref().is_some_and(|next| next.starts_with('-'));
-        let wraps_record = command.get_name() == "record" && matches!(parent, "c2c" | "mem");
+        let wraps_record =
+            command.get_name() == "record" && matches!(parent.as_str(), "c2c" | "mem");
         if word == "--" && wraps_record && next_is_flag {
             // There, perf puts `record`'s own flags after the dashes, with their usual meanings.
             words.remove(index);
-            parent = "";
-        } else if let Some(long) = alias(parent, &word, next.as_deref()).filter(|_| wraps_record) {
+            parent.clear();
+        } else if let Some(long) = alias(&parent, &word, next.as_deref()).filter(|_| wraps_record) {
             words[index] = long.into();
         } else if word.starts_with('-') && !matches!(word.as_str(), "-" | "--") {
-            let (rewritten, wants_value) = flag(command, &word);
+            let (rewritten, wants_value) = flag(&command, &word);
             rewritten.into_iter().for_each(|rewritten| words[index] = rewritten.into());
             index += if wants_value && !next_is_flag { 2 } else { 1 };
         } else if let Some(subcommand) = command.find_subcommand(&word) {
-            (parent, command) = (command.get_name(), subcommand);
+            (parent, command) = (command.get_name().to_owned(), subcommand.clone());
+            // A command's flags are declared only once it is chosen.
+            command.build();
             index += 1;
         } else {
             break;
