@@ -38,9 +38,10 @@ fn open(
         size: size_of::<perf_event_attr>() as u32,
         type_: pmu_type,
         config: member.config,
-        config1: member.config1,
         ..perf_event_attr::default()
     };
+    // It is a union's member, reached through Deref.
+    attr.config1 = member.config1;
     attr.set_exclude_kernel(member.user_only.into());
     attr.set_exclude_hv(member.user_only.into());
     attr.set_disabled(leader.is_none().into());

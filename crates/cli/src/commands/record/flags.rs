@@ -137,7 +137,8 @@ pub(super) struct Stacks {
     #[arg(short = 'g')]
     frame_pointers: bool,
 
-    /// Record call stacks: fp[,DEPTH] follows frame pointers, dwarf[,BYTES] works without them
+    /// Record call stacks: `fp[,DEPTH]` follows frame pointers, `dwarf[,BYTES]` works without
+    /// them
     #[arg(long, value_name = "METHOD")]
     call_graph: Option<CallGraph>,
 }
