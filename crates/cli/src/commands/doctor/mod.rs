@@ -44,6 +44,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut machine = args.machine.load()?;
     let checks = if machine.origin == Origin::Live {
         machine.guest |= Linux.circumstances().guest;
+        trying::size_unknown_cores(&Linux, &mut machine);
         let mut checks = trying::checks(&Linux, &machine);
         checks.extend(limits::checks(&machine));
         checks

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use hwtally_events::{Arch, Machine, Pmu};
+use hwtally_events::{Arch, Counters, Machine, Pmu};
 use hwtally_format::attr::{Attr, AttrFlags, SampleType};
 use hwtally_linux::counting::free_counters;
 use hwtally_linux::record::memory::Source;
@@ -19,6 +19,20 @@ const EXACTLY: Leeway =
 struct Doctor<'a, K> {
     kernel: &'a K,
     machine: &'a Machine,
+}
+
+/// An Arm core that no table lists has the counters that can be opened, and the cycle counter.
+pub(super) fn size_unknown_cores(kernel: &impl Kernel, machine: &mut Machine) {
+    for index in 0..machine.pmus.len() {
+        let pmu = &machine.pmus[index];
+        let is_unknown =
+            machine.arch == Arch::Arm && pmu.core.is_some_and(|core| core.counters.is_none());
+        let free = is_unknown.then(|| free_counters(kernel, machine, pmu, usize::MAX)).flatten();
+        let all = free.filter(|free| free.shortfall.is_none());
+        if let Some((all, core)) = all.zip(machine.pmus[index].core.as_mut()) {
+            core.counters = Some(Counters { general: all.count, fixed: 1 });
+        }
+    }
 }
 
 pub(super) fn checks(kernel: &impl Kernel, machine: &Machine) -> Vec<Check> {
