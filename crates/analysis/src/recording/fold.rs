@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use hwtally_format::record::{Record, RecordKind};
+use hwtally_format::record::{CpuMode, Record, RecordKind};
 use hwtally_format::sample::Sample as Fields;
 
 use super::index::Chunk;
@@ -24,6 +24,21 @@ pub struct Sample<'a> {
     /// Its process's address space.
     pub space: SpaceId,
     fields: &'a Fields<'a>,
+    on_power: bool,
+}
+
+impl Sample<'_> {
+    /// The privilege level of the instruction. POWER takes the level and the address from
+    /// different registers, which can disagree; its kernel never runs at a low address.
+    #[inline]
+    pub fn mode(&self) -> CpuMode {
+        match self.fields.mode() {
+            CpuMode::Kernel if self.on_power && self.ip().is_some_and(|ip| ip >> 60 == 0) => {
+                CpuMode::User
+            }
+            mode => mode,
+        }
+    }
 }
 
 impl<'a> Deref for Sample<'a> {
@@ -122,6 +137,14 @@ impl Recording {
             }
             _ => last.insert(self.timeline.stint(pid, tid, moment)),
         };
-        Sample { event, period, moment, task: stint.task, space: stint.space, fields }
+        Sample {
+            event,
+            period,
+            moment,
+            task: stint.task,
+            space: stint.space,
+            fields,
+            on_power: self.on_power,
+        }
     }
 }

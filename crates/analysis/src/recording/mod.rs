@@ -86,6 +86,7 @@ pub struct Recording {
     statistics: Statistics,
     flaws: Vec<Flaw>,
     timed: bool,
+    on_power: bool,
     options: Options,
 }
 
@@ -149,7 +150,9 @@ impl Recording {
             )
         });
         let timeline = Timeline::new(changes.collect(), &header.features);
-        Ok(Self { header, parts, chunks, timeline, statistics, flaws, timed, options })
+        let architecture = header.features.architecture.as_deref().map(Architecture::from_uname);
+        let on_power = matches!(architecture, Some(Architecture::Ppc64 | Architecture::Ppc64le));
+        Ok(Self { header, parts, chunks, timeline, statistics, flaws, timed, on_power, options })
     }
 
     /// What the recorder said of the machine, the command and the events.
