@@ -1,10 +1,11 @@
 //! Latency by level, and the data that costs most.
 
 use hwtally_analysis::memory::{Addresses, Cost, Kind, LevelCost, Named, Summary};
+use hwtally_analysis::wording::grouped;
 use maud::{Markup, html};
 
 use super::Page;
-use super::text::{grouped, name, number_cell, pruned, share};
+use super::text::{name, number_cell, pruned, share};
 
 const MOST_ROWS: usize = 200;
 const PERCENTILES: [u64; 3] = [50, 90, 99];

@@ -5,11 +5,12 @@ use std::cmp::Reverse;
 use hwtally_analysis::samples::{
     Activity, Flame, FunctionCost, Lane, Lookup, Part, Samples, Stacks,
 };
+use hwtally_analysis::wording::grouped;
 use indexmap::IndexSet;
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
-use super::text::{grouped, name};
+use super::text::name;
 use super::{Page, embedded};
 
 /// The JSON is cut down until it fits. That leaves room for the rest of a 5 MB page.

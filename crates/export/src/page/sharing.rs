@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 
 use hwtally_analysis::sharing::{Access, Basis, Line, Sharing, Source, Verdict, percent};
+use hwtally_analysis::wording::grouped;
 use maud::{Markup, html};
 
 use super::Page;
 use super::bytes::{self, Threads};
-use super::text::{grouped, name, number_cell, pruned, sentence};
+use super::text::{name, number_cell, pruned, sentence};
 
 const MOST_LINES: usize = 40;
 const MOST_ACCESSES: usize = 40;

@@ -1,5 +1,6 @@
 //! Names, numbers and small pieces that several sections show.
 
+use hwtally_analysis::wording::grouped;
 use hwtally_format::text::printable;
 use maud::{Markup, html};
 
@@ -26,14 +27,6 @@ pub(super) fn sentence(text: &str) -> Markup {
         @for (index, part) in shortened(text, LONGEST_SENTENCE).split('`').enumerate() {
             @if index % 2 == 1 { code { (part) } } @else { (part) }
         }
-    }
-}
-
-/// `1234567` as `1,234,567`.
-pub(super) fn grouped(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
     }
 }
 
