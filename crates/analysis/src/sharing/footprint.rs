@@ -19,6 +19,13 @@ const INCIDENTAL: u64 = 50;
 /// A line's bytes, a bit each. In a line of over 128 bytes, neighbours share a bit.
 pub(super) type Bytes = u128;
 
+/// The bytes of an access, which is cut off at the end of the line.
+pub(super) fn bytes_of(line_size: u64, (offset, size): (u16, u16)) -> Bytes {
+    let grain = line_size.div_ceil(Bytes::BITS.into());
+    let last = (u64::from(offset) + u64::from(size.max(1))).min(line_size) - 1;
+    Bytes::MAX << (u64::from(offset) / grain) & Bytes::MAX >> (127 - last / grain)
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Field {
     bytes: Bytes,
@@ -32,17 +39,9 @@ struct Field {
 pub(super) struct Footprint(SmallVec<[Field; 2]>);
 
 impl Footprint {
-    /// Counts `samples` accesses, which are cut off at the end of the line.
-    pub(super) fn add(
-        &mut self,
-        line_size: u64,
-        (offset, size): (u16, u16),
-        samples: u64,
-        writes: bool,
-    ) {
-        let grain = line_size.div_ceil(Bytes::BITS.into());
-        let last = (u64::from(offset) + u64::from(size.max(1))).min(line_size) - 1;
-        let bytes = Bytes::MAX << (u64::from(offset) / grain) & Bytes::MAX >> (127 - last / grain);
+    /// Counts `samples` accesses of one offset and size.
+    pub(super) fn add(&mut self, line_size: u64, extent: (u16, u16), samples: u64, writes: bool) {
+        let (bytes, offset) = (bytes_of(line_size, extent), extent.0);
         self.insert(Field { bytes, offset, samples, writes: if writes { samples } else { 0 } });
     }
 

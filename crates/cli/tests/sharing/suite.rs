@@ -33,10 +33,11 @@ const GUILTY: [(&str, [&str; 2]); 14] = [
 ];
 
 /// Each program, and the data that it must be found to share truly, if any.
-const INNOCENT: [(&str, Option<&str>); 15] = [
+const INNOCENT: [(&str, Option<&str>); 16] = [
     ("padded.c", None),
     ("read_only.c", None),
     ("guarded.c", Some("queue.lock")),
+    ("test_and_set.cpp", Some("queue.busy")),
     ("sleeping_turns.c", None),
     ("spinning_turns.c", None),
     ("phases.c", None),

@@ -252,7 +252,7 @@ fn load_or_store(word: Word, step: &mut Step) {
 
 fn plain(address: Sum, size: u32, loads: bool) -> Operand {
     let direction = if loads { Direction::Read } else { Direction::Write };
-    Operand { address, size: size as u16, direction, atomic: false, stored: None }
+    Operand { address, size: size as u16, direction, atomic: false, swaps: false, stored: None }
 }
 
 /// The address for an immediate offset, and the base's update if the `mode` is an indexed one.
@@ -326,7 +326,8 @@ fn ordered(word: Word, name: &str, step: &mut Step) {
     };
     written.into_iter().flatten().for_each(|register| step.clobber(register));
     let address = Sum::register(word.register(5), 0);
-    step.operands.push(Operand { address, size, direction, atomic, stored: None });
+    let swaps = starts(&["cas", "swp"]);
+    step.operands.push(Operand { address, size, direction, atomic, swaps, stored: None });
 }
 
 /// Advanced SIMD's LD1 to LD4 and ST1 to ST4.

@@ -39,6 +39,8 @@ pub struct Access {
     pub direction: Direction,
     /// A locked instruction, an LSE atomic, or either half of an exclusive pair.
     pub atomic: bool,
+    /// An atomic that exchanges or sets a bit, as taking a lock does, and does not count.
+    pub swaps: bool,
     /// Addressed by the stack pointer or the frame pointer.
     pub in_frame: bool,
     /// Nothing if the sample no longer holds, or does not yet hold, what it is made from.
@@ -190,6 +192,7 @@ impl Function {
             size: operand.size,
             direction: operand.direction,
             atomic: operand.atomic,
+            swaps: operand.swaps,
             in_frame: self.values.in_frame(operand),
             address,
             base,

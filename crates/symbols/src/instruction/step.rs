@@ -82,6 +82,7 @@ pub(super) struct Operand {
     pub(super) size: u16,
     pub(super) direction: Direction,
     pub(super) atomic: bool,
+    pub(super) swaps: bool,
     /// The register that a plain store of four or eight bytes copies to memory.
     pub(super) stored: Option<Register>,
 }

@@ -374,6 +374,27 @@ fn aarch64_addresses_are_rebuilt_from_their_parts() {
 }
 
 #[test]
+fn taking_a_lock_is_told_from_counting() {
+    let mut on_x86 = x86("
+        8607                   xchg byte [rdi], al
+        f00fb10f               lock cmpxchg dword [rdi], ecx
+        f00fc107               lock xadd dword [rdi], eax
+        c3                     ret");
+    let mut on_arm = arm("
+        b8a08020               swpa w0, w0, [x1]
+        88e0fc22               casal w0, w2, [x1]
+        f8e00020               ldaddal x0, x0, [x1]
+        d65f03c0               ret");
+    for code in [&mut on_x86, &mut on_arm] {
+        let sites = [1, 2, 3].map(|line| code.site(line));
+        assert_eq!(
+            sites.map(|site| site.accesses[site.blamed.unwrap()].swaps),
+            [true, true, false]
+        );
+    }
+}
+
+#[test]
 fn aarch64_outlined_atomics_answer_on_both_paths() {
     let mut code = arm("
         34000070               cbz w16, #3

@@ -202,7 +202,9 @@ fn operand(instruction: &Instruction, memory: &UsedMemory) -> Option<Operand> {
         _ => None,
     };
     let atomic = instruction.has_lock_prefix() || instruction.mnemonic() == Mnemonic::Xchg;
-    Some(Operand { address, size: size.max(1).try_into().ok()?, direction, atomic, stored })
+    let swaps = atomic
+        && matches!(instruction.mnemonic(), Mnemonic::Xchg | Mnemonic::Cmpxchg | Mnemonic::Bts);
+    Some(Operand { address, size: size.max(1).try_into().ok()?, direction, atomic, swaps, stored })
 }
 
 /// Nothing for a gather or a scatter, whose index is a vector.

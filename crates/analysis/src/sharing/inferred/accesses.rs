@@ -73,6 +73,8 @@ pub struct Touch {
     pub direction: Direction,
     /// Whether it is locked or exclusive.
     pub atomic: bool,
+    /// Whether it is an atomic of the kind that takes locks.
+    pub swaps: bool,
     /// The instruction that makes it.
     pub instruction: Location,
     /// That instruction's runtime address.
@@ -225,6 +227,7 @@ impl<'a> Inference<'a> {
             size: access.size,
             direction: access.direction,
             atomic: access.atomic,
+            swaps: access.swaps,
             instruction: Location { offset: location.offset.wrapping_add(from_pc), ..location },
             ip: sample.ip()?.wrapping_add(from_pc),
             blamed: known.site.blamed == Ok(index),

@@ -6,7 +6,7 @@
 //! which chance predicts enough to tell, so busy lines are judged at the sampling period and quiet
 //! ones over a longer time.
 
-use crate::sharing::footprint::{Footprint, Relation};
+use crate::sharing::footprint::{Bytes, Footprint, Relation};
 
 /// The windows, in sampling periods.
 const WINDOWS: [u64; 6] = [1, 2, 4, 8, 16, 32];
@@ -31,6 +31,10 @@ const POLLING: f64 = 0.25;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Side {
     pub(super) footprint: Footprint,
+    /// The bytes that it uses as one does a lock or its data: it spins, swaps or plainly stores.
+    pub(super) lock_like: Bytes,
+    /// The bytes that it uses atomically.
+    pub(super) lock_free: Bytes,
     pub(super) samples: u64,
     /// Those with an atomic write.
     pub(super) atomics: u64,
@@ -102,6 +106,8 @@ impl Encounter {
     pub(super) fn absorb(&mut self, other: &Self) {
         for (own, other) in self.sides.iter_mut().zip(&other.sides) {
             own.footprint.absorb(&other.footprint);
+            own.lock_like |= other.lock_like;
+            own.lock_free |= other.lock_free;
             own.samples += other.samples;
             own.atomics += other.atomics;
             own.plain_stores += other.plain_stores;
@@ -144,11 +150,17 @@ impl Encounter {
     pub(super) fn relation(&self, tries: usize) -> Relation {
         let footprints = self.sides.each_ref().map(|side| &side.footprint);
         let relation = Relation::between(footprints, tries);
-        // Two threads can write the same bytes without atomics only under a lock. The line then
-        // moves once each time that the lock does, whatever else is in it.
-        let both_write = footprints[0].written() & footprints[1].written() != 0;
-        let guarded = both_write && self.sides.iter().all(|side| side.atomics == 0);
-        if guarded { relation.under_lock() } else { relation }
+        if self.is_guarded() { relation.under_lock() } else { relation }
+    }
+
+    /// Whether a lock guards the line, which then moves when the lock does, whatever else it holds.
+    fn is_guarded(&self) -> bool {
+        let [one, other] = &self.sides;
+        let both_write = one.footprint.written() & other.footprint.written();
+        let has_lock = (one.lock_like | other.lock_like) & both_write != 0;
+        let has_own_atomics =
+            |side: &Side| side.lock_free & side.footprint.written() & !both_write != 0;
+        has_lock && !(has_own_atomics(one) && has_own_atomics(other))
     }
 
     /// Turns that are shorter than the sampling period do not show in the timing. What shows is
@@ -166,4 +178,39 @@ impl Encounter {
 fn wider_gap(times: &[u64], time: u64) -> Option<u64> {
     let (before, after) = times.split_at(times.partition_point(|other| *other < time));
     Some((time - before.last()?).max(after.first()? - time))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sharing::Verdict;
+    use crate::sharing::footprint::{Judgement, bytes_of};
+
+    /// Both threads keep writing one atomic word, and each writes a field of its own beside it.
+    fn verdict(word_is_lock: bool, fields_are_atomic: bool) -> Verdict {
+        let sides = [(8, 8), (16, 8)].map(|extent| {
+            let mut side = Side::default();
+            side.footprint.add(64, (0, 4), 400, true);
+            side.footprint.add(64, extent, 50, true);
+            let (word, field) = (bytes_of(64, (0, 4)), bytes_of(64, extent));
+            side.lock_free = if fields_are_atomic { word | field } else { word };
+            side.lock_like = if fields_are_atomic { 0 } else { field };
+            side.lock_like |= if word_is_lock { word } else { 0 };
+            side
+        });
+        let mut judgement = Judgement::default();
+        judgement.add([1, 2], Encounter { sides, ..Encounter::default() }.relation(1));
+        judgement.verdict().0
+    }
+
+    #[test]
+    fn fields_with_one_writer_each_belong_beside_the_lock_that_guards_them() {
+        assert_eq!(verdict(true, false), Verdict::TrueSharing);
+    }
+
+    #[test]
+    fn a_counter_guards_nothing_and_atomics_need_no_guard() {
+        assert_eq!(verdict(false, false), Verdict::Mixed);
+        assert_eq!(verdict(true, true), Verdict::Mixed);
+    }
 }

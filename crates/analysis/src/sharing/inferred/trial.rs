@@ -11,7 +11,7 @@ use super::encounter::{Company, Encounter, FEWEST, Outcome, Side};
 use super::running::{Running, Together};
 use crate::IndexMap;
 use crate::sharing::Verdict;
-use crate::sharing::footprint::Judgement;
+use crate::sharing::footprint::{Judgement, bytes_of};
 use crate::timeline::Location;
 
 /// Each thread is compared with this many others on a line: those that start there next after it.
@@ -157,6 +157,15 @@ impl<'a> Trial<'a> {
             for field in sample.chunk_by(|one, other| one.extent() == other.extent()) {
                 let writes = field.iter().any(|visit| visit.touch.direction.writes());
                 side.footprint.add(self.line_size, field[0].extent(), 1, writes);
+            }
+            for visit @ Visit { touch, polls, .. } in sample {
+                let bytes = bytes_of(self.line_size, visit.extent());
+                if *polls || touch.swaps || (touch.direction.writes() && !touch.atomic) {
+                    side.lock_like |= bytes;
+                }
+                if touch.atomic {
+                    side.lock_free |= bytes;
+                }
             }
         }
         (side, times)
