@@ -18,8 +18,12 @@ pub struct Window {
 
 impl Window {
     /// Whether `sample` is inside.
-    #[inline]
+    #[inline(always)]
     pub fn holds(&self, sample: &Sample) -> bool {
+        (self.times.is_empty() && self.cpus.is_empty()) || self.admits(sample)
+    }
+
+    fn admits(&self, sample: &Sample) -> bool {
         let in_time = |time| self.times.iter().any(|range| range.contains(&time));
         (self.times.is_empty() || sample.time().is_some_and(in_time))
             && (self.cpus.is_empty() || sample.cpu().is_some_and(|cpu| self.cpus.contains(&cpu)))
@@ -41,6 +45,7 @@ pub struct Filter {
     pub symbols: Vec<String>,
 }
 
+#[inline]
 fn allows<T>(list: &[T], matches: impl FnMut(&T) -> bool) -> bool {
     list.is_empty() || list.iter().any(matches)
 }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet, HashTable};
 use hwtally_format::record::CpuMode;
 use hwtally_symbols::{ElfAddress, demangle};
 
@@ -115,7 +115,8 @@ pub struct Detail {
     pub inlines: Inlines,
 }
 
-const RECENT_BITS: u32 = 13;
+/// More addresses than this would not stay in the processor's cache, and are forgotten.
+const MOST_RECENT: usize = 1 << 14;
 
 /// The frame at an address that is not mapped again after `since`.
 #[derive(Clone, Copy)]
@@ -127,13 +128,19 @@ struct Recent {
     frame: FrameId,
 }
 
+#[inline(always)]
+fn address_hash(space: SpaceId, address: u64) -> u64 {
+    let product = u128::from(address ^ u64::from(space.0) << 40) * 0x9e37_79b9_7f4a_7c15;
+    product as u64 ^ (product >> 64) as u64
+}
+
 /// One worker's frames.
 pub struct Frames<'a> {
     symbols: &'a Symbols<'a>,
     detail: Detail,
     frames: IndexSet<Frame>,
     texts: HashSet<Arc<str>>,
-    recent: Vec<Option<Recent>>,
+    recent: HashTable<Recent>,
     sampled: HashMap<(Location, CpuMode), FrameId>,
     on_stacks: HashMap<(Location, CpuMode, Step), Range<u32>>,
     expansions: Vec<FrameId>,
@@ -161,26 +168,27 @@ impl<'a> Frames<'a> {
     #[inline(always)]
     pub fn of_sample(&mut self, sample: &Sample) -> FrameId {
         let (address, mode) = (sample.ip().unwrap_or(0), sample.mode());
-        let slot = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
-        match self.recent.get(slot) {
-            Some(Some(seen))
-                if (seen.address, seen.space, seen.mode) == (address, sample.space, mode)
-                    && sample.moment >= seen.since =>
-            {
-                seen.frame
-            }
-            _ => self.remember(slot, sample),
+        let is_same = |seen: &Recent| (seen.address, seen.space) == (address, sample.space);
+        match self.recent.find(address_hash(sample.space, address), is_same) {
+            Some(seen) if seen.mode == mode && sample.moment >= seen.since => seen.frame,
+            _ => self.remember(sample),
         }
     }
 
-    fn remember(&mut self, slot: usize, sample: &Sample) -> FrameId {
+    #[inline(never)]
+    fn remember(&mut self, sample: &Sample) -> FrameId {
         let (address, mode, recording) =
             (sample.ip().unwrap_or(0), sample.mode(), self.symbols.recording());
         let frame = self.sampled(recording.locate(sample), mode);
         let since = recording.timeline().settled(sample.space, mode, address);
         if sample.moment >= since {
-            self.recent.resize(1 << RECENT_BITS, None);
-            self.recent[slot] = Some(Recent { address, since, space: sample.space, mode, frame });
+            if self.recent.len() == MOST_RECENT {
+                self.recent.clear();
+            }
+            let new = Recent { address, since, space: sample.space, mode, frame };
+            let hash = |seen: &Recent| address_hash(seen.space, seen.address);
+            let is_same = |seen: &Recent| (seen.address, seen.space) == (address, new.space);
+            self.recent.entry(hash(&new), is_same, hash).insert(new);
         }
         frame
     }

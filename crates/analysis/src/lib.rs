@@ -7,6 +7,7 @@
 //!
 //! A recording is judged by its own architecture, byte order and cache line, never by the host's.
 
+mod by_thread;
 pub mod filter;
 pub mod frames;
 pub mod memory;

@@ -7,7 +7,7 @@ use hwtally_symbols::{Architecture, FileOffset, RuntimeAddress, Unwinder, UserRe
 
 use crate::recording::Sample;
 use crate::symbols::Symbols;
-use crate::timeline::{Location, ObjectId, SpaceId};
+use crate::timeline::{Location, Locator, ObjectId};
 
 /// A record's size caps the kernel's stacks at about 8,000 frames, and a copied one likewise.
 pub const DEEPEST: usize = 8192;
@@ -87,6 +87,7 @@ impl StackQuality {
 /// One worker's means of walking stacks. It allocates nothing per sample.
 pub struct StackWalker<'a> {
     symbols: &'a Symbols<'a>,
+    locator: Locator<'a>,
     architecture: Architecture,
     unwinder: Option<Unwinder>,
     entries: Vec<StackEntry>,
@@ -103,7 +104,8 @@ impl<'a> StackWalker<'a> {
         let architecture = symbols.recording().architecture().unwrap_or_else(Architecture::host);
         let (entries, registers, unwound, quality) = Default::default();
         let unwinder = Unwinder::new(architecture);
-        Self { symbols, architecture, unwinder, entries, registers, unwound, quality }
+        let locator = Locator::new(symbols.recording().timeline());
+        Self { symbols, locator, architecture, unwinder, entries, registers, unwound, quality }
     }
 
     /// The stack, innermost first. It is empty if the event recorded none.
@@ -130,7 +132,7 @@ impl<'a> StackWalker<'a> {
 
     #[inline]
     fn push(&mut self, sample: &Sample, mode: CpuMode, address: u64, step: Step) {
-        let location = locate(self.symbols, sample, mode, address);
+        let location = locate(self.symbols, &mut self.locator, sample, mode, address);
         self.entries.push(StackEntry { address, location, mode, step });
     }
 
@@ -199,9 +201,9 @@ impl<'a> StackWalker<'a> {
         self.registers.clear();
         self.registers.extend(registers.values.iter());
         self.unwound.clear();
-        let symbols = self.symbols;
+        let (symbols, locator) = (self.symbols, &mut self.locator);
         let binary_at = |RuntimeAddress(address)| {
-            let location = locate(symbols, sample, CpuMode::User, address);
+            let location = locate(symbols, locator, sample, CpuMode::User, address);
             Some((symbols.elf(location.object)?, FileOffset(location.offset)))
         };
         let registers = UserRegisters { mask: registers.mask, values: &self.registers };
@@ -214,11 +216,17 @@ impl<'a> StackWalker<'a> {
 }
 
 #[inline]
-fn locate(symbols: &Symbols, sample: &Sample, mode: CpuMode, address: u64) -> Location {
-    let timeline = symbols.recording().timeline();
-    let within = |space: SpaceId| timeline.locate(space, sample.moment, mode, address);
-    let location = within(sample.space);
+fn locate(
+    symbols: &Symbols,
+    locator: &mut Locator,
+    sample: &Sample,
+    mode: CpuMode,
+    address: u64,
+) -> Location {
+    let location = locator.locate(sample.space, sample.moment, mode, address);
     if location.object == ObjectId::UNKNOWN && sample.mode() == CpuMode::Kernel {
+        let timeline = symbols.recording().timeline();
+        let within = |space| timeline.locate(space, sample.moment, mode, address);
         return timeline.before_exec(sample.space).map_or(location, within);
     }
     location

@@ -16,7 +16,11 @@ const ALIASES: [(&str, &str, &str); 4] = [
 ];
 
 pub(crate) fn normalise(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    rewrite(crate::Cli::command(), arguments.collect())
+    let words: Vec<OsString> = arguments.collect();
+    let is_cluster = |word: &OsString| matches!(word.as_encoded_bytes(), [b'-', letter, _, ..] if *letter != b'-');
+    // Declaring the flags twice would be a tenth of a quick `stat`.
+    let may_change = words.iter().any(|word| word == "mem" || word == "c2c" || is_cluster(word));
+    if may_change { rewrite(crate::Cli::command(), words) } else { words }
 }
 
 fn rewrite(mut command: Command, mut words: Vec<OsString>) -> Vec<OsString> {

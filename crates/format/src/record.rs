@@ -103,7 +103,7 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// The record at the start of `bytes`, if all of it is there.
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &'a [u8], order: ByteOrder) -> Option<Self> {
         let header: &[u8; HEADER_SIZE] = bytes.first_chunk()?;
         let kind = RecordKind(order.u32(header, 0)?);

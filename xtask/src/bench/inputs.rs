@@ -66,8 +66,8 @@ impl Inputs {
             Input::LargeSynthetic => cmd!(shell, "{synthesise} {path} --samples 10000000"),
             Input::Compiler => {
                 shell.remove_path("compiled")?;
-                let build = "cargo build -q -j1 --release --target-dir compiled -p hwtally-power";
-                record.args("-g -F 15000 --".split(' ').chain(build.split(' ')))
+                let build = "cargo build -q -j1 --release --target-dir compiled -p hwtally-power -p hwtally-pmuv3 -p hwtally-imx9-ddr";
+                record.args("-g -F 10000 --".split(' ').chain(build.split(' ')))
             }
             Input::Interpreter => record
                 .args("--call-graph dwarf -F 20000 --".split(' '))

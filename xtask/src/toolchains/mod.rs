@@ -16,6 +16,9 @@ pub(crate) use self::cache::Cache;
 pub(crate) use self::system::GuestSystem;
 use crate::bare_metal::IMAGES;
 
+/// At a fixed address, since relocating the program would be a tenth of a quick `stat`.
+const STATIC: &str = "-Ctarget-feature=+crt-static -Crelocation-model=static";
+
 /// An architecture that hwtally ships for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Arch {
@@ -104,7 +107,7 @@ impl Tools {
                 .env(format!("CC_{variable}"), self.gcc(arch)?)
                 .env(format!("AR_{variable}"), self.cross_program(arch, "ar")?)
                 .env(target_setting(&target, "LINKER"), self.gcc(arch)?)
-                .env(target_setting(&target, "RUSTFLAGS"), "-Ctarget-feature=+crt-static");
+                .env(target_setting(&target, "RUSTFLAGS"), STATIC);
         }
         Ok(cargo)
     }

@@ -5,6 +5,7 @@ use hwtally_format::record::CpuMode;
 
 use super::sort_key::{IN_CONTEXT, KeySet, PER_SAMPLE};
 use super::{Context, Key, Profile, Query, SortKey, StackNode, Tally, View};
+use crate::by_thread::ByThread;
 use crate::frames::{Detail, Frame, FrameId, Frames, Function};
 use crate::memory;
 use crate::recording::Sample;
@@ -120,7 +121,7 @@ impl StackTree {
 const SLOTS: usize = 1 << 14;
 
 /// Samples with no stack and no data add up here, with no hashing, until another key needs the
-/// place. One thread's functions get neighbouring slots, so its run of samples stays in the cache.
+/// place. One thread's functions get neighbouring slots, and so do not displace each other.
 #[derive(Clone, Copy, Default)]
 struct Slot {
     event: u32,
@@ -141,9 +142,9 @@ struct Worker<'a, 'q> {
     frames: Frames<'a>,
     walker: StackWalker<'a>,
     contexts: IndexSet<Context>,
-    /// Whether the keys read nothing else of it, so that the last one can be known by its thread.
+    /// Whether the keys read nothing else of it, so that it can be known by its thread.
     context_is_task: bool,
-    last_context: Option<(Task, u32)>,
+    known_contexts: ByThread<(Task, u32)>,
     stacks: StackTree,
     stack: Vec<FrameId>,
     slots: Vec<Slot>,
@@ -179,7 +180,7 @@ impl<'a, 'q> Worker<'a, 'q> {
             walker: StackWalker::new(symbols),
             contexts: IndexSet::default(),
             context_is_task: !keys.reads(IN_CONTEXT),
-            last_context: None,
+            known_contexts: ByThread::default(),
             stacks: StackTree { nodes: IndexSet::from_iter([empty_stack]), last: Vec::new() },
             stack: Vec::new(),
             slots: vec![Slot::default(); SLOTS],
@@ -193,7 +194,7 @@ impl<'a, 'q> Worker<'a, 'q> {
             return;
         }
         let frame = if self.reads_code { self.frames.of_sample(sample) } else { FrameId(0) };
-        let context = match self.last_context {
+        let context = match *self.known_contexts.slot(sample.task.tid) {
             Some((task, context)) if task == sample.task => context,
             _ => self.context(sample),
         };
@@ -202,10 +203,12 @@ impl<'a, 'q> Worker<'a, 'q> {
         let cost = if self.query.by_latency { latency() } else { sample.period };
         let tally = Tally { samples: 1, period: sample.period, cost };
         if has_stack || self.reads_access {
-            let stack = if has_stack { self.stack(sample, frame) } else { 0 };
-            let key = self.with_access(Key { context, frame, stack, ..Key::default() }, sample);
-            *self.entries[sample.event].entry(key).or_default() += tally;
-            return;
+            return self.add_in_full(
+                sample,
+                Key { context, frame, ..Key::default() },
+                has_stack,
+                tally,
+            );
         }
         let index = (frame.0 as usize + 997 * context as usize + 499 * sample.event) % SLOTS;
         let (event, slot) = (sample.event as u32, &self.slots[index]);
@@ -216,6 +219,14 @@ impl<'a, 'q> Worker<'a, 'q> {
         self.slots[index].tally += tally;
     }
 
+    #[inline(never)]
+    fn add_in_full(&mut self, sample: &Sample, key: Key, has_stack: bool, tally: Tally) {
+        let stack = if has_stack { self.stack(sample, key.frame) } else { 0 };
+        let key = self.with_access(Key { stack, ..key }, sample);
+        *self.entries[sample.event].entry(key).or_default() += tally;
+    }
+
+    #[inline(never)]
     fn empty_slot(&mut self, index: usize) {
         let Slot { event, context, frame, tally } = self.slots[index];
         if tally.samples > 0 {
@@ -224,6 +235,7 @@ impl<'a, 'q> Worker<'a, 'q> {
         }
     }
 
+    #[inline(never)]
     fn context(&mut self, sample: &Sample) -> u32 {
         let wanted = |key| self.keys.has(key);
         let context = Context {
@@ -234,7 +246,8 @@ impl<'a, 'q> Worker<'a, 'q> {
             code_page_size: sample.code_page_size().filter(|_| wanted(SortKey::CodePageSize)),
         };
         let index = self.contexts.insert_full(context).0 as u32;
-        self.last_context = self.context_is_task.then_some((sample.task, index));
+        *self.known_contexts.slot(sample.task.tid) =
+            self.context_is_task.then_some((sample.task, index));
         index
     }
 

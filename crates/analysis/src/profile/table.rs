@@ -133,7 +133,7 @@ impl Profile<'_> {
             |context| view.keys.iter().map(|key| context_value(timeline, context, *key)).collect();
         let context_values: Vec<Vec<Value>> = self.contexts.iter().map(values).collect();
         let grouping = Grouping::new(self, view, &context_values);
-        let mut rows: Vec<Row> = Vec::new();
+        let mut rows = Vec::with_capacity(self.entries[event].iter().map(Vec::len).sum());
         for (key, own) in self.entries_of(event) {
             if let Some((root, frame)) = grouping.root(key).zip(grouping.site(key.frame)) {
                 rows.push(Row {
@@ -155,7 +155,7 @@ impl Profile<'_> {
             }));
         }
 
-        sort_by_key(&mut rows, |row| row.key);
+        sort_by_key(&mut rows, |row| row.key.order());
         rows.dedup_by(|row, kept| {
             if row.key == kept.key {
                 kept.own += row.own;
@@ -166,9 +166,9 @@ impl Profile<'_> {
         // Of a caller and a callee that cost the same, the caller has less of its own.
         match view.children {
             true => sort_by_key(&mut rows, |row| {
-                (Reverse(row.with_children.cost), row.own.cost, row.key)
+                (Reverse(row.with_children.cost), row.own.cost, row.key.order())
             }),
-            false => sort_by_key(&mut rows, |row| (Reverse(row.own.cost), row.key)),
+            false => sort_by_key(&mut rows, |row| (Reverse(row.own.cost), row.key.order())),
         }
         let total = self.entries_of(event).map(|(_, tally)| *tally).sum();
         let shown = rows.iter().map(|row| row.own).sum();

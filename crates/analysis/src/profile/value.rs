@@ -117,6 +117,7 @@ impl Table<'_> {
 
     /// A small number that is the same only for rows with the same value in `column`, if that
     /// column's values repeat. A renderer can then format each once.
+    #[inline]
     pub fn value_id(&self, row: &Row, column: usize) -> Option<usize> {
         let id = match self.view.keys[column] {
             SortKey::DataDso => row.key.data.0,
@@ -125,6 +126,17 @@ impl Table<'_> {
             _ => row.key.context,
         };
         Some(id as usize)
+    }
+
+    /// One more than the greatest [`Self::value_id`] that `column` can have.
+    pub fn value_ids(&self, column: usize) -> usize {
+        match self.view.keys[column] {
+            key if key == SortKey::DataDso || key.field() == SampleType::IP => {
+                self.profile.frames.len()
+            }
+            key if PER_SAMPLE.contains(key.field()) => 0,
+            _ => self.profile.contexts.len(),
+        }
     }
 
     /// The variable behind a row's data, down to the member and the element where DWARF tells.

@@ -8,6 +8,7 @@ use hwtally_format::sample::Sample as Fields;
 use super::index::Chunk;
 use super::workers::share_out;
 use super::{Recording, position};
+use crate::by_thread::ByThread;
 use crate::timeline::{Location, SpaceId, Stint, Task};
 
 /// A sample in its context. It dereferences to the fields in the record.
@@ -59,10 +60,6 @@ pub(super) struct Found {
     pub(super) period: u64,
 }
 
-/// Remembers the last thread, as a ring's samples come in runs of one.
-#[derive(Default)]
-pub(super) struct LastThread(Option<Stint>);
-
 impl Recording {
     /// Runs `step` on every sample, and returns each worker's state. Which worker sees which
     /// sample varies from run to run, so results must not depend on it.
@@ -73,9 +70,9 @@ impl Recording {
     ) -> Vec<State> {
         self.begin_pass();
         share_out(self.options.threads, &self.chunks, start, |state, chunk| {
-            let mut thread = LastThread::default();
+            let mut threads = ByThread::default();
             self.each_sample(chunk, |found, fields| {
-                step(state, &self.in_context(found, fields, &mut thread))
+                step(state, &self.in_context(found, fields, &mut threads))
             });
             self.finish_with(chunk);
         })
@@ -124,18 +121,18 @@ impl Recording {
         &self,
         Found { moment, event, period, .. }: Found,
         fields: &'a Fields<'a>,
-        LastThread(last): &mut LastThread,
+        threads: &mut ByThread<Stint>,
     ) -> Sample<'a> {
         let pid = fields.pid().unwrap_or(Task::UNKNOWN);
         let tid = fields.tid().unwrap_or(Task::UNKNOWN);
-        let stint = match last {
+        let stint = match threads.slot(tid) {
             Some(last)
                 if (last.task.pid, last.task.tid) == (pid, tid)
                     && last.during.contains(&moment) =>
             {
                 last
             }
-            _ => last.insert(self.timeline.stint(pid, tid, moment)),
+            slot => slot.insert(self.timeline.stint(pid, tid, moment)),
         };
         Sample {
             event,

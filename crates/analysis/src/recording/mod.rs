@@ -35,10 +35,12 @@ use crate::timeline::Timeline;
 const OFFSET_BITS: u32 = 48;
 
 /// Orders records by part, then by offset.
+#[inline]
 fn position(part: usize, offset: usize) -> u64 {
     (part as u64) << OFFSET_BITS | offset as u64
 }
 
+#[inline]
 fn part_and_offset(position: u64) -> (usize, usize) {
     ((position >> OFFSET_BITS) as usize, (position & ((1 << OFFSET_BITS) - 1)) as usize)
 }

@@ -9,10 +9,11 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use hwtally_format::record::Record;
 
-use super::fold::{Found, LastThread};
+use super::fold::Found;
 use super::index::Chunk;
 use super::workers::on_threads;
 use super::{Recording, Sample, part_and_offset};
+use crate::by_thread::ByThread;
 
 const BATCH_SIZE: usize = 1024;
 
@@ -97,13 +98,13 @@ impl Recording {
             (Mutex::new(Outlet { emit, turn: 0, error: None }), Condvar::new());
         let batches = self.statistics.samples.iter().sum::<u64>() as usize / BATCH_SIZE + 1;
         let states = on_threads(self.options.threads.get().min(batches), || {
-            let (mut state, mut thread) = (start(), LastThread::default());
+            let (mut state, mut threads) = (start(), ByThread::default());
             while let Some(batch) = next_batch() {
                 for found in batch.samples {
                     let (part, offset) = part_and_offset(found.position);
                     let record = Record::parse(&self.parts[part][offset..], self.header.order);
                     if let Some((_, fields)) = record.and_then(|record| self.parse(&record)) {
-                        render(&mut state, &self.in_context(found, &fields, &mut thread));
+                        render(&mut state, &self.in_context(found, &fields, &mut threads));
                     }
                 }
                 let mut outlet = turn_passed

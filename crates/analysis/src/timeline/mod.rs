@@ -4,6 +4,7 @@
 //! any order and still see exec, dlopen, reused pids and replaced JIT code as they were.
 
 mod build;
+mod locator;
 mod objects;
 mod space;
 
@@ -12,6 +13,7 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 use hwtally_format::record::CpuMode;
+pub(crate) use locator::Locator;
 pub use objects::{Location, MappedObject, ObjectId, ObjectKind};
 use space::{History, MappingIndex};
 
@@ -19,7 +21,7 @@ use crate::IndexSet;
 
 /// One process's memory, from its fork or exec until its next exec. Its threads share it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SpaceId(u32);
+pub struct SpaceId(pub(crate) u32);
 
 impl SpaceId {
     /// The kernel's.

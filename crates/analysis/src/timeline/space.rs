@@ -60,6 +60,13 @@ impl History {
         slice.and_then(|slice| self.last[slice]).map_or(0, |(arrived, _)| arrived)
     }
 
+    /// The addresses around `address` that end up in one mapping, and that mapping.
+    pub(super) fn last_around(&self, address: u64) -> Option<(Range<u64>, MappingIndex)> {
+        let slice = self.bounds.partition_point(|bound| *bound <= address).checked_sub(1)?;
+        let (_, mapping) = self.last[slice]?;
+        Some((self.bounds[slice]..*self.bounds.get(slice + 1)?, mapping))
+    }
+
     fn earlier(&self, moment: u64, slice: usize) -> Option<MappingIndex> {
         let leaf = (self.bounds.len() + slice) as u32;
         let path = std::iter::successors(Some(leaf), |node| (*node > 1).then_some(node / 2));
@@ -95,6 +102,9 @@ mod tests {
             for (moment, address) in (0..11).flat_map(|m| (0..56).map(move |a| (m, a))) {
                 let latest = mappings.iter().rfind(|(at, (t, _))| *t <= moment && at.contains(&address));
                 prop_assert_eq!(history.at(moment, address), latest.map(|(_, (_, index))| *index));
+            }
+            for (addresses, mapping) in (0..56).filter_map(|address| history.last_around(address)) {
+                prop_assert!(addresses.into_iter().all(|at| history.at(u64::MAX, at) == Some(mapping)));
             }
         }
     }

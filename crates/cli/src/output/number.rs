@@ -5,13 +5,16 @@ pub(crate) use hwtally_analysis::wording::{counted, grouped};
 /// All sixteen, in ASCII. `format!` is too slow for millions of addresses.
 #[inline]
 pub(crate) fn hex_digits(value: u64) -> [u8; 16] {
-    let pair =
-        |byte: u8| [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
-    let mut digits = [0; 16];
-    for (two, byte) in digits.as_chunks_mut().0.iter_mut().zip(value.to_be_bytes()) {
-        *two = pair(byte);
-    }
-    digits
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let eight = |half: u32| {
+        // Each step moves the upper half of every group away, until each nibble has its own byte.
+        let spread = |bits: u64, shift: u32, mask: u64| (bits | bits << shift) & mask;
+        let nibbles = spread(half.into(), 16, 0x0000_ffff_0000_ffff);
+        let nibbles = spread(spread(nibbles, 8, 0x00ff_00ff_00ff_00ff), 4, 15 * ONES);
+        let letters = (nibbles + 6 * ONES) >> 4 & ONES;
+        u128::from(nibbles + u64::from(b'0') * ONES + u64::from(b'a' - b'9' - 1) * letters)
+    };
+    (eight((value >> 32) as u32) << 64 | eight(value as u32)).to_be_bytes()
 }
 
 /// Three significant digits with an SI prefix: `si(2.56e10, "B/s")` is `25.6 GB/s`.

@@ -11,6 +11,7 @@ pub(crate) fn printable_lines(message: &str) -> String {
 }
 
 /// The number of terminal columns that `text` takes.
+#[inline]
 pub(crate) fn width(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.width() }
 }

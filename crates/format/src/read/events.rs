@@ -24,11 +24,15 @@ pub struct Event {
     pub(super) named_by_recorder: bool,
 }
 
+const QUICK_IDS: usize = 1024;
+
 /// The events in the recorder's order.
 #[derive(Clone, Debug, Default)]
 pub struct Events {
     list: Vec<Event>,
     by_id: HashMap<u64, usize>,
+    /// The same by the ids' low bits. The kernel counts them up, so they seldom collide.
+    by_low_bits: Vec<Option<(u64, u32)>>,
     /// Recorders keep this the same for all events, or no sample could be told apart.
     id_offset: Option<usize>,
 }
@@ -36,6 +40,7 @@ pub struct Events {
 impl std::ops::Deref for Events {
     type Target = [Event];
 
+    #[inline]
     fn deref(&self) -> &[Event] {
         &self.list
     }
@@ -53,6 +58,10 @@ impl Events {
             self.id_offset = layout.id_offset();
         }
         self.by_id.extend(ids.iter().map(|id| (*id, index)));
+        self.by_low_bits.resize(QUICK_IDS, None);
+        for &id in &ids {
+            self.by_low_bits[id as usize % QUICK_IDS] = Some((id, index as u32));
+        }
         let name = event_name::from_attr(&attr);
         self.list.push(Event { attr, name, ids, layout, named_by_recorder: false });
         Ok(index)
@@ -66,8 +75,16 @@ impl Events {
     }
 
     /// The index of the event with an instance numbered `id`.
-    #[inline]
+    #[inline(always)]
     pub fn with_id(&self, id: u64) -> Option<usize> {
+        match self.by_low_bits.get(id as usize % QUICK_IDS) {
+            Some(&Some((known, index))) if known == id => Some(index as usize),
+            _ => self.with_rare_id(id),
+        }
+    }
+
+    #[cold]
+    fn with_rare_id(&self, id: u64) -> Option<usize> {
         self.by_id.get(&id).copied()
     }
 
@@ -83,7 +100,7 @@ impl Events {
     }
 
     /// Recorders give the records that they make up themselves the id 0.
-    #[inline]
+    #[inline(always)]
     fn owner(&self, id: u64) -> Option<usize> {
         self.with_id(id).or((id == 0).then_some(0))
     }

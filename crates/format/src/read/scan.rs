@@ -72,6 +72,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// The record at `offset`, free of any borrow of the events.
+    #[inline(always)]
     pub fn record_at(&self, offset: usize) -> Option<Record<'a>> {
         Record::parse(self.bytes.get(offset..)?, self.order)
     }

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-use hwtally_analysis::profile::{Row, SortKey, Table, Value};
+use hwtally_analysis::profile::{Row, SortKey, Table, Tally, Value};
 use hwtally_analysis::wording::page_size;
 use rayon::prelude::*;
 
@@ -81,9 +81,8 @@ impl<'a> Printer<'a> {
             numbers.into_iter().filter(|column| column.2).map(|column| (column.0, column.1));
         let rows = table.rows_above(layout.percent_limit);
         let kept_cells = |column| {
-            let ids = rows.iter().filter_map(|row| table.value_id(row, column));
             // With about as many values as rows, keeping them would save nothing.
-            let count = ids.max().map(|last| last + 1).filter(|count| 4 * count < rows.len());
+            let count = Some(table.value_ids(column)).filter(|count| 4 * count < rows.len());
             vec![KeptCell::new(); count.unwrap_or(0)]
         };
         let cells = (0..table.view.keys.len()).map(kept_cells).collect();
@@ -181,20 +180,23 @@ impl<'a> Printer<'a> {
                 owed = padding - before + 2;
             }
             text.push('\n');
-            write_graph(&mut text, self.table, row, self.layout);
+            if self.table.has_stacks() {
+                write_graph(&mut text, self.table, row, self.layout);
+            }
         }
         text
     }
 
     /// A cell's text and its width.
-    #[inline]
+    #[inline(always)]
     fn cell<'s>(&'s self, scratch: &'s mut String, row: &Row, column: Column) -> (&'s str, usize) {
         scratch.clear();
+        let percent = |tally: Tally| tally.percent_of(self.table.total);
         match column {
-            Column::Children => {
-                push_percent(scratch, row.with_children.percent_of(self.table.total))
-            }
-            Column::Own => push_percent(scratch, row.own.percent_of(self.table.total)),
+            // Most rows of a long table are this, and formatting a float is slow.
+            Column::Own if percent(row.own) < 0.004 => return ("0.00%", 5),
+            Column::Own => _ = write!(scratch, "{:.2}%", percent(row.own)),
+            Column::Children => _ = write!(scratch, "{:.2}%", percent(row.with_children)),
             Column::Samples => scratch.push_str(itoa::Buffer::new().format(row.own.samples)),
             Column::Period => scratch.push_str(itoa::Buffer::new().format(row.own.period)),
             Column::Key(index) => {
@@ -254,25 +256,17 @@ impl<'a> Printer<'a> {
     }
 }
 
-fn push_percent(cell: &mut String, percent: f64) {
-    // Most rows of a long table are this, and formatting a float is slow.
-    if percent < 0.004 {
-        cell.push_str("0.00%");
-    } else {
-        let _ = write!(cell, "{percent:.2}%");
-    }
-}
-
 fn push_address(cell: &mut String, address: u64) {
     cell.push_str("0x");
     cell.push_str(str::from_utf8(&hex_digits(address)).unwrap_or_default());
 }
 
-fn push_spaces(text: &mut String, mut count: usize) {
-    const SPACES: &str = "                                ";
-    while count > 0 {
-        let run = count.min(SPACES.len());
-        text.push_str(&SPACES[..run]);
-        count -= run;
+#[inline]
+fn push_spaces(text: &mut String, count: usize) {
+    // Copying a fixed size and taking some back is quicker than copying a size that varies.
+    let end = text.len() + count;
+    while text.len() < end {
+        text.push_str("                                                                ");
     }
+    text.truncate(end);
 }

@@ -16,10 +16,7 @@ const BLANK: &str = "           ";
 pub(super) fn write_graph(text: &mut String, table: &Table, row: &Row, layout: &Layout) {
     let style = layout.graph.unwrap_or_default();
     let threshold = style.threshold.unwrap_or(layout.percent_limit.max(0.5));
-    if !table.has_stacks()
-        || style.shape == Shape::None
-        || table.rank(row).percent_of(table.total) < threshold
-    {
+    if style.shape == Shape::None || table.rank(row).percent_of(table.total) < threshold {
         return;
     }
     let is_tree = matches!(style.shape, Shape::Graph | Shape::Fractal);

@@ -32,7 +32,7 @@ pub(super) fn address(line: &mut Vec<u8>, value: u64) {
 mod tests {
     #[test]
     fn addresses_are_padded_as_printf_does() {
-        for value in [0, 9, 0x10, 0x7f00_0000_a0b0, u64::MAX] {
+        for value in [0, 9, 0x10, 0x7f00_0000_a0b0, 0x0123_4567_89ab_cdef, u64::MAX] {
             let mut line = Vec::new();
             super::address(&mut line, value);
             assert_eq!(line, format!("{value:16x}").as_bytes());

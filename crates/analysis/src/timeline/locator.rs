@@ -1,0 +1,58 @@
+//! Locates the addresses of a stack, of which neighbours mostly lie in one mapping.
+
+use std::ops::Range;
+
+use hwtally_format::record::CpuMode;
+
+use super::{Location, Mapping, SpaceId, Timeline};
+
+/// Addresses that are in `mapping` from when it was made until the end.
+struct Stretch<'a> {
+    space: SpaceId,
+    addresses: Range<u64>,
+    mapping: &'a Mapping,
+}
+
+/// Gives the answers of [`Timeline::locate`], without a search while they are near the last one.
+pub(crate) struct Locator<'a> {
+    timeline: &'a Timeline,
+    last: Option<Stretch<'a>>,
+}
+
+impl<'a> Locator<'a> {
+    pub(crate) fn new(timeline: &'a Timeline) -> Self {
+        Self { timeline, last: None }
+    }
+
+    #[inline]
+    pub(crate) fn locate(
+        &mut self,
+        space: SpaceId,
+        moment: u64,
+        mode: CpuMode,
+        address: u64,
+    ) -> Location {
+        let timeline = self.timeline;
+        let owner = match mode {
+            CpuMode::User => space,
+            CpuMode::Kernel => SpaceId::KERNEL,
+            _ => return timeline.locate(space, moment, mode, address),
+        };
+        if !self
+            .last
+            .as_ref()
+            .is_some_and(|at| at.space == owner && at.addresses.contains(&address))
+        {
+            let around = timeline.spaces[owner.0 as usize].history.last_around(address);
+            self.last = around.map(|(addresses, index)| Stretch {
+                space: owner,
+                addresses,
+                mapping: &timeline.mappings[index as usize],
+            });
+        }
+        match &self.last {
+            Some(at) if at.mapping.moment <= moment => at.mapping.location(address),
+            _ => timeline.locate(space, moment, mode, address),
+        }
+    }
+}
