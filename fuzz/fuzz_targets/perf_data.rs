@@ -17,8 +17,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     recording.flaws().iter().for_each(|flaw| drop(flaw.to_string()));
     // The paths in the input must lead nowhere.
     let nowhere = || Some("/dev/null".into());
-    let search =
-        Search { symfs: nowhere(), build_id_cache: None, kallsyms: nowhere(), ..Search::default() };
+    let search = Search {
+        symfs: nowhere(),
+        build_id_cache: None,
+        debug_dirs: Vec::new(),
+        kallsyms: nowhere(),
+        vmlinux: None,
+    };
     let symbols = Symbols::new(&recording, search);
 
     let keys = SortKey::ALL.to_vec();

@@ -53,14 +53,14 @@ fn allows<T>(list: &[T], matches: impl FnMut(&T) -> bool) -> bool {
 impl Filter {
     /// Whether a thread's samples are to be shown.
     #[inline]
-    pub fn allows_task(&self, timeline: &Timeline, task: Task) -> bool {
+    pub(crate) fn allows_task(&self, timeline: &Timeline, task: Task) -> bool {
         allows(&self.comms, |comm| *comm == timeline.comm(task))
             && allows(&self.pids, |pid| *pid == task.pid)
             && allows(&self.tids, |tid| *tid == task.tid)
     }
 
     /// Whether a frame is to be shown. This is too slow to ask for every sample.
-    pub fn allows_frame(&self, symbols: &Symbols, frame: &Frame) -> bool {
+    pub(crate) fn allows_frame(&self, symbols: &Symbols, frame: &Frame) -> bool {
         let object = symbols.recording().timeline().object(frame.object);
         let is_function = |name: &String| match frame.function {
             Function::Unnamed(offset) => {

@@ -180,7 +180,7 @@ impl<'a> Symbols<'a> {
     }
 
     /// A symbol's name as it is in the binary.
-    pub fn raw_name(&self, symbol: SymbolRef) -> Cow<'_, str> {
+    pub(crate) fn raw_name(&self, symbol: SymbolRef) -> Cow<'_, str> {
         match (self.elf(symbol.object), self.runtime_table(symbol.object)) {
             (Some(elf), _) => elf.symbol(symbol.id).name,
             (_, Some(table)) => table.symbol(symbol.id).name,

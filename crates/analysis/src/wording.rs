@@ -6,7 +6,7 @@
 use crate::profile::{Row, SortKey, Table, Value};
 
 /// The width of a full [`bar`].
-pub const BAR_CELLS: usize = 10;
+pub(crate) const BAR_CELLS: usize = 10;
 
 /// `1234567` as `1,234,567`.
 pub fn grouped(value: u64) -> String {

@@ -6,6 +6,7 @@ mod exit;
 mod machine;
 mod output;
 mod target;
+mod watch;
 
 use std::process::ExitCode;
 

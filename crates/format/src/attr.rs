@@ -114,7 +114,7 @@ pub struct Attr {
 
 impl Attr {
     /// The sizes that the structure has had: `PERF_ATTR_SIZE_VER0` onwards.
-    pub const SIZES: [u32; 9] = [64, 72, 80, 96, 104, 112, 120, 128, 136];
+    pub(crate) const SIZES: [u32; 9] = [64, 72, 80, 96, 104, 112, 120, 128, 136];
 
     /// How little skid is asked for, from 0 (any) to 3 (none).
     pub fn precise_ip(&self) -> u8 {

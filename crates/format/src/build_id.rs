@@ -11,7 +11,7 @@ pub struct BuildId {
 
 impl BuildId {
     /// The most bytes that are kept.
-    pub const LONGEST: usize = 20;
+    pub(crate) const LONGEST: usize = 20;
 
     /// The first [`Self::LONGEST`] of `bytes`. Producers write zeros where they know no id.
     pub fn new(bytes: &[u8]) -> Option<Self> {

@@ -21,3 +21,6 @@ pub mod text;
 pub mod tracepoint;
 #[cfg(feature = "file")]
 pub mod write;
+
+/// How the recorder's note of where memory samples came from begins. Its other notes are warnings.
+pub const MEMORY_SOURCE_NOTE: &str = "memory source: ";

@@ -4,7 +4,7 @@ use crate::bytes::{ByteOrder, Cursor};
 use crate::constants::wire_constants;
 
 /// The size of a record's header: type, misc and size.
-pub const HEADER_SIZE: usize = 8;
+pub(crate) const HEADER_SIZE: usize = 8;
 
 wire_constants! {
     /// A record's type: `PERF_RECORD_*`. Those from 64 up come from perf, not from the kernel.
@@ -23,7 +23,7 @@ wire_constants! {
 
 impl RecordKind {
     /// Whether such records end in the fields that `sample_id_all` asks for.
-    pub fn has_sample_id(self) -> bool {
+    pub(crate) fn has_sample_id(self) -> bool {
         self != Self::SAMPLE && self < Self::ATTR
     }
 }
@@ -42,7 +42,6 @@ pub mod misc {
     pub const FORK_EXEC: u16 = 1 << 13;
     pub const SWITCH_OUT: u16 = 1 << 13;
     pub const EXACT_IP: u16 = 1 << 14;
-    pub const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
     pub const MMAP_BUILD_ID: u16 = 1 << 14;
     pub const BUILD_ID_SIZE: u16 = 1 << 15;
 }
@@ -63,7 +62,7 @@ pub enum CpuMode {
 impl CpuMode {
     /// The mode in a header's `misc`.
     #[inline]
-    pub fn from_misc(misc: u16) -> Self {
+    pub(crate) fn from_misc(misc: u16) -> Self {
         match misc & misc::CPUMODE_MASK {
             misc::KERNEL => Self::Kernel,
             misc::USER => Self::User,

@@ -16,7 +16,7 @@ const FILTERS: AttrFlags = USER_ONLY
     .union(AttrFlags::EXCLUDE_GUEST);
 
 /// Explains why opening `attr` at `place` gave `errno`. `in_group` says that it had a leader.
-pub fn diagnose(
+pub(crate) fn diagnose(
     kernel: &impl Kernel,
     attr: &Attr,
     place: &Place,

@@ -32,7 +32,6 @@ pub mod target;
 pub mod user_read;
 
 pub use circumstances::Circumstances;
-pub use diagnosis::diagnose;
 pub use event::{Unopenable, attr_of};
 pub use kernel::{Errno, Kernel, Linux};
 pub use limits::lockable_bytes;

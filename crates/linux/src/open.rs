@@ -3,7 +3,8 @@
 use hwtally_format::attr::{Attr, AttrFlags, SampleType};
 
 use crate::diagnosis::USER_ONLY;
-use crate::{Errno, Kernel, Place, Refusal, diagnose, limits};
+use crate::diagnosis::diagnose;
+use crate::{Errno, Kernel, Place, Refusal, limits};
 
 /// What may be changed to get an event open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

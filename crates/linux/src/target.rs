@@ -126,7 +126,7 @@ impl Places {
     }
 
     /// Whether the subjects are threads rather than whole CPUs or cgroups.
-    pub fn follows_threads(&self) -> bool {
+    pub(crate) fn follows_threads(&self) -> bool {
         matches!(self.subjects.first(), Some(Subject::Thread { .. }))
     }
 

@@ -20,7 +20,10 @@ use xshell::{Shell, cmd};
 pub(crate) struct Args {
     /// Run only these: a case's name, `recorder`, `samply` or `scale` [default: all].
     names: Vec<String>,
-    /// Time this binary, such as the static one, in place of a release build.
+    /// Time the static binary that is shipped, in place of a plain release build.
+    #[arg(long = "static", conflicts_with = "binary")]
+    shipped: bool,
+    /// Time this binary, and build none.
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
     /// Give up on a peer after this many seconds.
@@ -45,15 +48,19 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     let wanted = |name: &str| args.names.is_empty() || args.names.iter().any(|asked| asked == name);
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?;
-    let hwtally = args.binary.as_ref().map(|path| path.canonicalize()).transpose()?;
     let shell = Shell::new()?;
     shell.change_dir(&root);
-    if hwtally.is_none() {
-        cmd!(shell, "cargo build --release --quiet").run()?;
-    }
+    let hwtally = match &args.binary {
+        Some(path) => path.canonicalize()?,
+        None if args.shipped => crate::dist::build_for_host()?,
+        None => {
+            cmd!(shell, "cargo build --release --quiet").run()?;
+            root.join("target/release/hwtally")
+        }
+    };
     let folder = shell.create_dir("target/bench")?;
     let bench = Bench {
-        hwtally: hwtally.unwrap_or_else(|| root.join("target/release/hwtally")),
+        hwtally,
         runner: Runner { folder: folder.clone(), patience: Duration::from_secs(args.patience) },
         inputs: Inputs { root: root.clone(), folder },
     };

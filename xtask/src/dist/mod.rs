@@ -4,9 +4,9 @@ mod licences;
 mod package;
 mod trial;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
 use self::package::Package;
@@ -77,6 +77,13 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     println!("The packages are in {}", out.display());
     tally.conclude()
+}
+
+/// The full binary for this machine, as it is before packing.
+pub(crate) fn build_for_host() -> Result<PathBuf> {
+    let arch = Arch::host().context("no package is made for this architecture")?;
+    Tools::new()?.build_static(&[arch], FULL.profile, &["--package", "hwtally"])?;
+    Ok(arch.build_folder(FULL.profile).join("hwtally"))
 }
 
 fn is_static(tools: &Tools, arch: Arch, binary: &Path) -> Result<String> {

@@ -9,7 +9,6 @@ use super::table::Grouping;
 use super::{Key, Profile, Row, StackNode, Table, Tally};
 use crate::IndexSet;
 use crate::frames::FrameId;
-use crate::timeline::Task;
 
 /// The parent of a root. A root stands for a thread, or whatever else the keys split by, and its
 /// `frame` is its index among the roots.
@@ -291,23 +290,7 @@ impl Table<'_> {
     /// The shown samples' stacks from the outside in, as a flame graph draws them. Without stacks,
     /// each is one frame deep.
     pub fn flame(&self, percent: f64) -> Vec<Branch> {
-        self.flame_of(self.rows.iter(), percent)
-    }
-
-    /// As [`Self::flame`], for each thread that the keys tell apart, costliest first.
-    pub fn flames_by_task(&self, percent: f64) -> Vec<(Task, Tally, Vec<Branch>)> {
-        let mut rows: Vec<&Row> = self.rows.iter().filter(|row| row.own.samples > 0).collect();
-        rows.sort_by_key(|row| self.task(row));
-        let flames = rows.chunk_by(|a, b| self.task(a) == self.task(b)).map(|rows| {
-            let tally: Tally = rows.iter().map(|row| row.own).sum();
-            (self.task(rows[0]), tally, self.flame_of(rows.iter().copied(), percent))
-        });
-        let mut flames: Vec<_> = flames.collect();
-        flames.sort_by_key(|(_, tally, _)| Reverse(tally.cost));
-        flames
-    }
-
-    fn flame_of<'r>(&self, rows: impl Iterator<Item = &'r Row>, percent: f64) -> Vec<Branch> {
+        let rows = self.rows.iter();
         let Some(calls) = &self.calls else {
             let tip = |row: &Row| Tip { frame: row.key.frame, at: 0, tally: row.own };
             return grow(rows.map(tip).collect(), self.least(percent), |_, _| {});

@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 pub use flaws::Flaw;
 pub use fold::Sample;
+use hwtally_format::MEMORY_SOURCE_NOTE;
 use hwtally_format::attr::SampleType;
 use hwtally_format::read::{Events, Header, ReadError};
 use hwtally_format::record::RecordKind;
@@ -217,13 +218,13 @@ impl Recording {
     }
 
     /// The NUMA node of a CPU.
-    pub fn node_of_cpu(&self, cpu: u32) -> Option<u32> {
+    pub(crate) fn node_of_cpu(&self, cpu: u32) -> Option<u32> {
         let mut nodes = self.header.features.nodes.iter();
         nodes.find(|node| node.cpus.iter().any(|cpus| cpus.contains(&cpu))).map(|node| node.id)
     }
 
     /// The NUMA node of a physical address.
-    pub fn node_of_memory(&self, address: u64) -> Option<u32> {
+    pub(crate) fn node_of_memory(&self, address: u64) -> Option<u32> {
         let ranges = &self.header.features.node_memory;
         let below = ranges.partition_point(|(range, _)| *range.start() <= address);
         ranges[..below].last().filter(|(range, _)| range.contains(&address)).map(|(_, node)| *node)
@@ -265,5 +266,6 @@ fn flaws(index: &Index, undecoded_trace: bool) -> Vec<Flaw> {
         undecoded_trace.then_some(Flaw::UndecodedTrace),
         deferred.then_some(Flaw::DeferredStacks),
     ];
-    flaws.into_iter().flatten().chain(header.notes.iter().cloned().map(Flaw::Note)).collect()
+    let notes = header.notes.iter().filter(|note| !note.starts_with(MEMORY_SOURCE_NOTE));
+    flaws.into_iter().flatten().chain(notes.cloned().map(Flaw::Note)).collect()
 }

@@ -136,7 +136,7 @@ impl Timeline {
     }
 
     /// Every mapping of an object, in order of arrival.
-    pub fn mappings_of(&self, object: ObjectId) -> impl Iterator<Item = &Mapping> {
+    pub(crate) fn mappings_of(&self, object: ObjectId) -> impl Iterator<Item = &Mapping> {
         self.by_object[object.0 as usize].iter().map(|index| &self.mappings[*index as usize])
     }
 

@@ -10,14 +10,9 @@ use hwtally_format::read::Event;
 use serde_json::json;
 
 use super::report::input::Input;
+use crate::output::format::Document;
 use crate::output::text::printable;
 use crate::output::{self, Output, json};
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// One document
-    Json,
-}
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -37,9 +32,9 @@ pub(crate) struct Args {
     #[arg(long)]
     trace_fields: bool,
 
-    /// Write this format, with all of the above
-    #[arg(long)]
-    format: Option<Format>,
+    /// Write for people, or one JSON document with all of the above
+    #[arg(long, default_value = "text")]
+    format: Document,
 
     /// Write to this file
     #[arg(short = 'o', long, value_name = "FILE")]
@@ -54,7 +49,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (recording, warnings) = (&opened.recording, opened.warnings(&opened.symbols()));
     warnings.iter().for_each(output::warn);
     let mut out = Output::create(args.output.as_deref())?;
-    if let Some(Format::Json) = args.format {
+    if args.format == Document::Json {
         json::write(&mut out, &document(recording), &warnings)?;
         return Ok(ExitCode::SUCCESS);
     }

@@ -15,6 +15,7 @@ use super::record::{Recorded, overview};
 use super::report;
 use super::report::input::{Input, Opened};
 use super::stat::{Counting, Tally};
+use crate::output::format::Document;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::text::printable;
 use crate::output::{self, Output, json, style};
@@ -38,18 +39,13 @@ pub(super) struct Options {
     #[command(flatten)]
     sampling: overview::Args,
 
-    /// Give the result as one document; the program's output then goes to standard error
-    #[arg(long)]
-    format: Option<Format>,
+    /// Write for people, or one JSON document; with JSON the program's output goes to standard error
+    #[arg(long, default_value = "text")]
+    format: Document,
 
     /// Write the result to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-}
-
-#[derive(clap::ValueEnum, Clone, Copy)]
-enum Format {
-    Json,
 }
 
 /// A command to try next, and what it would show.
@@ -74,7 +70,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 impl Options {
     /// Whether standard output is for a script to read.
     pub(super) fn owns_stdout(&self) -> bool {
-        self.format.is_some() && self.output.as_deref().is_none_or(|path| path == Path::new("-"))
+        self.format == Document::Json
+            && self.output.as_deref().is_none_or(|path| path == Path::new("-"))
     }
 }
 
@@ -99,8 +96,8 @@ pub(super) fn explain(options: &Options, program: Program) -> anyhow::Result<Exi
         Findings { program, recorded, counts, opened: &opened, symbols: &symbols, sharing };
     opened.finish_progress();
     match options.format {
-        Some(Format::Json) => findings.write_json(&mut out)?,
-        None => findings.write(&mut out)?,
+        Document::Json => findings.write_json(&mut out)?,
+        Document::Text => findings.write(&mut out)?,
     }
     Ok(findings.recorded.exit_code())
 }

@@ -1,6 +1,7 @@
 //! What every command's output shares: where it goes, and how text, numbers and tables look.
 
 pub(crate) mod csv;
+pub(crate) mod format;
 pub(crate) mod json;
 pub(crate) mod number;
 pub(crate) mod page;

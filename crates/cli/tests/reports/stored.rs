@@ -22,6 +22,9 @@ fn recordings_of_the_first_format_open_whole() {
         let report = &run("report --no-children --sort comm")["events"][0];
         assert_eq!((&report["name"], &report["samples"]), (&event.into(), &samples.into()));
         assert_eq!(report["rows"][0]["comm"], comm);
-        assert_eq!(run("evlist")["warnings"].as_array().unwrap().len(), notes);
+        assert_eq!(run("evlist")["warnings"], serde_json::json!([]));
+        let header =
+            Folder::new().hwtally(&format!("report --header-only -i '{}'", path.display()));
+        assert_eq!(header.ok().stdout.matches("memory source: ").count(), notes);
     }
 }

@@ -156,7 +156,7 @@ impl Machine {
     }
 
     /// One of [`Self::named_events`], in any letter case.
-    pub fn named_event<'m>(&'m self, pmu: &'m Pmu, name: &str) -> Option<&'m NamedEvent> {
+    pub(crate) fn named_event<'m>(&'m self, pmu: &'m Pmu, name: &str) -> Option<&'m NamedEvent> {
         self.candidates(pmu).find(|event| event.name.eq_ignore_ascii_case(name))
     }
 

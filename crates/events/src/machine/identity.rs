@@ -112,7 +112,7 @@ pub enum IntelCore {
 
 impl IntelCore {
     /// Whether the core has the slots counter and the top-down metrics register.
-    pub fn has_slots(self) -> bool {
+    pub(crate) fn has_slots(self) -> bool {
         matches!(self, Self::SunnyCove | Self::GoldenCove | Self::LionCove)
     }
 }

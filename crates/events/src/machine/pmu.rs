@@ -130,7 +130,7 @@ impl Pmu {
     }
 
     /// Sets [`Self::cpus`].
-    pub fn with_cpus(self, cpus: Vec<u32>) -> Self {
+    pub(crate) fn with_cpus(self, cpus: Vec<u32>) -> Self {
         Self { cpus: Some(cpus).into(), ..self }
     }
 
@@ -177,7 +177,7 @@ impl Pmu {
     }
 
     /// The capabilities, such as `max_precise`, `branches` and `slots`.
-    pub fn caps(&self) -> &BTreeMap<String, String> {
+    pub(crate) fn caps(&self) -> &BTreeMap<String, String> {
         self.caps.get_or_init(|| self.attributes_in("caps"))
     }
 

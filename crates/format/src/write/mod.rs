@@ -42,10 +42,10 @@ use crate::feature::Feature;
 use crate::record::Record;
 
 /// The type of an `EVENT_UPDATE` record whose text is a note for the user. perf passes over it.
-pub const NOTE_UPDATE: u64 = u64::from_le_bytes(*b"hwtally\0");
+pub(crate) const NOTE_UPDATE: u64 = u64::from_le_bytes(*b"hwtally\0");
 
 /// Set in a file's header until the recorder has finished it. Its section is never to be read.
-pub const UNFINISHED: Feature = Feature(255);
+pub(crate) const UNFINISHED: Feature = Feature(255);
 
 /// "PERFILE2" when written little-endian.
 const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");

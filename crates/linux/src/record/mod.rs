@@ -30,7 +30,7 @@ use hwtally_events::Group;
 pub use opener::highest_frequency;
 pub use recorder::{Outcome, Recorder, Recording};
 pub use registers::{UnknownRegister, all_registers, named_registers};
-pub use sampling::{CallGraph, DEFAULT_FREQUENCY, Rate, Sampling};
+pub use sampling::{CallGraph, Rate, Sampling};
 pub use tally::Tally;
 
 use crate::Refusal;

@@ -8,7 +8,7 @@ use hwtally_format::attr::{Attr, AttrFlags, BranchSampleType, ReadFormat, Sample
 use super::registers::{ARM_LINK, all_registers};
 
 /// perf's default, in Hz.
-pub const DEFAULT_FREQUENCY: u64 = 4000;
+pub(crate) const DEFAULT_FREQUENCY: u64 = 4000;
 /// SPE takes no frequency. This many operations is the longest minimum that a core may have.
 const SPE_PERIOD: u64 = 4096;
 pub(super) const SPE_PMU: &str = "arm_spe";

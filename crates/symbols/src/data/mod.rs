@@ -115,7 +115,7 @@ impl Object {
     }
 
     /// The target of the pointer or reference that the function at `callee` returns.
-    pub fn place_of_result(&self, callee: ElfAddress) -> Option<Place> {
+    pub(crate) fn place_of_result(&self, callee: ElfAddress) -> Option<Place> {
         Place::new(self.debug_info()?.with_index(|index| {
             let returned = Type::of(&index.function_at(callee.0)?.entry)?;
             View::new(Root::Local, None, &returned, 0).follow(index)

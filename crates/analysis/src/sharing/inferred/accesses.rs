@@ -196,7 +196,7 @@ impl<'a> Inference<'a> {
     }
 
     /// The blamed access and its offset from the thread pointer, if it is to a thread-local.
-    pub fn blamed_thread_local(&self, sample: &Sample) -> Option<(Direction, i64)> {
+    pub(crate) fn blamed_thread_local(&self, sample: &Sample) -> Option<(Direction, i64)> {
         let (Known { site, .. }, _, thread) = self.known(sample).ok()?;
         let access = &site.accesses[site.blamed.ok()?];
         (access.thread_local && site.confirms(access, &thread))

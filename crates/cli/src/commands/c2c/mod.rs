@@ -60,8 +60,6 @@ fn report(view: &View, input: &Input) -> anyhow::Result<bool> {
     let symbols = opened.symbols();
     let found = sharing::analyse(&symbols, view.options());
     let mut warnings = opened.warnings(&symbols);
-    // The report itself says where its samples came from.
-    warnings.retain(|warning| !warning.contains("memory source: "));
     warnings.extend(found.iter().flat_map(doubts));
     let browsed = match &found {
         Ok(sharing) if view.browses => browse::open(view, &opened, sharing, &warnings),

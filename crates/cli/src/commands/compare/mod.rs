@@ -21,6 +21,7 @@ use self::runner::Runner;
 use self::trial::{Design, Run, Side, Stage};
 use crate::exit;
 use crate::machine::EventsDir;
+use crate::output::format::Rows;
 use crate::output::{self, Output, json};
 
 #[derive(clap::Args)]
@@ -64,7 +65,7 @@ pub(crate) struct Args {
 
     /// Write text for people, or JSON or CSV for programs
     #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    format: Rows,
 
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
@@ -72,13 +73,6 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     events_dir: EventsDir,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Csv,
 }
 
 /// A run that ended badly. Its counts would be those of different work.
@@ -121,9 +115,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let outcome = Outcome::of([args.a, args.b], args.warmup, &runner.quantities, &pairs);
     warnings.extend(outcome.warnings());
     let written = match args.format {
-        Format::Text => render::text(out, &outcome),
-        Format::Json => json::write(&mut { out }, &outcome, &warnings),
-        Format::Csv => render::csv(out, &outcome),
+        Rows::Text => render::text(out, &outcome),
+        Rows::Json => json::write(&mut { out }, &outcome, &warnings),
+        Rows::Csv => render::csv(out, &outcome),
     };
     warnings.iter().for_each(output::warn);
     // A reader that has gone away must not hide a regression.

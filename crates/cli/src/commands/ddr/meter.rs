@@ -12,7 +12,7 @@ use hwtally_linux::{Kernel, Places};
 
 use super::controller::{Controller, Term, Turn};
 use super::series::{Flow, Interval, MasterTraffic, Peak};
-use super::watch::{Meter, Span};
+use crate::watch::{Meter, Span};
 
 /// Turns are about this long, so that each master is seen several times a second.
 const LONGEST_TURN: Duration = Duration::from_millis(10);

@@ -3,12 +3,10 @@
 mod controller;
 mod imx9;
 mod meter;
-pub(super) mod printer;
 mod render;
 mod series;
 #[cfg(test)]
 mod tests;
-pub(super) mod watch;
 
 use std::process::ExitCode;
 
@@ -17,11 +15,11 @@ use hwtally_linux::{Kernel, Linux};
 
 use self::controller::{Controller, Masters};
 use self::meter::TrafficMeter;
-use self::printer::Printer;
 use self::series::{Peak, Report};
-use self::watch::Clock;
 use crate::exit::Usage;
 use crate::output::Output;
+use crate::watch::printer::Printer;
+use crate::watch::{self, Clock};
 
 const DEVICE_TREE_COMPATIBLE: &str = "/sys/firmware/devicetree/base/compatible";
 

@@ -5,13 +5,13 @@ use std::io::{self, Write};
 use hwtally_analysis::plots::Plots;
 use hwtally_linux::counting::Status;
 
-use super::printer::Render;
 use super::series::{Flow, Interval, MasterTraffic, Report};
 use crate::output::csv::{self, Cell};
 use crate::output::number::si;
 use crate::output::page::PlotPage;
 use crate::output::table::{Column, Table};
 use crate::output::{Output, style};
+use crate::watch::printer::Render;
 
 const CSV_HEADER: &[&str] = &[
     "kind",

@@ -5,8 +5,8 @@ use hwtally_linux::counting::Status;
 use serde::{Serialize, Serializer};
 
 use super::controller::Controller;
-use super::watch::Span;
 use crate::exit::Usage;
+use crate::watch::Span;
 
 #[derive(Serialize)]
 pub(crate) struct Report {

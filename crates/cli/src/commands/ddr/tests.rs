@@ -14,9 +14,9 @@ use hwtally_linux::simulation::{CorePmu, Pmu, Simulated};
 use hwtally_linux::{Errno, Place, Places, Subject};
 use serde_json::Value;
 
-use super::watch::ScriptedClock;
 use super::{Args, Measurement};
 use crate::output::Output;
+use crate::watch::ScriptedClock;
 
 /// AXI ID, then beats of 32 bytes read and written in each microsecond.
 const TRAFFIC: [(u32, u64, u64); 6] = [

@@ -10,9 +10,10 @@ mod render;
 use std::io::Write;
 use std::process::ExitCode;
 
-use super::plan::{Destination, Format, parse_hex};
+use super::plan::{Destination, parse_hex};
 use crate::exit::Usage;
 use crate::machine::Choice;
+use crate::output::format::Document;
 use crate::output::{self, Output};
 use decoded::Decoded;
 
@@ -109,8 +110,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let warnings: Vec<String> = all.iter().filter_map(Decoded::stray_bits_warning).collect();
     let mut out = Output::create(args.destination.output.as_deref())?;
     match args.destination.format {
-        Format::Json => render::json(&mut out, &all, &warnings)?,
-        Format::Text => {
+        Document::Json => render::json(&mut out, &all, &warnings)?,
+        Document::Text => {
             render::text(&mut out, &all)?;
             out.flush()?;
             warnings.iter().for_each(output::warn);

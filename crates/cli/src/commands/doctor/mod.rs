@@ -14,6 +14,7 @@ use hwtally_events::Origin;
 use hwtally_linux::{Kernel, Linux};
 
 use crate::machine::Choice;
+use crate::output::format::Document;
 use crate::output::{self, Output};
 
 #[derive(clap::Args)]
@@ -22,9 +23,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
 
-    /// Print one document for programs to read
-    #[arg(long)]
-    format: Option<Format>,
+    /// Write for people, or one JSON document
+    #[arg(long, default_value = "text")]
+    format: Document,
 
     /// Write to this file
     #[arg(short, long, value_name = "FILE")]
@@ -32,12 +33,6 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     machine: Choice,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// The machine, its PMUs, and each check with its cause and remedy
-    Json,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -56,8 +51,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let mut out = Output::create(args.output.as_deref())?;
     match args.format {
-        Some(Format::Json) => render::write_json(&mut out, &machine, &checks)?,
-        None => render::write_text(&mut out, &machine, &checks)?,
+        Document::Json => render::write_json(&mut out, &machine, &checks)?,
+        Document::Text => render::write_text(&mut out, &machine, &checks)?,
     }
     out.flush()?;
     if let Some(folder) = args.save.as_ref().map(|folder| folder.display()) {

@@ -7,7 +7,7 @@ use hwtally_events::format_cpu_list;
 
 use super::series::{CpuFrequency, CpuSummary, Gap, Interval};
 use super::source::{Kind, Observation, Source};
-use crate::commands::ddr::watch::{Meter, Span};
+use crate::watch::{Meter, Span};
 
 pub(super) struct FrequencyMeter {
     kind: Kind,

@@ -20,10 +20,10 @@ use hwtally_linux::{Kernel, Linux};
 use self::meter::FrequencyMeter;
 use self::series::Report;
 use self::source::{Host, Kind};
-use super::ddr::printer::Printer;
-use super::ddr::watch::{self, Clock, Span};
 use crate::exit::Usage;
 use crate::output::Output;
+use crate::watch::printer::Printer;
+use crate::watch::{self, Clock, Span};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

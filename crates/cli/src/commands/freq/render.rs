@@ -6,13 +6,13 @@ use hwtally_analysis::plots::Plots;
 
 use super::series::{CpuFrequency, CpuSummary, Gap, Interval, Report};
 use super::source::Kind;
-use crate::commands::ddr::printer::Render;
-use crate::commands::ddr::watch::Span;
 use crate::output::csv::{self, Cell};
 use crate::output::number::si;
 use crate::output::page::PlotPage;
 use crate::output::table::{Column, Table};
 use crate::output::{Output, style};
+use crate::watch::Span;
+use crate::watch::printer::Render;
 
 const CSV_HEADER: &[&str] =
     &["kind", "start_s", "end_s", "cpu", "hertz", "awake", "reason", "source"];

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::source::Kind;
-use crate::commands::ddr::watch::Span;
+use crate::watch::Span;
 
 #[derive(Serialize)]
 pub(crate) struct Report {

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Args, measure, open};
-use crate::commands::ddr::watch::ScriptedClock;
 use crate::output::Output;
+use crate::watch::ScriptedClock;
 
 #[derive(Parser)]
 struct CommandLine {

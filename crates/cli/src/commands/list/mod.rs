@@ -12,6 +12,7 @@ use std::process::ExitCode;
 use hwtally_linux::Linux;
 
 use crate::machine::Choice;
+use crate::output::format::Rows;
 use crate::output::{self, Output};
 
 #[derive(clap::Args)]
@@ -49,9 +50,9 @@ pub(crate) struct Args {
     #[arg(short, long, group = "form")]
     json: bool,
 
-    /// Print one document for programs to read
-    #[arg(long, group = "form")]
-    format: Option<Format>,
+    /// Write text for people, or JSON or CSV for programs
+    #[arg(long, group = "form", default_value = "text")]
+    format: Rows,
 
     /// Write to this file
     #[arg(short, long, value_name = "FILE")]
@@ -61,24 +62,16 @@ pub(crate) struct Args {
     machine: Choice,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// Events and metrics, with their encodings and formulas
-    Json,
-    /// A header and fixed columns
-    Csv,
-}
-
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let machine = args.machine.load()?;
     let found = search::find(&Linux, &machine, &args)?;
     let mut out = Output::create(args.output.as_deref())?;
     match args.format {
-        Some(Format::Json) => data::write_json(&mut out, &machine, &found)?,
-        Some(Format::Csv) => data::write_csv(&mut out, &found)?,
-        None if args.json => data::write_perf_json(&mut out, &found)?,
-        None if args.raw_dump => data::write_names(&mut out, &found)?,
-        None => text::write(&mut out, &machine, &found, &args)?,
+        Rows::Json => data::write_json(&mut out, &machine, &found)?,
+        Rows::Csv => data::write_csv(&mut out, &found)?,
+        Rows::Text if args.json => data::write_perf_json(&mut out, &found)?,
+        Rows::Text if args.raw_dump => data::write_names(&mut out, &found)?,
+        Rows::Text => text::write(&mut out, &machine, &found, &args)?,
     }
     out.flush()?;
     if !args.raw_dump {

@@ -8,6 +8,7 @@ use hwtally_linux::Kernel;
 use super::Args;
 use super::trial::Trial;
 use crate::exit::Usage;
+use crate::output::format::Rows;
 use crate::output::number::counted;
 
 /// How many reasons are given for what is left out.
@@ -155,7 +156,7 @@ fn tracepoints(
     let asked = query.kinds.contains(&kind)
         || query.unit == Some("tracepoint")
         || query.words.iter().any(|word| word.contains(':'));
-    let for_programs = args.format.is_some() || args.json || args.raw_dump;
+    let for_programs = args.format != Rows::Text || args.json || args.raw_dump;
     if !asked && (!query.wants(kind) || query.unit.is_some() || machine.origin != Origin::Live) {
         return Vec::new();
     }

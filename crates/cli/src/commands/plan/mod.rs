@@ -17,6 +17,7 @@ use hwtally_power::Pvr;
 
 use crate::exit::Usage;
 use crate::machine::Choice;
+use crate::output::format::Document;
 use crate::output::{self, Output};
 use view::View;
 
@@ -69,18 +70,12 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 pub(super) struct Destination {
     /// Write for people, or one JSON document
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    pub(super) format: Format,
+    #[arg(long, value_enum, default_value_t = Document::Text)]
+    pub(super) format: Document,
 
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(super) enum Format {
-    Text,
-    Json,
 }
 
 /// A hexadecimal number as register dumps write it: with or without `0x`, perhaps with `_`.
@@ -111,8 +106,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let mut out = Output::create(args.destination.output.as_deref())?;
     match args.destination.format {
-        Format::Json => json::write(&mut out, &view)?,
-        Format::Text => {
+        Document::Json => json::write(&mut out, &view)?,
+        Document::Text => {
             text::write(&mut out, &view)?;
             out.flush()?;
             view.warnings.iter().for_each(output::warn);

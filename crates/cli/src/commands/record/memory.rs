@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use hwtally_events::Machine;
+use hwtally_format::MEMORY_SOURCE_NOTE;
 use hwtally_format::attr::SampleType;
 use hwtally_linux::record::memory::{self, Choice, Wish};
 use hwtally_linux::record::{Recorder, Request};
@@ -125,7 +126,7 @@ impl Args {
     fn request(&self, machine: &Machine, choice: Choice, why: &str) -> anyhow::Result<Request> {
         let Choice { source, events, sampling } = choice;
         let mut request = self.record.request(machine, &Selection::of(events), sampling)?;
-        request.notes.push(format!("memory source: {source}{why}"));
+        request.notes.push(format!("{MEMORY_SOURCE_NOTE}{source}{why}"));
         if source == memory::Source::Inference && (self.ldlat.is_some() || !self.kinds.is_empty()) {
             request.notes.push("--type and --ldlat have no effect on inference".to_owned());
         }

@@ -1,5 +1,7 @@
 //! Watches a meter interval by interval, for as long as a command runs or until told to stop.
-//! `freq` works the same way.
+//! `ddr` and `freq` both work this way.
+
+pub(crate) mod printer;
 
 use std::ffi::OsString;
 use std::io;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::watch::Format;
+use super::Format;
 use crate::output::page::PlotPage;
 use crate::output::{self, Output, csv, json};
 
