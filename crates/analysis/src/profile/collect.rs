@@ -24,12 +24,10 @@ impl<'a> Profile<'a> {
     /// As [`Self::collect`], for tables of `view` alone. Code is not looked up unless it needs that.
     pub fn collect_for(symbols: &'a Symbols<'a>, query: &Query, view: &View) -> Self {
         let filters_code = !view.filter.dsos.is_empty() || !view.filter.symbols.is_empty();
-        // perf's layout marks a data address with the mode of the code.
-        let code = SampleType::IP | SampleType::ADDR | SampleType::PHYS_ADDR;
         Self::read(
             symbols,
             query,
-            query.stacks || filters_code || KeySet::of(&view.keys).reads(code),
+            query.stacks || filters_code || KeySet::of(&view.keys).reads(SampleType::IP),
         )
     }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use hwtally_format::attr::SampleType;
 use hwtally_format::data_source::DataSource;
+use hwtally_format::record::CpuMode;
 
 use super::sort_key::PER_SAMPLE;
 use super::{Context, Row, SortKey, Table};
@@ -136,6 +137,20 @@ impl Table<'_> {
             }
             key if PER_SAMPLE.contains(key.field()) => 0,
             _ => self.profile.contexts.len(),
+        }
+    }
+
+    /// The privilege level of a row's code or, if the keys do not tell code apart, of its access.
+    pub fn mode(&self, row: &Row) -> CpuMode {
+        let by_code =
+            |key: &SortKey| matches!(key, SortKey::Dso | SortKey::Symbol | SortKey::Instruction);
+        let frame = if self.view.keys.iter().any(by_code) { row.key.frame } else { row.key.data };
+        match self.profile.frame(frame).mode {
+            CpuMode::Unknown if frame == FrameId(0) && row.key.address >> 63 == 1 => {
+                CpuMode::Kernel
+            }
+            CpuMode::Unknown if frame == FrameId(0) => CpuMode::User,
+            mode => mode,
         }
     }
 

@@ -176,6 +176,12 @@ fn mem_report_gives_levels_with_percentiles() {
         .prints("94% of the latency is in loads from local RAM");
     let by_line = folder.hwtally("mem report --sort dcacheline --format json").ok().json();
     assert_eq!(column(&by_line, "dcacheline", "samples")["0x8040"], 16);
+    for key in ["dcacheline", "symbol_daddr"] {
+        folder
+            .hwtally(&format!("mem report --stdio --sort {key}"))
+            .ok()
+            .prints("[.] 0x00000000000080");
+    }
 }
 
 #[test]

@@ -221,7 +221,7 @@ impl<'a> Printer<'a> {
         use SortKey::{CacheLine, DataSymbol, Instruction, PhysicalAddress, Symbol};
         if matches!(key, Symbol | Instruction | DataSymbol | CacheLine | PhysicalAddress) {
             cell.push('[');
-            cell.push(frame.mode.letter());
+            cell.push(table.mode(row).letter());
             cell.push_str("] ");
         }
         match (key, table.value(row, index)) {
