@@ -18,7 +18,8 @@ macro_rules! integer_readers {
             #[doc = concat!("The `", stringify!($integer), "` at `offset`, if `bytes` holds it.")]
             #[inline]
             pub fn $integer(self, bytes: &[u8], offset: usize) -> Option<$integer> {
-                let bytes = *bytes.get(offset..)?.first_chunk()?;
+                let end = offset.checked_add(size_of::<$integer>())?;
+                let bytes = bytes.get(offset..end)?.try_into().ok()?;
                 Some(match self {
                     Self::Little => $integer::from_le_bytes(bytes),
                     Self::Big => $integer::from_be_bytes(bytes),

@@ -47,6 +47,14 @@ const VARIABLE_SIZE: SampleType = SampleType::READ
     .union(SampleType::REGS_INTR)
     .union(SampleType::AUX);
 
+/// The fields that come before any whose size varies, and so never have to be searched for.
+const LEADING: SampleType = SampleType::IP
+    .union(SampleType::TID)
+    .union(SampleType::TIME)
+    .union(SampleType::ADDR)
+    .union(SampleType::CPU)
+    .union(SampleType::PERIOD);
+
 #[inline]
 const fn slot(field: SampleType) -> usize {
     field.bits().trailing_zeros() as usize
@@ -175,17 +183,17 @@ macro_rules! word_fields {
 }
 
 impl<'a> Sample<'a> {
-    #[inline]
+    #[inline(always)]
     fn offset(&self, field: SampleType) -> usize {
         match self.layout.offsets[slot(field)] {
-            ABSENT if self.layout.attr.sample_type.contains(field) => {
+            ABSENT if !LEADING.contains(field) && self.layout.attr.sample_type.contains(field) => {
                 self.layout.find(self.body, self.order, Some(field)).unwrap_or(ABSENT.into())
             }
             offset => offset.into(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(&self, field: SampleType) -> Option<u64> {
         self.order.u64(self.body, self.offset(field))
     }

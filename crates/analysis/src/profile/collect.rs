@@ -36,7 +36,11 @@ impl<'a> Profile<'a> {
         // Where addresses cannot be inferred either, they are simply unknown.
         let inference = reads_address.then(|| memory::inference(symbols).ok()?).flatten();
         let start = || Worker { reads_code, ..Worker::new(symbols, query, inference.as_ref()) };
-        let workers = symbols.recording().fold(start, Worker::add);
+        let workers = symbols.recording().fold(
+            start,
+            #[inline(always)]
+            |worker, sample| worker.add(sample),
+        );
         let frames = sorted(workers.iter().flat_map(|worker| worker.frames.iter().cloned()));
         let contexts = sorted(workers.iter().flat_map(|worker| worker.contexts.iter().copied()));
         let mut profile = Self {

@@ -134,16 +134,15 @@ impl Profile<'_> {
         let context_values: Vec<Vec<Value>> = self.contexts.iter().map(values).collect();
         let grouping = Grouping::new(self, view, &context_values);
         let mut rows = Vec::with_capacity(self.entries[event].iter().map(Vec::len).sum());
-        for (key, own) in self.entries_of(event) {
-            if let Some((root, frame)) = grouping.root(key).zip(grouping.site(key.frame)) {
-                rows.push(Row {
-                    own: *own,
-                    with_children: Tally::default(),
-                    key: Key { frame, ..root },
-                });
+        let (mut total, mut shown, mut has_stacks) = (Tally::default(), Tally::default(), false);
+        for &(key, own) in self.entries_of(event) {
+            total += own;
+            has_stacks |= key.stack != 0;
+            if let Some((root, frame)) = grouping.root(&key).zip(grouping.site(key.frame)) {
+                shown += own;
+                rows.push(Row { own, with_children: Tally::default(), key: Key { frame, ..root } });
             }
         }
-        let has_stacks = self.entries_of(event).any(|(key, _)| key.stack != 0);
         let calls = has_stacks.then(|| CallTree::new(self, event, grouping));
         let view = View { children: view.children && has_stacks, ..view.clone() };
         if let Some(calls) = calls.as_ref().filter(|_| view.children) {
@@ -170,8 +169,6 @@ impl Profile<'_> {
             }),
             false => sort_by_key(&mut rows, |row| (Reverse(row.own.cost), row.key.order())),
         }
-        let total = self.entries_of(event).map(|(_, tally)| *tally).sum();
-        let shown = rows.iter().map(|row| row.own).sum();
         Table { profile: self, event, view, rows, total, shown, calls, context_values }
     }
 }

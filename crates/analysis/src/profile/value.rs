@@ -11,6 +11,9 @@ use super::{Context, Row, SortKey, Table};
 use crate::frames::{Frame, FrameId, Function};
 use crate::timeline::{ObjectId, Task, Timeline};
 
+/// Nearly every latency is less than this many cycles.
+const USUAL_LATENCIES: usize = 4096;
+
 /// One cell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Value<'a> {
@@ -122,6 +125,9 @@ impl Table<'_> {
     pub fn value_id(&self, row: &Row, column: usize) -> Option<usize> {
         let id = match self.view.keys[column] {
             SortKey::DataDso => row.key.data.0,
+            SortKey::Latency => row.key.latency,
+            SortKey::InstructionLatency => row.key.instruction_latency.into(),
+            SortKey::StageCycles => row.key.stage_cycles.into(),
             key if key.field() == SampleType::IP => row.key.frame.0,
             key if PER_SAMPLE.contains(key.field()) => return None,
             _ => row.key.context,
@@ -129,11 +135,14 @@ impl Table<'_> {
         Some(id as usize)
     }
 
-    /// One more than the greatest [`Self::value_id`] that `column` can have.
+    /// A number that all or nearly all of `column`'s [`Self::value_id`]s are less than.
     pub fn value_ids(&self, column: usize) -> usize {
         match self.view.keys[column] {
             key if key == SortKey::DataDso || key.field() == SampleType::IP => {
                 self.profile.frames.len()
+            }
+            SortKey::Latency | SortKey::InstructionLatency | SortKey::StageCycles => {
+                USUAL_LATENCIES
             }
             key if PER_SAMPLE.contains(key.field()) => 0,
             _ => self.profile.contexts.len(),

@@ -71,9 +71,11 @@ impl Recording {
         self.begin_pass();
         share_out(self.options.threads, &self.chunks, start, |state, chunk| {
             let mut threads = ByThread::default();
-            self.each_sample(chunk, |found, fields| {
-                step(state, &self.in_context(found, fields, &mut threads))
-            });
+            self.each_sample(
+                chunk,
+                #[inline(always)]
+                |found, fields| step(state, &self.in_context(found, fields, &mut threads)),
+            );
             self.finish_with(chunk);
         })
     }
@@ -100,19 +102,26 @@ impl Recording {
         Some((event, self.header.events[event].layout.parse(record)?))
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn each_sample(&self, chunk: &Chunk, mut each: impl FnMut(Found, &Fields)) {
-        let bytes = &self.parts[chunk.part][..chunk.bytes.end];
-        let (mut offset, mut baselines) = (chunk.bytes.start, chunk.baselines.clone());
-        while let Some(record) = Record::parse(&bytes[offset..], self.header.order) {
+        let (mut rest, mut baselines) =
+            (&self.parts[chunk.part][chunk.bytes.clone()], chunk.baselines.clone());
+        let mut position = position(chunk.part, chunk.bytes.start);
+        while let Some(record) = Record::parse(rest, self.header.order) {
             if let Some((event, fields)) = self.parse(&record) {
-                let position = position(chunk.part, offset);
                 let moment = fields.time().filter(|_| self.timed).unwrap_or(position);
-                baselines.expand(&self.header.events, event, &fields, |event, period| {
-                    each(Found { moment, position, event, period }, &fields);
-                });
+                baselines.expand(
+                    &self.header.events,
+                    event,
+                    &fields,
+                    #[inline(always)]
+                    |event, period| {
+                        each(Found { moment, position, event, period }, &fields);
+                    },
+                );
             }
-            offset += record.size();
+            rest = &rest[record.size()..];
+            position += record.size() as u64;
         }
     }
 

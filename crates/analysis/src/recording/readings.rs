@@ -9,7 +9,6 @@ use hwtally_format::sample::Sample;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Baselines {
     totals: HashMap<(u64, Option<u32>), u64>,
-    increases: Vec<(usize, u64)>,
 }
 
 impl Baselines {
@@ -23,19 +22,22 @@ impl Baselines {
         mut each: impl FnMut(usize, u64),
     ) {
         let attr = &events[event].attr;
-        let own = [(event, sample.period())];
-        let is_read = attr.sample_type.contains(SampleType::READ)
-            && attr.read_format.contains(ReadFormat::ID);
-        // `each` is called from one place, so that it is inlined.
-        for &(event, period) in
-            if is_read { self.increases(events, attr, sample) } else { &own[..] }
+        if attr.sample_type.contains(SampleType::READ) && attr.read_format.contains(ReadFormat::ID)
         {
-            each(event, period);
+            self.increases(events, attr, sample, &mut each);
+        } else {
+            each(event, sample.period());
         }
     }
 
-    fn increases(&mut self, events: &Events, attr: &Attr, sample: &Sample) -> &[(usize, u64)] {
-        self.increases.clear();
+    #[cold]
+    fn increases(
+        &mut self,
+        events: &Events,
+        attr: &Attr,
+        sample: &Sample,
+        each: &mut dyn FnMut(usize, u64),
+    ) {
         // An inherited counter has one id, but a total for each thread.
         let thread = sample.tid().filter(|_| attr.flags.contains(AttrFlags::INHERIT));
         for (id, total) in sample.readings().into_iter().flat_map(|readings| readings.iter()) {
@@ -43,8 +45,9 @@ impl Baselines {
             let before = self.totals.insert((id, thread), total).unwrap_or(0);
             // A total that fell belongs to a new thread with an old one's number.
             let period = total.checked_sub(before).unwrap_or(total);
-            self.increases.extend((period != 0).then_some((member, period)));
+            if period != 0 {
+                each(member, period);
+            }
         }
-        &self.increases
     }
 }
