@@ -13,7 +13,7 @@ impl BuildId {
     /// The most bytes that are kept.
     pub(crate) const LONGEST: usize = 20;
 
-    /// The first [`Self::LONGEST`] of `bytes`. Producers write zeros where they know no id.
+    /// As much of `bytes` as an id holds. Producers write zeros where they know no id.
     pub fn new(bytes: &[u8]) -> Option<Self> {
         let length = bytes.len().min(Self::LONGEST);
         let mut id = Self { bytes: [0; Self::LONGEST], length: length as u8 };

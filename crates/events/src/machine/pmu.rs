@@ -144,7 +144,7 @@ impl Pmu {
         Self { identifier: Some(identifier.to_owned()).into(), ..self }
     }
 
-    /// Sets [`Self::caps`].
+    /// Sets what its `caps` folder holds.
     pub fn with_caps(self, caps: &[(&str, &str)]) -> Self {
         let caps = caps.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned()));
         Self { caps: caps.collect::<BTreeMap<_, _>>().into(), ..self }
@@ -181,7 +181,7 @@ impl Pmu {
         self.caps.get_or_init(|| self.attributes_in("caps"))
     }
 
-    /// One of [`Self::caps`].
+    /// One file of its `caps` folder.
     pub fn cap(&self, name: &str) -> Option<&str> {
         self.caps().get(name).map(String::as_str)
     }

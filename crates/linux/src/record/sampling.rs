@@ -75,7 +75,7 @@ impl CallGraph {
 /// The settings that all events share. An event's own terms override them.
 #[derive(Clone, Debug, Default)]
 pub struct Sampling {
-    /// `None` for every hit of a tracepoint or a breakpoint, and else [`DEFAULT_FREQUENCY`].
+    /// `None` for every hit of a tracepoint or a breakpoint, and else `DEFAULT_FREQUENCY`.
     pub rate: Option<Rate>,
     /// How to find callers.
     pub call_graph: CallGraph,
