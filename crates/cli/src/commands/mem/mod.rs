@@ -78,7 +78,11 @@ pub(crate) fn summarise<'a>(
 pub(super) fn write_summary(args: &report::Args, opened: &Opened) -> anyhow::Result<()> {
     let symbols = opened.symbols();
     let summary = summarise(args, opened, &symbols)?;
-    opened.warnings(&symbols).iter().filter(|_| !args.quiet).for_each(output::warn);
+    let warnings = opened.warnings(&symbols);
+    if !args.quiet {
+        opened.note_memory_source();
+        warnings.iter().for_each(output::warn);
+    }
     let mut out = Output::create(args.output.as_deref())?;
     if args.header {
         report::header::write_header(&mut out, &opened.recording)?;

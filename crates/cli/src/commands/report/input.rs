@@ -10,9 +10,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use hwtally_analysis::recording::Options;
 use hwtally_analysis::{Recording, Symbols};
+use hwtally_format::MEMORY_SOURCE_NOTE;
 use hwtally_symbols::Search;
 
 use crate::exit;
+use crate::output;
 use crate::output::progress::ProgressBar;
 
 const DEFAULT_PATH: &str = "perf.data";
@@ -146,6 +148,12 @@ impl Opened {
     /// Takes the progress bar off the terminal. Call it before printing there.
     pub(crate) fn finish_progress(&self) {
         self.progress.finish();
+    }
+
+    /// Repeats what the recorder said of where memory samples came from, and why.
+    pub(crate) fn note_memory_source(&self) {
+        let notes = self.recording.header().notes.iter();
+        notes.filter(|note| note.starts_with(MEMORY_SOURCE_NOTE)).for_each(output::note);
     }
 
     /// What is wrong with the recording, and why some of what was looked up has no names. It also

@@ -175,6 +175,9 @@ fn report(args: &Args, keys: Vec<SortKey>, opened: &Opened) -> anyhow::Result<()
     let mut warnings = opened.warnings(&symbols);
     warnings.extend(profile.stack_quality().warnings());
     warnings.extend(unanswerable(args, &view.keys, &opened.recording, tables.is_empty()));
+    if !args.quiet {
+        opened.note_memory_source();
+    }
     warn(args, &warnings);
     let mut out = Output::create(args.output.as_deref())?;
     if args.header && args.format.is_none() {
