@@ -297,7 +297,8 @@ fn the_columns_and_keys_are_perfs() {
     let sleeper = Sleeper::new();
     let per_thread = format!("--per-thread -p {} true", sleeper.0.id());
     let events = format!("-e task-clock,page-faults,{LACKING}");
-    for flags in ["true", "-r 2 true", "-I 100000 true", &per_thread] {
+    // perf prints no interval at all if the command has ended before it starts to wait.
+    for flags in ["true", "-r 2 true", "-I 100000 sleep 1", &per_thread] {
         let both = |layout| {
             let line = format!("stat {layout} {events} {flags}");
             [folder.hwtally(&line), folder.run("perf", &line)].map(|run| run.ok().stderr)
