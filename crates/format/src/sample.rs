@@ -90,7 +90,7 @@ impl Layout {
     }
 
     /// Where the event's id lies in a sample's body.
-    pub(crate) fn id_offset(&self) -> Option<usize> {
+    pub fn id_offset(&self) -> Option<usize> {
         let offsets = [SampleType::IDENTIFIER, SampleType::ID].map(|id| self.offsets[slot(id)]);
         offsets.into_iter().find(|offset| *offset != ABSENT).map(usize::from)
     }
