@@ -24,7 +24,7 @@ pub(super) enum Input {
     Synthetic,
     /// 10M of them.
     LargeSynthetic,
-    /// About 300k samples of rustc, with frame-pointer stacks.
+    /// Some 300k samples of rustc, or more on a slow machine, with frame-pointer stacks.
     Compiler,
     /// About 300k samples of Python, with 8 KiB of stack each.
     Interpreter,
