@@ -290,12 +290,11 @@ impl Table<'_> {
     /// The shown samples' stacks from the outside in, as a flame graph draws them. Without stacks,
     /// each is one frame deep.
     pub fn flame(&self, percent: f64) -> Vec<Branch> {
-        let rows = self.rows.iter();
         let Some(calls) = &self.calls else {
             let tip = |row: &Row| Tip { frame: row.key.frame, at: 0, tally: row.own };
-            return grow(rows.map(tip).collect(), self.least(percent), |_, _| {});
+            return grow(self.rows.iter().map(tip).collect(), self.least(percent), |_, _| {});
         };
-        let ends = rows.filter_map(|row| calls.ends.get(&row.key)).flatten();
+        let ends = self.rows.iter().filter_map(|row| calls.ends.get(&row.key)).flatten();
         calls.grow_towards(&ends.copied().collect::<Vec<_>>(), self.least(percent))
     }
 }

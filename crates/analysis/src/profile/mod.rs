@@ -94,7 +94,7 @@ struct Context {
 }
 
 /// Everything that tells samples apart, as integers. What no key reads is 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
     context: u32,
     frame: FrameId,
@@ -106,21 +106,6 @@ struct Key {
     latency: u32,
     instruction_latency: u16,
     stage_cycles: u16,
-}
-
-impl Key {
-    /// Its fields in order, packed: a million rows are sorted by this.
-    #[inline(always)]
-    fn order(&self) -> (u128, u128, u64) {
-        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-        let wide = |high: u64, low: u64| u128::from(high) << 64 | u128::from(low);
-        let cycles = u32::from(self.instruction_latency) << 16 | u32::from(self.stage_cycles);
-        (
-            wide(pair(self.context, self.frame.0), pair(self.stack, self.data.0)),
-            wide(self.address, self.physical_address),
-            pair(self.latency, cycles),
-        )
-    }
 }
 
 /// It is hashed for every sample, so in two words rather than field by field.

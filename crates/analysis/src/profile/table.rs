@@ -154,7 +154,7 @@ impl Profile<'_> {
             }));
         }
 
-        sort_by_key(&mut rows, |row| row.key.order());
+        sort_by_key(&mut rows, |row| row.key);
         rows.dedup_by(|row, kept| {
             if row.key == kept.key {
                 kept.own += row.own;
@@ -165,9 +165,9 @@ impl Profile<'_> {
         // Of a caller and a callee that cost the same, the caller has less of its own.
         match view.children {
             true => sort_by_key(&mut rows, |row| {
-                (Reverse(row.with_children.cost), row.own.cost, row.key.order())
+                (Reverse(row.with_children.cost), row.own.cost, row.key)
             }),
-            false => sort_by_key(&mut rows, |row| (Reverse(row.own.cost), row.key.order())),
+            false => sort_by_key(&mut rows, |row| (Reverse(row.own.cost), row.key)),
         }
         Table { profile: self, event, view, rows, total, shown, calls, context_values }
     }

@@ -48,21 +48,25 @@ impl History {
     }
 
     #[inline]
+    fn slice_of(&self, address: u64) -> Option<usize> {
+        self.bounds.partition_point(|bound| *bound <= address).checked_sub(1)
+    }
+
+    #[inline]
     pub(super) fn at(&self, moment: u64, address: u64) -> Option<MappingIndex> {
-        let slice = self.bounds.partition_point(|bound| *bound <= address).checked_sub(1)?;
+        let slice = self.slice_of(address)?;
         let (arrived, mapping) = self.last[slice]?;
         if arrived <= moment { Some(mapping) } else { self.earlier(moment, slice) }
     }
 
     /// The moment from which the answer for `address` stays the same.
     pub(super) fn settled(&self, address: u64) -> u64 {
-        let slice = self.bounds.partition_point(|bound| *bound <= address).checked_sub(1);
-        slice.and_then(|slice| self.last[slice]).map_or(0, |(arrived, _)| arrived)
+        self.slice_of(address).and_then(|slice| self.last[slice]).map_or(0, |(arrived, _)| arrived)
     }
 
     /// The addresses around `address` that end up in one mapping, and that mapping.
     pub(super) fn last_around(&self, address: u64) -> Option<(Range<u64>, MappingIndex)> {
-        let slice = self.bounds.partition_point(|bound| *bound <= address).checked_sub(1)?;
+        let slice = self.slice_of(address)?;
         let (_, mapping) = self.last[slice]?;
         Some((self.bounds[slice]..*self.bounds.get(slice + 1)?, mapping))
     }
