@@ -199,6 +199,22 @@ fn the_programs_status_is_ours() {
 }
 
 #[test]
+fn a_script_with_no_interpreter_line_gets_all_of_a_long_argument_list() {
+    let Some(folder) = folder() else { return };
+    folder.run("sh", "-c 'echo echo \\$# > count; chmod +x count'").ok();
+    let arguments = " x".repeat(100_000);
+    folder.hwtally(&format!("stat ./count{arguments}")).ok().prints("100000\n");
+}
+
+#[test]
+fn the_program_starts_with_the_signals_and_descriptors_that_it_would_have_alone() {
+    let Some(folder) = folder() else { return };
+    let report = "sh -c 'grep -e SigBlk -e SigIgn /proc/self/status; ls /proc/self/fd'";
+    let alone = folder.run("nohup", report).ok().stdout;
+    assert_eq!(folder.run("nohup", &format!("{BINARY} stat {report}")).ok().stdout, alone);
+}
+
+#[test]
 fn a_failed_run_stops_the_repeats_and_is_left_out() {
     let Some(folder) = folder() else { return };
     let line = "stat --format json -r 5 sh -c 'echo >> runs; test $(wc -l < runs) != 3'";

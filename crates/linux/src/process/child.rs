@@ -1,26 +1,20 @@
 //! A child that waits before its exec, so that events can be attached to it first.
 
-#![expect(unsafe_code, reason = "fork, exec, ptrace and wait4")]
+#![expect(unsafe_code, reason = "ptrace and wait4")]
 
-use std::ffi::{CString, OsString, c_char, c_int, c_void};
+use std::ffi::{OsString, c_int, c_void};
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::ptr::{null, null_mut};
-use std::time::Duration;
+use std::ptr::null_mut;
 
-use rustix::process::{Pid, Resource, Signal, kill_process, setrlimit};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use rustix::process::{Pid, Signal, kill_process};
 
-use super::{ProcessError, interrupt, pidfd};
-use crate::limits;
-
-/// The shell's status for a command that could not be run.
-const NOT_RUN: c_int = 127;
+use super::launcher::Launcher;
+use super::usage::{Spent, Usage};
+use super::{ProcessError, pidfd};
 
 /// Where the command's standard streams go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,37 +37,6 @@ pub struct Exit {
     pub usage: Usage,
 }
 
-/// The scheduler's own accounts, which need no permission.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
-    /// CPU time in user space.
-    pub user: Duration,
-    /// CPU time in the kernel.
-    pub system: Duration,
-    /// Voluntary and involuntary context switches.
-    pub context_switches: u64,
-}
-
-/// The part of `rusage` that the child reports just before its exec.
-#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-struct Spent {
-    user_us: u64,
-    system_us: u64,
-    switches: u64,
-}
-
-impl Spent {
-    fn of(usage: &libc::rusage) -> Self {
-        let micros = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
-        Self {
-            user_us: micros(usage.ru_utime),
-            system_us: micros(usage.ru_stime),
-            switches: (usage.ru_nvcsw + usage.ru_nivcsw) as u64,
-        }
-    }
-}
-
 enum Tracing {
     StopAtExec,
     Detach,
@@ -84,17 +47,14 @@ pub(super) struct Child {
     pid: Pid,
     pidfd: Option<OwnedFd>,
     program: String,
-    /// A byte sent releases the child. It answers with [`Spent`], then an errno if exec fails.
-    line: Option<UnixStream>,
+    /// Present until the child has exec'd or ended.
+    launcher: Option<Launcher>,
     before_exec: Spent,
     exit: Option<Exit>,
 }
 
 impl Child {
     pub(super) fn hold(command: &[OsString], output: ChildOutput) -> io::Result<Self> {
-        let words = command.iter().map(|word| CString::new(word.as_bytes()));
-        let words = words.collect::<Result<Vec<_>, _>>()?;
-        let argv: Vec<_> = words.iter().map(|word| word.as_ptr()).chain([null()]).collect();
         let discard = || File::options().read(true).write(true).open("/dev/null");
         let nowhere = (output == ChildOutput::Discard).then(discard).transpose()?;
         let redirections = match &nowhere {
@@ -102,22 +62,12 @@ impl Child {
             None if output == ChildOutput::ToStderr => vec![(2, 1)],
             None => Vec::new(),
         };
-        let (ours, theirs) = UnixStream::pair()?;
-        // SAFETY: the child neither allocates nor locks, so other threads' state does not matter.
-        let forked = unsafe { libc::fork() };
-        if forked < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        let Some(pid) = Pid::from_raw(forked) else {
-            drop(ours);
-            // SAFETY: this is the child, and `argv` is a null-terminated array of live strings.
-            unsafe { await_release_and_exec(&theirs, &argv, &redirections) }
-        };
+        let (pid, launcher) = Launcher::start(command, redirections)?;
         Ok(Self {
             pid,
-            pidfd: pidfd(forked as u32),
+            pidfd: pidfd(pid.as_raw_pid() as u32),
             program: command[0].to_string_lossy().into_owned(),
-            line: Some(ours),
+            launcher: Some(launcher),
             before_exec: Spent::default(),
             exit: None,
         })
@@ -132,16 +82,14 @@ impl Child {
     }
 
     pub(super) fn release(&mut self) -> Result<(), ProcessError> {
-        let Some(mut line) = self.line.take() else { return Ok(()) };
-        let mut answer = Vec::new();
-        if line.write_all(&[1]).and_then(|()| line.read_to_end(&mut answer)).is_err() {
-            // A signal has ended it already, which waiting for it will show.
+        let Some(launcher) = &mut self.launcher else { return Ok(()) };
+        let Ok(launch) = launcher.release() else {
+            // A signal has ended it already, or else this one does. Waiting for it will show that.
+            self.signal(Signal::KILL);
             return Ok(());
-        }
-        let Ok((spent, rest)) = Spent::read_from_prefix(&answer) else { return Ok(()) };
-        self.before_exec = spent;
-        let Ok(errno) = c_int::read_from_bytes(rest) else { return Ok(()) };
-        let source = io::Error::from_raw_os_error(errno);
+        };
+        (self.launcher, self.before_exec) = (None, launch.before_exec);
+        let Some(source) = launch.failure else { return Ok(()) };
         Err(ProcessError::Exec { program: self.program.clone(), source })
     }
 
@@ -193,12 +141,7 @@ impl Child {
             return Err(io::Error::last_os_error());
         }
         if reaped > 0 && !libc::WIFSTOPPED(status) {
-            let (total, before) = (Spent::of(&usage), self.before_exec);
-            let usage = Usage {
-                user: Duration::from_micros(total.user_us.saturating_sub(before.user_us)),
-                system: Duration::from_micros(total.system_us.saturating_sub(before.system_us)),
-                context_switches: total.switches.saturating_sub(before.switches),
-            };
+            let usage = Spent::of(&usage).since(self.before_exec);
             self.exit = Some(Exit { status: ExitStatus::from_raw(status), usage });
         }
         Ok(())
@@ -207,45 +150,9 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        // One that is still held has nothing to tidy up, and must not be left as a zombie.
-        let held = self.line.is_some();
+        // One that is still held has nothing to tidy up, and must not outlive its launcher.
+        let held = self.launcher.is_some();
         self.signal(if held { Signal::KILL } else { Signal::TERM });
         let _ = self.reap(if held { 0 } else { libc::WNOHANG });
-    }
-}
-
-/// The child's whole life before exec.
-///
-/// # Safety
-/// Call it only in a forked child, with `argv` as `execvp` takes it.
-unsafe fn await_release_and_exec(
-    line: &UnixStream,
-    argv: &[*const c_char],
-    redirections: &[(c_int, c_int)],
-) -> ! {
-    // SAFETY: these calls are async-signal-safe, and every pointer is to a live value.
-    unsafe {
-        for signal in interrupt::CAUGHT {
-            if libc::signal(signal, libc::SIG_DFL) == libc::SIG_IGN {
-                libc::signal(signal, libc::SIG_IGN);
-            }
-        }
-        // Rust's runtime ignores it, and that would be inherited.
-        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
-        for (from, to) in redirections {
-            libc::dup2(*from, *to);
-        }
-        if let Some(limit) = limits::open_files_at_start() {
-            let _ = setrlimit(Resource::Nofile, limit);
-        }
-        if rustix::io::retry_on_intr(|| rustix::io::read(line, &mut [0])) == Ok(1) {
-            let mut usage = std::mem::zeroed();
-            libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-            let _ = rustix::io::write(line, Spent::of(&usage).as_bytes());
-            libc::execvp(argv[0], argv.as_ptr());
-            let errno = io::Error::last_os_error().raw_os_error().unwrap_or(libc::ENOEXEC);
-            let _ = rustix::io::write(line, errno.as_bytes());
-        }
-        libc::_exit(NOT_RUN)
     }
 }

@@ -2,6 +2,8 @@
 
 mod child;
 mod interrupt;
+mod launcher;
+mod usage;
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -9,10 +11,11 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use child::Child;
-pub use child::{ChildOutput, Exit, Usage};
+pub use child::{ChildOutput, Exit};
 pub use interrupt::interruption;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
+pub use usage::Usage;
 
 use crate::target::{Scope, TargetError, thread_status};
 use crate::{Errno, Places, Subject, Target};
@@ -37,7 +40,7 @@ pub enum ProcessError {
     /// The command could not be stopped at its entry.
     #[error("cannot pause the program with ptrace, to see where it is loaded")]
     Trace(#[source] io::Error),
-    /// Forking or waiting failed.
+    /// Starting or waiting failed.
     #[error("cannot start or follow the program")]
     System(#[from] io::Error),
 }
@@ -84,7 +87,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Forks the command, holding it before its exec, and looks up the places to open events at.
+    /// Holds the command before its exec, and looks up the places to open events at.
     pub fn prepare(target: &Target, output: ChildOutput) -> Result<Self, ProcessError> {
         interrupt::catch()?;
         let has_command = !target.command.is_empty();

@@ -68,7 +68,7 @@ impl Destination {
 }
 
 /// Makes a write past `ulimit -f` fail, as one to a full disk does, instead of killing us. The
-/// command has been forked by now, and so keeps its own setting.
+/// command has its process by now, and so keeps its own setting.
 #[expect(unsafe_code, reason = "signal")]
 fn ignore_file_size_signal() {
     // SAFETY: no handler is installed.
