@@ -9,6 +9,7 @@ pub(crate) mod kind {
     pub(crate) const TRACEPOINT: u32 = 2;
     pub(crate) const CACHE: u32 = 3;
     pub(crate) const RAW: u32 = 4;
+    pub(crate) const BREAKPOINT: u32 = 5;
 }
 
 /// An event's names, the usual one first, and its description.

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use super::IntelCore::{
     Crestmont, GoldenCove, Goldmont, Gracemont, LionCove, Skylake, Skymont, SunnyCove, Tremont,
 };
+use super::pmu::FIXED;
 use super::{
     Core, Counters, CpuId, CpuPlace, Design, IntelCore, Machine, MachineError, Origin, Pmu, Vendor,
     model_pmus,
@@ -217,11 +218,7 @@ impl Model {
             }
             _ => {}
         }
-        pmus.extend([
-            Pmu::new("software", 1),
-            Pmu::new("tracepoint", 2),
-            Pmu::new("breakpoint", 5),
-        ]);
+        pmus.extend(FIXED.map(|(name, kind)| Pmu::new(name, kind)));
         let mut machine = Machine::new(Origin::Model(name), self.id(), name.to_owned(), pmus);
         let place = |cpu| CpuPlace { cpu, package: 0, die: 0, core: cpu };
         machine.set_topology((0..cpus).map(place).collect());

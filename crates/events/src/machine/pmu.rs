@@ -9,10 +9,18 @@ use std::sync::OnceLock;
 
 use super::Core;
 use crate::catalogue::Limits;
+use crate::event::generic::kind;
 use crate::{Encoding, format_cpu_list, parse_cpu_list};
 
 /// A sysfs attribute is at most one page long.
 const ATTRIBUTE_LIMIT: u64 = 64 << 10;
+
+/// The PMUs that the kernel's ABI numbers. They work on every CPU, so there is nothing to read.
+pub(super) const FIXED: [(&str, u32); 3] = [
+    ("software", kind::SOFTWARE),
+    ("tracepoint", kind::TRACEPOINT),
+    ("breakpoint", kind::BREAKPOINT),
+];
 
 /// A source of events. Its details are read when they are first asked for, because a server has
 /// hundreds of PMUs and most commands need one.
@@ -124,8 +132,13 @@ impl Pmu {
 
     /// `None` if `folder` has no readable `type`.
     pub(super) fn read(folder: PathBuf) -> Option<Self> {
-        let kind = attribute(&folder.join("type"))?.parse().ok()?;
-        let pmu = Self::new(folder.file_name()?.to_str()?, kind);
+        let name = folder.file_name()?.to_str()?;
+        let pmu = match FIXED.iter().find(|(fixed, _)| *fixed == name && is_live(&folder)) {
+            Some((_, kind)) => {
+                Self { cpus: None.into(), cpumask: None.into(), ..Self::new(name, *kind) }
+            }
+            None => Self::new(name, attribute(&folder.join("type"))?.parse().ok()?),
+        };
         Some(Self { folder: Some(folder), ..pmu })
     }
 
@@ -250,7 +263,12 @@ fn named_events(files: &BTreeMap<String, String>) -> Vec<NamedEvent> {
 /// The trimmed text of a small regular file. A FIFO in a saved folder must not block us.
 pub(crate) fn attribute(path: &Path) -> Option<String> {
     let mut text = String::new();
-    let file = path.is_file().then(|| File::open(path))?.ok()?;
+    let file = (is_live(path) || path.is_file()).then(|| File::open(path))?.ok()?;
     file.take(ATTRIBUTE_LIMIT).read_to_string(&mut text).ok()?;
     Some(text.trim().to_owned())
+}
+
+/// Whether the running kernel serves this path, which then needs no checking.
+fn is_live(path: &Path) -> bool {
+    path.starts_with("/sys") || path.starts_with("/proc")
 }
