@@ -29,9 +29,11 @@ impl Default for Search {
     /// The usual places: `$PERF_BUILDID_DIR` or `~/.debug`, and `/usr/lib/debug`.
     fn default() -> Self {
         let cache = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
+        // Asking the user database would load shared libraries, which a static binary must not.
+        let home = std::env::var_os("HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
         Self {
             symfs: None,
-            build_id_cache: cache.or_else(|| Some(std::env::home_dir()?.join(".debug"))),
+            build_id_cache: cache.or_else(|| Some(home?.join(".debug"))),
             debug_dirs: vec!["/usr/lib/debug".into()],
             vmlinux: None,
             kallsyms: None,
