@@ -8,21 +8,21 @@ mod recorder;
 mod timing;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use cases::{CASES, Case};
 use inputs::{Input, Inputs};
-use timing::{Cost, Runner};
+use timing::{BUDGET, Cost, Runner};
 use xshell::{Shell, cmd};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Run only these: a case's name, `recorder`, `samply` or `scale` [default: all].
     names: Vec<String>,
-    /// Time the static binary that is shipped, in place of a plain release build.
-    #[arg(long = "static", conflicts_with = "binary")]
-    shipped: bool,
+    /// Time the binary of the packages, in place of a plain release build.
+    #[arg(long, conflicts_with = "binary")]
+    dist: bool,
     /// Time this binary, and build none.
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
@@ -52,7 +52,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     shell.change_dir(&root);
     let hwtally = match &args.binary {
         Some(path) => path.canonicalize()?,
-        None if args.shipped => crate::dist::build_for_host()?,
+        None if args.dist => crate::dist::build_for_host()?,
         None => {
             cmd!(shell, "cargo build --release --quiet").run()?;
             root.join("target/release/hwtally")
@@ -104,8 +104,15 @@ impl Bench {
     }
 
     fn compare(&self, case: &Case) -> Result<()> {
-        let ours = self.run(&self.hwtally, case.line, case.input, "ours")?;
-        let theirs = self.run(Path::new("perf"), case.line, case.input, "theirs")?;
+        let turn = |program: &Path, label| self.run(program, case.line, case.input, label);
+        let round = || anyhow::Ok([turn(&self.hwtally, "ours")?, turn("perf".as_ref(), "theirs")?]);
+        let start = Instant::now();
+        let [mut ours, mut theirs] = round()?;
+        // A turn at a quick case may fall wholly within a slow spell of the machine.
+        while start.elapsed() < BUDGET {
+            let [our_next, their_next] = round()?;
+            (ours, theirs) = (ours.or_quicker(our_next), theirs.or_quicker(their_next));
+        }
         if let Some(check) = case.check.filter(|_| theirs.finished) {
             check(&self.runner.output("ours")?, &self.runner.output("theirs")?).map_err(
                 |error| error.context(format!("hwtally and perf disagree on `{}`", case.line)),

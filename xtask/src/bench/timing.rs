@@ -1,15 +1,18 @@
 //! Times one command.
 
 use std::fs::File;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 /// A command is repeated until its runs have taken this long, or it has had `MOST_RUNS`.
-const BUDGET: Duration = Duration::from_secs(4);
+pub(super) const BUDGET: Duration = Duration::from_secs(4);
 const MOST_RUNS: usize = 20;
 
 #[derive(Clone, Copy)]
@@ -22,6 +25,10 @@ pub(super) struct Cost {
 }
 
 impl Cost {
+    pub(super) fn or_quicker(self, other: Self) -> Self {
+        std::cmp::min_by_key(self, other, |cost| cost.wall)
+    }
+
     pub(super) fn time(&self) -> String {
         match self.wall.as_secs_f64() {
             seconds @ 1.0.. => format!("{seconds:.1} s"),
@@ -45,9 +52,7 @@ impl Runner {
             if !best.finished || start.elapsed() > if run == 1 { 4 * BUDGET } else { BUDGET } {
                 break;
             }
-            best = std::cmp::min_by_key(best, self.once(program, args, Stdio::null())?, |cost| {
-                cost.wall
-            });
+            best = best.or_quicker(self.once(program, args, Stdio::null())?);
         }
         Ok(best)
     }
@@ -57,17 +62,27 @@ impl Runner {
     }
 
     pub(super) fn once(&self, program: &Path, args: &[&str], stdout: Stdio) -> Result<Cost> {
-        let errors = self.folder.join("stderr");
+        // Writing to a disk would be timed with the command.
+        let mut errors = File::from(memfd_create("stderr", MemfdFlags::CLOEXEC)?);
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.folder).env("DEBUGINFOD_URLS", "");
-        command.stdin(Stdio::null()).stdout(stdout).stderr(File::create(&errors)?);
+        // cargo sets it for us, and every dynamic program would search its folders.
+        command.env_remove("LD_LIBRARY_PATH");
+        command.stdin(Stdio::null()).stdout(stdout).stderr(errors.try_clone()?);
         forget_own_peak()?;
         let start = Instant::now();
-        let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
-        let (succeeded, usage) = wait(&child, self.patience)?;
+        let mut child =
+            command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+        let (succeeded, usage) = wait(&mut child, self.patience)?;
         let wall = start.elapsed();
         let finished = wall < self.patience;
-        ensure!(succeeded || !finished, "{command:?} failed: {}", std::fs::read_to_string(errors)?);
+        let mut complaint = Vec::new();
+        errors.rewind().and_then(|()| errors.read_to_end(&mut complaint))?;
+        ensure!(
+            succeeded || !finished,
+            "{command:?} failed: {}",
+            String::from_utf8_lossy(&complaint)
+        );
         let duration =
             |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
         let cpu = duration(usage.ru_utime) + duration(usage.ru_stime);
@@ -85,19 +100,16 @@ fn forget_own_peak() -> std::io::Result<()> {
 
 /// Whether the child succeeded, and what it used. It is killed once `patience` has passed.
 #[expect(unsafe_code, reason = "system calls")]
-fn wait(child: &Child, patience: Duration) -> Result<(bool, libc::rusage)> {
-    let (pid, (ended, end)) = (child.id() as libc::pid_t, mpsc::channel::<()>());
-    std::thread::spawn(move || {
-        if end.recv_timeout(patience) == Err(mpsc::RecvTimeoutError::Timeout) {
-            // SAFETY: no memory is passed, and the child has not been waited for.
-            unsafe { libc::kill(pid, libc::SIGKILL) };
-        }
-    });
+fn wait(child: &mut Child, patience: Duration) -> Result<(bool, libc::rusage)> {
+    let end = pidfd_open(Pid::from_child(child), PidfdFlags::empty())?;
+    if poll(&mut [PollFd::new(&end, PollFlags::IN)], Some(&patience.try_into()?))? == 0 {
+        child.kill()?;
+    }
+    let pid = child.id() as libc::pid_t;
     // SAFETY: rusage is plain integers, so zeros are a value of it.
     let (mut status, mut usage) = (0, unsafe { std::mem::zeroed() });
     // SAFETY: both pointers are to locals that outlive the call.
     let waited = unsafe { libc::wait4(pid, &mut status, 0, &mut usage) };
-    drop(ended);
     ensure!(waited == pid, std::io::Error::last_os_error());
     Ok((status == 0, usage))
 }

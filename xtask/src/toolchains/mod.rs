@@ -16,8 +16,10 @@ pub(crate) use self::cache::Cache;
 pub(crate) use self::system::GuestSystem;
 use crate::bare_metal::IMAGES;
 
-/// At a fixed address, since relocating the program would be a tenth of a quick `stat`.
-const STATIC: &str = "-Ctarget-feature=+crt-static -Crelocation-model=static";
+/// At a fixed address, since relocating the program would be a tenth of a quick `stat`. These
+/// replace the flags of `.cargo/config.toml`, so they repeat them.
+const STATIC: &str =
+    "-Ctarget-feature=+crt-static -Crelocation-model=static -Csymbol-mangling-version=v0";
 
 /// An architecture that hwtally ships for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -106,8 +108,11 @@ impl Tools {
             cargo = cargo
                 .env(format!("CC_{variable}"), self.gcc(arch)?)
                 .env(format!("AR_{variable}"), self.cross_program(arch, "ar")?)
-                .env(target_setting(&target, "LINKER"), self.gcc(arch)?)
                 .env(target_setting(&target, "RUSTFLAGS"), STATIC);
+            // Naming a compiler turns off rustc's own LLD, which orders the functions.
+            if Arch::host() != Some(arch) {
+                cargo = cargo.env(target_setting(&target, "LINKER"), self.gcc(arch)?);
+            }
         }
         Ok(cargo)
     }
