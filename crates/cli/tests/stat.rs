@@ -210,8 +210,9 @@ fn a_script_with_no_interpreter_line_gets_all_of_a_long_argument_list() {
 fn the_program_starts_with_the_signals_and_descriptors_that_it_would_have_alone() {
     let Some(folder) = folder() else { return };
     let report = "sh -c 'grep -e SigBlk -e SigIgn /proc/self/status; ls /proc/self/fd'";
-    let alone = folder.run("nohup", report).ok().stdout;
-    assert_eq!(folder.run("nohup", &format!("{BINARY} stat {report}")).ok().stdout, alone);
+    let signals = "--default-signal --ignore-signal=HUP,QUIT --block-signal=USR1";
+    let alone = folder.run("env", &format!("{signals} {report}")).ok().stdout;
+    assert_eq!(folder.run("env", &format!("{signals} {BINARY} stat {report}")).ok().stdout, alone);
 }
 
 #[test]
@@ -227,6 +228,16 @@ fn a_failed_run_stops_the_repeats_and_is_left_out() {
 fn a_signal_to_us_reaches_the_program_and_the_counts_are_still_written() {
     let Some(folder) = folder() else { return };
     folder.hwtally("stat sh -c 'kill -INT $PPID; exec sleep 100'").exits(130).says("task-clock");
+}
+
+#[test]
+fn a_signal_ends_a_background_job_that_began_by_ignoring_it() {
+    let Some(folder) = folder() else { return };
+    for (signal, status) in [("INT", 130), ("TERM", 143)] {
+        let program = format!("sh -c 'kill -{signal} $PPID; exec sleep 20'");
+        let line = format!("--ignore-signal={signal} {BINARY} stat {program}");
+        folder.run("env", &line).exits(status).says("task-clock");
+    }
 }
 
 #[test]
