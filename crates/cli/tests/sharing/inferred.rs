@@ -217,8 +217,8 @@ fn one_word_is_true_sharing() {
 }
 
 #[test]
-fn turns_are_not_contention_however_short_or_light() {
-    for (turn, percent) in [(2, 100), (5, 100), (50, 20), (400, 8)] {
+fn turns_that_are_short_or_light_are_not_contention() {
+    for (turn, percent) in [(2, 100), (2, 30), (4, 18), (5, 100), (8, 11), (50, 20), (400, 8)] {
         let in_turn =
             |side, tick, chance| own_word_if(tick / turn % 2 == side && chance < percent, side);
         Simulation::new(&X86).pair(in_turn).is_cleared_as("lines_used_in_turns");

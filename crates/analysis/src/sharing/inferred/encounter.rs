@@ -4,7 +4,8 @@
 //! on the line has samples of the other on it shortly before and shortly after, about as often as
 //! chance predicts. Threads that take turns have almost none. "Shortly" is the smallest window in
 //! which chance predicts enough to tell, so busy lines are judged at the sampling period and quiet
-//! ones over a longer time.
+//! ones over a longer time. Turns hide in a window that is longer than they are, so a clear
+//! shortfall in a smaller one also clears the line.
 
 use crate::sharing::footprint::{Bytes, Footprint, Relation};
 
@@ -16,6 +17,8 @@ const AMPLE: f64 = 16.0;
 const BARELY_ENOUGH: f64 = 6.0;
 /// The part of the prediction that must come true.
 const FULFILLED: f64 = 0.4;
+/// In a window that is not ample, the standard deviations by which a shortfall is clear.
+const CLEAR_DEVIATIONS: f64 = 2.0;
 /// Samples on the line that each thread needs.
 pub(super) const FEWEST: u64 = 8;
 /// The part of their time together that each must spend at the line.
@@ -67,6 +70,17 @@ impl Company {
 struct Enclosed {
     predicted: f64,
     seen: u64,
+}
+
+impl Enclosed {
+    fn falls_short(&self) -> bool {
+        (self.seen as f64) < FULFILLED * self.predicted
+    }
+
+    fn falls_clearly_short(&self) -> bool {
+        self.falls_short()
+            && self.predicted - self.seen as f64 > CLEAR_DEVIATIONS * self.predicted.sqrt()
+    }
 }
 
 /// Two threads on a line. Encounters that are alike can be added up and judged as one.
@@ -137,10 +151,12 @@ impl Encounter {
         let ample = self.enclosed.iter().find(|tally| tally.predicted >= AMPLE);
         let fullest = self.enclosed.iter().max_by(|a, b| a.predicted.total_cmp(&b.predicted));
         let tally = ample.or(fullest).filter(|tally| tally.predicted >= BARELY_ENOUGH);
+        let mut smaller = self.enclosed.iter().take_while(|tally| tally.predicted < AMPLE);
         match tally.filter(|_| matters && busy) {
             _ if company.periods < FEWEST as f64 => Outcome::NeverTogether,
             None => Outcome::Seldom,
-            Some(tally) if (tally.seen as f64) < FULFILLED * tally.predicted => Outcome::InTurns,
+            Some(tally) if tally.falls_short() => Outcome::InTurns,
+            Some(_) if smaller.any(Enclosed::falls_clearly_short) => Outcome::InTurns,
             Some(_) if self.may_wait_for_turns(company) => Outcome::InTurns,
             Some(_) => Outcome::Contend,
         }
