@@ -151,11 +151,7 @@ impl Relation {
 /// One thread writes bytes that the other never touches, and so disturbs the other's.
 fn bystander(sides: [&Footprint; 2], contested: Bytes, limit: f64) -> Option<Support> {
     let own = [0, 1].map(|side| sides[side].outside(sides[1 - side].touched()));
-    let seen = sides.map(Footprint::samples);
-    let by_chance = (0..2).map(|side| {
-        log_chance(sides[side].on(own[side]).map(|field| field.samples), seen[side], seen[1 - side])
-    });
-    (by_chance.sum::<f64>() <= limit).then_some(())?;
+    (log_chance(sides, own, |field| field.samples) <= limit).then_some(())?;
     // A thread that fetches the line for shared data anyway loses nothing on what else it reads.
     let stays_away =
         |victim: &Footprint| victim.samples_on(contested) * NEGLIGIBLE <= victim.samples();
@@ -173,21 +169,29 @@ fn bystander(sides: [&Footprint; 2], contested: Bytes, limit: f64) -> Option<Sup
 fn separate_writers(sides: [&Footprint; 2], limit: f64) -> Option<Support> {
     let own =
         [0, 1].map(|side| sides[side].written() & sides[side].outside(sides[1 - side].written()));
-    let writes = |side: usize, bytes| sides[side].on(bytes).map(|field| field.writes);
-    let seen = [0, 1].map(|side| writes(side, Bytes::MAX).sum::<u64>());
-    let by_chance = (0..2).map(|side| {
-        log_chance(writes(side, own[side]).filter(|count| *count > 0), seen[side], seen[1 - side])
-    });
-    (own[0] != 0 && own[1] != 0 && by_chance.sum::<f64>() <= limit).then_some(())?;
+    (own[0] != 0 && own[1] != 0).then_some(())?;
+    (log_chance(sides, own, |field| field.writes) <= limit).then_some(())?;
     let by_both = own.map(|bytes| sides[0].samples_on(bytes) + sides[1].samples_on(bytes));
     Some(Support { samples: by_both[0].min(by_both[1]), ..Support::of(sides, own) })
 }
 
-/// The logarithm of the chance that fields with these counts would each show one thread alone, if
-/// both used them alike. The factor of two allows for its being either thread.
-fn log_chance(counts: impl Iterator<Item = u64>, own: u64, other: u64) -> f64 {
-    let share = own as f64 / (own + other) as f64;
-    counts.map(|count| LN_2 + count as f64 * share.ln()).sum()
+/// The logarithm of a bound on the chance that the `own` bytes would each show one thread alone, if
+/// both used all fields alike.
+///
+/// It is a likelihood ratio, against each field's being common half the time and otherwise either
+/// thread's. Common fields must weigh in: among many fields, some show one thread by luck.
+fn log_chance(sides: [&Footprint; 2], own: [Bytes; 2], count: fn(&Field) -> u64) -> f64 {
+    let seen = sides.map(|side| side.0.iter().map(count).sum::<u64>() as f64);
+    let weigh = |side: usize, field: &Field| {
+        if field.bytes & own[side] == 0 {
+            // Half of its weight, as the other side has this field too.
+            return LN_2 / 2.0;
+        }
+        let alone = (seen[side] / (seen[0] + seen[1])).powf(count(field) as f64);
+        -(0.5 + 0.25 / alone).ln()
+    };
+    let fields = (0..2).flat_map(|side| sides[side].0.iter().map(move |field| (side, field)));
+    fields.filter(|(_, field)| count(field) > 0).map(|(side, field)| weigh(side, field)).sum()
 }
 
 /// The relations of all the pairs of threads that contend for one line.
@@ -283,6 +287,22 @@ mod tests {
         assert_eq!(verdict(&[(0, 3, WRITE)], &[(8, 3, WRITE)]), Verdict::Unknown);
         let scattered = |start: u16| [0, 8, 16, 24].map(|offset| (start + offset, 1, WRITE));
         assert_eq!(verdict(&scattered(0), &scattered(32)), Verdict::Unknown);
+    }
+
+    #[test]
+    fn fields_that_both_use_alike_are_accused_no_more_often_than_chance_allows() {
+        const TRIALS: usize = 3000;
+        let mut random = fastrand::Rng::with_seed(1);
+        for samples in [[12, 12], [11, 16], [8, 30], [24, 24]] {
+            let accused = (0..TRIALS).filter(|_| {
+                let [one, other] = samples.map(|count| {
+                    Vec::from_iter((0..count).map(|_| (8 * random.u16(0..8), 1, WRITE)))
+                });
+                matches!(verdict(&one, &other), Verdict::FalseSharing | Verdict::Mixed)
+            });
+            let accused = accused.count();
+            assert!(accused as f64 <= CHANCE * TRIALS as f64, "{accused} with {samples:?}");
+        }
     }
 
     #[test]
