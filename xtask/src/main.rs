@@ -7,7 +7,6 @@ mod dist;
 mod emulator;
 mod event_tables;
 mod guests;
-mod link_order;
 mod toolchains;
 
 use clap::Parser;
@@ -32,8 +31,6 @@ enum Task {
     Fetch,
     /// Check the static binaries against real kernels, in Arm and POWER guests.
     Guests(guests::Args),
-    /// List the functions that `stat` runs, for the linker to put side by side.
-    LinkOrder,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -46,6 +43,5 @@ fn main() -> anyhow::Result<()> {
         Task::EventTables(args) => event_tables::run(args),
         Task::Fetch => toolchains::fetch(),
         Task::Guests(args) => guests::run(args),
-        Task::LinkOrder => link_order::run(),
     }
 }
