@@ -16,7 +16,7 @@ use hwtally_format::attr::{Attr, SampleType, kind};
 use hwtally_format::feature::Feature;
 use hwtally_format::spe;
 use hwtally_format::write::{AuxBuffer, Description, Event, Records};
-use hwtally_linux::{Leeway, Linux, Place};
+use hwtally_linux::{AttachPoint, Fallbacks, Linux};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// A few hundredths of a second of work, for any shell.
@@ -55,7 +55,7 @@ fn folder() -> Option<Folder> {
 }
 
 fn opens(attr: &Attr) -> bool {
-    hwtally_linux::open(&Linux, attr, Leeway::ALL, &Place::THIS_THREAD, None).is_ok()
+    hwtally_linux::open(&Linux, attr, Fallbacks::ALL, &AttachPoint::THIS_THREAD, None).is_ok()
 }
 
 fn paranoid() -> i32 {

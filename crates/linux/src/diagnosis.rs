@@ -2,7 +2,7 @@
 
 use hwtally_format::attr::{Attr, AttrFlags, BranchSampleType, SampleType, kind};
 
-use crate::{Circumstances, Errno, Kernel, Place, Privilege, Refusal, Subject, limits};
+use crate::{AttachPoint, Circumstances, Errno, Kernel, Privilege, Refusal, Subject, limits};
 
 const SOFTWARE_DUMMY: u64 = 9;
 
@@ -19,7 +19,7 @@ const FILTERS: AttrFlags = USER_ONLY
 pub(crate) fn diagnose(
     kernel: &impl Kernel,
     attr: &Attr,
-    place: &Place,
+    place: &AttachPoint,
     in_group: bool,
     errno: Errno,
 ) -> Refusal {
@@ -27,7 +27,7 @@ pub(crate) fn diagnose(
     match (errno, &place.subject) {
         (Errno::MFILE, _) => Refusal::OpenFiles { limit: limits::open_files() },
         (Errno::SRCH, Subject::Thread { tid, .. }) => Refusal::NoSuchThread { tid: *tid },
-        (Errno::NOSYS, _) if trial.open(&dummy(), &Place::THIS_THREAD).is_err() => {
+        (Errno::NOSYS, _) if trial.open(&dummy(), &AttachPoint::THIS_THREAD).is_err() => {
             if kernel.circumstances().seccomp { Refusal::Seccomp } else { Refusal::NoPerfEvents }
         }
         (Errno::ACCESS | Errno::PERM, _) => trial.forbidden(&kernel.circumstances()),
@@ -48,11 +48,11 @@ pub(crate) fn dummy() -> Attr {
 struct Trial<'a, K> {
     kernel: &'a K,
     attr: &'a Attr,
-    place: &'a Place,
+    place: &'a AttachPoint,
 }
 
 impl<K: Kernel> Trial<'_, K> {
-    fn open(&self, attr: &Attr, place: &Place) -> Result<(), Errno> {
+    fn open(&self, attr: &Attr, place: &AttachPoint) -> Result<(), Errno> {
         let attr = Attr { flags: attr.flags | AttrFlags::DISABLED, ..*attr };
         self.kernel.open(&attr, place, None).map(drop)
     }
@@ -68,7 +68,7 @@ impl<K: Kernel> Trial<'_, K> {
             let level = circumstances.paranoid.filter(|level| *level > needs.level())?;
             (!circumstances.privileged).then_some(Refusal::Paranoid { level, needs })
         };
-        if let Err(errno) = self.open(&dummy(), &Place::THIS_THREAD) {
+        if let Err(errno) = self.open(&dummy(), &AttachPoint::THIS_THREAD) {
             // The paranoia check answers EACCES; containers' filters answer EPERM.
             let by_setting = paranoid(Privilege::AnyEvent).filter(|_| errno == Errno::ACCESS);
             let by_policy =
@@ -146,7 +146,7 @@ impl<K: Kernel> Trial<'_, K> {
 
     fn lacks_core_pmu(&self) -> bool {
         let cycles = Attr { kind: kind::HARDWARE, flags: USER_ONLY, ..Attr::default() };
-        matches!(self.open(&cycles, &Place::THIS_THREAD), Err(Errno::NOENT | Errno::NODEV))
+        matches!(self.open(&cycles, &AttachPoint::THIS_THREAD), Err(Errno::NOENT | Errno::NODEV))
     }
 
     fn feature_at_fault(&self, circumstances: &Circumstances) -> Option<Refusal> {
@@ -160,7 +160,7 @@ impl<K: Kernel> Trial<'_, K> {
         let counting = Attr { flags: self.attr.flags & USER_ONLY, ..bare };
         let samples = self.attr.sample_period != 0;
         let first_cpu = circumstances.online.as_ref().and_then(|cpus| cpus.first().copied());
-        let whole_cpu = Place { subject: Subject::Everything, cpu: first_cpu };
+        let whole_cpu = AttachPoint { subject: Subject::Everything, cpu: first_cpu };
         if level > 0 && self.opens_with(|attr| attr.set_precise_ip(0)) {
             Some(Refusal::NotPrecise { level })
         } else if !self.attr.branch_sample_type.is_empty() && self.opens_with(without_branches) {

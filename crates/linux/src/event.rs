@@ -3,7 +3,7 @@
 use hwtally_events::{Address, Event, Missing, Source};
 use hwtally_format::attr::{Attr, AttrFlags, BranchSampleType, SampleType, kind};
 
-use crate::Leeway;
+use crate::Fallbacks;
 
 /// An event that has no attr.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -72,7 +72,7 @@ fn selector(source: &Source) -> Result<Attr, Unopenable> {
     }
 }
 
-impl Leeway {
+impl Fallbacks {
     /// Everything that the event's modifiers leave open.
     pub fn of(event: &Event) -> Self {
         Self {

@@ -12,7 +12,7 @@ pub use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 use zerocopy::IntoBytes;
 
-use crate::{Circumstances, Place, Subject};
+use crate::{AttachPoint, Circumstances, Subject};
 
 /// `perf_event_open(2)` and what can be done with its result. Clones are the same kernel.
 pub trait Kernel: Clone {
@@ -23,7 +23,7 @@ pub trait Kernel: Clone {
     fn open(
         &self,
         attr: &Attr,
-        place: &Place,
+        place: &AttachPoint,
         leader: Option<&Self::Event>,
     ) -> Result<Self::Event, Errno>;
 
@@ -57,7 +57,12 @@ pub struct Linux;
 impl Kernel for Linux {
     type Event = OwnedFd;
 
-    fn open(&self, attr: &Attr, place: &Place, leader: Option<&OwnedFd>) -> Result<OwnedFd, Errno> {
+    fn open(
+        &self,
+        attr: &Attr,
+        place: &AttachPoint,
+        leader: Option<&OwnedFd>,
+    ) -> Result<OwnedFd, Errno> {
         let mut attr = Attr { size: attr.shortest_size(), ..*attr };
         let (pid, flags) = match &place.subject {
             Subject::Thread { tid, .. } => (c_int::try_from(*tid).or(Err(Errno::SRCH))?, 0),

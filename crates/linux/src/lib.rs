@@ -6,10 +6,10 @@
 //!
 //! ```
 //! use hwtally_format::attr::{Attr, kind};
-//! use hwtally_linux::{Leeway, Linux, Place, open};
+//! use hwtally_linux::{Fallbacks, Linux, AttachPoint, open};
 //!
 //! let task_clock = Attr { kind: kind::SOFTWARE, config: 1, ..Attr::default() };
-//! match open(&Linux, &task_clock, Leeway::ALL, &Place::THIS_THREAD, None) {
+//! match open(&Linux, &task_clock, Fallbacks::ALL, &AttachPoint::THIS_THREAD, None) {
 //!     Ok(opened) => println!("opened as {:?}", opened.attr),
 //!     Err(refusal) => println!("{}", refusal.advice()),
 //! }
@@ -35,6 +35,6 @@ pub use circumstances::Circumstances;
 pub use event::{Unopenable, attr_of};
 pub use kernel::{Errno, Kernel, Linux};
 pub use limits::lockable_bytes;
-pub use open::{Leeway, Opened, open};
+pub use open::{Fallbacks, Opened, open};
 pub use refusal::{Privilege, Refusal};
-pub use target::{Place, Places, Subject, Target};
+pub use target::{AttachPoint, AttachPoints, Subject, Target};

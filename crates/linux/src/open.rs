@@ -4,11 +4,11 @@ use hwtally_format::attr::{Attr, AttrFlags, SampleType};
 
 use crate::diagnosis::USER_ONLY;
 use crate::diagnosis::diagnose;
-use crate::{Errno, Kernel, Place, Refusal, limits};
+use crate::{AttachPoint, Errno, Kernel, Refusal, limits};
 
 /// What may be changed to get an event open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Leeway {
+pub struct Fallbacks {
     /// Leave the kernel out, if it is forbidden. Not for an event that names privilege levels.
     pub user_only: bool,
     /// Lower the precise level, as `:P` asks.
@@ -19,7 +19,7 @@ pub struct Leeway {
     pub more_files: bool,
 }
 
-impl Leeway {
+impl Fallbacks {
     /// Every fallback.
     pub const ALL: Self =
         Self { user_only: true, less_precise: true, with_guests: true, more_files: true };
@@ -36,19 +36,19 @@ pub struct Opened<Event> {
     pub user_only: Option<Refusal>,
 }
 
-/// Opens `attr` at `place`, or the nearest thing that `leeway` allows.
+/// Opens `attr` at `place`, or the nearest thing that `fallbacks` allows.
 pub fn open<K: Kernel>(
     kernel: &K,
     attr: &Attr,
-    leeway: Leeway,
-    place: &Place,
+    fallbacks: Fallbacks,
+    place: &AttachPoint,
     leader: Option<&K::Event>,
 ) -> Result<Opened<K::Event>, Refusal> {
-    let attempt = |mut attr: Attr| match search(kernel, &mut attr, leeway, place, leader) {
+    let attempt = |mut attr: Attr| match search(kernel, &mut attr, fallbacks, place, leader) {
         Ok(event) => Ok(Opened { event, attr, user_only: None }),
         Err(errno) => Err((errno, diagnose(kernel, &attr, place, leader.is_some(), errno))),
     };
-    let may_narrow = leeway.user_only
+    let may_narrow = fallbacks.user_only
         && !attr.flags.intersects(AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_USER);
     let refusal = match attempt(*attr) {
         Err((Errno::ACCESS | Errno::PERM, refusal)) if may_narrow => refusal,
@@ -75,12 +75,12 @@ fn without_kernel(attr: &Attr) -> Attr {
 fn search<K: Kernel>(
     kernel: &K,
     attr: &mut Attr,
-    leeway: Leeway,
-    place: &Place,
+    fallbacks: Fallbacks,
+    place: &AttachPoint,
     leader: Option<&K::Event>,
 ) -> Result<K::Event, Errno> {
     let wanted = *attr;
-    let may_count_guests = leeway.with_guests && wanted.flags.contains(AttrFlags::EXCLUDE_GUEST);
+    let may_count_guests = fallbacks.with_guests && wanted.flags.contains(AttrFlags::EXCLUDE_GUEST);
 
     loop {
         let errno = match kernel.open(attr, place, leader) {
@@ -88,14 +88,14 @@ fn search<K: Kernel>(
             Err(errno) => errno,
         };
         match errno {
-            Errno::MFILE if leeway.more_files && limits::raise_open_files() => {}
+            Errno::MFILE if fallbacks.more_files && limits::raise_open_files() => {}
             Errno::ACCESS | Errno::PERM | Errno::MFILE | Errno::SRCH => return Err(errno),
             Errno::INVAL | Errno::OPNOTSUPP
                 if may_count_guests && attr.flags.contains(AttrFlags::EXCLUDE_GUEST) =>
             {
                 attr.flags -= AttrFlags::EXCLUDE_GUEST;
             }
-            _ if leeway.less_precise && attr.precise_ip() > 0 => {
+            _ if fallbacks.less_precise && attr.precise_ip() > 0 => {
                 let level = attr.precise_ip() - 1;
                 *attr = wanted;
                 attr.set_precise_ip(level);

@@ -74,21 +74,21 @@ pub enum Subject {
 
 /// Where one event is opened.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct AttachPoint {
     /// Whose events it sees.
     pub subject: Subject,
     /// The CPU, or `None` to follow a thread everywhere.
     pub cpu: Option<u32>,
 }
 
-impl Place {
+impl AttachPoint {
     /// The calling thread, wherever it runs.
     pub const THIS_THREAD: Self = Self { subject: Subject::Thread { pid: 0, tid: 0 }, cpu: None };
 }
 
 /// A target as the kernel sees it: each subject on each CPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Places {
+pub struct AttachPoints {
     /// All threads, or else cgroups and [`Subject::Everything`].
     pub subjects: Vec<Subject>,
     /// `None` to follow threads everywhere.
@@ -97,7 +97,7 @@ pub struct Places {
     pub awaits_exec: bool,
 }
 
-impl Places {
+impl AttachPoints {
     /// A child that is held before its exec.
     pub fn of_child(pid: u32) -> Self {
         Self { subjects: vec![Subject::Thread { pid, tid: pid }], cpus: None, awaits_exec: true }
@@ -131,18 +131,20 @@ impl Places {
     }
 
     /// Every place, CPU by CPU.
-    pub fn each(&self) -> Vec<Place> {
+    pub fn each(&self) -> Vec<AttachPoint> {
         let cpus = self.cpus.as_ref().map_or(vec![None], |c| c.iter().copied().map(Some).collect());
-        let on = |cpu| self.subjects.iter().map(move |s| Place { subject: s.clone(), cpu });
+        let on = |cpu| self.subjects.iter().map(move |s| AttachPoint { subject: s.clone(), cpu });
         cpus.into_iter().flat_map(on).collect()
     }
 }
 
 impl Scope {
     /// Looks up the threads, CPUs and cgroups. `child` is the held command's pid.
-    pub(crate) fn places(&self, child: Option<u32>) -> Result<Places, TargetError> {
+    pub(crate) fn places(&self, child: Option<u32>) -> Result<AttachPoints, TargetError> {
         let threads = match self {
-            Self::Command => return child.map(Places::of_child).ok_or(TargetError::NoProcess(0)),
+            Self::Command => {
+                return child.map(AttachPoints::of_child).ok_or(TargetError::NoProcess(0));
+            }
             Self::Cpus { cpus, cgroups } => return whole_cpus(cpus.as_deref(), cgroups),
             Self::Processes(pids) => {
                 pids.iter().map(|pid| threads_of(*pid)).collect::<Result<Vec<_>, _>>()?.concat()
@@ -152,16 +154,16 @@ impl Scope {
                 tids.iter().map(found).collect::<Result<_, _>>()?
             }
         };
-        Ok(Places::of_threads(threads))
+        Ok(AttachPoints::of_threads(threads))
     }
 }
 
-fn whole_cpus(chosen: Option<&[u32]>, cgroups: &[String]) -> Result<Places, TargetError> {
+fn whole_cpus(chosen: Option<&[u32]>, cgroups: &[String]) -> Result<AttachPoints, TargetError> {
     let online = online_cpus()?;
     if let Some(&cpu) = chosen.into_iter().flatten().find(|cpu| !online.contains(cpu)) {
         return Err(TargetError::CpuOffline { cpu, online: read(ONLINE)?.trim().to_owned() });
     }
-    let mut places = Places::of_cpus(chosen.map_or(online, <[u32]>::to_vec));
+    let mut places = AttachPoints::of_cpus(chosen.map_or(online, <[u32]>::to_vec));
     if !cgroups.is_empty() {
         let subject = |name: &String| match name.as_str() {
             "" => Ok(Subject::Everything),

@@ -10,7 +10,7 @@ use hwtally_format::attr::{Attr, AttrFlags, kind};
 use hwtally_linux::counting::{Counts, Options, Reason, Schedule, Session, Status};
 use hwtally_linux::simulation::{CorePmu, Running, Simulated};
 use hwtally_linux::target::Cgroup;
-use hwtally_linux::{Leeway, Place, Places, Privilege, Refusal, Subject, open};
+use hwtally_linux::{AttachPoint, AttachPoints, Fallbacks, Privilege, Refusal, Subject, open};
 
 const CHILD: u32 = 7;
 const NINE: &str = "r10,r11,r12,r13,r14,r15,r16,r17,r18";
@@ -18,14 +18,18 @@ const NINE: &str = "r10,r11,r12,r13,r14,r15,r16,r17,r18";
 struct Rig {
     kernel: Simulated,
     machine: Machine,
-    places: Places,
+    places: AttachPoints,
 }
 
 impl Rig {
     fn new(pmu: CorePmu) -> Self {
         let mut machine = Machine::from_model("zen3").unwrap();
         machine.nmi_watchdog = Some(false);
-        Self { kernel: Simulated::new(4).with_pmu(pmu), machine, places: Places::of_child(CHILD) }
+        Self {
+            kernel: Simulated::new(4).with_pmu(pmu),
+            machine,
+            places: AttachPoints::of_child(CHILD),
+        }
     }
 
     /// Returns a big and a small CPU with it.
@@ -38,7 +42,7 @@ impl Rig {
             kernel = kernel.with_pmu(CorePmu { kind: pmu.kind, cpus, ..CorePmu::new(counters) });
         }
         let cpus = pmus.map(|pmu| pmu.cpus().unwrap()[0]);
-        (Self { kernel, machine, places: Places::of_child(CHILD) }, cpus)
+        (Self { kernel, machine, places: AttachPoints::of_child(CHILD) }, cpus)
     }
 
     fn written(&self, list: &str) -> Schedule {
@@ -183,7 +187,7 @@ fn multiplexing_on_one_core_type_is_scaled_to_the_time_spent_there() {
 #[test]
 fn whole_cpus_get_only_their_own_core_types_events() {
     let (mut rig, [big, _]) = Rig::hybrid(6);
-    rig.places = Places::of_cpus(vec![big]);
+    rig.places = AttachPoints::of_cpus(vec![big]);
     let counts = rig.count(&rig.planned("cycles"), &[(3, big)]);
     assert_eq!(counts.total([0, 1]).value, Some(3000));
     assert!((0..2).any(|event| counts.reading(event).reason == Some(Reason::NoCpu)));
@@ -193,8 +197,10 @@ fn whole_cpus_get_only_their_own_core_types_events() {
 fn a_cgroup_counts_only_while_it_runs() {
     let mut rig = Rig::new(CorePmu::new(6));
     let cgroup = |name| Subject::Cgroup(Cgroup::at(name, &std::env::temp_dir()).unwrap());
-    rig.places =
-        Places { subjects: vec![cgroup("web"), cgroup("db")], ..Places::of_cpus(vec![0, 1]) };
+    rig.places = AttachPoints {
+        subjects: vec![cgroup("web"), cgroup("db")],
+        ..AttachPoints::of_cpus(vec![0, 1])
+    };
     let mut schedule = rig.written("cycles,cycles");
     (schedule.lineups[0].subject, schedule.lineups[1].subject) = (Some(0), Some(1));
     let counts = rig.count(&schedule, &[(3, 0), (2, 1), (4, 2)]);
@@ -209,7 +215,7 @@ fn an_uncore_pmu_is_read_once_and_owns_up_to_seeing_everything() {
     let reading = rig.count(&rig.planned("ddr/event=4/"), &[(2, 0)]).reading(0);
     assert_eq!((reading.value, reading.reason), (Some(10_000), Some(Reason::WholeSystem)));
 
-    rig.places = Places::of_cpus(rig.machine.online.clone());
+    rig.places = AttachPoints::of_cpus(rig.machine.online.clone());
     let reading = rig.count(&rig.planned("ddr/event=4/"), &[(2, 0)]).reading(0);
     assert_eq!((reading.value, reading.reason), (Some(10_000), None));
 }
@@ -229,11 +235,13 @@ fn an_ordinary_user_gets_user_space_and_no_false_zeros() {
 #[test]
 fn causes_of_refusal_are_told_apart() {
     let cycles = attr(kind::HARDWARE, 0);
-    let why = |kernel: &Simulated, attr: &Attr, place: &Place| {
-        open(kernel, attr, Leeway { less_precise: false, ..Leeway::ALL }, place, None).err()
+    let why = |kernel: &Simulated, attr: &Attr, place: &AttachPoint| {
+        open(kernel, attr, Fallbacks { less_precise: false, ..Fallbacks::ALL }, place, None).err()
     };
-    let (me, cpu) =
-        (Place::THIS_THREAD, |cpu| Place { subject: Subject::Everything, cpu: Some(cpu) });
+    let (me, cpu) = (AttachPoint::THIS_THREAD, |cpu| AttachPoint {
+        subject: Subject::Everything,
+        cpu: Some(cpu),
+    });
     let rate = |attr: &Attr| (attr.config == 0).then_some(1);
     let with_pmu = || Simulated::new(2).with_pmu(CorePmu { rate, ..CorePmu::new(2) });
     let user = |level| {
@@ -260,7 +268,7 @@ fn the_best_precise_level_is_found_without_giving_up_anything_else() {
     let kernel = Simulated::new(1).with_pmu(CorePmu { precise: 1, ..CorePmu::new(2) });
     let mut wanted = Attr { flags: AttrFlags::EXCLUDE_GUEST, ..attr(kind::HARDWARE, 0) };
     wanted.set_precise_ip(3);
-    let opened = open(&kernel, &wanted, Leeway::ALL, &Place::THIS_THREAD, None).unwrap();
+    let opened = open(&kernel, &wanted, Fallbacks::ALL, &AttachPoint::THIS_THREAD, None).unwrap();
     wanted.set_precise_ip(1);
     assert_eq!(opened.attr, wanted);
 }
@@ -272,7 +280,7 @@ fn a_packages_event_is_read_once_and_a_level_is_not_differenced() {
     rig.machine.set_topology((0..4).map(seat).collect());
     let mut schedule = rig.written("cycles,cycles");
     (schedule.seats[0].event.per_package, schedule.seats[1].event.snapshot) = (true, true);
-    let places = Places::of_cpus((0..4).collect());
+    let places = AttachPoints::of_cpus((0..4).collect());
     let session =
         Session::open(rig.kernel.clone(), &rig.machine, &schedule, &places, &Options::default());
     session.start();

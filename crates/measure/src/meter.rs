@@ -6,7 +6,7 @@ use hwtally_events::{Arch, Event, Machine, Pmu};
 use hwtally_format::attr::{Attr, AttrFlags, kind};
 use hwtally_linux::counting::{Lineup, OpenGroup, Opening, Reason, Schedule};
 use hwtally_linux::user_read::{Glance, UserPage};
-use hwtally_linux::{Kernel, Leeway, Place, Places, Refusal, attr_of};
+use hwtally_linux::{AttachPoint, AttachPoints, Fallbacks, Kernel, Refusal, attr_of};
 
 use crate::counts::Named;
 use crate::{Builder, Counts, Error, ErrorKind};
@@ -38,8 +38,11 @@ impl<K: Kernel> Meter<K> {
     ) -> Result<Self, Error> {
         let request =
             machine.resolve(&[list]).map_err(|error| Error::new(ErrorKind::Syntax, error))?;
-        let places =
-            Places { subjects: vec![Place::THIS_THREAD.subject], cpus: None, awaits_exec: false };
+        let places = AttachPoints {
+            subjects: vec![AttachPoint::THIS_THREAD.subject],
+            cpus: None,
+            awaits_exec: false,
+        };
         let schedule = Schedule::planned(&kernel, machine, &request, &places);
         let asked: Vec<_> = request.iter().flat_map(|group| &group.events).collect();
         let opener =
@@ -147,7 +150,8 @@ impl<K: Kernel> Opener<'_, K> {
                     Err(reason) => _ = refused.insert(seat, reason),
                 }
             }
-            let (group, left_out) = OpenGroup::open(self.kernel, members, &[Place::THIS_THREAD]);
+            let (group, left_out) =
+                OpenGroup::open(self.kernel, members, &[AttachPoint::THIS_THREAD]);
             groups.extend(group);
             let mut overflow = Vec::new();
             for (Opening { key, .. }, refusal) in left_out {
@@ -203,8 +207,8 @@ impl<K: Kernel> Opener<'_, K> {
         {
             attr.config1 = request.mask;
         }
-        let leeway = Leeway { more_files: false, ..Leeway::of(event) };
-        Ok(Opening { key: seat, attr, leeway, filter: None, user_only: None })
+        let fallbacks = Fallbacks { more_files: false, ..Fallbacks::of(event) };
+        Ok(Opening { key: seat, attr, fallbacks, filter: None, user_only: None })
     }
 
     fn pmu(&self, event: &Event) -> Option<&Pmu> {

@@ -16,7 +16,7 @@ pub(crate) mod record;
 pub(crate) mod report;
 mod run;
 mod script;
-mod stat;
+pub(crate) mod stat;
 
 use std::process::ExitCode;
 

@@ -11,7 +11,6 @@ use hwtally_analysis::profile::{Profile, Query, SortKey, Value, View};
 use hwtally_analysis::{Symbols, sharing};
 
 use super::c2c::Summary;
-use super::record::{Recorded, overview};
 use super::report;
 use super::report::input::{Input, Opened};
 use super::stat::{Counting, Tally};
@@ -19,6 +18,7 @@ use crate::output::format::Document;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::text::printable;
 use crate::output::{self, Output, json, style};
+use crate::sampling::{Recorded, overview};
 
 const MOST_FUNCTIONS: usize = 8;
 const RULE_WIDTH: usize = 80;

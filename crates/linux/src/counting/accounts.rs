@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::process::Usage;
-use crate::{Places, Subject};
+use crate::{AttachPoints, Subject};
 
 /// Running totals. What is not known at this moment is `None`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,7 +26,7 @@ impl Accounts {
     }
 
     /// CPU time so far, as fine as a clock tick. `is_command` says that the subject is our child.
-    pub(super) fn read(places: &Places, is_command: bool) -> Self {
+    pub(super) fn read(places: &AttachPoints, is_command: bool) -> Self {
         let ticks = places.subjects.iter().map(|subject| match subject {
             Subject::Thread { pid, .. } if is_command => task_ticks(&format!("{pid}"), true),
             Subject::Thread { pid, tid } => task_ticks(&format!("{pid}/task/{tid}"), false),
@@ -54,7 +54,7 @@ fn task_ticks(task: &str, with_children: bool) -> Option<(u64, u64)> {
     Some(if with_children { (user + next()?, system + next()?) } else { (user, system) })
 }
 
-fn cpu_ticks(stat: &str, places: &Places) -> Option<(u64, u64)> {
+fn cpu_ticks(stat: &str, places: &AttachPoints) -> Option<(u64, u64)> {
     let cpus = places.cpus.as_ref()?;
     let of_line = |line: &str| {
         let mut fields = line.strip_prefix("cpu")?.split(' ');
@@ -73,6 +73,6 @@ mod tests {
     #[test]
     fn only_the_chosen_cpus_are_summed() {
         let stat = "cpu  1 9 9 9\ncpu0 10 1 5 70\ncpu1 20 2 6 70\ncpu2 40 4 7 70\nintr 1 2 3 4\n";
-        assert_eq!(cpu_ticks(stat, &Places::of_cpus(vec![1, 2])), Some((66, 13)));
+        assert_eq!(cpu_ticks(stat, &AttachPoints::of_cpus(vec![1, 2])), Some((66, 13)));
     }
 }

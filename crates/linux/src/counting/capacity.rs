@@ -6,7 +6,7 @@ use hwtally_events::{Arch, Machine, Pmu};
 use hwtally_format::attr::{Attr, AttrFlags, ReadFormat, kind};
 
 use crate::diagnosis::USER_ONLY;
-use crate::{Kernel, Place};
+use crate::{AttachPoint, Kernel};
 
 /// No core has more.
 const MOST: usize = 32;
@@ -61,7 +61,7 @@ fn open_pinned<K: Kernel>(kernel: &K, attr: &Attr, size: usize) -> Vec<K::Event>
     let mut events = Vec::new();
     while events.len() < size {
         let attr = if events.is_empty() { &leader } else { attr };
-        let Ok(event) = kernel.open(attr, &Place::THIS_THREAD, events.first()) else { break };
+        let Ok(event) = kernel.open(attr, &AttachPoint::THIS_THREAD, events.first()) else { break };
         events.push(event);
     }
     events

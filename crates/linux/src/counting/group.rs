@@ -6,7 +6,7 @@ use std::time::Duration;
 use hwtally_format::attr::{Attr, AttrFlags, ReadFormat};
 
 use super::{Raw, Reason};
-use crate::{Errno, Kernel, Leeway, Place, Refusal, open};
+use crate::{AttachPoint, Errno, Fallbacks, Kernel, Refusal, open};
 
 const TIMES: ReadFormat = ReadFormat::TOTAL_TIME_ENABLED.union(ReadFormat::TOTAL_TIME_RUNNING);
 /// The kernel takes these from a leader only.
@@ -25,7 +25,7 @@ pub struct Opening {
     /// What to open, as if it were the leader; afterwards, what was opened.
     pub attr: Attr,
     /// What may be given up.
-    pub leeway: Leeway,
+    pub fallbacks: Fallbacks,
     /// A tracepoint filter.
     pub filter: Option<CString>,
     /// Afterwards: why the kernel's share was left out.
@@ -37,7 +37,7 @@ pub struct OpenGroup<K: Kernel> {
     /// The leader comes first.
     pub members: Vec<Opening>,
     /// Each place with its events, in the members' order.
-    pub places: Vec<(Place, Vec<K::Event>)>,
+    pub places: Vec<(AttachPoint, Vec<K::Event>)>,
 }
 
 impl<K: Kernel> OpenGroup<K> {
@@ -46,7 +46,7 @@ impl<K: Kernel> OpenGroup<K> {
     pub fn open(
         kernel: &K,
         mut members: Vec<Opening>,
-        places: &[Place],
+        places: &[AttachPoint],
     ) -> (Option<Self>, Vec<(Opening, Refusal)>) {
         let mut refused = Vec::new();
         while !members.is_empty() {
@@ -61,7 +61,7 @@ impl<K: Kernel> OpenGroup<K> {
     fn open_whole(
         kernel: &K,
         mut members: Vec<Opening>,
-        places: &[Place],
+        places: &[AttachPoint],
     ) -> Result<Self, (usize, Refusal)> {
         let format = if members.len() > 1 { TIMES | ReadFormat::GROUP } else { TIMES };
         for (index, Opening { attr, .. }) in members.iter_mut().enumerate() {
@@ -82,10 +82,14 @@ impl<K: Kernel> OpenGroup<K> {
         if group.places.is_empty() { Err(gone) } else { Ok(group) }
     }
 
-    fn open_at(&mut self, kernel: &K, place: &Place) -> Result<Vec<K::Event>, (usize, Refusal)> {
+    fn open_at(
+        &mut self,
+        kernel: &K,
+        place: &AttachPoint,
+    ) -> Result<Vec<K::Event>, (usize, Refusal)> {
         let mut events = Vec::with_capacity(self.members.len());
         for (index, member) in self.members.iter_mut().enumerate() {
-            let opened = open(kernel, &member.attr, member.leeway, place, events.first())
+            let opened = open(kernel, &member.attr, member.fallbacks, place, events.first())
                 .map_err(|refusal| (index, refusal))?;
             if let Some(filter) = &member.filter {
                 kernel.set_filter(&opened.event, filter).or(Err((index, Refusal::BadFilter)))?;

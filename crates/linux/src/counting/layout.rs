@@ -3,11 +3,11 @@
 use hwtally_events::{Event, Machine};
 
 use super::Reason;
-use crate::{Place, Places, Subject};
+use crate::{AttachPoint, AttachPoints, Subject};
 
 /// The places of one group.
 pub(super) struct Layout {
-    pub(super) places: Vec<Place>,
+    pub(super) places: Vec<AttachPoint>,
     /// The group follows threads, but counts only while they are on these CPUs.
     pub(super) core_type: Option<Vec<u32>>,
     /// The PMU sees more than the target.
@@ -18,7 +18,7 @@ impl Layout {
     pub(super) fn of(
         machine: &Machine,
         events: &[&Event],
-        target: &Places,
+        target: &AttachPoints,
     ) -> Result<Self, Reason> {
         let mut layout = Self { places: target.each(), core_type: None, whole_system: false };
         for event in events {
@@ -37,7 +37,7 @@ impl Layout {
     }
 
     /// Such a PMU is read through one CPU for each of its instances, whatever the target is.
-    fn uncore(machine: &Machine, readers: &[u32], target: &Places) -> Self {
+    fn uncore(machine: &Machine, readers: &[u32], target: &AttachPoints) -> Self {
         let chosen = |cpu: &u32| target.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu));
         let mut cpus: Vec<u32> = readers.iter().copied().filter(chosen).collect();
         if cpus.is_empty() {
@@ -45,12 +45,16 @@ impl Layout {
         }
         let sees_the_same =
             target.subjects == [Subject::Everything] && machine.online.iter().all(chosen);
-        Self { places: Places::of_cpus(cpus).each(), core_type: None, whole_system: !sees_the_same }
+        Self {
+            places: AttachPoints::of_cpus(cpus).each(),
+            core_type: None,
+            whole_system: !sees_the_same,
+        }
     }
 }
 
 /// Whether `cpu` is the first of its package among `places`.
-pub(super) fn speaks_for_package(machine: &Machine, cpu: u32, places: &[Place]) -> bool {
+pub(super) fn speaks_for_package(machine: &Machine, cpu: u32, places: &[AttachPoint]) -> bool {
     let package = |cpu| {
         machine.topology().iter().find(|place| place.cpu == cpu).map(|at| (at.package, at.die))
     };

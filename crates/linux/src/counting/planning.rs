@@ -7,7 +7,7 @@ use hwtally_plan::{Binding, Options, Plan, Request, plan};
 
 use super::capacity::free_counters;
 use super::{Lineup, Reason, Schedule};
-use crate::{Kernel, Places};
+use crate::{AttachPoints, Kernel};
 
 impl Schedule {
     /// The fewest groups that hold `requests`, which may be the groups of `Machine::resolve`.
@@ -15,7 +15,7 @@ impl Schedule {
         kernel: &impl Kernel,
         machine: &Machine,
         requests: &[R],
-        places: &Places,
+        places: &AttachPoints,
     ) -> Self {
         let requests: Vec<Request> = requests.iter().cloned().map(Into::into).collect();
         let mut options = Options { system_wide: !places.follows_threads(), ..Options::default() };

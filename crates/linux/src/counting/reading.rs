@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Reason;
-use crate::{Place, Refusal};
+use crate::{AttachPoint, Refusal};
 
 /// What the kernel reports for one event at one place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,7 +50,7 @@ impl Raw {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Part {
     /// Where.
-    pub place: Place,
+    pub place: AttachPoint,
     /// On a hybrid CPU, the enabled time is that spent on the event's core type.
     pub raw: Raw,
 }
@@ -117,7 +117,7 @@ impl EventCounts {
                 ran.running_ns += part.enabled_ns;
             }
         }
-        // Places where it never had a counter are taken to be like the others.
+        // Attach points where it never had a counter are taken to be like the others.
         let value = Raw { enabled_ns: raw.enabled_ns, ..ran }.estimate();
         let (status, reason) = match value {
             None => (Status::NotCounted, Some(Reason::NeverScheduled)),
@@ -214,7 +214,7 @@ mod tests {
 
     fn reading(parts: &[(u64, u64, u64)]) -> Reading {
         let part = |&(value, enabled_ns, running_ns)| Part {
-            place: Place::THIS_THREAD,
+            place: AttachPoint::THIS_THREAD,
             raw: Raw { value, enabled_ns, running_ns },
         };
         let counts = EventCounts { parts: parts.iter().map(part).collect(), reason: None };

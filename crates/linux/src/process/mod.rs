@@ -18,7 +18,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
 pub use usage::Usage;
 
 use crate::target::{Scope, TargetError, thread_status};
-use crate::{Errno, Places, Subject, Target};
+use crate::{AttachPoints, Errno, Subject, Target};
 
 /// How often to look for an end that no descriptor announces.
 const POLLING: Duration = Duration::from_millis(10);
@@ -81,7 +81,7 @@ impl End {
 #[derive(Debug)]
 pub struct Workload {
     child: Option<Child>,
-    places: Places,
+    places: AttachPoints,
     /// The threads whose end is the measurement's, when there is no command.
     watched: Option<Vec<Watched>>,
 }
@@ -103,7 +103,7 @@ impl Workload {
     }
 
     /// Where to open events.
-    pub fn places(&self) -> &Places {
+    pub fn places(&self) -> &AttachPoints {
         &self.places
     }
 
@@ -206,7 +206,7 @@ enum Watched {
 }
 
 impl Watched {
-    fn processes(places: &Places) -> Vec<Self> {
+    fn processes(places: &AttachPoints) -> Vec<Self> {
         let watch = |subject: &Subject| match *subject {
             Subject::Thread { pid, tid } if pid == tid => {
                 Some(pidfd(pid).map_or(Self::Thread(pid), Self::Process))

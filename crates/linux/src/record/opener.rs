@@ -13,7 +13,7 @@ use super::sampling::{Role, is_spe};
 use super::stand_in::{use_clock, wants_a_clock, with_user_modifier};
 use super::{CallGraph, RecordError, Request};
 use crate::circumstances::setting;
-use crate::{Kernel, Leeway, Linux, Place, Places, Refusal, Subject, attr_of, open};
+use crate::{AttachPoint, AttachPoints, Fallbacks, Kernel, Linux, Refusal, Subject, attr_of, open};
 
 /// `PERF_COUNT_SW_DUMMY`.
 const DUMMY: u64 = 9;
@@ -21,7 +21,7 @@ const DUMMY: u64 = 9;
 pub(super) fn open_all(
     machine: &Machine,
     request: &Request,
-    places: &Places,
+    places: &AttachPoints,
 ) -> Result<Samplers, RecordError> {
     let Arrangement { lineups, notes } =
         arrange(&Linux, machine, &request.groups, !places.follows_threads())?;
@@ -52,14 +52,14 @@ pub(super) fn open_all(
 /// for the others.
 struct Candidate<'a> {
     sampler: Sampler,
-    leeway: Leeway,
+    fallbacks: Fallbacks,
     filter: Option<&'a CStr>,
 }
 
 struct Opener<'a> {
     machine: &'a Machine,
     request: &'a Request,
-    places: &'a Places,
+    places: &'a AttachPoints,
     /// Whether the first event cannot be trusted to be on wherever and whenever something is mapped.
     tracks_apart: bool,
     several_events: bool,
@@ -74,12 +74,12 @@ impl<'a> Opener<'a> {
     fn new(
         machine: &'a Machine,
         request: &'a Request,
-        places: &'a Places,
+        places: &'a AttachPoints,
         lineups: &[Lineup],
     ) -> Self {
         let accepts = |flags, read_format| {
             let attr = Attr { read_format, flags: dummy().flags | flags, ..dummy() };
-            Linux.open(&attr, &Place::THIS_THREAD, None).is_ok()
+            Linux.open(&attr, &AttachPoint::THIS_THREAD, None).is_ok()
         };
         let counts_lost = accepts(AttrFlags::BUILD_ID, ReadFormat::LOST);
         let members: Vec<_> = lineups.iter().flat_map(|lineup| &lineup.members).collect();
@@ -170,7 +170,7 @@ impl<'a> Opener<'a> {
                 instances: vec![],
                 writes_aux: is_spe(event),
             },
-            leeway: Leeway::of(event),
+            fallbacks: Fallbacks::of(event),
             filter: filter.filter(|_| role != Role::Silent).map(|(_, text)| text.as_c_str()),
         })
     }
@@ -214,19 +214,22 @@ impl<'a> Opener<'a> {
         self.complete(&mut attr);
         self.make_tracker(&mut attr);
         attr.flags.set(AttrFlags::ENABLE_ON_EXEC, self.places.awaits_exec);
-        let mut places = Places::of_cpus(self.machine.online.clone());
+        let mut places = AttachPoints::of_cpus(self.machine.online.clone());
         if self.places.follows_threads() {
             places.subjects.clone_from(&self.places.subjects);
         }
         let sampler =
             Sampler { name: "dummy:u".to_owned(), attr, instances: vec![], writes_aux: false };
         self.opened.tracker = self.opened.all.len();
-        self.open_at(vec![Candidate { sampler, leeway: Leeway::ALL, filter: None }], &places.each())
+        self.open_at(
+            vec![Candidate { sampler, fallbacks: Fallbacks::ALL, filter: None }],
+            &places.each(),
+        )
     }
 
     /// Even an event that follows a thread is opened on each CPU: the kernel would not let its
     /// inherited copies share a ring otherwise.
-    fn places_of(&self, members: &[(Event, Role)]) -> Vec<Place> {
+    fn places_of(&self, members: &[(Event, Role)]) -> Vec<AttachPoint> {
         let mut cpus = self.places.cpus.clone().unwrap_or_else(|| self.machine.online.clone());
         for own in members.iter().filter_map(|(event, _)| own_cpus(self.machine, event)) {
             cpus.retain(|cpu| own.contains(cpu));
@@ -237,10 +240,14 @@ impl<'a> Opener<'a> {
             }
             subjects => subjects.to_vec(),
         };
-        Places { subjects, cpus: Some(cpus), awaits_exec: false }.each()
+        AttachPoints { subjects, cpus: Some(cpus), awaits_exec: false }.each()
     }
 
-    fn open_at(&mut self, mut group: Vec<Candidate>, places: &[Place]) -> Result<(), RecordError> {
+    fn open_at(
+        &mut self,
+        mut group: Vec<Candidate>,
+        places: &[AttachPoint],
+    ) -> Result<(), RecordError> {
         'places: for place in places {
             let mut instances: Vec<Instance> = Vec::new();
             for candidate in &mut group {
@@ -267,18 +274,18 @@ impl<'a> Opener<'a> {
     fn open_one(
         &mut self,
         candidate: &mut Candidate,
-        place: &Place,
+        place: &AttachPoint,
         leader: Option<&OwnedFd>,
     ) -> Result<Instance, Refusal> {
-        let Candidate { sampler, leeway, filter } = candidate;
-        let opened = match open(&Linux, &sampler.attr, *leeway, place, leader) {
+        let Candidate { sampler, fallbacks, filter } = candidate;
+        let opened = match open(&Linux, &sampler.attr, *fallbacks, place, leader) {
             Err(refusal) if wants_a_clock(sampler, &refusal) => {
                 self.note(use_clock(sampler, &refusal));
-                open(&Linux, &sampler.attr, *leeway, place, leader)
+                open(&Linux, &sampler.attr, *fallbacks, place, leader)
             }
             result => result,
         }?;
-        *leeway = Leeway { more_files: true, ..Leeway::default() };
+        *fallbacks = Fallbacks { more_files: true, ..Fallbacks::default() };
         sampler.attr = opened.attr;
         if let Some(refusal) = opened.user_only {
             sampler.name = with_user_modifier(&sampler.name);

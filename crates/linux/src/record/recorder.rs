@@ -19,7 +19,7 @@ use super::tally::Inspector;
 use super::{Destination, RecordError, Request, Tally, existing, host, opener};
 use crate::process::{End, Workload};
 use crate::target::thread_name;
-use crate::{Places, Subject};
+use crate::{AttachPoints, Subject};
 
 /// The longest that a record waits in a ring, and so the most that SIGKILL can cost.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
@@ -31,7 +31,7 @@ pub struct Recorder {
     samplers: Samplers,
     rings: Rings,
     description: Description,
-    places: Places,
+    places: AttachPoints,
     delay: Duration,
     build_ids: Option<BuildIds>,
 }
@@ -41,7 +41,7 @@ impl Recorder {
     pub fn open(
         machine: &Machine,
         request: &Request,
-        places: &Places,
+        places: &AttachPoints,
     ) -> Result<Self, RecordError> {
         let samplers = opener::open_all(machine, request, places)?;
         let rings = Rings::map(request, &samplers.all)?;
@@ -172,7 +172,7 @@ impl Recording {
 
     fn describe_the_start(
         &mut self,
-        places: &Places,
+        places: &AttachPoints,
         build_ids: Option<BuildIds>,
     ) -> io::Result<()> {
         let mut records = self.new_records();
@@ -295,7 +295,7 @@ impl Recording {
 }
 
 /// The processes that may turn up in samples and that are already there.
-fn processes(places: &Places) -> BTreeSet<u32> {
+fn processes(places: &AttachPoints) -> BTreeSet<u32> {
     let mut pids = BTreeSet::new();
     for subject in &places.subjects {
         match subject {

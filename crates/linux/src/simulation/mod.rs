@@ -13,7 +13,7 @@ use hwtally_format::attr::Attr;
 pub use pmus::CorePmu;
 use world::World;
 
-use crate::{Circumstances, Errno, Kernel, Place};
+use crate::{AttachPoint, Circumstances, Errno, Kernel};
 
 /// A PMU with its driver. Events are given in the order in which they were added.
 pub trait Pmu: Send {
@@ -21,7 +21,7 @@ pub trait Pmu: Send {
     fn claims(&self, attr: &Attr) -> bool;
 
     /// The driver's answer to an open. `group` has this PMU's earlier members.
-    fn accepts(&self, attr: &Attr, place: &Place, group: &[Attr]) -> Result<(), Errno>;
+    fn accepts(&self, attr: &Attr, place: &AttachPoint, group: &[Attr]) -> Result<(), Errno>;
 
     /// Whether these events can be on the counters of `cpu` at once.
     fn fits(&self, cpu: u32, events: &[Attr]) -> bool;
@@ -96,7 +96,7 @@ impl Kernel for Simulated {
     fn open(
         &self,
         attr: &Attr,
-        place: &Place,
+        place: &AttachPoint,
         leader: Option<&SimulatedEvent>,
     ) -> Result<SimulatedEvent, Errno> {
         let id = self.world().open(attr, place, leader.map(|leader| leader.id))?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use hwtally_format::attr::{Attr, AttrFlags, kind};
 
 use super::Pmu;
-use crate::{Errno, Place};
+use crate::{AttachPoint, Errno};
 
 /// The clocks count nanoseconds, and every other event happens once a millisecond.
 pub(super) struct Software;
@@ -15,7 +15,7 @@ impl Pmu for Software {
         attr.kind == kind::SOFTWARE
     }
 
-    fn accepts(&self, _: &Attr, _: &Place, _: &[Attr]) -> Result<(), Errno> {
+    fn accepts(&self, _: &Attr, _: &AttachPoint, _: &[Attr]) -> Result<(), Errno> {
         Ok(())
     }
 
@@ -68,7 +68,7 @@ impl Pmu for CorePmu {
         }
     }
 
-    fn accepts(&self, attr: &Attr, place: &Place, group: &[Attr]) -> Result<(), Errno> {
+    fn accepts(&self, attr: &Attr, place: &AttachPoint, group: &[Attr]) -> Result<(), Errno> {
         if (self.rate)(attr).is_none() || place.cpu.is_some_and(|cpu| !self.fits(cpu, &[])) {
             Err(Errno::NOENT)
         } else if attr.precise_ip() > self.precise {

@@ -6,11 +6,11 @@ use std::time::Duration;
 use hwtally_format::attr::{Attr, AttrFlags, ReadFormat, kind};
 
 use super::{Pmu, Running};
-use crate::{Circumstances, Errno, Place, Subject};
+use crate::{AttachPoint, Circumstances, Errno, Subject};
 
 struct Event {
     attr: Attr,
-    place: Place,
+    place: AttachPoint,
     pmu: usize,
     leader: usize,
     enabled: bool,
@@ -46,7 +46,7 @@ impl World {
     pub(super) fn open(
         &mut self,
         attr: &Attr,
-        place: &Place,
+        place: &AttachPoint,
         leader: Option<usize>,
     ) -> Result<usize, Errno> {
         self.permit(attr, place)?;
@@ -79,7 +79,7 @@ impl World {
         Ok(id)
     }
 
-    fn permit(&self, attr: &Attr, place: &Place) -> Result<(), Errno> {
+    fn permit(&self, attr: &Attr, place: &AttachPoint) -> Result<(), Errno> {
         let Circumstances { paranoid, privileged, seccomp, .. } = self.circumstances;
         let whole_cpu = !matches!(place.subject, Subject::Thread { .. });
         let with_kernel = !attr.flags.contains(AttrFlags::EXCLUDE_KERNEL);
@@ -116,7 +116,7 @@ impl World {
         let Some(event) = self.events.get_mut(&id) else { return };
         (event.enabled, event.failed) = (enabled, false);
         // The caller is running, so its own pinned groups are put on the counters at once.
-        if event.place == Place::THIS_THREAD {
+        if event.place == AttachPoint::THIS_THREAD {
             self.schedule(0, Some(&Running::default()));
         }
     }

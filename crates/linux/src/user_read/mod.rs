@@ -35,7 +35,7 @@ pub struct UserPage(NonNull<Page>);
 impl UserPage {
     /// `None` unless the kernel offers user-space reads of this event.
     ///
-    /// The event must be one of [`crate::Place::THIS_THREAD`].
+    /// The event must be one of [`crate::AttachPoint::THIS_THREAD`].
     pub fn map(event: &OwnedFd) -> Option<Self> {
         if !registers::READABLE {
             return None;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use hwtally_analysis::sharing::{Options, Rank};
 
-use crate::commands::record::memory;
 use crate::commands::report::input::Input;
+use crate::sampling::memory;
 
 /// What a person is shown of a long list.
 const USUAL_LINES: usize = 10;

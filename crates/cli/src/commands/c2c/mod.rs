@@ -19,11 +19,11 @@ use hwtally_analysis::Symbols;
 use hwtally_analysis::sharing::{self, Error, Options, Sharing, Source, percent};
 use serde::{Serialize, Serializer};
 
-use super::record::memory;
 use super::report::input::Input;
 use crate::exit;
 use crate::output::number::counted;
 use crate::output::{self, Output, json, page};
+use crate::sampling::memory;
 
 /// With fewer samples of threads that ran at once, mild sharing is missed.
 const ENOUGH_CONCURRENT: u64 = 400;

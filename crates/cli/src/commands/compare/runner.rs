@@ -8,7 +8,7 @@ use anyhow::ensure;
 use hwtally_events::{Group, Machine};
 use hwtally_linux::counting::{Options, Schedule, Session};
 use hwtally_linux::process::{ChildOutput, Workload};
-use hwtally_linux::{Linux, Places, Target};
+use hwtally_linux::{AttachPoints, Linux, Target};
 
 use super::outcome::{Limit, Quantity};
 use super::trial::Run;
@@ -82,7 +82,7 @@ impl Runner {
             let strictest = &mut quantity.ok_or_else(unnamed)?.limit;
             *strictest = Some(strictest.map_or(limit.percent, |other| other.min(limit.percent)));
         }
-        let schedule = Schedule::planned(&Linux, &machine, &groups, &Places::of_child(0));
+        let schedule = Schedule::planned(&Linux, &machine, &groups, &AttachPoints::of_child(0));
         Ok(Self { machine, schedule, quantities, instances })
     }
 

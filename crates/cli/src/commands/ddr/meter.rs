@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 use hwtally_events::Machine;
 use hwtally_imx9_ddr::Direction;
 use hwtally_linux::counting::{Options, Reason, Schedule, Session, Snapshot};
-use hwtally_linux::{Kernel, Places};
+use hwtally_linux::{AttachPoints, Kernel};
 
 use super::controller::{Controller, Term, Turn};
 use super::series::{Flow, Interval, MasterTraffic, Peak};
@@ -186,7 +186,7 @@ fn open_turn<K: Kernel>(kernel: K, machine: &Machine, turn: &Turn) -> anyhow::Re
     let list = if turn.grouped { format!("{{{}}}", events.join(",")) } else { events.join(",") };
     let schedule = Schedule::as_written(&machine.resolve(&[list])?);
     ensure!(schedule.answers.len() == events.len(), "{} names more than one PMU", events[0]);
-    let places = Places::of_cpus(machine.online.clone());
+    let places = AttachPoints::of_cpus(machine.online.clone());
     let session = Session::open(kernel, machine, &schedule, &places, &Options::default());
     if let Some(reason) = (0..events.len()).find_map(|event| session.absence(event)) {
         let remedy = reason.remedy().map(|remedy| format!("\n{remedy}")).unwrap_or_default();

@@ -11,7 +11,7 @@ use hwtally_imx9_ddr::model::{KernelDriver, Refusal, Signal};
 use hwtally_imx9_ddr::{Config, Counter, Encoding, Event, Soc};
 use hwtally_linux::counting::{Options, Schedule, Session};
 use hwtally_linux::simulation::{CorePmu, Pmu, Simulated};
-use hwtally_linux::{Errno, Place, Places, Subject};
+use hwtally_linux::{AttachPoint, AttachPoints, Errno, Subject};
 use serde_json::Value;
 
 use super::{Args, Measurement};
@@ -70,7 +70,7 @@ impl Pmu for DdrPmu {
     }
 
     /// As in Linux, whether the group fits is not checked here.
-    fn accepts(&self, attr: &Attr, place: &Place, _: &[Attr]) -> Result<(), Errno> {
+    fn accepts(&self, attr: &Attr, place: &AttachPoint, _: &[Attr]) -> Result<(), Errno> {
         let excludes =
             AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_GUEST;
         let refused = place.subject != Subject::Everything || attr.flags.intersects(excludes);
@@ -250,7 +250,7 @@ fn traffic_that_keeps_step_with_the_turns_does_not_fool_them() {
 fn sharing_the_counters_with_another_program_is_said_and_scaled_for() {
     let Some(board) = Board::saved("imx95") else { return };
     let theirs = Schedule::as_written(&board.machine.resolve(&["imx9_ddr0/cycles/"]).unwrap());
-    let places = Places::of_cpus(vec![0]);
+    let places = AttachPoints::of_cpus(vec![0]);
     let other =
         Session::open(board.kernel.clone(), &board.machine, &theirs, &places, &Options::default());
     other.start();

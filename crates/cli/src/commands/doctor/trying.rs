@@ -6,15 +6,15 @@ use hwtally_events::{Arch, Counters, Machine, Pmu};
 use hwtally_format::attr::{Attr, AttrFlags, SampleType};
 use hwtally_linux::counting::free_counters;
 use hwtally_linux::record::memory::Source;
-use hwtally_linux::{Kernel, Leeway, Opened, Place, Subject, attr_of, open};
+use hwtally_linux::{AttachPoint, Fallbacks, Kernel, Opened, Subject, attr_of, open};
 
 use super::check::{Ability, Cause, Check, Obstacle};
 use super::described;
 use crate::output::number::grouped;
 
 /// Fallbacks that do not change what is being asked.
-const EXACTLY: Leeway =
-    Leeway { user_only: false, less_precise: true, with_guests: true, more_files: true };
+const EXACTLY: Fallbacks =
+    Fallbacks { user_only: false, less_precise: true, with_guests: true, more_files: true };
 
 struct Doctor<'a, K> {
     kernel: &'a K,
@@ -74,19 +74,19 @@ impl<K: Kernel> Doctor<'_, K> {
     fn open(
         &self,
         attrs: &[Attr],
-        leeway: Leeway,
-        place: &Place,
+        fallbacks: Fallbacks,
+        place: &AttachPoint,
     ) -> Result<Opened<K::Event>, Obstacle> {
         let mut opened: Vec<Opened<K::Event>> = Vec::new();
         for attr in attrs {
             let leader = opened.first().map(|leader| &leader.event);
-            opened.push(open(self.kernel, attr, leeway, place, leader)?);
+            opened.push(open(self.kernel, attr, fallbacks, place, leader)?);
         }
         opened.pop().ok_or_else(|| Obstacle::unsupported("there is no such event"))
     }
 
     fn here(&self, event: &str) -> Result<Opened<K::Event>, Obstacle> {
-        self.open(&self.attrs(event)?, EXACTLY, &Place::THIS_THREAD)
+        self.open(&self.attrs(event)?, EXACTLY, &AttachPoint::THIS_THREAD)
     }
 
     fn hardware(&self) -> Check {
@@ -128,11 +128,11 @@ impl<K: Kernel> Doctor<'_, K> {
     fn kernel_share(&self) -> Result<&'static str, Obstacle> {
         // A locked-down kernel shows itself only when asked for its registers.
         let mut attrs = self.attrs("cpu-clock/period=1000000/k")?;
-        self.open(&attrs, EXACTLY, &Place::THIS_THREAD)?;
+        self.open(&attrs, EXACTLY, &AttachPoint::THIS_THREAD)?;
         for attr in &mut attrs {
             (attr.sample_type, attr.sample_regs_intr) = (SampleType::REGS_INTR, 1);
         }
-        match self.open(&attrs, EXACTLY, &Place::THIS_THREAD) {
+        match self.open(&attrs, EXACTLY, &AttachPoint::THIS_THREAD) {
             Err(obstacle) if obstacle.cause == Cause::Lockdown => {
                 Ok("but for its registers: the kernel is locked down")
             }
@@ -143,7 +143,7 @@ impl<K: Kernel> Doctor<'_, K> {
     /// The event stays disabled, so nothing of other programs is seen.
     fn whole_cpus(&self) -> Result<&'static str, Obstacle> {
         let place =
-            Place { subject: Subject::Everything, cpu: self.machine.online.first().copied() };
+            AttachPoint { subject: Subject::Everything, cpu: self.machine.online.first().copied() };
         self.open(&self.attrs("cpu-clock")?, EXACTLY, &place).map(|_| "")
     }
 
@@ -155,7 +155,7 @@ impl<K: Kernel> Doctor<'_, K> {
                 .iter()
                 .find(|event| !event.terms.contains('?'))
                 .map_or("", |event| &event.name);
-            let place = Place {
+            let place = AttachPoint {
                 subject: Subject::Everything,
                 cpu: pmu.cpumask().and_then(|cpus| cpus.first().copied()),
             };
@@ -199,7 +199,7 @@ impl<K: Kernel> Doctor<'_, K> {
         // Only x86 checks the level. Elsewhere it is accepted, and ignored.
         let checked = self.machine.arch == Arch::X86;
         let attrs = self.attrs("cycles/period=1000000/P")?;
-        match self.open(&attrs, Leeway::ALL, &Place::THIS_THREAD)?.attr.precise_ip() {
+        match self.open(&attrs, Fallbacks::ALL, &AttachPoint::THIS_THREAD)?.attr.precise_ip() {
             level @ 1.. if checked => Ok(format!("up to :{}", "p".repeat(level.into()))),
             _ => Err(Obstacle::unsupported("`cycles` can be sampled here only with skid")),
         }
@@ -215,7 +215,7 @@ impl<K: Kernel> Doctor<'_, K> {
         let hardware = described::memory_source(self.machine).and_then(|choice| {
             let mut attrs = self.attrs(choice.events.first().map_or("", String::as_str))?;
             attrs.iter_mut().for_each(|attr| attr.sample_period = 1 << 20);
-            self.open(&attrs, Leeway::ALL, &Place::THIS_THREAD).map(|_| choice.source)
+            self.open(&attrs, Fallbacks::ALL, &AttachPoint::THIS_THREAD).map(|_| choice.source)
         });
         match hardware {
             Ok(source) => Check::of(Ability::MemorySampling, Ok(source)),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use hwtally_events::Arch;
 use hwtally_linux::counting::{Options, Raw, Reason, Schedule, Session, Snapshot};
-use hwtally_linux::{Kernel, Places};
+use hwtally_linux::{AttachPoints, Kernel};
 
 use super::series::Gap;
 use super::source::{Host, Observation, Source};
@@ -31,7 +31,7 @@ impl<K: Kernel, const N: usize> PerCpu<K, N> {
         let origins: Vec<_> =
             groups.iter().flat_map(|group| &group.events).map(|e| e.origin).collect();
         let (schedule, places) =
-            (Schedule::as_written(&groups), Places::of_cpus(host.cpus.to_vec()));
+            (Schedule::as_written(&groups), AttachPoints::of_cpus(host.cpus.to_vec()));
         let session = Session::open(kernel, host.machine, &schedule, &places, &Options::default());
         let mut absences = (0..origins.len()).filter_map(|event| session.absence(event));
         if let Some(reason) = absences.find(|reason| **reason != Reason::NoCpu) {

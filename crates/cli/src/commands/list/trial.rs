@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use hwtally_events::{Encoding, Listed, Machine, Metric, Origin};
 use hwtally_format::attr::{Attr, AttrFlags, kind};
-use hwtally_linux::{Kernel, Leeway, Place, Refusal, Subject, open};
+use hwtally_linux::{AttachPoint, Fallbacks, Kernel, Refusal, Subject, open};
 
 pub(super) struct Trial<'a, K> {
     kernel: &'a K,
@@ -44,13 +44,13 @@ impl<'a, K: Kernel> Trial<'a, K> {
         }
         let pmu = encoding.pmu.as_ref().and_then(|name| self.machine.pmu(name));
         let place = match pmu.and_then(|pmu| pmu.cpumask()?.first()) {
-            Some(cpu) => Place { subject: Subject::Everything, cpu: Some(*cpu) },
-            None => Place::THIS_THREAD,
+            Some(cpu) => AttachPoint { subject: Subject::Everything, cpu: Some(*cpu) },
+            None => AttachPoint::THIS_THREAD,
         };
         let Encoding { kind, config, config1, config2, config3, .. } = *encoding;
         let flags = AttrFlags::DISABLED;
         let attr = Attr { kind, config, config1, config2, config3, flags, ..Attr::default() };
-        let refusal = open(self.kernel, &attr, Leeway::ALL, &place, None).err();
+        let refusal = open(self.kernel, &attr, Fallbacks::ALL, &place, None).err();
         if matches!(kind, kind::HARDWARE | kind::HW_CACHE | kind::SOFTWARE) {
             return refusal;
         }

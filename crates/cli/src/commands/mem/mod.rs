@@ -11,9 +11,9 @@ use hwtally_analysis::Symbols;
 use hwtally_analysis::memory::Summary;
 use hwtally_analysis::sharing;
 
-use super::record::memory;
 use super::report::{self, input::Opened};
 use crate::output::{self, Output};
+use crate::sampling::memory;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use hwtally_events::{Address, Breakpoint, Event, Source};
-use hwtally_linux::{Places, Subject};
+use hwtally_linux::{AttachPoints, Subject};
 use hwtally_symbols::{FileOffset, Object, RuntimeAddress, Search, SymbolKind};
 
 /// What a breakpoint watches unless it is told.
@@ -21,7 +21,7 @@ pub(crate) fn has_symbols<'a>(events: impl IntoIterator<Item = &'a Event>) -> bo
 }
 
 /// The process whose symbols are meant.
-pub(crate) fn one_process(places: &Places) -> anyhow::Result<u32> {
+pub(crate) fn one_process(places: &AttachPoints) -> anyhow::Result<u32> {
     let pid = |subject: &Subject| match subject {
         Subject::Thread { pid, .. } => Some(*pid),
         _ => None,

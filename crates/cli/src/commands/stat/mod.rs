@@ -20,7 +20,7 @@ use hwtally_events::{Coverage, Machine};
 use hwtally_linux::counting::{Options, Session, Snapshot};
 use hwtally_linux::process::End;
 use hwtally_linux::target::Scope;
-use hwtally_linux::{Linux, Places, Target};
+use hwtally_linux::{AttachPoints, Linux, Target};
 use render::Report;
 use request::Request;
 use runner::Runner;
@@ -85,14 +85,14 @@ fn target(args: &Args) -> Result<Target, Usage> {
 pub(crate) struct Counting<'a> {
     machine: &'a Machine,
     request: Request,
-    places: Places,
+    places: AttachPoints,
     session: Session<Linux>,
     start: Snapshot,
 }
 
 impl<'a> Counting<'a> {
     /// Call this just before releasing the program: the clock starts here.
-    pub(crate) fn attach(machine: &'a Machine, places: &Places) -> anyhow::Result<Self> {
+    pub(crate) fn attach(machine: &'a Machine, places: &AttachPoints) -> anyhow::Result<Self> {
         let request = Request::usual(machine, &Scope::Command)?;
         let schedule = request.schedule(&Linux, machine, places);
         let session = Session::open(Linux, machine, &schedule, places, &Options::default());

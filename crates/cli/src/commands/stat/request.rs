@@ -8,7 +8,7 @@ use hwtally_events::{Coverage, Event, Group, Machine, Metric, Source, Terms};
 use hwtally_format::attr::kind;
 use hwtally_linux::counting::{Lineup, Schedule};
 use hwtally_linux::target::Scope;
-use hwtally_linux::{Kernel, Places};
+use hwtally_linux::{AttachPoints, Kernel};
 
 use super::flags::What;
 use crate::exit::Usage;
@@ -128,7 +128,7 @@ impl Request {
         &self,
         kernel: &impl Kernel,
         machine: &Machine,
-        places: &Places,
+        places: &AttachPoints,
     ) -> Schedule {
         if self.entries.iter().all(|entry| entry.subject.is_none() && entry.filter.is_none()) {
             return Schedule::planned(kernel, machine, &self.for_planner(), places);

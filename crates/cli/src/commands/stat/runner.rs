@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use hwtally_linux::counting::{Counts, EventCounts, Options, Reason, Schedule, Session, Snapshot};
 use hwtally_linux::process::{ChildOutput, End, Workload, interruption};
 use hwtally_linux::target::Scope;
-use hwtally_linux::{Linux, Places, Target};
+use hwtally_linux::{AttachPoints, Linux, Target};
 
 use super::flags::When;
 use super::render::Report;
@@ -109,7 +109,7 @@ impl Runner<'_> {
         shell("--pre", self.when.pre.as_deref())?;
         let mut workload = Workload::prepare(self.target, self.child_output)?;
         let places = if self.view.all_threads {
-            Places::of_all_threads()?
+            AttachPoints::of_all_threads()?
         } else {
             workload.places().clone()
         };
@@ -129,7 +129,7 @@ impl Runner<'_> {
     fn launch(
         &mut self,
         workload: &mut Workload,
-        places: &Places,
+        places: &AttachPoints,
         waiting: &mut Waiting,
     ) -> anyhow::Result<Launched> {
         let request = self.view.request;
@@ -154,7 +154,7 @@ impl Runner<'_> {
     fn open(
         &mut self,
         request: &Request,
-        places: &Places,
+        places: &AttachPoints,
         after_exec: bool,
         waiting: &mut Waiting,
     ) -> anyhow::Result<Launched> {

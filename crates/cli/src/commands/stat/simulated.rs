@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use hwtally_events::{Coverage, CpuPlace, Machine, NamedEvent, Pmu};
-use hwtally_linux::Places;
+use hwtally_linux::AttachPoints;
 use hwtally_linux::counting::{Options, Session};
 use hwtally_linux::simulation::{CorePmu, Running, Simulated};
 use hwtally_linux::target::Scope;
@@ -27,7 +27,7 @@ struct Line {
 pub(super) fn tally(
     machine: &Machine,
     line: &str,
-    places: &Places,
+    places: &AttachPoints,
     stays: &[(u64, u32)],
 ) -> (super::Args, Tally) {
     let args = Line::parse_from(["stat"].into_iter().chain(line.split(' '))).args;
@@ -53,12 +53,12 @@ pub(super) fn tally(
 }
 
 /// Two sockets, each with one core of two threads.
-pub(super) fn two_sockets() -> (Machine, Places) {
+pub(super) fn two_sockets() -> (Machine, AttachPoints) {
     let mut machine = Machine::from_model("zen3").unwrap();
     machine.set_topology(
         (0..4).map(|cpu| CpuPlace { cpu, package: cpu / 2, die: 0, core: 0 }).collect(),
     );
-    (machine, Places::of_cpus((0..4).collect()))
+    (machine, AttachPoints::of_cpus((0..4).collect()))
 }
 
 fn column(tally: &Tally, list: &str, key: &str) -> Value {
@@ -71,7 +71,8 @@ fn a_hybrid_cpu_has_one_total_and_a_row_for_each_core_type() {
     let [big, small] =
         ["cpu_core", "cpu_atom"].map(|name| machine.pmu(name).unwrap().cpus().unwrap()[0]);
     let stays = [(499, big), (1, small)];
-    let (_, tally) = tally(&machine, "-e cycles,instructions", &Places::of_child(CHILD), &stays);
+    let (_, tally) =
+        tally(&machine, "-e cycles,instructions", &AttachPoints::of_child(CHILD), &stays);
     let events = json!(tally)["events"].clone();
     let row =
         |name: &str| events.as_array().unwrap().iter().find(|row| row["name"] == name).unwrap();
@@ -98,7 +99,7 @@ fn scaling_is_marked_and_can_be_turned_off() {
     let (machine, _) = two_sockets();
     let events = "-e {r0,r1,r2,r3},{r4,r5,r6,r7}";
     for (flags, value) in [(events.to_owned(), 10_000), (format!("--no-scale {events}"), 5000)] {
-        let (_, tally) = tally(&machine, &flags, &Places::of_child(CHILD), &[(10, 0)]);
+        let (_, tally) = tally(&machine, &flags, &AttachPoints::of_child(CHILD), &[(10, 0)]);
         assert_eq!(column(&tally, "events", "value")[0], value);
         assert_eq!(column(&tally, "events", "status")[0], "scaled");
     }

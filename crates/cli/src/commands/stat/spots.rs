@@ -5,7 +5,7 @@ use std::fmt;
 
 use hwtally_events::Machine;
 use hwtally_linux::target::thread_name;
-use hwtally_linux::{Place, Places, Subject};
+use hwtally_linux::{AttachPoint, AttachPoints, Subject};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,16 +65,16 @@ pub(super) struct Spots<'a> {
     split: Split,
     /// Taken early, because a thread's name goes with it.
     names: HashMap<u32, String>,
-    target: Places,
+    target: AttachPoints,
 }
 
 impl<'a> Spots<'a> {
     pub(super) fn new(machine: &'a Machine, split: Split) -> Self {
-        let target = Places { subjects: Vec::new(), cpus: None, awaits_exec: false };
+        let target = AttachPoints { subjects: Vec::new(), cpus: None, awaits_exec: false };
         Self { machine, split, names: HashMap::new(), target }
     }
 
-    pub(super) fn learn(&mut self, places: &Places) {
+    pub(super) fn learn(&mut self, places: &AttachPoints) {
         self.target = places.clone();
         for subject in places.subjects.iter().filter(|_| self.split == Split::Thread) {
             if let Subject::Thread { tid, .. } = *subject {
@@ -84,14 +84,14 @@ impl<'a> Spots<'a> {
     }
 
     /// The target's places, or those of one of its subjects.
-    pub(super) fn target(&self, subject: Option<usize>) -> Vec<Place> {
+    pub(super) fn target(&self, subject: Option<usize>) -> Vec<AttachPoint> {
         let mut places = self.target.each();
         places
             .retain(|place| subject.is_none_or(|only| place.subject == self.target.subjects[only]));
         places
     }
 
-    pub(super) fn of(&self, place: &Place) -> Spot {
+    pub(super) fn of(&self, place: &AttachPoint) -> Spot {
         let cgroup = match &place.subject {
             Subject::Cgroup(cgroup) => Some(cgroup.name().to_owned()),
             _ => None,
@@ -99,7 +99,7 @@ impl<'a> Spots<'a> {
         Spot { unit: self.unit(place), cgroup }
     }
 
-    fn unit(&self, place: &Place) -> Option<Unit> {
+    fn unit(&self, place: &AttachPoint) -> Option<Unit> {
         let seat = || self.machine.topology().iter().find(|seat| Some(seat.cpu) == place.cpu);
         match (self.split, &place.subject) {
             (Split::Cpu, _) => place.cpu.map(|cpu| Unit::Cpu { cpu }),

@@ -13,7 +13,7 @@ use super::layout::{Layout, speaks_for_package};
 use super::{Lineup, OpenGroup, Opening, Raw, Reason, Schedule};
 use crate::diagnosis::dummy;
 use crate::process::End;
-use crate::{Kernel, Leeway, Place, Places, Refusal, Subject, attr_of};
+use crate::{AttachPoint, AttachPoints, Fallbacks, Kernel, Refusal, Subject, attr_of};
 
 const PAGE_FAULTS: u64 = 2;
 
@@ -38,7 +38,7 @@ pub struct Snapshot {
 /// Open counters. An event that could not be opened is no error: its readings say why.
 pub struct Session<K: Kernel> {
     kernel: K,
-    places: Places,
+    places: AttachPoints,
     options: Options,
     groups: Vec<OpenGroup<K>>,
     /// For each core type in use, the group that times each thread's stay on each of its CPUs.
@@ -71,7 +71,7 @@ impl<K: Kernel> Session<K> {
         kernel: K,
         machine: &Machine,
         schedule: &Schedule,
-        places: &Places,
+        places: &AttachPoints,
         options: &Options,
     ) -> Self {
         let mut session = Self {
@@ -161,17 +161,17 @@ impl<K: Kernel> Session<K> {
                 (_, Err(why)) => self.seats[key] = Err(Reason::Unopenable(why)),
                 (_, Ok(mut attr)) => {
                     attr.flags |= self.flags_at(&layout.places, event.terms.inherit);
-                    let leeway = Leeway::of(event);
-                    members.push(Opening { key, attr, leeway, filter, user_only: None });
+                    let fallbacks = Fallbacks::of(event);
+                    members.push(Opening { key, attr, fallbacks, filter, user_only: None });
                 }
             }
         }
         members
     }
 
-    fn flags_at(&self, places: &[Place], inherit: Option<bool>) -> AttrFlags {
+    fn flags_at(&self, places: &[AttachPoint], inherit: Option<bool>) -> AttrFlags {
         let mut flags = AttrFlags::empty();
-        if matches!(places.first(), Some(Place { subject: Subject::Thread { .. }, .. })) {
+        if matches!(places.first(), Some(AttachPoint { subject: Subject::Thread { .. }, .. })) {
             flags.set(AttrFlags::INHERIT, inherit.unwrap_or(!self.options.no_inherit));
             flags.set(AttrFlags::ENABLE_ON_EXEC, self.starts_at_exec());
         }
@@ -188,7 +188,7 @@ impl<K: Kernel> Session<K> {
         if let Some((_, group)) = self.stays.iter().find(|(known, _)| known == cpus) {
             return Ok(*group);
         }
-        let places = Places { cpus: Some(cpus.to_vec()), ..self.places.clone() }.each();
+        let places = AttachPoints { cpus: Some(cpus.to_vec()), ..self.places.clone() }.each();
         let attr = Attr { flags: dummy().flags | self.flags_at(&places, None), ..dummy() };
         let group = self.open_own(attr, &places).map_err(Reason::Refused)?;
         self.stays.push((cpus.to_vec(), group));
@@ -196,8 +196,9 @@ impl<K: Kernel> Session<K> {
     }
 
     /// Opens an event that nobody asked for, and returns its group.
-    fn open_own(&mut self, attr: Attr, places: &[Place]) -> Result<usize, Refusal> {
-        let event = Opening { key: 0, attr, leeway: Leeway::ALL, filter: None, user_only: None };
+    fn open_own(&mut self, attr: Attr, places: &[AttachPoint]) -> Result<usize, Refusal> {
+        let event =
+            Opening { key: 0, attr, fallbacks: Fallbacks::ALL, filter: None, user_only: None };
         let (group, mut refused) = OpenGroup::open(&self.kernel, vec![event], places);
         self.groups.extend(group);
         refused.pop().map_or_else(|| Ok(self.groups.len() - 1), |(_, refusal)| Err(refusal))

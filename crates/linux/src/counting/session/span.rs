@@ -9,7 +9,7 @@ use super::{Counter, Occupant, Session, Snapshot};
 use crate::counting::accounts::Accounts;
 use crate::counting::reason::is_context_switches;
 use crate::counting::{Counts, EventCounts, Part, Raw, Reason};
-use crate::{Kernel, Place, Subject};
+use crate::{AttachPoint, Kernel, Subject};
 
 impl<K: Kernel> Session<K> {
     /// What was counted from one snapshot to a later one.
@@ -49,7 +49,7 @@ impl<K: Kernel> Span<'_, K> {
             Tool::System => self.accounted(|accounts| accounts.system_ns),
         };
         let value = value.ok_or(Reason::NoAccounts)?;
-        let place = Place { subject: Subject::Everything, cpu: None };
+        let place = AttachPoint { subject: Subject::Everything, cpu: None };
         let raw = Raw { value, enabled_ns: elapsed, running_ns: elapsed };
         Ok(EventCounts { parts: vec![Part { place, raw }], reason: None })
     }

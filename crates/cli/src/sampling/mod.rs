@@ -1,4 +1,4 @@
-//! `hwtally record`, and the steps that the other commands that record share with it.
+//! The flags and steps that every command that records shares.
 
 mod flags;
 pub(crate) mod memory;
@@ -8,25 +8,17 @@ mod session;
 mod summary;
 mod values;
 
-use std::process::ExitCode;
-
 pub(crate) use flags::Args;
 use hwtally_linux::record::{Recorder, Sampling};
 use selection::Selection;
 pub(crate) use session::{Recorded, Session};
 
-use super::stat::breakpoints;
+use crate::commands::stat::breakpoints;
 
 /// The most precise there is, as in perf.
 const DEFAULT_EVENT: &str = "cycles:P";
 
-pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let recorded = record(&args)?;
-    recorded.announce("report");
-    Ok(recorded.exit_code())
-}
-
-fn record(args: &Args) -> anyhow::Result<Recorded> {
+pub(crate) fn record(args: &Args) -> anyhow::Result<Recorded> {
     let machine = args.events_dir.load()?;
     let by_default = Selection::of(vec![DEFAULT_EVENT.to_owned()]);
     let selection = if args.selection.lists.is_empty() { &by_default } else { &args.selection };

@@ -10,7 +10,7 @@ use hwtally_format::MEMORY_SOURCE_NOTE;
 use hwtally_format::attr::SampleType;
 use hwtally_linux::record::memory::{self, Choice, Wish};
 use hwtally_linux::record::{Recorder, Request};
-use hwtally_linux::{Kernel, Linux, Places, Privilege};
+use hwtally_linux::{AttachPoints, Kernel, Linux, Privilege};
 
 use super::{Recorded, Selection, Session, session};
 use crate::output;
@@ -75,7 +75,7 @@ impl Args {
         args
     }
 
-    fn open(&self, machine: &Machine, places: &Places) -> anyhow::Result<Recorder> {
+    fn open(&self, machine: &Machine, places: &AttachPoints) -> anyhow::Result<Recorder> {
         let attempt = |choice, why: &str| -> anyhow::Result<Recorder> {
             let request = self.request(machine, choice, why)?;
             let recorder = Recorder::open(machine, &request, places)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, anyhow, bail};
-use hwtally_linux::Places;
+use hwtally_linux::AttachPoints;
 use hwtally_linux::process::{ChildOutput, End, Workload};
 use hwtally_linux::record::{Destination, Recorder, Recording};
 
@@ -88,10 +88,10 @@ impl Session {
     pub(super) fn start_loaded(
         args: &Args,
         mut workload: Workload,
-        open: impl FnOnce(u32, &Places) -> anyhow::Result<Recorder>,
+        open: impl FnOnce(u32, &AttachPoints) -> anyhow::Result<Recorder>,
     ) -> anyhow::Result<Self> {
         let pid = breakpoints::one_process(workload.places())?;
-        let places = Places { awaits_exec: false, ..workload.places().clone() };
+        let places = AttachPoints { awaits_exec: false, ..workload.places().clone() };
         let begin = |pid| Begun::new(args, open(pid, &places)?);
         let begun = if workload.places().awaits_exec {
             workload.release_paused(begin)?
@@ -102,7 +102,7 @@ impl Session {
     }
 
     /// Where the target is, for counting it as well.
-    pub(crate) fn places(&self) -> &Places {
+    pub(crate) fn places(&self) -> &AttachPoints {
         self.workload.places()
     }
 
