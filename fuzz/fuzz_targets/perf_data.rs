@@ -6,9 +6,10 @@ use std::num::NonZeroUsize;
 
 use hwtally_analysis::filter::{Filter, Window};
 use hwtally_analysis::memory::Summary;
-use hwtally_analysis::profile::{Profile, Query, SortKey, View};
-use hwtally_analysis::recording::Options;
-use hwtally_analysis::{Recording, Symbols, sharing};
+use hwtally_analysis::profile::{Profile, Query, SortKey, TableOptions};
+use hwtally_analysis::{Symbols, sharing};
+use hwtally_recording::Options;
+use hwtally_recording::Recording;
 use hwtally_symbols::Search;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -29,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let keys = SortKey::ALL.to_vec();
     let profile =
         Profile::collect(&symbols, &Query { keys: keys.clone(), stacks: true, ..Query::default() });
-    let view = View { keys, children: true, ..View::default() };
+    let view = TableOptions { keys, children: true, ..TableOptions::default() };
     let mut reported = 0;
     for table in profile.events().map(|event| profile.table(event, &view)) {
         reported += table.shown.samples;

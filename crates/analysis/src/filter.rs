@@ -2,10 +2,11 @@
 
 use std::ops::RangeInclusive;
 
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{Task, Timeline};
+
 use crate::frames::{Detail, Frame, Frames, Function};
-use crate::recording::Sample;
 use crate::symbols::Symbols;
-use crate::timeline::{Task, Timeline};
 
 /// The part of a recording to read. What lies outside it does not count towards the totals.
 #[derive(Clone, Debug, Default)]

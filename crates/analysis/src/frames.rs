@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet, HashTable};
 use hwtally_format::record::CpuMode;
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{Location, ObjectId, SpaceId};
 use hwtally_symbols::{ElfAddress, demangle};
 
 use crate::IndexSet;
-use crate::recording::Sample;
 use crate::stack::{StackEntry, Step};
 use crate::symbols::{SymbolRef, Symbols};
-use crate::timeline::{Location, ObjectId, SpaceId};
 
 /// A frame's number, in the [`Frames`] or the profile that gave it out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -3,11 +3,11 @@
 use hwtally_format::attr::{BranchSampleType, SampleType};
 use hwtally_format::record::CpuMode;
 use hwtally_format::sample::{Context, Registers, context};
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{Location, Locator, ObjectId};
 use hwtally_symbols::{Architecture, FileOffset, RuntimeAddress, Unwinder, UserRegisters, WalkEnd};
 
-use crate::recording::Sample;
 use crate::symbols::Symbols;
-use crate::timeline::{Location, Locator, ObjectId};
 
 /// A record's size caps the kernel's stacks at about 8,000 frames, and a copied one likewise.
 pub const DEEPEST: usize = 8192;

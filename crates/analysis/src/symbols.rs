@@ -4,13 +4,12 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use hwtally_recording::Recording;
+use hwtally_recording::timeline::{Location, MappedObject, Mapping, ObjectId, ObjectKind, SpaceId};
 use hwtally_symbols::{
     Architecture, ElfAddress, FileOffset, JitMap, KernelError, KernelSymbols, Object, OpenError,
     RecordedKernel, RuntimeAddress, Search, SymbolId, SymbolTable, demangle,
 };
-
-use crate::recording::Recording;
-use crate::timeline::{Location, MappedObject, Mapping, ObjectId, ObjectKind, SpaceId};
 
 /// More missing files than this are counted rather than named.
 const MOST_NAMED: usize = 3;

@@ -3,7 +3,7 @@
 //!
 //! The text holds names from the recording as they are: escape it for its medium.
 
-use crate::profile::{Row, SortKey, Table, Value};
+use crate::profile::{ProfileRow, ProfileTable, SortKey, Value};
 
 /// The width of a full [`bar`].
 pub(crate) const BAR_CELLS: usize = 10;
@@ -59,21 +59,21 @@ impl SortKey {
     }
 }
 
-impl Table<'_> {
+impl ProfileTable<'_> {
     /// The view's columns in the order for people. perf's default keys read better from the
     /// function outwards; any others keep their order.
     pub fn column_order(&self) -> Vec<usize> {
-        let mut columns: Vec<usize> = (0..self.view.keys.len()).collect();
-        if self.view.keys == [SortKey::Comm, SortKey::Dso, SortKey::Symbol] {
+        let mut columns: Vec<usize> = (0..self.options.keys.len()).collect();
+        if self.options.keys == [SortKey::Comm, SortKey::Dso, SortKey::Symbol] {
             columns.reverse();
         }
         columns
     }
 
     /// [`Self::value`] in words.
-    pub fn text(&self, row: &Row, column: usize) -> String {
+    pub fn text(&self, row: &ProfileRow, column: usize) -> String {
         let timeline = self.profile.symbols().recording().timeline();
-        match (self.view.keys[column], self.value(row, column)) {
+        match (self.options.keys[column], self.value(row, column)) {
             (SortKey::Symbol, _) | (SortKey::Srcline, Value::Unknown) => {
                 self.profile.label(self.frame(row))
             }

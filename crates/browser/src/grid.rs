@@ -1,6 +1,6 @@
 //! Cells and columns, and how a width is shared among them.
 
-use hwtally_analysis::profile::Tally;
+use hwtally_analysis::profile::Totals;
 use hwtally_analysis::wording::{bar, grouped};
 use hwtally_format::text::printable;
 use ratatui::style::Style;
@@ -63,7 +63,7 @@ pub(crate) enum Cell {
 }
 
 impl Cell {
-    pub(crate) fn share(part: Tally, whole: Tally) -> Self {
+    pub(crate) fn share(part: Totals, whole: Totals) -> Self {
         Self::Share((part.samples > 0).then(|| part.percent_of(whole)))
     }
 

@@ -14,7 +14,8 @@
 //!     terminal.draw(|frame| browser.draw(frame)).unwrap();
 //!     terminal.backend().to_string()
 //! }
-//! # use hwtally_analysis::{Recording, Symbols};
+//! # use hwtally_analysis::Symbols;
+//! # use hwtally_recording::Recording;
 //! # use hwtally_format::write::{Description, Event};
 //! # let events = vec![Event::new("cycles", Default::default(), 1)];
 //! # let file = Description::new("x86_64", events).to_file(&[]).unwrap();

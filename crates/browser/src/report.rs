@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use hwtally_analysis::Symbols;
-use hwtally_analysis::profile::{Direction, Profile, Query, SortKey, View};
+use hwtally_analysis::profile::{Direction, Profile, Query, SortKey, TableOptions};
 
 /// The flags of `report`.
 #[derive(Clone, Debug, Default)]
@@ -12,7 +12,7 @@ pub struct Settings {
     /// What to read.
     pub query: Query,
     /// The first table.
-    pub view: View,
+    pub view: TableOptions,
     /// Whether rows are ranked with their callees' cost, rather than by their own.
     pub by_children: bool,
     /// Rows with a smaller share are left out.

@@ -1,7 +1,7 @@
 //! What a row expands to: a tree that is listed depth first.
 
 use hwtally_analysis::frames::FrameId;
-use hwtally_analysis::profile::{Branch, Profile, Tally};
+use hwtally_analysis::profile::{Branch, Profile, Totals};
 
 use crate::grid::Cell;
 
@@ -48,19 +48,20 @@ pub(crate) fn of_graph(
     profile: &Profile,
     graph: &[Branch],
     arrow: char,
-    whole: Tally,
+    whole: Totals,
 ) -> Vec<Twig> {
     // For each branch on the way here: its depth, its samples, and the depth of its children's twigs.
     let mut path: Vec<(u32, u64, usize)> = Vec::new();
     let twigs = graph.iter().map(|branch| {
         path.truncate(path.partition_point(|(depth, ..)| *depth < branch.depth));
-        let continues = path.last().is_some_and(|(_, samples, _)| *samples == branch.tally.samples);
+        let continues =
+            path.last().is_some_and(|(_, samples, _)| *samples == branch.totals.samples);
         let depth = path.last().map_or(1, |(.., depth)| *depth);
-        path.push((branch.depth, branch.tally.samples, depth + usize::from(!continues)));
+        path.push((branch.depth, branch.totals.samples, depth + usize::from(!continues)));
         Twig {
             depth,
             label: format!("{arrow} {}", profile.label(branch.frame)),
-            amount: if continues { Cell::Blank } else { Cell::share(branch.tally, whole) },
+            amount: if continues { Cell::Blank } else { Cell::share(branch.totals, whole) },
             frame: Some(branch.frame),
             is_open: false,
         }

@@ -8,10 +8,10 @@ use fxprof_processed_profile::{
     CategoryColor, CpuDelta, Frame, FrameFlags, FrameInfo, ProcessHandle, Profile,
     ReferenceTimestamp, SamplingInterval, ThreadHandle, Timestamp,
 };
-use hwtally_analysis::Recording;
-use hwtally_analysis::samples::{Lookup, Row, Samples, SiteId};
-use hwtally_analysis::timeline::Task;
+use hwtally_analysis::samples::{Lookup, ResolvedSample, Samples, SiteId};
 use hwtally_format::attr::AttrFlags;
+use hwtally_recording::Recording;
+use hwtally_recording::timeline::Task;
 
 const NANOSECONDS: u64 = 1_000_000_000;
 /// For events that are sampled by count, which have no interval of their own.
@@ -48,7 +48,7 @@ pub fn write(samples: &mut Samples, mut out: impl Write) -> io::Result<()> {
         let track = tracks.of(&mut profile, row, time);
         // The height of a track is drawn from this, so it cannot be left out.
         let gap = time.saturating_sub(std::mem::replace(&mut track.last_time, time));
-        let busy = if clocks[row.event] { row.tally.period } else { gap.min(interval) };
+        let busy = if clocks[row.event] { row.totals.period } else { gap.min(interval) };
         let outside_in = stack.iter().rev().map(|site| frames[site.0 as usize].clone());
         let stack = profile.intern_stack_frames(track.thread, outside_in);
         let time = Timestamp::from_nanos_since_reference(time);
@@ -90,7 +90,7 @@ impl<'a> Tracks<'a> {
         Self { recording, has_several_events, processes: HashMap::new(), tracks: HashMap::new() }
     }
 
-    fn of(&mut self, profile: &mut Profile, row: &Row, time: u64) -> &mut Track {
+    fn of(&mut self, profile: &mut Profile, row: &ResolvedSample, time: u64) -> &mut Track {
         self.tracks.entry((row.event, row.task)).or_insert_with(|| {
             let (timeline, Task { pid, tid, .. }) = (self.recording.timeline(), row.task);
             let start = Timestamp::from_nanos_since_reference(time);

@@ -79,7 +79,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         bench.against_samply()?;
     }
     if wanted("report") {
-        cmd!(shell, "cargo build --release --quiet -p hwtally-analysis --example floor")
+        cmd!(shell, "cargo build --release --quiet -p hwtally-recording --example floor")
             .quiet()
             .run()?;
         let input = bench.inputs.get(Input::Synthetic)?;

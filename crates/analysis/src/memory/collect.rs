@@ -8,14 +8,14 @@ use hashbrown::{HashMap, HashSet};
 use hwtally_format::attr::kind;
 use hwtally_format::data_source::{DataSource, Level, Operation, Snoop};
 use hwtally_format::record::CpuMode;
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{Location, ObjectId};
 use hwtally_symbols::instruction::Direction;
 
 use super::{Addresses, Cost, Kind, Latencies, LevelCost, Named, Summary, inference};
 use crate::filter::{Filter, SampleFilter, Window};
-use crate::recording::Sample;
 use crate::sharing::{self, DataNames, Inference};
 use crate::symbols::{SymbolRef, Symbols};
-use crate::timeline::{Location, ObjectId};
 
 /// An array with more distinct places than this is summed over its elements.
 const MOST_ELEMENTS: usize = 8;

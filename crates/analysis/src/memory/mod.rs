@@ -5,9 +5,9 @@ mod latencies;
 
 use hwtally_format::attr::SampleType;
 use hwtally_format::data_source::Level;
+use hwtally_recording::Recording;
 pub use latencies::Latencies;
 
-use crate::recording::Recording;
 use crate::sharing::{self, Inference};
 use crate::symbols::Symbols;
 

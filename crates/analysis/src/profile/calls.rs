@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 
 use hashbrown::HashMap;
 
-use super::table::Grouping;
-use super::{Key, Profile, Row, StackNode, Table, Tally};
+use super::table::Groups;
+use super::{Key, Profile, ProfileRow, ProfileTable, StackNode, Totals};
 use crate::IndexSet;
 use crate::frames::FrameId;
 
@@ -31,36 +31,36 @@ pub struct Branch {
     /// The function.
     pub frame: FrameId,
     /// The samples that went this way, those of deeper branches included.
-    pub tally: Tally,
+    pub totals: Totals,
 }
 
 /// Values by row.
 type ByRow<T> = HashMap<Key, Vec<T>>;
 
 pub(super) struct CallTree {
-    grouping: Grouping,
+    grouping: Groups,
     roots: IndexSet<Key>,
     /// Parents come before their children.
     nodes: Vec<StackNode>,
-    totals: Vec<Tally>,
+    totals: Vec<Totals>,
     /// The nodes by parent; those of node `n` start at `first_child[n]`.
     children: Vec<u32>,
     first_child: Vec<u32>,
     /// For each row, where its own samples' stacks end.
-    ends: ByRow<(u32, Tally)>,
+    ends: ByRow<(u32, Totals)>,
     /// For each row, its nodes that have no other of its nodes above them.
     outermost: OnceLock<ByRow<u32>>,
 }
 
 impl CallTree {
-    pub(super) fn new(profile: &Profile, event: usize, grouping: Grouping) -> Self {
+    pub(super) fn new(profile: &Profile, event: usize, grouping: Groups) -> Self {
         let (mut roots, mut ends) = (IndexSet::default(), ByRow::new());
         let mut nodes: IndexSet<StackNode> = IndexSet::default();
         let mut totals = Vec::new();
         // For each of the profile's nodes, the root that it was last copied under, and the copy.
         let mut copies = vec![(NO_PARENT, 0); profile.stacks.len()];
         let mut path = Vec::new();
-        for (key, tally) in profile.entries_of(event) {
+        for (key, own) in profile.entries_of(event) {
             let Some(root_key) = grouping.root(key) else { continue };
             let root = roots.insert_full(root_key).0 as u32;
             let mut at = key.stack as usize;
@@ -74,10 +74,10 @@ impl CallTree {
                 node = add(node, profile.stacks[at].frame);
                 copies[at] = (root, node);
             }
-            totals.resize(nodes.len(), Tally::default());
-            totals[node as usize] += *tally;
+            totals.resize(nodes.len(), Totals::default());
+            totals[node as usize] += *own;
             if let Some(frame) = grouping.site(key.frame) {
-                ends.entry(Key { frame, ..root_key }).or_default().push((node, *tally));
+                ends.entry(Key { frame, ..root_key }).or_default().push((node, *own));
             }
         }
         let nodes: Vec<StackNode> = nodes.into_iter().collect();
@@ -134,7 +134,7 @@ impl CallTree {
         })
     }
 
-    pub(super) fn inclusive_tallies(&self) -> impl Iterator<Item = (Key, Tally)> {
+    pub(super) fn inclusive_tallies(&self) -> impl Iterator<Item = (Key, Totals)> {
         let total = |nodes: &[u32]| nodes.iter().map(|node| self.totals[*node as usize]).sum();
         self.outermost().iter().map(move |(key, nodes)| (*key, total(nodes)))
     }
@@ -144,8 +144,8 @@ impl CallTree {
         (self.nodes[parent as usize].parent != NO_PARENT).then_some(parent)
     }
 
-    fn tip(&self, node: u32, tally: Tally) -> Tip {
-        Tip { frame: self.nodes[node as usize].frame, at: node, tally }
+    fn tip(&self, node: u32, totals: Totals) -> Tip {
+        Tip { frame: self.nodes[node as usize].frame, at: node, totals }
     }
 
     fn whole(&self, nodes: &[u32]) -> impl Iterator<Item = Tip> {
@@ -156,20 +156,20 @@ impl CallTree {
         grow(tips, least, |tip, next| match direction {
             Direction::Callees => next.extend(self.whole(self.children_of(tip.at))),
             Direction::Callers => {
-                next.extend(self.caller(tip.at).map(|node| self.tip(node, tip.tally)))
+                next.extend(self.caller(tip.at).map(|node| self.tip(node, tip.totals)))
             }
         })
     }
 
     /// Whole stacks that end at `ends`, from their outermost frame in.
-    fn grow_towards(&self, ends: &[(u32, Tally)], least: u64) -> Vec<Branch> {
+    fn grow_towards(&self, ends: &[(u32, Totals)], least: u64) -> Vec<Branch> {
         let (mut paths, mut tips) = (Vec::new(), Vec::new());
-        for (end, tally) in ends {
+        for (end, totals) in ends {
             paths.push(None);
             let path = std::iter::successors(Some(*end), |node| self.caller(*node));
             paths.extend(path.map(|node| Some(self.nodes[node as usize].frame)));
             let at = paths.len() - 1;
-            tips.extend(paths[at].map(|frame| Tip { frame, at: at as u32, tally: *tally }));
+            tips.extend(paths[at].map(|frame| Tip { frame, at: at as u32, totals: *totals }));
         }
         grow(tips, least, |tip, next| {
             next.extend(paths[tip.at as usize - 1].map(|frame| Tip {
@@ -202,7 +202,7 @@ fn by_parent(nodes: &[StackNode]) -> (Vec<u32>, Vec<u32>) {
 struct Tip {
     frame: FrameId,
     at: u32,
-    tally: Tally,
+    totals: Totals,
 }
 
 /// Merges tips by frame, level by level, and never looks beneath a branch that costs too little.
@@ -211,12 +211,12 @@ fn grow(tips: Vec<Tip>, least: u64, advance: impl Fn(&Tip, &mut Vec<Tip>)) -> Ve
         tips.sort_unstable_by_key(|tip| tip.frame);
         let start = pending.len();
         for alike in tips.chunk_by(|a, b| a.frame == b.frame) {
-            let tally: Tally = alike.iter().map(|tip| tip.tally).sum();
-            if tally.cost >= least {
-                pending.push((Branch { depth, frame: alike[0].frame, tally }, alike.to_vec()));
+            let totals: Totals = alike.iter().map(|tip| tip.totals).sum();
+            if totals.cost >= least {
+                pending.push((Branch { depth, frame: alike[0].frame, totals }, alike.to_vec()));
             }
         }
-        pending[start..].sort_by_key(|(branch, _)| (branch.tally.cost, Reverse(branch.frame)));
+        pending[start..].sort_by_key(|(branch, _)| (branch.totals.cost, Reverse(branch.frame)));
     };
     let (mut graph, mut pending) = (Vec::new(), Vec::new());
     split(tips, 0, &mut pending);
@@ -230,7 +230,7 @@ fn grow(tips: Vec<Tip>, least: u64, advance: impl Fn(&Tip, &mut Vec<Tip>)) -> Ve
 }
 
 /// Every graph leaves out the branches that have less than `percent` of the table's total.
-impl Table<'_> {
+impl ProfileTable<'_> {
     /// Whether the event has stacks. If not, every graph is empty.
     pub fn has_stacks(&self) -> bool {
         self.calls.is_some()
@@ -242,7 +242,7 @@ impl Table<'_> {
 
     /// The callers or the callees of a row, starting from its own frames, over every sample that
     /// has it on its stack.
-    pub fn graph(&self, row: &Row, direction: Direction, percent: f64) -> Vec<Branch> {
+    pub fn graph(&self, row: &ProfileRow, direction: Direction, percent: f64) -> Vec<Branch> {
         let Some(calls) = &self.calls else { return Vec::new() };
         let nodes = calls.outermost().get(&row.key).map_or(&[][..], Vec::as_slice);
         calls.grow(calls.whole(nodes).collect(), direction, self.least(percent))
@@ -250,10 +250,10 @@ impl Table<'_> {
 
     /// The whole stacks of a row's own samples: from the sampled frame out to its callers, or from
     /// the outermost frame in through its callees.
-    pub fn own_stacks(&self, row: &Row, direction: Direction, percent: f64) -> Vec<Branch> {
+    pub fn own_stacks(&self, row: &ProfileRow, direction: Direction, percent: f64) -> Vec<Branch> {
         let Some(calls) = &self.calls else { return Vec::new() };
         let ends = calls.ends.get(&row.key).map_or(&[][..], Vec::as_slice);
-        let tips = ends.iter().map(|(node, tally)| calls.tip(*node, *tally));
+        let tips = ends.iter().map(|(node, totals)| calls.tip(*node, *totals));
         match direction {
             Direction::Callers => calls.grow(tips.collect(), direction, self.least(percent)),
             Direction::Callees => calls.grow_towards(ends, self.least(percent)),
@@ -262,20 +262,20 @@ impl Table<'_> {
 
     /// What perf shows under a row that has children: how its own samples were reached, and where
     /// its other samples went from it.
-    pub fn own_stacks_and_callees(&self, row: &Row, percent: f64) -> Vec<Branch> {
+    pub fn own_stacks_and_callees(&self, row: &ProfileRow, percent: f64) -> Vec<Branch> {
         let Some(calls) = &self.calls else { return Vec::new() };
         let nodes = calls.outermost().get(&row.key).map_or(&[][..], Vec::as_slice);
         let ends = calls.ends.get(&row.key).map_or(&[][..], Vec::as_slice);
         // The row's own samples are shown whole, so they come out of the nodes above their ends.
-        let mut own: HashMap<u32, Tally> = HashMap::new();
-        for (end, tally) in ends {
+        let mut own: HashMap<u32, Totals> = HashMap::new();
+        for (end, totals) in ends {
             for node in std::iter::successors(Some(*end), |node| calls.caller(*node)) {
-                *own.entry(node).or_default() += *tally;
+                *own.entry(node).or_default() += *totals;
             }
         }
         let others = |mut tip: Tip| {
-            tip.tally -= own.get(&tip.at).copied().unwrap_or_default();
-            (tip.tally.samples > 0).then_some(tip)
+            tip.totals -= own.get(&tip.at).copied().unwrap_or_default();
+            (tip.totals.samples > 0).then_some(tip)
         };
         let least = self.least(percent);
         let callees = grow(calls.whole(nodes).filter_map(others).collect(), least, |tip, next| {
@@ -283,7 +283,7 @@ impl Table<'_> {
         });
         let graph = [calls.grow_towards(ends, least), callees].concat();
         let mut trees: Vec<&[Branch]> = graph.chunk_by(|_, next| next.depth > 0).collect();
-        trees.sort_by_key(|tree| Reverse(tree[0].tally.cost));
+        trees.sort_by_key(|tree| Reverse(tree[0].totals.cost));
         trees.concat()
     }
 
@@ -291,7 +291,7 @@ impl Table<'_> {
     /// each is one frame deep.
     pub fn flame(&self, percent: f64) -> Vec<Branch> {
         let Some(calls) = &self.calls else {
-            let tip = |row: &Row| Tip { frame: row.key.frame, at: 0, tally: row.own };
+            let tip = |row: &ProfileRow| Tip { frame: row.key.frame, at: 0, totals: row.own };
             return grow(self.rows.iter().map(tip).collect(), self.least(percent), |_, _| {});
         };
         let ends = self.rows.iter().filter_map(|row| calls.ends.get(&row.key)).flatten();

@@ -2,17 +2,17 @@
 
 use hwtally_format::attr::SampleType;
 use hwtally_format::record::CpuMode;
+use hwtally_recording::ByThread;
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{MappedObject, ObjectId, Task};
 
 use super::sort_key::{IN_CONTEXT, KeySet, PER_SAMPLE};
-use super::{Context, Key, Profile, Query, SortKey, StackNode, Tally, View};
-use crate::by_thread::ByThread;
+use super::{Context, Key, Profile, Query, SortKey, StackNode, TableOptions, Totals};
 use crate::frames::{Detail, Frame, FrameId, Frames, Function};
 use crate::memory;
-use crate::recording::Sample;
 use crate::sharing::Inference;
 use crate::stack::{StackQuality, StackWalker};
 use crate::symbols::Symbols;
-use crate::timeline::{MappedObject, ObjectId, Task};
 use crate::{IndexMap, IndexSet};
 
 impl<'a> Profile<'a> {
@@ -21,13 +21,13 @@ impl<'a> Profile<'a> {
         Self::read(symbols, query, true)
     }
 
-    /// As [`Self::collect`], for tables of `view` alone. Code is not looked up unless it needs that.
-    pub fn collect_for(symbols: &'a Symbols<'a>, query: &Query, view: &View) -> Self {
-        let filters_code = !view.filter.dsos.is_empty() || !view.filter.symbols.is_empty();
+    /// As [`Self::collect`], for tables of `options` alone. Code is not looked up unless it needs that.
+    pub fn collect_for(symbols: &'a Symbols<'a>, query: &Query, options: &TableOptions) -> Self {
+        let filters_code = !options.filter.dsos.is_empty() || !options.filter.symbols.is_empty();
         Self::read(
             symbols,
             query,
-            query.stacks || filters_code || KeySet::of(&view.keys).reads(SampleType::IP),
+            query.stacks || filters_code || KeySet::of(&options.keys).reads(SampleType::IP),
         )
     }
 
@@ -73,11 +73,11 @@ impl<'a> Profile<'a> {
         self.stacks
             .extend(nodes.map(|at| StackNode { parent: node(at.parent), frame: frame(at.frame) }));
         for (all, entries) in self.entries.iter_mut().zip(worker.entries) {
-            let renumbered = entries.into_iter().map(|(key, tally)| {
+            let renumbered = entries.into_iter().map(|(key, totals)| {
                 let (context, stack) = (contexts[key.context as usize], node(key.stack));
                 (
                     Key { context, stack, frame: frame(key.frame), data: frame(key.data), ..key },
-                    tally,
+                    totals,
                 )
             });
             let mut renumbered: Vec<_> = renumbered.collect();
@@ -129,7 +129,7 @@ struct Slot {
     event: u32,
     context: u32,
     frame: FrameId,
-    tally: Tally,
+    totals: Totals,
 }
 
 struct Worker<'a, 'q> {
@@ -150,7 +150,7 @@ struct Worker<'a, 'q> {
     stacks: StackTree,
     stack: Vec<FrameId>,
     slots: Vec<Slot>,
-    entries: Vec<IndexMap<Key, Tally>>,
+    entries: Vec<IndexMap<Key, Totals>>,
 }
 
 impl<'a, 'q> Worker<'a, 'q> {
@@ -203,37 +203,37 @@ impl<'a, 'q> Worker<'a, 'q> {
         let has_stack = self.query.stacks && sample.callchain().is_some();
         let latency = || sample.weight().unwrap_or_default().access.max(1);
         let cost = if self.query.by_latency { latency() } else { sample.period };
-        let tally = Tally { samples: 1, period: sample.period, cost };
+        let totals = Totals { samples: 1, period: sample.period, cost };
         if has_stack || self.reads_access {
             return self.add_in_full(
                 sample,
                 Key { context, frame, ..Key::default() },
                 has_stack,
-                tally,
+                totals,
             );
         }
         let index = (frame.0 as usize + 997 * context as usize + 499 * sample.event) % SLOTS;
         let (event, slot) = (sample.event as u32, &self.slots[index]);
         if (slot.event, slot.context, slot.frame) != (event, context, frame) {
             self.empty_slot(index);
-            self.slots[index] = Slot { event, context, frame, tally: Tally::default() };
+            self.slots[index] = Slot { event, context, frame, totals: Totals::default() };
         }
-        self.slots[index].tally += tally;
+        self.slots[index].totals += totals;
     }
 
     #[inline(never)]
-    fn add_in_full(&mut self, sample: &Sample, key: Key, has_stack: bool, tally: Tally) {
+    fn add_in_full(&mut self, sample: &Sample, key: Key, has_stack: bool, totals: Totals) {
         let stack = if has_stack { self.stack(sample, key.frame) } else { 0 };
         let key = self.with_access(Key { stack, ..key }, sample);
-        *self.entries[sample.event].entry(key).or_default() += tally;
+        *self.entries[sample.event].entry(key).or_default() += totals;
     }
 
     #[inline(never)]
     fn empty_slot(&mut self, index: usize) {
-        let Slot { event, context, frame, tally } = self.slots[index];
-        if tally.samples > 0 {
+        let Slot { event, context, frame, totals } = self.slots[index];
+        if totals.samples > 0 {
             let key = Key { context, frame, ..Key::default() };
-            *self.entries[event as usize].entry(key).or_default() += tally;
+            *self.entries[event as usize].entry(key).or_default() += totals;
         }
     }
 

@@ -14,15 +14,15 @@ use std::sync::OnceLock;
 
 pub use calls::{Branch, Direction};
 use hwtally_format::data_source::DataSource;
+use hwtally_recording::timeline::{ObjectId, Task};
 pub use sort_key::SortKey;
-pub use table::{Row, Table, View};
+pub use table::{ProfileRow, ProfileTable, TableOptions};
 pub use value::Value;
 
 use crate::filter::Window;
 use crate::frames::{Frame, FrameId, Function, Inlines};
 use crate::stack::StackQuality;
 use crate::symbols::Symbols;
-use crate::timeline::{ObjectId, Task};
 
 /// What to read from the recording.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +41,7 @@ pub struct Query {
 
 /// What some samples add up to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct Totals {
     /// How many there are.
     pub samples: u64,
     /// The events that they stand for.
@@ -50,14 +50,14 @@ pub struct Tally {
     pub cost: u64,
 }
 
-impl Tally {
+impl Totals {
     /// Its cost as a percentage of `whole`'s.
     pub fn percent_of(self, whole: Self) -> f64 {
         if whole.cost == 0 { 0.0 } else { 100.0 * self.cost as f64 / whole.cost as f64 }
     }
 }
 
-impl std::ops::AddAssign for Tally {
+impl std::ops::AddAssign for Totals {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         self.samples += other.samples;
@@ -66,7 +66,7 @@ impl std::ops::AddAssign for Tally {
     }
 }
 
-impl std::ops::SubAssign for Tally {
+impl std::ops::SubAssign for Totals {
     fn sub_assign(&mut self, other: Self) {
         self.samples = self.samples.saturating_sub(other.samples);
         self.period = self.period.saturating_sub(other.period);
@@ -74,10 +74,10 @@ impl std::ops::SubAssign for Tally {
     }
 }
 
-impl std::iter::Sum for Tally {
+impl std::iter::Sum for Totals {
     fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
-        tallies.fold(Self::default(), |mut sum, tally| {
-            sum += tally;
+        tallies.fold(Self::default(), |mut sum, totals| {
+            sum += totals;
             sum
         })
     }
@@ -142,7 +142,7 @@ pub struct Profile<'a> {
     /// Each worker's prefix tree, end to end. Tables merge them.
     stacks: Vec<StackNode>,
     /// By event, then by worker.
-    entries: Vec<Vec<Vec<(Key, Tally)>>>,
+    entries: Vec<Vec<Vec<(Key, Totals)>>>,
     quality: StackQuality,
 }
 
@@ -157,7 +157,7 @@ impl<'a> Profile<'a> {
         (0..self.entries.len()).filter(|event| self.entries_of(*event).next().is_some())
     }
 
-    fn entries_of(&self, event: usize) -> impl Iterator<Item = &(Key, Tally)> {
+    fn entries_of(&self, event: usize) -> impl Iterator<Item = &(Key, Totals)> {
         self.entries[event].iter().flatten()
     }
 

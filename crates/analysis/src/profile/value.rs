@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use hwtally_format::attr::SampleType;
 use hwtally_format::data_source::DataSource;
 use hwtally_format::record::CpuMode;
+use hwtally_recording::timeline::{ObjectId, Task, Timeline};
 
 use super::sort_key::PER_SAMPLE;
-use super::{Context, Row, SortKey, Table};
+use super::{Context, ProfileRow, ProfileTable, SortKey};
 use crate::frames::{Frame, FrameId, Function};
-use crate::timeline::{ObjectId, Task, Timeline};
 
 /// Nearly every latency is less than this many cycles.
 const USUAL_LATENCIES: usize = 4096;
@@ -86,10 +86,10 @@ pub(super) fn frame_value(frame: &Frame, key: SortKey) -> Value<'static> {
     }))
 }
 
-impl Table<'_> {
-    /// What `row` has under the view's key number `column`.
-    pub fn value(&self, row: &Row, column: usize) -> Value<'_> {
-        let (profile, key, sort_key) = (self.profile, &row.key, self.view.keys[column]);
+impl ProfileTable<'_> {
+    /// What `row` has under key number `column`.
+    pub fn value(&self, row: &ProfileRow, column: usize) -> Value<'_> {
+        let (profile, key, sort_key) = (self.profile, &row.key, self.options.keys[column]);
         let total = |each: u64| Value::measured(each.saturating_mul(row.own.samples));
         match sort_key {
             SortKey::Dso => self.object_name(key.frame),
@@ -122,8 +122,8 @@ impl Table<'_> {
     /// A small number that is the same only for rows with the same value in `column`, if that
     /// column's values repeat. A renderer can then format each once.
     #[inline]
-    pub fn value_id(&self, row: &Row, column: usize) -> Option<usize> {
-        let id = match self.view.keys[column] {
+    pub fn value_id(&self, row: &ProfileRow, column: usize) -> Option<usize> {
+        let id = match self.options.keys[column] {
             SortKey::DataDso => row.key.data.0,
             SortKey::Latency => row.key.latency,
             SortKey::InstructionLatency => row.key.instruction_latency.into(),
@@ -137,7 +137,7 @@ impl Table<'_> {
 
     /// A number that all or nearly all of `column`'s [`Self::value_id`]s are less than.
     pub fn value_ids(&self, column: usize) -> usize {
-        match self.view.keys[column] {
+        match self.options.keys[column] {
             key if key == SortKey::DataDso || key.field() == SampleType::IP => {
                 self.profile.frames.len()
             }
@@ -150,10 +150,11 @@ impl Table<'_> {
     }
 
     /// The privilege level of a row's code or, if the keys do not tell code apart, of its access.
-    pub fn mode(&self, row: &Row) -> CpuMode {
+    pub fn mode(&self, row: &ProfileRow) -> CpuMode {
         let by_code =
             |key: &SortKey| matches!(key, SortKey::Dso | SortKey::Symbol | SortKey::Instruction);
-        let frame = if self.view.keys.iter().any(by_code) { row.key.frame } else { row.key.data };
+        let frame =
+            if self.options.keys.iter().any(by_code) { row.key.frame } else { row.key.data };
         match self.profile.frame(frame).mode {
             CpuMode::Unknown if frame == FrameId(0) && row.key.address >> 63 == 1 => {
                 CpuMode::Kernel
@@ -164,7 +165,7 @@ impl Table<'_> {
     }
 
     /// The variable behind a row's data, down to the member and the element where DWARF tells.
-    pub fn data_name(&self, row: &Row) -> Option<String> {
+    pub fn data_name(&self, row: &ProfileRow) -> Option<String> {
         let data = self.profile.frame(row.key.data);
         let Function::Symbol(symbol) = data.function else { return None };
         Some(self.profile.symbols.data_name(symbol, data.offset))

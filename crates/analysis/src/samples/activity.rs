@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use hashbrown::HashMap;
+use hwtally_recording::timeline::{Task, Timeline};
 
-use super::{Row, Samples};
-use crate::timeline::{Task, Timeline};
+use super::{ResolvedSample, Samples};
 
 const SLICES: RangeInclusive<u64> = 8..=200;
 /// With fewer, a steady thread looks as if it came and went.
@@ -60,14 +60,14 @@ impl Activity {
     }
 
     /// Takes in a sample.
-    pub fn add(&mut self, row: &Row) {
+    pub fn add(&mut self, row: &ResolvedSample) {
         let Some(time) = row.time.filter(|time| self.span.contains(time)) else { return };
         let (slices, start) = (self.slices[row.event], self.span.start());
         let length = u128::from(self.span.end() - start) + 1;
         let slice = u128::from(time - start) * u128::from(slices) / length;
         let costs =
             self.costs.entry((row.event, row.task)).or_insert_with(|| vec![0; slices as usize]);
-        costs[slice as usize] = costs[slice as usize].saturating_add(row.tally.cost);
+        costs[slice as usize] = costs[slice as usize].saturating_add(row.totals.cost);
     }
 
     /// At most `most` lanes, costliest first: one for each thread if they fit, else for each name.

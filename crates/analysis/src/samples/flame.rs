@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
+use hwtally_recording::timeline::Timeline;
+
 use super::{Site, Stacks};
-use crate::profile::Tally;
-use crate::timeline::Timeline;
+use crate::profile::Totals;
 use crate::{IndexMap, IndexSet};
 
 /// The parent of the threads.
@@ -48,7 +49,7 @@ pub struct Node<'f> {
     /// What it stands for.
     pub part: &'f Part<'f>,
     /// Its samples, with those of the boxes beneath it.
-    pub tally: Tally,
+    pub totals: Totals,
 }
 
 /// What a function cost.
@@ -57,21 +58,21 @@ pub struct FunctionCost<'f> {
     /// The function.
     pub part: &'f Part<'f>,
     /// The samples in its own code. As in a report, that includes what was inlined into it.
-    pub own: Tally,
+    pub own: Totals,
     /// Those with it anywhere on the stack.
-    pub total: Tally,
+    pub total: Totals,
 }
 
 /// One event's call tree.
 #[derive(Debug)]
 pub struct Flame<'a> {
     /// All its samples.
-    pub total: Tally,
+    pub total: Totals,
     parts: IndexSet<Part<'a>>,
     /// By parent and part. Parents come before their children.
-    nodes: IndexMap<(u32, u32), Tally>,
+    nodes: IndexMap<(u32, u32), Totals>,
     /// Own and total, by part.
-    functions: Vec<(Tally, Tally)>,
+    functions: Vec<(Totals, Totals)>,
 }
 
 impl<'a> Flame<'a> {
@@ -80,10 +81,10 @@ impl<'a> Flame<'a> {
         let mut parts = IndexSet::default();
         let of_site: Vec<usize> =
             stacks.sites.iter().map(|site| parts.insert_full(Part::of(site)).0).collect();
-        let mut functions = vec![(Tally::default(), Tally::default()); parts.len()];
+        let mut functions = vec![(Totals::default(), Totals::default()); parts.len()];
         // A recursive function's samples count once, not once for each level.
         let mut last_counted = vec![usize::MAX; parts.len()];
-        let (mut nodes, mut total) = (IndexMap::<_, Tally>::default(), Tally::default());
+        let (mut nodes, mut total) = (IndexMap::<_, Totals>::default(), Totals::default());
         for (number, stack) in stacks.iter().enumerate().filter(|(_, stack)| stack.event == event) {
             let thread = parts.insert_full(Part::Thread(timeline.comm(stack.task).into_owned())).0;
             let code = stack.sites.iter().rev().map(|site| of_site[site.0 as usize]);
@@ -91,18 +92,18 @@ impl<'a> Flame<'a> {
             for part in std::iter::once(thread).chain(code.clone()) {
                 let entry = nodes.entry((parent, part as u32));
                 parent = entry.index() as u32;
-                *entry.or_default() += stack.tally;
+                *entry.or_default() += stack.totals;
             }
             for part in code {
                 if std::mem::replace(&mut last_counted[part], number) != number {
-                    functions[part].1 += stack.tally;
+                    functions[part].1 += stack.totals;
                 }
             }
             let sampled = stack.sites.iter().find(|site| !stacks.sites[**site].frame.is_inlined());
             if let Some(site) = sampled {
-                functions[of_site[site.0 as usize]].0 += stack.tally;
+                functions[of_site[site.0 as usize]].0 += stack.totals;
             }
-            total += stack.tally;
+            total += stack.totals;
         }
         Self { total, parts, nodes, functions }
     }
@@ -132,22 +133,22 @@ impl<'a> Flame<'a> {
         kept.sort_unstable_by_key(rank);
 
         let entry = |node: u32| self.nodes.get_index(node as usize).map(|found| (node, found));
-        let mut children: IndexMap<u32, (Vec<_>, Tally)> = IndexMap::default();
+        let mut children: IndexMap<u32, (Vec<_>, Totals)> = IndexMap::default();
         children.insert(ROOT, Default::default());
-        for (node, (&(parent, part), &tally)) in kept.iter().copied().filter_map(entry) {
+        for (node, (&(parent, part), &totals)) in kept.iter().copied().filter_map(entry) {
             children.insert(node, Default::default());
-            children[&parent].0.push((Some(node), &self.parts[part as usize], tally));
+            children[&parent].0.push((Some(node), &self.parts[part as usize], totals));
         }
-        for (_, ((parent, _), tally)) in dropped.iter().copied().filter_map(entry) {
+        for (_, ((parent, _), totals)) in dropped.iter().copied().filter_map(entry) {
             if let Some((_, pruned)) = children.get_mut(parent) {
-                *pruned += *tally;
+                *pruned += *totals;
             }
         }
         let below = |node: u32, depth: u32| {
             let (kept, pruned) = &children[&node];
             let pruned = (pruned.samples > 0).then_some((None, &Part::Pruned, *pruned));
             let all = kept.iter().copied().chain(pruned);
-            all.rev().map(move |(node, part, tally)| (node, Node { depth, part, tally }))
+            all.rev().map(move |(node, part, totals)| (node, Node { depth, part, totals }))
         };
         let (mut boxes, mut pending) = (Vec::new(), Vec::from_iter(below(ROOT, 0)));
         while let Some((node, found)) = pending.pop() {

@@ -16,6 +16,7 @@ pub use flame::{Flame, FunctionCost, Node, Part};
 use hwtally_format::attr::kind;
 use hwtally_format::data_source::DataSource;
 use hwtally_format::sample::Weight;
+use hwtally_recording::timeline::{ObjectId, Task};
 pub use sites::{Site, SiteId, Sites};
 pub use stacks::{Stack, Stacks};
 use worker::Worker;
@@ -23,10 +24,9 @@ use worker::Worker;
 use crate::filter::{Filter, Window};
 use crate::frames::Inlines;
 use crate::memory;
-use crate::profile::Tally;
+use crate::profile::Totals;
 use crate::stack::StackQuality;
 use crate::symbols::Symbols;
-use crate::timeline::{ObjectId, Task};
 
 /// Which samples to visit, and how to weigh them. The fields mean what they do in a report.
 #[derive(Clone, Debug, Default)]
@@ -55,11 +55,11 @@ pub enum Lookup {
 
 /// One sample.
 #[derive(Clone, Debug)]
-pub struct Row {
+pub struct ResolvedSample {
     /// The index of its event.
     pub event: usize,
     /// What it counts for.
-    pub tally: Tally,
+    pub totals: Totals,
     /// Nanoseconds on the recording's clock.
     pub time: Option<u64>,
     /// Its thread.
@@ -118,7 +118,7 @@ impl<'a> Samples<'a> {
     pub fn each<Error: Send>(
         &mut self,
         lookup: Lookup,
-        mut visit: impl FnMut(&Row, &[SiteId], &Sites) -> Result<(), Error> + Send,
+        mut visit: impl FnMut(&ResolvedSample, &[SiteId], &Sites) -> Result<(), Error> + Send,
     ) -> Result<Sites, Error> {
         let (symbols, choice) = (self.symbols, &self.choice);
         let infers = choice.by_latency && lookup == Lookup::Data;

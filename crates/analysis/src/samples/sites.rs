@@ -3,11 +3,11 @@
 use std::ops::Index;
 
 use hwtally_format::record::CpuMode;
+use hwtally_recording::timeline::ObjectId;
 
 use crate::IndexMap;
 use crate::frames::{Frame, Function};
 use crate::symbols::Symbols;
-use crate::timeline::ObjectId;
 
 /// An index into [`Sites`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,9 +2,10 @@
 
 use std::convert::Infallible;
 
-use super::{Lookup, Row, Samples, SiteId, Sites};
-use crate::profile::Tally;
-use crate::timeline::Task;
+use hwtally_recording::timeline::Task;
+
+use super::{Lookup, ResolvedSample, Samples, SiteId, Sites};
+use crate::profile::Totals;
 use crate::{IndexMap, IndexSet};
 
 /// The samples of one event that one thread took with one stack.
@@ -17,7 +18,7 @@ pub struct Stack<'a> {
     /// Innermost first.
     pub sites: &'a [SiteId],
     /// Their sum.
-    pub tally: Tally,
+    pub totals: Totals,
 }
 
 /// Every distinct stack.
@@ -28,7 +29,7 @@ pub struct Stacks {
     /// The indices of the events that have any, in order.
     pub events: Vec<usize>,
     paths: IndexSet<Box<[SiteId]>>,
-    tallies: IndexMap<(usize, Task, usize), Tally>,
+    tallies: IndexMap<(usize, Task, usize), Totals>,
 }
 
 impl Stacks {
@@ -36,14 +37,14 @@ impl Stacks {
     pub fn collect(
         samples: &mut Samples,
         lookup: Lookup,
-        mut also: impl FnMut(&Row) + Send,
+        mut also: impl FnMut(&ResolvedSample) + Send,
     ) -> Self {
         let mut paths = IndexSet::<Box<[SiteId]>>::default();
-        let mut tallies = IndexMap::<_, Tally>::default();
+        let mut tallies = IndexMap::<_, Totals>::default();
         let Ok(sites) = samples.each(lookup, |row, stack, _| {
             let path =
                 paths.get_index_of(stack).unwrap_or_else(|| paths.insert_full(stack.into()).0);
-            *tallies.entry((row.event, row.task, path)).or_default() += row.tally;
+            *tallies.entry((row.event, row.task, path)).or_default() += row.totals;
             also(row);
             Ok::<_, Infallible>(())
         });
@@ -55,11 +56,11 @@ impl Stacks {
 
     /// Each, in the order of their first samples.
     pub fn iter(&self) -> impl Iterator<Item = Stack<'_>> {
-        self.tallies.iter().map(|(&(event, task, path), &tally)| Stack {
+        self.tallies.iter().map(|(&(event, task, path), &totals)| Stack {
             event,
             task,
             sites: &self.paths[path],
-            tally,
+            totals,
         })
     }
 }

@@ -4,16 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::ObjectId;
 
-use super::{Access, Choice, Lookup, Row, Site, SiteId, Sites};
+use super::{Access, Choice, Lookup, ResolvedSample, Site, SiteId, Sites};
 use crate::filter::SampleFilter;
 use crate::frames::{Detail, FrameId, Frames};
-use crate::profile::Tally;
-use crate::recording::Sample;
+use crate::profile::Totals;
 use crate::sharing::Inference;
 use crate::stack::StackWalker;
 use crate::symbols::{SymbolRef, Symbols};
-use crate::timeline::ObjectId;
 
 /// A walk through a large array has a name for every element, so the cache of them is bounded.
 const MOST_VARIABLES: usize = 1 << 16;
@@ -44,7 +44,7 @@ pub(super) struct Worker<'a> {
     known: Vec<Known>,
     variables: HashMap<(SymbolRef, u64), Arc<str>>,
     /// The batch: each row, its sampled frame, and its part of `stacks`.
-    rows: Vec<(Row, FrameId, Range<usize>)>,
+    rows: Vec<(ResolvedSample, FrameId, Range<usize>)>,
     stacks: Vec<FrameId>,
     pub(super) walker: StackWalker<'a>,
     pub(super) hidden: u64,
@@ -88,9 +88,9 @@ impl<'a> Worker<'a> {
         let sampled = self.frames.sampled(recording.locate(sample), sample.mode());
         let (stack, access) = (self.stack(sample, sampled), self.access(sample));
         let cost = if choice.by_latency { access.weight.access.max(1) } else { sample.period };
-        let row = Row {
+        let row = ResolvedSample {
             event: sample.event,
-            tally: Tally { samples: 1, period: sample.period, cost },
+            totals: Totals { samples: 1, period: sample.period, cost },
             time: sample.time(),
             task: sample.task,
             cpu: sample.cpu().filter(|cpu| *cpu != u32::MAX),
@@ -155,7 +155,7 @@ impl<'a> Worker<'a> {
     pub(super) fn hand_over<Error>(
         &mut self,
         sites: &mut Sites,
-        mut visit: impl FnMut(&Row, &[SiteId], &Sites) -> Result<(), Error>,
+        mut visit: impl FnMut(&ResolvedSample, &[SiteId], &Sites) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut stack = Vec::new();
         for (mut row, sampled, frames) in self.rows.drain(..) {

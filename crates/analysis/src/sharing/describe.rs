@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use hwtally_recording::timeline::{Location, ObjectKind};
 use hwtally_symbols::demangle;
 
 use super::line::{Contended, Rival, Row, RowKey};
 use super::surroundings::{RowId, Surroundings};
 use super::{Access, Code, DataNames, Frame, Line, Stack};
 use crate::symbols::Symbols;
-use crate::timeline::{Location, ObjectKind};
 
 const LIBRARY_BINARIES: [&str; 8] =
     ["libc.so", "libc-", "libpthread", "libstdc++", "libc++", "libgcc_s", "libatomic", "libgomp"];

@@ -1,11 +1,11 @@
 //! Decodes the functions around a recording's instructions, each once.
 
 use hashbrown::HashMap;
+use hwtally_recording::timeline::{Location, ObjectId};
 use hwtally_symbols::instruction::Function;
 use hwtally_symbols::{ElfAddress, Object};
 
 use crate::symbols::Symbols;
-use crate::timeline::{Location, ObjectId};
 
 /// A decoded function is large, and a recording may touch any number.
 const MOST_KEPT: usize = 1024;

@@ -9,12 +9,12 @@ use hashbrown::{HashMap, HashSet};
 use hwtally_format::data_source::{
     C2cCounters, DataSource, Level, LevelFlags, Lock, Operation, Snoop,
 };
+use hwtally_recording::{Recording, Sample};
 
 use super::footprint::{Footprint, Judgement, Relation};
 use super::functions::Functions;
 use super::line::{Contended, LineId, Row, RowKey, Witness};
 use super::{Counts, Timed};
-use crate::recording::{Recording, Sample};
 use crate::symbols::Symbols;
 
 /// Fewer transfers than this may be a thread's move to another CPU, or a line's first use.

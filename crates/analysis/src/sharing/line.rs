@@ -1,11 +1,11 @@
 //! What makes two addresses the same cache line, and the samples gathered for one.
 
 use hwtally_format::data_source::C2cCounters;
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{Location, Mapping, SpaceId, Task};
 use smallvec::SmallVec;
 
 use super::{Counts, Verdict};
-use crate::recording::Sample;
-use crate::timeline::{Location, Mapping, SpaceId, Task};
 
 /// Whose memory an address is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -31,8 +31,8 @@ use self::describe::Describer;
 use self::hardware::Survey;
 use self::line::Contended;
 use self::surroundings::RowId;
-use crate::recording::Sample;
 use crate::symbols::Symbols;
+use hwtally_recording::Sample;
 
 /// Why a recording cannot say anything about sharing.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,13 +1,13 @@
 //! Names the data that an access is to.
 
 use hashbrown::HashMap;
+use hwtally_recording::timeline::{Location, SpaceId};
 use hwtally_symbols::instruction::{Argument, Names, Snapshot};
 use hwtally_symbols::{ElfAddress, Field};
 
 use super::functions::Functions;
 use super::surroundings::Captured;
 use crate::symbols::Symbols;
-use crate::timeline::{Location, SpaceId};
 
 /// A pointer is followed up through this many callers.
 const MOST_CALLERS: usize = 4;

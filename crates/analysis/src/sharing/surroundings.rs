@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use hashbrown::{HashMap, HashSet};
 use hwtally_format::attr::SampleType;
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{Location, ObjectId};
 use hwtally_symbols::instruction::Snapshot;
 
 use super::line::RowKey;
-use crate::recording::Sample;
 use crate::stack::{StackEntry, StackWalker, Step};
 use crate::symbols::Symbols;
-use crate::timeline::{Location, ObjectId};
 
 const MOST_STACKS: usize = 3;
 const DEEPEST: usize = 16;

@@ -2,7 +2,7 @@
 
 use hwtally_analysis::filter::Filter;
 use hwtally_analysis::memory::{Addresses, Cost, Kind, Latencies, LevelCost, Named, Summary};
-use hwtally_analysis::profile::{SortKey, View};
+use hwtally_analysis::profile::{SortKey, TableOptions};
 use hwtally_analysis::wording::{counted, grouped};
 use ratatui::text::{Line, Span};
 
@@ -119,7 +119,7 @@ impl<'r, 'a> Memory<'r, 'a> {
         &all[..all.partition_point(|named| summary.percent(&named.cost) >= limit)]
     }
 
-    fn table(&self, view: View, title: String) -> Outcome<'r> {
+    fn table(&self, view: TableOptions, title: String) -> Outcome<'r> {
         let zoom = Zoom { command: Command::Table, title };
         Outcome::Push(Box::new(Rows::new(self.report, view, Some(zoom)).with_rows()))
     }
@@ -135,7 +135,8 @@ impl<'r, 'a> Memory<'r, 'a> {
             };
             keys.retain(|key| self.report.settings.query.keys.contains(key));
             let filter = Filter { symbols, dsos, ..filter.clone() };
-            return self.table(View { keys, filter, ..self.report.settings.view }, function);
+            return self
+                .table(TableOptions { keys, filter, ..self.report.settings.view }, function);
         }
         let (Some(_), Some(object)) = (&named.name, named.object.clone()) else {
             return Outcome::say("This code has no symbol, and so no source lines");

@@ -2,7 +2,9 @@
 
 use hwtally_analysis::filter::Filter;
 use hwtally_analysis::frames::FrameId;
-use hwtally_analysis::profile::{Branch, Direction, Row, SortKey, Table, Value, View};
+use hwtally_analysis::profile::{
+    Branch, Direction, ProfileRow, ProfileTable, SortKey, TableOptions, Value,
+};
 use hwtally_analysis::wording::{counted, grouped};
 use hwtally_format::attr::SampleType;
 use ratatui::text::Line;
@@ -58,18 +60,18 @@ pub(crate) struct Zoom {
 
 pub(crate) struct Rows<'r, 'a> {
     report: &'r Report<'a>,
-    view: View,
+    view: TableOptions,
     zoom: Option<Zoom>,
     relative: bool,
     /// Those that have samples.
     events: Vec<usize>,
-    table: Table<'r>,
+    table: ProfileTable<'r>,
     fields: Vec<Field>,
     count: usize,
 }
 
 impl<'r, 'a> Rows<'r, 'a> {
-    pub(crate) fn new(report: &'r Report<'a>, view: View, zoom: Option<Zoom>) -> Self {
+    pub(crate) fn new(report: &'r Report<'a>, view: TableOptions, zoom: Option<Zoom>) -> Self {
         let event = report.profile().events().next().unwrap_or(0);
         Self::of_event(report, event, view, zoom, report.settings.relative)
     }
@@ -77,7 +79,7 @@ impl<'r, 'a> Rows<'r, 'a> {
     fn of_event(
         report: &'r Report<'a>,
         event: usize,
-        view: View,
+        view: TableOptions,
         zoom: Option<Zoom>,
         relative: bool,
     ) -> Self {
@@ -88,7 +90,7 @@ impl<'r, 'a> Rows<'r, 'a> {
         let figures = [
             Some(Field::Own),
             Some(Field::Bar),
-            table.view.children.then_some(Field::Total),
+            table.options.children.then_some(Field::Total),
             Some(Field::Samples),
             report.settings.show_period.then_some(Field::Period),
         ];
@@ -148,7 +150,7 @@ impl<'r, 'a> Rows<'r, 'a> {
 
     /// The filter that keeps just the threads of `row`, and what to call them. `None` if the keys
     /// do not tell threads apart.
-    fn threads_of(&self, row: &Row) -> Option<(Filter, String)> {
+    fn threads_of(&self, row: &ProfileRow) -> Option<(Filter, String)> {
         let (task, mut filter) = (self.table.task(row), self.view.filter.clone());
         let comm = self.report.symbols.recording().timeline().comm(task);
         let mut title = None;
@@ -194,7 +196,8 @@ impl<'r, 'a> Rows<'r, 'a> {
             true if self.zoom.as_ref().is_some_and(|zoom| zoom.command == command) => Outcome::Pop,
             true => Outcome::Say(format!("Only {title} is shown already")),
             false => {
-                let (view, zoom) = (View { keys, filter, ..self.view }, Zoom { command, title });
+                let (view, zoom) =
+                    (TableOptions { keys, filter, ..self.view }, Zoom { command, title });
                 let event = self.table.event;
                 let rows = Self::of_event(self.report, event, view, Some(zoom), self.relative);
                 Outcome::Push(Box::new(rows))
@@ -218,10 +221,12 @@ impl<'r, 'a> Rows<'r, 'a> {
         Source::open(self.report, scope, |other| other.function == frame.function)
     }
 
-    fn graph(&self, row: &Row, direction: Direction, limit: f64) -> Vec<Branch> {
+    fn graph(&self, row: &ProfileRow, direction: Direction, limit: f64) -> Vec<Branch> {
         let table = &self.table;
         let mut graph = match direction {
-            Direction::Callers if !table.view.children => table.own_stacks(row, direction, limit),
+            Direction::Callers if !table.options.children => {
+                table.own_stacks(row, direction, limit)
+            }
             _ => table.graph(row, direction, limit),
         };
         // A graph starts with the row's own function, which is on the line above.
@@ -232,7 +237,7 @@ impl<'r, 'a> Rows<'r, 'a> {
         graph
     }
 
-    fn calls(&self, row: &Row, direction: Direction) -> Vec<Twig> {
+    fn calls(&self, row: &ProfileRow, direction: Direction) -> Vec<Twig> {
         let table = &self.table;
         let usual = || table.rank(row).percent_of(table.total) * LEAST_CALL;
         let graph =
@@ -288,7 +293,9 @@ impl<'r> Screen<'r> for Rows<'r, '_> {
     fn columns(&self) -> Vec<Column> {
         let keys = &self.view.keys;
         let columns = self.fields.iter().map(|field| match *field {
-            Field::Own => Column::number(if self.table.view.children { "Self" } else { "Share" }),
+            Field::Own => {
+                Column::number(if self.table.options.children { "Self" } else { "Share" })
+            }
             Field::Bar => Column::BAR,
             Field::Total => Column::number("Total"),
             Field::Samples => Column::number("Samples"),

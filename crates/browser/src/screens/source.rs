@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use hwtally_analysis::filter::Filter;
 use hwtally_analysis::frames::{self, Frame};
-use hwtally_analysis::profile::{Row, SortKey, Tally, View};
+use hwtally_analysis::profile::{ProfileRow, SortKey, TableOptions, Totals};
 use hwtally_analysis::wording::counted;
 use ratatui::text::Line;
 
@@ -30,22 +30,22 @@ pub(super) struct Scope {
     /// Only what it says of threads counts.
     pub(super) threads: Filter,
     /// The event, and what its shares are of. `None` takes the one where the function costs most.
-    pub(super) event: Option<(usize, Tally)>,
+    pub(super) event: Option<(usize, Totals)>,
 }
 
 #[derive(Default)]
 struct Entry {
     /// `None` for code that has no line, and for a gap.
     line: Option<frames::Line>,
-    own: Tally,
-    with_callees: Tally,
+    own: Totals,
+    with_callees: Totals,
     text: Option<String>,
 }
 
 pub(super) struct Source {
     function: String,
     event: String,
-    whole: Tally,
+    whole: Totals,
     has_totals: bool,
     entries: Vec<Entry>,
     /// The entries that have samples, hottest first.
@@ -62,7 +62,7 @@ impl Source {
         let profile = report.by_line();
         let filter = Filter { dsos: vec![object.clone()], symbols: Vec::new(), ..threads };
         let keys = vec![SortKey::Symbol, SortKey::Srcline];
-        let view = View { keys, children: report.settings.view.children, filter };
+        let view = TableOptions { keys, children: report.settings.view.children, filter };
         let events = profile.events().filter(|at| event.is_none_or(|(event, _)| event == *at));
         let tables = events.map(|event| {
             let mut table = profile.table(event, &view);
@@ -71,11 +71,11 @@ impl Source {
             table
         });
         let table =
-            tables.max_by_key(|table| table.rows.iter().map(|row| row.own).sum::<Tally>().cost);
+            tables.max_by_key(|table| table.rows.iter().map(|row| row.own).sum::<Totals>().cost);
         let Some(table) = table.filter(|table| !table.rows.is_empty()) else {
             return Outcome::Say(format!("No sample is in {function} itself"));
         };
-        let entry = |row: &Row| Entry {
+        let entry = |row: &ProfileRow| Entry {
             line: profile.frame(table.frame(row)).line.clone(),
             own: row.own,
             with_callees: row.with_children,
@@ -96,13 +96,13 @@ impl Source {
             function,
             event: table.event_name().to_owned(),
             whole: event.map_or(table.total, |(_, whole)| whole),
-            has_totals: table.view.children,
+            has_totals: table.options.children,
             entries,
             hot,
         }))
     }
 
-    fn own(&self) -> Tally {
+    fn own(&self) -> Totals {
         self.entries.iter().map(|entry| entry.own).sum()
     }
 }

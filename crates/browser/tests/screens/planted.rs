@@ -1,12 +1,13 @@
 //! A recording whose every sample is chosen here, and a terminal to look at it in.
 
-use hwtally_analysis::profile::{Query, SortKey, View};
-use hwtally_analysis::{Recording, Symbols};
+use hwtally_analysis::Symbols;
+use hwtally_analysis::profile::{Query, SortKey, TableOptions};
 use hwtally_browser::{About, Browser, Settings};
 use hwtally_format::attr::{Attr, AttrFlags, SampleType};
 use hwtally_format::data_source::DataSource;
 use hwtally_format::record::misc;
 use hwtally_format::write::{Description, Event, Mapping, Records, SampleFields};
+use hwtally_recording::Recording;
 use hwtally_symbols::Search;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
@@ -114,7 +115,7 @@ impl Planted {
 pub(crate) fn settings(keys: &[SortKey]) -> Settings {
     Settings {
         query: Query { keys: keys.to_vec(), stacks: true, ..Query::default() },
-        view: View { keys: keys.to_vec(), children: true, ..View::default() },
+        view: TableOptions { keys: keys.to_vec(), children: true, ..TableOptions::default() },
         ..Settings::default()
     }
 }

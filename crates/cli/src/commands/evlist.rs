@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
-use hwtally_analysis::Recording;
 use hwtally_format::attr::{Attr, AttrFlags, kind};
 use hwtally_format::read::Event;
+use hwtally_recording::Recording;
 use serde_json::json;
 
 use super::report::input::Input;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::Context;
-use hwtally_analysis::profile::{Profile, Query, SortKey, Value, View};
+use hwtally_analysis::profile::{Profile, Query, SortKey, TableOptions, Value};
 use hwtally_analysis::{Symbols, sharing};
 
 use super::c2c::Summary;
@@ -201,7 +201,8 @@ fn heading(out: &mut Output, title: &str) -> io::Result<()> {
 /// Every function that has samples, hottest first.
 fn functions(symbols: &Symbols) -> Vec<serde_json::Value> {
     let profile = Profile::collect(symbols, &Query::default());
-    let view = View { keys: vec![SortKey::Symbol, SortKey::Dso], ..View::default() };
+    let view =
+        TableOptions { keys: vec![SortKey::Symbol, SortKey::Dso], ..TableOptions::default() };
     let mut functions = Vec::new();
     for table in profile.events().map(|event| profile.table(event, &view)) {
         functions.extend(table.rows.iter().map(|row| {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use hwtally_analysis::recording::Progress;
+use hwtally_recording::Progress;
 use indicatif::ProgressStyle;
 
 /// Work that is done by then never shows a bar.

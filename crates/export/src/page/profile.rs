@@ -109,7 +109,7 @@ fn document(
     for (event, flame) in flames {
         let mut number = |part| parts.insert_full(part).0 as u64;
         let boxes: Vec<u64> = (flame.boxes(most).iter())
-            .flat_map(|at| [at.depth.into(), number(at.part), at.tally.samples, at.tally.cost])
+            .flat_map(|at| [at.depth.into(), number(at.part), at.totals.samples, at.totals.cost])
             .collect();
         let functions: Vec<_> = (costliest(flame, most.div_ceil(BOXES_PER_FUNCTION)).iter())
             .map(|at| [number(at.part), at.own.samples, at.own.cost, at.total.cost])

@@ -3,16 +3,16 @@
 use std::borrow::Cow;
 
 use hwtally_analysis::Symbols;
-use hwtally_analysis::samples::{Row, Samples, Site};
-use hwtally_analysis::timeline::{MappedObject, ObjectId, Task};
+use hwtally_analysis::samples::{ResolvedSample, Samples, Site};
 use hwtally_format::data_source::{DataSource, Level};
 use hwtally_format::record::CpuMode;
+use hwtally_recording::timeline::{MappedObject, ObjectId, Task};
 
 /// A sample with what it refers to.
 #[derive(Clone, Copy)]
 pub(super) struct Cells<'a> {
     pub(super) symbols: &'a Symbols<'a>,
-    pub(super) row: &'a Row,
+    pub(super) row: &'a ResolvedSample,
     pub(super) site: &'a Site,
 }
 
@@ -65,7 +65,7 @@ pub(super) const COLUMNS: &[(&str, Kind)] = &[
     ),
     ("time", Kind::Instant(|at| Some(Samples::wall_time(at.symbols, at.row.time?)? / 1000))),
     ("clock_ns", Kind::Unsigned(|at| at.row.time)),
-    ("period", Kind::Unsigned(|at| Some(at.row.tally.period))),
+    ("period", Kind::Unsigned(|at| Some(at.row.totals.period))),
     ("cpu", Kind::Unsigned(|at| at.row.cpu.map(u64::from))),
     ("pid", Kind::Unsigned(|at| id(at.row.task.pid))),
     ("tid", Kind::Unsigned(|at| id(at.row.task.tid))),

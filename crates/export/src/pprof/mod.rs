@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use hwtally_analysis::frames::Function;
 use hwtally_analysis::samples::{Lookup, Samples, Site, SiteId, Sites, Stack, Stacks};
-use hwtally_analysis::timeline::{ObjectId, ObjectKind, Task, Timeline};
+use hwtally_recording::timeline::{ObjectId, ObjectKind, Task, Timeline};
 use indexmap::IndexSet;
 use prost::Message;
 
@@ -39,7 +39,7 @@ pub fn write(samples: &mut Samples, out: impl Write) -> io::Result<()> {
     for stack in stacks.iter() {
         let mut sample = tables.sample(timeline, &stacks.sites, &stack);
         let column = width * stacks.events.partition_point(|event| *event < stack.event);
-        let values = [stack.tally.samples, stack.tally.period, stack.tally.cost].map(signed);
+        let values = [stack.totals.samples, stack.totals.period, stack.totals.cost].map(signed);
         sample.value = vec![0; profile.sample_type.len()];
         sample.value[column..column + width].copy_from_slice(&values[..width]);
         out.write_all(

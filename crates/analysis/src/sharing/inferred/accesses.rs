@@ -4,16 +4,16 @@ use hashbrown::{HashMap, HashSet};
 use hwtally_format::attr::SampleType;
 use hwtally_format::record::CpuMode;
 use hwtally_format::sample::Registers;
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{Location, ObjectId, SpaceId};
 use hwtally_symbols::instruction::{
     self, Access, Base, Direction, Function, Refusal, Site, Snapshot,
 };
 use hwtally_symbols::{ElfAddress, Object};
 use rayon::prelude::*;
 
-use crate::recording::Sample;
 use crate::sharing::Error;
 use crate::symbols::Symbols;
-use crate::timeline::{Location, ObjectId, SpaceId};
 
 const ABI_64: u64 = 2;
 /// A pointer that had one value in this many of a thread's samples, and never another, is fixed.

@@ -16,9 +16,9 @@ use self::running::{Running, Tick};
 use self::trial::{Finding, Trial};
 use super::line::{Contended, LineId, Row, RowKey, Witness};
 use super::{Basis, Counts, Error, Evidence, Options, Sharing, Source, Timed};
-use crate::recording::{Recording, Sample};
 use crate::symbols::Symbols;
-use crate::timeline::{SpaceId, Task};
+use hwtally_recording::timeline::{SpaceId, Task};
+use hwtally_recording::{Recording, Sample};
 
 /// The software events `cpu-clock` and `task-clock`.
 const CLOCKS: [u64; 2] = [0, 1];

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 
 use hashbrown::{HashMap, HashSet};
+use hwtally_recording::timeline::Location;
 use rayon::prelude::*;
 
 use super::Visit;
@@ -12,7 +13,6 @@ use super::running::{Running, Together};
 use crate::IndexMap;
 use crate::sharing::Verdict;
 use crate::sharing::footprint::{Judgement, bytes_of};
-use crate::timeline::Location;
 
 /// Each thread is compared with this many others on a line: those that start there next after it.
 const MOST_RIVALS: usize = 32;

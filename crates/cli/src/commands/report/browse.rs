@@ -3,7 +3,7 @@
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, ensure};
 use hwtally_analysis::memory::{self, Addresses};
-use hwtally_analysis::profile::{Query, SortKey, View};
+use hwtally_analysis::profile::{Query, SortKey, TableOptions};
 use hwtally_browser::{About, Browser, Report, Settings};
 
 use super::args::Percentage;
@@ -106,7 +106,7 @@ fn settings(args: &Args, keys: &[SortKey], opened: &Opened) -> anyhow::Result<Se
             by_latency: args.mem_mode,
             window: args.selection.window(opened)?,
         },
-        view: View { keys: keys.to_vec(), children, filter: args.selection.filter()? },
+        view: TableOptions { keys: keys.to_vec(), children, filter: args.selection.filter()? },
         by_children: layout.by_children,
         percent_limit: layout.percent_limit,
         relative: args.percentage == Some(Percentage::Relative),

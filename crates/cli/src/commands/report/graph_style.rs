@@ -1,6 +1,6 @@
 //! `-g`: how to print call graphs.
 
-use hwtally_analysis::profile::{Branch, Direction, Tally};
+use hwtally_analysis::profile::{Branch, Direction, Totals};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
@@ -80,7 +80,7 @@ pub(crate) fn percentage(text: &str) -> Result<f64, String> {
 }
 
 impl Measure {
-    pub(crate) fn of(self, part: Tally, whole: Tally) -> String {
+    pub(crate) fn of(self, part: Totals, whole: Totals) -> String {
         match self {
             Self::Percent => format!("{:.2}%", part.percent_of(whole)),
             Self::Period => part.period.to_string(),
@@ -94,17 +94,17 @@ impl Measure {
 pub(crate) struct Placed {
     pub(crate) branch: Branch,
     /// What its parent adds up to.
-    pub(crate) parent: Tally,
+    pub(crate) parent: Totals,
     /// No sibling follows it.
     pub(crate) is_last: bool,
     /// It has all of its parent's samples, so the stack simply goes on.
     pub(crate) continues: bool,
     /// The part of it that none of its children have.
-    pub(crate) ends_here: Tally,
+    pub(crate) ends_here: Totals,
 }
 
 /// `whole` stands in as the parent of the graph's first level.
-pub(crate) fn place(graph: &[Branch], whole: Tally) -> Vec<Placed> {
+pub(crate) fn place(graph: &[Branch], whole: Totals) -> Vec<Placed> {
     let mut placed: Vec<Placed> = Vec::with_capacity(graph.len());
     let mut ancestors: Vec<usize> = Vec::new();
     for &branch in graph {
@@ -113,12 +113,12 @@ pub(crate) fn place(graph: &[Branch], whole: Tally) -> Vec<Placed> {
         }
         let mut parent = whole;
         if let Some(&index) = ancestors.last() {
-            parent = placed[index].branch.tally;
-            placed[index].ends_here -= branch.tally;
+            parent = placed[index].branch.totals;
+            placed[index].ends_here -= branch.totals;
         }
         ancestors.push(placed.len());
-        let continues = branch.tally.samples == parent.samples;
-        placed.push(Placed { branch, parent, is_last: true, continues, ends_here: branch.tally });
+        let continues = branch.totals.samples == parent.samples;
+        placed.push(Placed { branch, parent, is_last: true, continues, ends_here: branch.totals });
     }
     placed
 }

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use hwtally_analysis::Recording;
 use hwtally_format::record::RecordKind;
+use hwtally_recording::Recording;
 use serde_json::json;
 
 use crate::commands::evlist::attr_fields;

@@ -8,9 +8,10 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use hwtally_analysis::recording::Options;
-use hwtally_analysis::{Recording, Symbols};
+use hwtally_analysis::Symbols;
 use hwtally_format::MEMORY_SOURCE_NOTE;
+use hwtally_recording::Options;
+use hwtally_recording::Recording;
 use hwtally_symbols::Search;
 
 use crate::exit;

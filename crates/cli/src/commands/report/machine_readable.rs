@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use hwtally_analysis::frames::Function;
-use hwtally_analysis::profile::{Branch, Direction, Row, SortKey, Table, Value};
+use hwtally_analysis::profile::{Branch, Direction, ProfileRow, ProfileTable, SortKey, Value};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::Layout;
@@ -12,7 +12,7 @@ use crate::output::csv::{self, Cell};
 use crate::output::json::{Hex, Sequence};
 
 /// The document's `events`.
-pub(crate) fn events<'a>(tables: &'a [Table], layout: &'a Layout) -> impl Serialize {
+pub(crate) fn events<'a>(tables: &'a [ProfileTable], layout: &'a Layout) -> impl Serialize {
     #[derive(serde::Serialize)]
     struct Event<'a, Rows> {
         name: &'a str,
@@ -38,8 +38,8 @@ pub(crate) fn events<'a>(tables: &'a [Table], layout: &'a Layout) -> impl Serial
 }
 
 struct JsonRow<'a> {
-    table: &'a Table<'a>,
-    row: &'a Row,
+    table: &'a ProfileTable<'a>,
+    row: &'a ProfileRow,
     layout: &'a Layout,
 }
 
@@ -48,7 +48,7 @@ impl Serialize for JsonRow<'_> {
         let Self { table, row, layout } = *self;
         let frame = table.profile.frame(table.frame(row));
         let mut map = serializer.serialize_map(None)?;
-        for (column, key) in table.view.keys.iter().enumerate() {
+        for (column, key) in table.options.keys.iter().enumerate() {
             map.serialize_key(key.name())?;
             match table.value(row, column) {
                 Value::Text(text) => map.serialize_value(&text),
@@ -71,7 +71,7 @@ impl Serialize for JsonRow<'_> {
         if layout.by_latency {
             map.serialize_entry("cost", &row.own.cost)?;
         }
-        if table.view.children {
+        if table.options.children {
             map.serialize_entry("children_samples", &row.with_children.samples)?;
             map.serialize_entry("children_period", &row.with_children.period)?;
         }
@@ -92,18 +92,18 @@ impl Serialize for JsonRow<'_> {
     }
 }
 
-fn json_branch(table: &Table, branch: &Branch) -> serde_json::Value {
+fn json_branch(table: &ProfileTable, branch: &Branch) -> serde_json::Value {
     serde_json::json!({
         "depth": branch.depth,
         "symbol": table.profile.name(branch.frame),
-        "samples": branch.tally.samples,
-        "period": branch.tally.period,
+        "samples": branch.totals.samples,
+        "period": branch.totals.period,
     })
 }
 
 pub(super) fn write_csv(
     out: &mut impl Write,
-    tables: &[Table],
+    tables: &[ProfileTable],
     keys: &[SortKey],
     layout: &Layout,
 ) -> io::Result<()> {
@@ -128,7 +128,7 @@ pub(super) fn write_csv(
                 Value::Address(_) | Value::Unknown => Cell::Unknown,
             });
             let with_children =
-                |number| if table.view.children { Cell::Integer(number) } else { Cell::Unknown };
+                |number| if table.options.children { Cell::Integer(number) } else { Cell::Unknown };
             csv.row([Cell::Text(table.event_name())].into_iter().chain(cells).chain([
                 Cell::Integer(row.own.samples),
                 Cell::Integer(row.own.period),

@@ -20,10 +20,11 @@ use args::Percentage;
 pub(crate) use args::{Args, Inlining};
 use export::Format;
 use graph_style::{GraphStyle, Shape};
+use hwtally_analysis::Symbols;
 use hwtally_analysis::memory::{self, Addresses};
-use hwtally_analysis::profile::{Direction, Profile, Query, SortKey, Table, View};
-use hwtally_analysis::{Recording, Symbols};
+use hwtally_analysis::profile::{Direction, Profile, ProfileTable, Query, SortKey, TableOptions};
 use hwtally_format::attr::SampleType;
+use hwtally_recording::Recording;
 use input::Opened;
 
 use super::mem;
@@ -81,8 +82,8 @@ impl Layout {
         }
     }
 
-    fn direction(&self, table: &Table) -> Direction {
-        let usual = if table.view.children { Direction::Callees } else { Direction::Callers };
+    fn direction(&self, table: &ProfileTable) -> Direction {
+        let usual = if table.options.children { Direction::Callees } else { Direction::Callers };
         self.graph.and_then(|style| style.direction).unwrap_or(usual)
     }
 }
@@ -106,8 +107,10 @@ pub(crate) fn write_hottest(
     most_rows: usize,
 ) -> anyhow::Result<Vec<String>> {
     let profile = Profile::collect(symbols, &Query { stacks: true, ..Query::default() });
-    let view = View { keys: vec![SortKey::Symbol, SortKey::Dso], ..View::default() };
-    let tables: Vec<Table> = profile.events().map(|event| profile.table(event, &view)).collect();
+    let view =
+        TableOptions { keys: vec![SortKey::Symbol, SortKey::Dso], ..TableOptions::default() };
+    let tables: Vec<ProfileTable> =
+        profile.events().map(|event| profile.table(event, &view)).collect();
     let layout = Layout { percent_limit: 0.5, most_rows, ..Layout::new(&Args::default()) };
     people::write(out, &tables, &layout)?;
     Ok(profile.stack_quality().warnings())
@@ -153,7 +156,7 @@ fn report(args: &Args, keys: Vec<SortKey>, opened: &Opened) -> anyhow::Result<()
     let with_summary = is_overview && args.format == Some(Format::Json);
     let summary = with_summary.then(|| mem::summarise(args, opened, &symbols)).transpose()?;
     let children = args.children || !(args.no_children || args.mem_mode);
-    let view = View { keys, children, filter: args.selection.filter()? };
+    let view = TableOptions { keys, children, filter: args.selection.filter()? };
     let shows_graphs = match layout.graph {
         Some(style) => style.shape != Shape::None,
         None => args.format.is_none() && !args.mem_mode,
@@ -166,7 +169,7 @@ fn report(args: &Args, keys: Vec<SortKey>, opened: &Opened) -> anyhow::Result<()
         window: args.selection.window(opened)?,
     };
     let profile = Profile::collect_for(&symbols, &query, &view);
-    let mut tables: Vec<Table> =
+    let mut tables: Vec<ProfileTable> =
         profile.events().map(|event| profile.table(event, &view)).collect();
     if args.percentage == Some(Percentage::Relative) {
         tables.iter_mut().for_each(|table| table.total = table.shown);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use hwtally_analysis::frames::FrameId;
-use hwtally_analysis::profile::{Branch, Direction, Row, SortKey, Table, Tally};
+use hwtally_analysis::profile::{Branch, Direction, ProfileRow, ProfileTable, SortKey, Totals};
 use hwtally_analysis::wording::bar;
 use hwtally_format::attr::{Attr, kind};
 
@@ -18,12 +18,12 @@ use crate::output::{Output, style};
 /// The overview of call paths leaves out branches below this percentage.
 const MAIN_PATH_PERCENT: f64 = 5.0;
 
-pub(super) fn write(out: &mut Output, tables: &[Table], layout: &Layout) -> io::Result<()> {
+pub(super) fn write(out: &mut Output, tables: &[ProfileTable], layout: &Layout) -> io::Result<()> {
     for (index, table) in tables.iter().enumerate() {
         if index > 0 {
             writeln!(out)?;
         }
-        let mut rows: Vec<&Row> = table.rows_above(layout.percent_limit).iter().collect();
+        let mut rows: Vec<&ProfileRow> = table.rows_above(layout.percent_limit).iter().collect();
         if !layout.by_children {
             rows.sort_by_key(|row| Reverse(row.own.cost));
         }
@@ -46,7 +46,7 @@ pub(super) fn write(out: &mut Output, tables: &[Table], layout: &Layout) -> io::
     Ok(())
 }
 
-fn write_finding(out: &mut Output, table: &Table, layout: &Layout) -> io::Result<()> {
+fn write_finding(out: &mut Output, table: &ProfileTable, layout: &Layout) -> io::Result<()> {
     let (bold, dim) = (out.style(style::HEADING), out.style(style::DIM));
     let event = printable(table.event_name());
     match table.rows.iter().min_by_key(|row| Reverse(row.own.cost)) {
@@ -83,9 +83,9 @@ fn is_clock(attr: &Attr) -> bool {
 }
 
 /// The row in a few words: its finest key, and the next.
-fn subject(table: &Table, row: &Row) -> String {
+fn subject(table: &ProfileTable, row: &ProfileRow) -> String {
     let columns = table.column_order();
-    let cell = |column: &usize| match (table.view.keys[*column], table.text(row, *column)) {
+    let cell = |column: &usize| match (table.options.keys[*column], table.text(row, *column)) {
         (key @ (SortKey::Pid | SortKey::Tid | SortKey::Cpu), text) => {
             format!("{} {text}", key.name())
         }
@@ -98,7 +98,7 @@ fn subject(table: &Table, row: &Row) -> String {
     printable(&subject).into_owned()
 }
 
-pub(crate) fn percent(part: Tally, whole: Tally) -> String {
+pub(crate) fn percent(part: Totals, whole: Totals) -> String {
     match part.percent_of(whole) {
         _ if part.samples == 0 => "-".to_owned(),
         ..0.05 => "<0.1%".to_owned(),
@@ -106,8 +106,13 @@ pub(crate) fn percent(part: Tally, whole: Tally) -> String {
     }
 }
 
-fn write_rows(out: &mut Output, table: &Table, rows: &[&Row], layout: &Layout) -> io::Result<()> {
-    let (children, order) = (table.view.children, table.column_order());
+fn write_rows(
+    out: &mut Output,
+    table: &ProfileTable,
+    rows: &[&ProfileRow],
+    layout: &Layout,
+) -> io::Result<()> {
+    let (children, order) = (table.options.children, table.column_order());
     let numbers = [
         Some(Column::Number(if children { "Self" } else { "Share" })),
         Some(Column::Text("")),
@@ -115,7 +120,7 @@ fn write_rows(out: &mut Output, table: &Table, rows: &[&Row], layout: &Layout) -
         Some(Column::Number("Samples")),
         layout.show_period.then_some(Column::Number("Period")),
     ];
-    let keys = order.iter().map(|column| Column::Text(table.view.keys[*column].title()));
+    let keys = order.iter().map(|column| Column::Text(table.options.keys[*column].title()));
     let mut grid = table::Table::new(numbers.into_iter().flatten().chain(keys)).indent(2);
     for row in rows {
         let numbers = [
@@ -136,7 +141,7 @@ fn write_rows(out: &mut Output, table: &Table, rows: &[&Row], layout: &Layout) -
     grid.write(out)
 }
 
-fn write_main_paths(out: &mut Output, table: &Table) -> io::Result<()> {
+fn write_main_paths(out: &mut Output, table: &ProfileTable) -> io::Result<()> {
     let graph = table.flame(MAIN_PATH_PERCENT);
     // Stacks of one frame say nothing that the table does not.
     if graph.iter().all(|branch| branch.depth == 0) {
@@ -149,12 +154,12 @@ fn write_main_paths(out: &mut Output, table: &Table) -> io::Result<()> {
 
 fn write_calls(
     out: &mut Output,
-    table: &Table,
-    row: &Row,
+    table: &ProfileTable,
+    row: &ProfileRow,
     direction: Direction,
     threshold: f64,
 ) -> io::Result<()> {
-    let (title, graph) = match (table.view.children, direction) {
+    let (title, graph) = match (table.options.children, direction) {
         (true, Direction::Callees) => ("Called by", table.graph(row, direction, threshold)),
         (true, Direction::Callers) => ("Callers of", table.graph(row, direction, threshold)),
         (false, Direction::Callees) => ("Paths to", table.own_stacks(row, direction, threshold)),
@@ -171,11 +176,11 @@ fn write_calls(
 /// A stretch of a stack with no fork in it goes on one line.
 fn write_tree(
     out: &mut Output,
-    table: &Table,
+    table: &ProfileTable,
     graph: &[Branch],
     direction: Direction,
 ) -> io::Result<()> {
-    let placed = place(graph, Tally::default());
+    let placed = place(graph, Totals::default());
     let mut grid = table::Table::new([Column::Number(""), Column::Text("")]).indent(2);
     let mut prefixes = vec![String::new()];
     for run in placed.chunk_by(|_, next| next.continues) {
@@ -191,13 +196,13 @@ fn write_tree(
         let frames: Vec<FrameId> = run.iter().map(|placed| placed.branch.frame).collect();
         let room = out.width().map(|width| width.saturating_sub(14 + prefix.chars().count()));
         let path = path(table, &frames, direction, room.unwrap_or(usize::MAX));
-        grid.row([percent(first.branch.tally, table.total), format!("{prefix}{corner}{path}")]);
+        grid.row([percent(first.branch.totals, table.total), format!("{prefix}{corner}{path}")]);
     }
     grid.write(out)
 }
 
 /// Drops frames from the start if there is no room, since the end is where the next fork is.
-fn path(table: &Table, frames: &[FrameId], direction: Direction, room: usize) -> String {
+fn path(table: &ProfileTable, frames: &[FrameId], direction: Direction, room: usize) -> String {
     let arrow = if direction == Direction::Callees { " → " } else { " ← " };
     let labels = frames.chunk_by(|a, b| a == b).map(|same| match table.profile.label(same[0]) {
         label if same.len() == 1 => label,

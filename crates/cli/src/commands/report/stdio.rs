@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-use hwtally_analysis::profile::{Row, SortKey, Table, Tally, Value};
+use hwtally_analysis::profile::{ProfileRow, ProfileTable, SortKey, Totals, Value};
 use hwtally_analysis::wording::page_size;
 use rayon::prelude::*;
 
@@ -29,7 +29,11 @@ enum Column {
     Key(usize),
 }
 
-pub(super) fn write(out: &mut impl Write, tables: &[Table], layout: &Layout) -> io::Result<()> {
+pub(super) fn write(
+    out: &mut impl Write,
+    tables: &[ProfileTable],
+    layout: &Layout,
+) -> io::Result<()> {
     if let Some(table) = tables.first().filter(|_| !layout.quiet) {
         let lost = table.profile.symbols().recording().statistics().lost_samples;
         writeln!(out, "#\n# Total Lost Samples: {lost}\n#")?;
@@ -49,7 +53,10 @@ pub(super) fn write(out: &mut impl Write, tables: &[Table], layout: &Layout) -> 
     Ok(())
 }
 
-fn in_batches<T: Send>(rows: &[Row], each: impl Fn(&[Row]) -> T + Send + Sync) -> Vec<T> {
+fn in_batches<T: Send>(
+    rows: &[ProfileRow],
+    each: impl Fn(&[ProfileRow]) -> T + Send + Sync,
+) -> Vec<T> {
     if rows.len() <= BATCH_SIZE {
         vec![each(rows)]
     } else {
@@ -61,18 +68,18 @@ fn in_batches<T: Send>(rows: &[Row], each: impl Fn(&[Row]) -> T + Send + Sync) -
 type KeptCell = OnceLock<(Box<str>, usize)>;
 
 struct Printer<'a> {
-    table: &'a Table<'a>,
+    table: &'a ProfileTable<'a>,
     layout: &'a Layout,
-    rows: &'a [Row],
+    rows: &'a [ProfileRow],
     columns: Vec<(Column, usize)>,
     /// By key, then by value id.
     cells: Vec<Vec<KeptCell>>,
 }
 
 impl<'a> Printer<'a> {
-    fn new(table: &'a Table, layout: &'a Layout) -> Self {
+    fn new(table: &'a ProfileTable, layout: &'a Layout) -> Self {
         let numbers = [
-            (Column::Children, 8, table.view.children),
+            (Column::Children, 8, table.options.children),
             (Column::Own, 8, true),
             (Column::Samples, 12, layout.show_samples),
             (Column::Period, 12, layout.show_period),
@@ -85,10 +92,10 @@ impl<'a> Printer<'a> {
             let count = Some(table.value_ids(column)).filter(|count| 4 * count < rows.len());
             vec![KeptCell::new(); count.unwrap_or(0)]
         };
-        let cells = (0..table.view.keys.len()).map(kept_cells).collect();
+        let cells = (0..table.options.keys.len()).map(kept_cells).collect();
         let mut printer = Self { table, layout, rows, columns: numbers.collect(), cells };
         let widths = in_batches(rows, |rows| printer.key_widths(rows));
-        for (index, key) in table.view.keys.iter().enumerate() {
+        for (index, key) in table.options.keys.iter().enumerate() {
             let widest = widths.iter().map(|widths| widths[index]).max().unwrap_or(0);
             printer
                 .columns
@@ -97,7 +104,7 @@ impl<'a> Printer<'a> {
         printer
     }
 
-    fn key_widths(&self, rows: &[Row]) -> Vec<usize> {
+    fn key_widths(&self, rows: &[ProfileRow]) -> Vec<usize> {
         let (mut widths, mut scratch) = (vec![0; self.cells.len()], String::new());
         for row in rows {
             for (index, widest) in widths.iter_mut().enumerate() {
@@ -110,12 +117,12 @@ impl<'a> Printer<'a> {
     fn heading(&self, column: Column) -> &'static str {
         match column {
             Column::Children => "Children",
-            Column::Own if self.table.view.children => "Self",
+            Column::Own if self.table.options.children => "Self",
             Column::Own => "Overhead",
             Column::Samples => "Samples",
             Column::Period => "Period",
-            Column::Key(index) => match self.table.view.keys[index] {
-                SortKey::Tid if !self.table.view.keys.contains(&SortKey::Pid) => "Pid:Command",
+            Column::Key(index) => match self.table.options.keys[index] {
+                SortKey::Tid if !self.table.options.keys.contains(&SortKey::Pid) => "Pid:Command",
                 key => key.heading(),
             },
         }
@@ -130,7 +137,7 @@ impl<'a> Printer<'a> {
         };
         writeln!(out, "# Samples: {count}{unit} of event '{}'", printable(table.event_name()))?;
         if self.layout.by_latency {
-            let keys: Vec<_> = table.view.keys.iter().map(|key| key.name()).collect();
+            let keys: Vec<_> = table.options.keys.iter().map(|key| key.name()).collect();
             writeln!(
                 out,
                 "# Total weight : {}\n# Sort order   : {}",
@@ -154,7 +161,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn format(&self, rows: &[Row]) -> String {
+    fn format(&self, rows: &[ProfileRow]) -> String {
         let line_width: usize = self.columns.iter().map(|(_, width)| width + 2).sum();
         let mut text = String::with_capacity(rows.len() * line_width.min(WIDEST_RESERVED));
         let mut scratch = String::new();
@@ -189,9 +196,14 @@ impl<'a> Printer<'a> {
 
     /// A cell's text and its width.
     #[inline(always)]
-    fn cell<'s>(&'s self, scratch: &'s mut String, row: &Row, column: Column) -> (&'s str, usize) {
+    fn cell<'s>(
+        &'s self,
+        scratch: &'s mut String,
+        row: &ProfileRow,
+        column: Column,
+    ) -> (&'s str, usize) {
         scratch.clear();
-        let percent = |tally: Tally| tally.percent_of(self.table.total);
+        let percent = |totals: Totals| totals.percent_of(self.table.total);
         match column {
             // Most rows of a long table are this, and formatting a float is slow.
             Column::Own if percent(row.own) < 0.004 => return ("0.00%", 5),
@@ -215,8 +227,8 @@ impl<'a> Printer<'a> {
         (scratch, width(scratch))
     }
 
-    fn push_key(&self, cell: &mut String, row: &Row, index: usize) {
-        let (table, key) = (self.table, self.table.view.keys[index]);
+    fn push_key(&self, cell: &mut String, row: &ProfileRow, index: usize) {
+        let (table, key) = (self.table, self.table.options.keys[index]);
         let frame = table.profile.frame(table.frame(row));
         use SortKey::{CacheLine, DataSymbol, Instruction, PhysicalAddress, Symbol};
         if matches!(key, Symbol | Instruction | DataSymbol | CacheLine | PhysicalAddress) {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::fmt::Write;
 
-use hwtally_analysis::profile::{Branch, Direction, Row, Table, Tally};
+use hwtally_analysis::profile::{Branch, Direction, ProfileRow, ProfileTable, Totals};
 
 use super::Layout;
 use super::graph_style::{Placed, Shape, place};
@@ -13,7 +13,12 @@ const MARGIN: &str = "            ";
 const PIPE: &str = "|          ";
 const BLANK: &str = "           ";
 
-pub(super) fn write_graph(text: &mut String, table: &Table, row: &Row, layout: &Layout) {
+pub(super) fn write_graph(
+    text: &mut String,
+    table: &ProfileTable,
+    row: &ProfileRow,
+    layout: &Layout,
+) {
     let style = layout.graph.unwrap_or_default();
     let threshold = style.threshold.unwrap_or(layout.percent_limit.max(0.5));
     if style.shape == Shape::None || table.rank(row).percent_of(table.total) < threshold {
@@ -32,13 +37,13 @@ pub(super) fn write_graph(text: &mut String, table: &Table, row: &Row, layout: &
     if is_tree {
         let measure = |placed: &Placed| {
             let whole = if style.shape == Shape::Fractal { placed.parent } else { table.total };
-            style.measure.of(placed.branch.tally, whole)
+            style.measure.of(placed.branch.totals, whole)
         };
         return write_tree(text, &graph, label, measure);
     }
-    for (tally, stack) in stacks(&graph, label) {
-        let measure = style.measure.of(tally, table.total);
-        if tally.percent_of(table.total) < threshold {
+    for (totals, stack) in stacks(&graph, label) {
+        let measure = style.measure.of(totals, table.total);
+        if totals.percent_of(table.total) < threshold {
             break;
         } else if style.shape == Shape::Folded {
             let stack: Vec<_> = stack.iter().map(|frame| frame.replace(';', ":")).collect();
@@ -51,9 +56,14 @@ pub(super) fn write_graph(text: &mut String, table: &Table, row: &Row, layout: &
     }
 }
 
-fn branches(table: &Table, row: &Row, direction: Direction, threshold: f64) -> Vec<Branch> {
+fn branches(
+    table: &ProfileTable,
+    row: &ProfileRow,
+    direction: Direction,
+    threshold: f64,
+) -> Vec<Branch> {
     match direction {
-        _ if !table.view.children => table.own_stacks(row, direction, threshold),
+        _ if !table.options.children => table.own_stacks(row, direction, threshold),
         Direction::Callers => table.graph(row, direction, threshold),
         Direction::Callees => table.own_stacks_and_callees(row, threshold),
     }
@@ -93,7 +103,7 @@ fn write_tree(
 }
 
 /// Each distinct stack with its samples, costliest first.
-fn stacks(graph: &[Placed], label: impl Fn(&Placed) -> String) -> Vec<(Tally, Vec<String>)> {
+fn stacks(graph: &[Placed], label: impl Fn(&Placed) -> String) -> Vec<(Totals, Vec<String>)> {
     let (mut stacks, mut path) = (Vec::new(), Vec::new());
     for placed in graph {
         path.truncate(placed.branch.depth as usize);
@@ -102,6 +112,6 @@ fn stacks(graph: &[Placed], label: impl Fn(&Placed) -> String) -> Vec<(Tally, Ve
             stacks.push((placed.ends_here, path.clone()));
         }
     }
-    stacks.sort_by_key(|(tally, _)| Reverse(tally.cost));
+    stacks.sort_by_key(|(totals, _)| Reverse(totals.cost));
     stacks
 }

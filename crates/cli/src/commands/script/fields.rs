@@ -1,8 +1,8 @@
 //! `-F`: which fields each event's samples are printed with.
 
 use anyhow::ensure;
-use hwtally_analysis::Recording;
 use hwtally_format::attr::{Attr, SampleType, kind};
+use hwtally_recording::Recording;
 
 use crate::exit::Usage;
 

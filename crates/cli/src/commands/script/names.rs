@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use hashbrown::HashMap;
+use hwtally_analysis::Symbols;
 use hwtally_analysis::frames::{Detail, FrameId, Frames, Function, Inlines};
 use hwtally_analysis::stack::StackEntry;
-use hwtally_analysis::timeline::{Location, ObjectId};
-use hwtally_analysis::{Sample, Symbols};
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{Location, ObjectId};
 
 use super::fields::{Field, Fields};
 use crate::output::text::printable;

@@ -24,8 +24,8 @@ pub(super) fn write(samples: &mut Samples, args: &Args, out: &mut impl Write) ->
             line.push_str(&labels[site.0 as usize]);
         }
         let sum = lines.entry(line).or_default();
-        let tally = stack.tally;
-        *sum = sum.saturating_add(if args.show_nr_samples { tally.samples } else { tally.cost });
+        let totals = stack.totals;
+        *sum = sum.saturating_add(if args.show_nr_samples { totals.samples } else { totals.cost });
     }
     lines.iter().try_for_each(|(line, cost)| writeln!(out, "{line} {cost}"))
 }

@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use hwtally_analysis::Recording;
 use hwtally_analysis::samples::Samples;
 use hwtally_export::page::Page;
 use hwtally_format::attr::SampleType;
+use hwtally_recording::Recording;
 
 use super::{Args, Opened};
 use crate::commands::mem;

@@ -13,15 +13,15 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 use hwtally_format::record::CpuMode;
-pub(crate) use locator::Locator;
+pub use locator::Locator;
 pub use objects::{Location, MappedObject, ObjectId, ObjectKind};
 use space::{History, MappingIndex};
 
-use crate::IndexSet;
+type IndexSet<T> = indexmap::IndexSet<T, hashbrown::DefaultHashBuilder>;
 
 /// One process's memory, from its fork or exec until its next exec. Its threads share it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SpaceId(pub(crate) u32);
+pub struct SpaceId(pub u32);
 
 impl SpaceId {
     /// The kernel's.
@@ -102,9 +102,9 @@ impl<T: Copy> Changes<T> {
     }
 }
 
-/// A thread as it was for a while.
+/// A span in which a thread's name and address space did not change.
 #[derive(Clone, Debug)]
-pub(crate) struct Stint {
+pub(crate) struct ThreadInterval {
     pub(crate) task: Task,
     pub(crate) space: SpaceId,
     pub(crate) during: Range<u64>,
@@ -136,7 +136,7 @@ impl Timeline {
     }
 
     /// Every mapping of an object, in order of arrival.
-    pub(crate) fn mappings_of(&self, object: ObjectId) -> impl Iterator<Item = &Mapping> {
+    pub fn mappings_of(&self, object: ObjectId) -> impl Iterator<Item = &Mapping> {
         self.by_object[object.0 as usize].iter().map(|index| &self.mappings[*index as usize])
     }
 
@@ -150,7 +150,7 @@ impl Timeline {
     }
 
     /// A kernel symbol's name and recorded address, which tell where the kernel was loaded.
-    pub(crate) fn kernel_reference(&self) -> Option<(&str, u64)> {
+    pub fn kernel_reference(&self) -> Option<(&str, u64)> {
         self.kernel_reference.as_ref().map(|(name, address)| (name.as_str(), *address))
     }
 
@@ -160,10 +160,10 @@ impl Timeline {
         Task { pid, tid, name: names.map(|(_, name)| *name).rfind(|name| *name != 0).unwrap_or(0) }
     }
 
-    pub(crate) fn stint(&self, pid: u32, tid: u32, moment: u64) -> Stint {
+    pub(crate) fn thread_at(&self, pid: u32, tid: u32, moment: u64) -> ThreadInterval {
         let (name, named) = self.threads.get(&tid).map_or((None, 0..u64::MAX), |t| t.at(moment));
         let (space, held) = self.processes.get(&pid).map_or((None, 0..u64::MAX), |p| p.at(moment));
-        Stint {
+        ThreadInterval {
             task: Task { pid, tid, name: name.unwrap_or(0) },
             space: space.unwrap_or(SpaceId::UNKNOWN),
             during: named.start.max(held.start)..named.end.min(held.end),
@@ -200,19 +200,19 @@ impl Timeline {
     }
 
     /// The moment from which [`Self::locate`] always gives one answer for these arguments.
-    pub(crate) fn settled(&self, space: SpaceId, mode: CpuMode, address: u64) -> u64 {
+    pub fn settled(&self, space: SpaceId, mode: CpuMode, address: u64) -> u64 {
         let space = if mode == CpuMode::Kernel { SpaceId::KERNEL } else { space };
         self.spaces[space.0 as usize].history.settled(address)
     }
 
     /// The program that called exec. Until exec returns, the user registers are still its own.
-    pub(crate) fn before_exec(&self, space: SpaceId) -> Option<SpaceId> {
+    pub fn before_exec(&self, space: SpaceId) -> Option<SpaceId> {
         self.spaces[space.0 as usize].replaced
     }
 
     /// The nearest executable file mapping at or below `address`: the only binary whose `.data` or
     /// `.bss` the address can be in, though those pages may be anonymous or not recorded at all.
-    pub(crate) fn code_below(&self, space: SpaceId, moment: u64, address: u64) -> Option<&Mapping> {
+    pub fn code_below(&self, space: SpaceId, moment: u64, address: u64) -> Option<&Mapping> {
         let mapping = |index: &MappingIndex| &self.mappings[*index as usize];
         let nearest = self.lineage(space, moment).filter_map(|(space, moment)| {
             let below = space.code.partition_point(|code| mapping(code).addresses.start <= address);

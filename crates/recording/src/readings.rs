@@ -7,14 +7,14 @@ use hwtally_format::sample::Sample;
 
 /// Each counter's total at its last sample. A counter has one ring, so file order is time order.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Baselines {
+pub(crate) struct Baselines {
     totals: HashMap<(u64, Option<u32>), u64>,
 }
 
 impl Baselines {
     /// Calls `each` with the index and the period of every event that `sample` speaks for.
     #[inline(always)]
-    pub(super) fn expand(
+    pub(crate) fn expand(
         &mut self,
         events: &Events,
         event: usize,

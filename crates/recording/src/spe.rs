@@ -8,8 +8,8 @@ use hwtally_format::record::{CpuMode, Record, RecordKind, misc};
 use hwtally_format::spe::{Decoder, MemorySample};
 use hwtally_format::write::{Records, SampleFields};
 
-use super::index::Index;
-use super::storage::Storage;
+use crate::index::Index;
+use crate::storage::Storage;
 use crate::timeline::Task;
 
 const MEMORY_FIELDS: SampleType = SampleType::IP
@@ -23,7 +23,7 @@ const MEMORY_FIELDS: SampleType = SampleType::IP
 
 /// Adds an event named `memory` with the decoded loads and stores, if the AUX data is SPE's.
 /// Returns whether it is.
-pub(super) fn decode(index: &mut Index, parts: &mut Vec<Storage>) -> Result<bool, ReadError> {
+pub(crate) fn decode(index: &mut Index, parts: &mut Vec<Storage>) -> Result<bool, ReadError> {
     let (header, located) = (&mut index.header, std::mem::take(&mut index.aux_records));
     let order = header.order;
     let records =

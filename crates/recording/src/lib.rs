@@ -1,5 +1,13 @@
-//! Opens a recording in any of its forms, and hands out its samples.
+//! Internal to hwtally, with no stable API: opens a recording and hands out its samples.
+//!
+//! [`Recording::open`] maps a file and walks it once, to cut it into chunks and to build the
+//! [`Timeline`] of address spaces and thread names. [`Recording::fold`] then visits the samples in
+//! parallel and in any order; [`Recording::in_order`] visits them by time. Stacks and names are
+//! left to `hwtally-analysis`.
+//!
+//! A recording is judged by its own architecture, byte order and cache line, never by the host's.
 
+mod by_thread;
 mod flaws;
 mod fold;
 mod index;
@@ -9,6 +17,7 @@ mod readings;
 mod spe;
 mod storage;
 mod survey;
+pub mod timeline;
 mod workers;
 
 use std::fs::File;
@@ -18,6 +27,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use by_thread::ByThread;
 pub use flaws::Flaw;
 pub use fold::Sample;
 use hwtally_format::MEMORY_SOURCE_NOTE;
@@ -29,8 +39,7 @@ pub use index::Statistics;
 use index::{Chunk, Index};
 pub use progress::Progress;
 use storage::Storage;
-
-use crate::timeline::Timeline;
+pub use timeline::Timeline;
 
 /// Leaves 16 bits of a position for the part.
 const OFFSET_BITS: u32 = 48;
@@ -108,7 +117,8 @@ impl Recording {
         Self::index(Storage::map(&main)?, others, options)
     }
 
-    /// Reads an open file, which may be a pipe.
+    /// Reads a descriptor that is open for reading: all of a regular file, whatever its position
+    /// and even if it has been unlinked, or the rest of a pipe.
     pub fn from_file(file: File, options: Options) -> Result<Self, OpenError> {
         let metadata = file.metadata()?;
         let mappable = metadata.is_file() && metadata.len() > 0;
@@ -218,13 +228,13 @@ impl Recording {
     }
 
     /// The NUMA node of a CPU.
-    pub(crate) fn node_of_cpu(&self, cpu: u32) -> Option<u32> {
+    pub fn node_of_cpu(&self, cpu: u32) -> Option<u32> {
         let mut nodes = self.header.features.nodes.iter();
         nodes.find(|node| node.cpus.iter().any(|cpus| cpus.contains(&cpu))).map(|node| node.id)
     }
 
     /// The NUMA node of a physical address.
-    pub(crate) fn node_of_memory(&self, address: u64) -> Option<u32> {
+    pub fn node_of_memory(&self, address: u64) -> Option<u32> {
         let ranges = &self.header.features.node_memory;
         let below = ranges.partition_point(|(range, _)| *range.start() <= address);
         ranges[..below].last().filter(|(range, _)| range.contains(&address)).map(|(_, node)| *node)

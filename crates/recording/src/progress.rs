@@ -15,12 +15,12 @@ impl Progress {
         (self.done.load(Relaxed), self.total.load(Relaxed))
     }
 
-    pub(super) fn begin(&self, total: usize) {
+    pub(crate) fn begin(&self, total: usize) {
         self.done.store(0, Relaxed);
         self.total.store(total as u64, Relaxed);
     }
 
-    pub(super) fn advance(&self, bytes: usize) {
+    pub(crate) fn advance(&self, bytes: usize) {
         self.done.fetch_add(bytes as u64, Relaxed);
     }
 }

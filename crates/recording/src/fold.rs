@@ -5,11 +5,11 @@ use std::ops::Deref;
 use hwtally_format::record::{CpuMode, Record, RecordKind};
 use hwtally_format::sample::Sample as Fields;
 
-use super::index::Chunk;
-use super::workers::share_out;
-use super::{Recording, position};
 use crate::by_thread::ByThread;
-use crate::timeline::{Location, SpaceId, Stint, Task};
+use crate::index::Chunk;
+use crate::timeline::{Location, SpaceId, Task, ThreadInterval};
+use crate::workers::share_out;
+use crate::{Recording, position};
 
 /// A sample in its context. It dereferences to the fields in the record.
 #[derive(Clone, Copy, Debug)]
@@ -53,11 +53,11 @@ impl<'a> Deref for Sample<'a> {
 
 /// A sample that has not been put in its context.
 #[derive(Clone, Copy)]
-pub(super) struct Found {
-    pub(super) moment: u64,
-    pub(super) position: u64,
-    pub(super) event: usize,
-    pub(super) period: u64,
+pub(crate) struct Found {
+    pub(crate) moment: u64,
+    pub(crate) position: u64,
+    pub(crate) event: usize,
+    pub(crate) period: u64,
 }
 
 impl Recording {
@@ -86,24 +86,24 @@ impl Recording {
         self.timeline.locate(sample.space, sample.moment, sample.mode(), sample.ip().unwrap_or(0))
     }
 
-    pub(super) fn begin_pass(&self) {
+    pub(crate) fn begin_pass(&self) {
         self.options.progress.begin(self.chunks.iter().map(|chunk| chunk.bytes.len()).sum());
     }
 
-    pub(super) fn finish_with(&self, chunk: &Chunk) {
+    pub(crate) fn finish_with(&self, chunk: &Chunk) {
         self.parts[chunk.part].release(chunk.bytes.clone());
         self.options.progress.advance(chunk.bytes.len());
     }
 
     #[inline(always)]
-    pub(super) fn parse<'a>(&'a self, record: &Record<'a>) -> Option<(usize, Fields<'a>)> {
+    pub(crate) fn parse<'a>(&'a self, record: &Record<'a>) -> Option<(usize, Fields<'a>)> {
         (record.kind == RecordKind::SAMPLE).then_some(())?;
         let event = self.header.events.of_sample(record)?;
         Some((event, self.header.events[event].layout.parse(record)?))
     }
 
     #[inline(never)]
-    pub(super) fn each_sample(&self, chunk: &Chunk, mut each: impl FnMut(Found, &Fields)) {
+    pub(crate) fn each_sample(&self, chunk: &Chunk, mut each: impl FnMut(Found, &Fields)) {
         let (mut rest, mut baselines) =
             (&self.parts[chunk.part][chunk.bytes.clone()], chunk.baselines.clone());
         let mut position = position(chunk.part, chunk.bytes.start);
@@ -126,29 +126,29 @@ impl Recording {
     }
 
     #[inline(always)]
-    pub(super) fn in_context<'a>(
+    pub(crate) fn in_context<'a>(
         &self,
         Found { moment, event, period, .. }: Found,
         fields: &'a Fields<'a>,
-        threads: &mut ByThread<Stint>,
+        threads: &mut ByThread<ThreadInterval>,
     ) -> Sample<'a> {
         let pid = fields.pid().unwrap_or(Task::UNKNOWN);
         let tid = fields.tid().unwrap_or(Task::UNKNOWN);
-        let stint = match threads.slot(tid) {
+        let thread = match threads.slot(tid) {
             Some(last)
                 if (last.task.pid, last.task.tid) == (pid, tid)
                     && last.during.contains(&moment) =>
             {
                 last
             }
-            slot => slot.insert(self.timeline.stint(pid, tid, moment)),
+            slot => slot.insert(self.timeline.thread_at(pid, tid, moment)),
         };
         Sample {
             event,
             period,
             moment,
-            task: stint.task,
-            space: stint.space,
+            task: thread.task,
+            space: thread.space,
             fields,
             on_power: self.on_power,
         }

@@ -2,13 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper of tests")]
 
+use std::io::Write;
 use std::num::NonZeroUsize;
 
-use hwtally_analysis::recording::{Flaw, Options};
-use hwtally_analysis::{Recording, Sample};
 use hwtally_format::attr::{Attr, AttrFlags, ReadFormat, SampleType};
 use hwtally_format::record::RecordKind;
 use hwtally_format::write::{Description, Event, Mapping, Records, SampleFields};
+use hwtally_recording::{Flaw, Options, Recording, Sample};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -242,4 +242,13 @@ fn samples_come_out_by_time_however_the_rings_overlap() {
     }
     let recording = open(description(attr).to_file(records.as_bytes()).unwrap(), 4).unwrap();
     assert!(in_order(&recording, |sample| sample.moment).into_iter().eq(0..150_000));
+}
+
+#[test]
+fn an_open_descriptor_is_read_whole_from_any_position_and_without_a_name() {
+    let (description, records, _) = numbered(10);
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(&description.to_file(records.as_bytes()).unwrap()).unwrap();
+    let recording = Recording::from_file(file, Options::default()).unwrap();
+    assert_eq!(in_order(&recording, |sample| sample.ip().unwrap()), Vec::from_iter(1..=10));
 }

@@ -8,23 +8,23 @@ use hwtally_format::read::{Damage, Header, Inflater, ReadError, Scanner, SideBan
 use hwtally_format::record::{Record, RecordKind};
 use tempfile::SpooledTempFile;
 
-use super::readings::Baselines;
-use super::storage::Storage;
-use super::survey::{Survey, chunk_limit, survey};
-use super::{Options, position};
+use crate::readings::Baselines;
+use crate::storage::Storage;
+use crate::survey::{Survey, chunk_limit, survey};
+use crate::{Options, position};
 
 type Unpacker = Inflater<SpooledTempFile>;
 
 /// A run of whole records with at least one sample among them.
 #[derive(Clone, Debug)]
-pub(super) struct Chunk {
-    pub(super) part: usize,
-    pub(super) bytes: Range<usize>,
+pub(crate) struct Chunk {
+    pub(crate) part: usize,
+    pub(crate) bytes: Range<usize>,
     /// The earliest and the latest moment of its samples.
-    pub(super) first: u64,
-    pub(super) last: u64,
+    pub(crate) first: u64,
+    pub(crate) last: u64,
     /// The counters' totals just before it.
-    pub(super) baselines: Baselines,
+    pub(crate) baselines: Baselines,
 }
 
 /// What the pass counted.
@@ -42,22 +42,22 @@ pub struct Statistics {
     pub lost_samples: u64,
 }
 
-pub(super) struct Index<'a> {
-    pub(super) header: Header,
-    pub(super) chunks: Vec<Chunk>,
-    pub(super) statistics: Statistics,
+pub(crate) struct Index<'a> {
+    pub(crate) header: Header,
+    pub(crate) chunks: Vec<Chunk>,
+    pub(crate) statistics: Statistics,
     /// Each with its time, if it has one, and its position.
-    pub(super) side_band: Vec<(Option<u64>, u64, SideBand)>,
+    pub(crate) side_band: Vec<(Option<u64>, u64, SideBand)>,
     /// The part and offset of each record of AUX data or about it.
-    pub(super) aux_records: Vec<(usize, usize)>,
-    pub(super) damage: Damage,
-    pub(super) undecodable: bool,
+    pub(crate) aux_records: Vec<(usize, usize)>,
+    pub(crate) damage: Damage,
+    pub(crate) undecodable: bool,
     baselines: Baselines,
     options: &'a Options,
 }
 
 impl<'a> Index<'a> {
-    pub(super) fn new(header: Header, options: &'a Options) -> Self {
+    pub(crate) fn new(header: Header, options: &'a Options) -> Self {
         Self {
             statistics: Statistics { samples: vec![0; header.events.len()], ..Default::default() },
             header,
@@ -72,7 +72,7 @@ impl<'a> Index<'a> {
     }
 
     /// Indexes `data` of `storage` as the next of `parts`, and what it decompresses to as another.
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         parts: &mut Vec<Storage>,
         storage: Storage,

@@ -12,34 +12,34 @@ use hwtally_format::read::{Header, Scanner};
 use hwtally_format::record::RecordKind;
 use hwtally_format::sample::Sample;
 
-use super::Options;
-use super::storage::Storage;
-use super::workers::share_out;
+use crate::Options;
+use crate::storage::Storage;
+use crate::workers::share_out;
 
 /// Small enough to share out evenly, large enough that taking one costs nothing.
 const CHUNK_SIZE: usize = 2 << 20;
 
 /// The offset at or after which the chunk that holds `offset` ends.
-pub(super) fn chunk_limit(offset: usize) -> usize {
+pub(crate) fn chunk_limit(offset: usize) -> usize {
     (offset + 1).next_multiple_of(CHUNK_SIZE)
 }
 
 /// What a run of whole records holds.
-pub(super) struct Survey {
-    pub(super) bytes: Range<usize>,
+pub(crate) struct Survey {
+    pub(crate) bytes: Range<usize>,
     /// The earliest and the latest time of its samples.
-    pub(super) first: u64,
-    pub(super) last: u64,
+    pub(crate) first: u64,
+    pub(crate) last: u64,
     /// By event.
-    pub(super) samples: Vec<u64>,
-    pub(super) sample_records: u64,
-    pub(super) addressed: u64,
+    pub(crate) samples: Vec<u64>,
+    pub(crate) sample_records: u64,
+    pub(crate) addressed: u64,
     /// Where its other records are.
-    pub(super) others: Vec<usize>,
+    pub(crate) others: Vec<usize>,
 }
 
 impl Survey {
-    pub(super) fn empty(offset: usize, events: usize) -> Self {
+    pub(crate) fn empty(offset: usize, events: usize) -> Self {
         let samples = vec![0; events];
         Self {
             bytes: offset..offset,
@@ -53,7 +53,7 @@ impl Survey {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, sample: &Sample) {
+    pub(crate) fn add(&mut self, sample: &Sample) {
         let time = sample.time().unwrap_or(0);
         (self.first, self.last) = (self.first.min(time), self.last.max(time));
         self.sample_records += 1;
@@ -62,7 +62,7 @@ impl Survey {
 }
 
 /// Surveys the chunks of `data` after the one that it starts in, by their offsets.
-pub(super) fn survey(
+pub(crate) fn survey(
     storage: &Storage,
     data: Range<usize>,
     header: &Header,

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 /// Runs `work` on `count` threads, this one among them.
-pub(super) fn on_threads<T: Send>(count: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
+pub(crate) fn on_threads<T: Send>(count: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
     thread::scope(|scope| {
         // Where no thread can be had, this one does all the work.
         let spawn = |_| thread::Builder::new().spawn_scoped(scope, &work).ok();
@@ -22,7 +22,7 @@ pub(super) fn on_threads<T: Send>(count: usize, work: impl Fn() -> T + Sync) -> 
 }
 
 /// Gives each job to whichever thread is free, and returns the threads' states.
-pub(super) fn share_out<Job: Sync, State: Send>(
+pub(crate) fn share_out<Job: Sync, State: Send>(
     threads: NonZeroUsize,
     jobs: &[Job],
     start: impl Fn() -> State + Sync,

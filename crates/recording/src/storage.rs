@@ -14,24 +14,24 @@ use tempfile::{SpooledData, SpooledTempFile};
 const MOST_IN_MEMORY: usize = 16 << 20;
 
 #[derive(Debug)]
-pub(super) enum Storage {
+pub(crate) enum Storage {
     Mapped(Mmap),
     Owned(Vec<u8>),
 }
 
 impl Storage {
-    pub(super) fn map(file: &File) -> io::Result<Self> {
+    pub(crate) fn map(file: &File) -> io::Result<Self> {
         // SAFETY: the bytes are only ever parsed as untrusted input, with bounds checks, so a
         // change under us gives wrong records at worst. A file that shrinks raises SIGBUS, which
         // the command turns into a message.
         Ok(Self::Mapped(unsafe { Mmap::map(file) }?))
     }
 
-    pub(super) fn spool() -> SpooledTempFile {
+    pub(crate) fn spool() -> SpooledTempFile {
         SpooledTempFile::new(MOST_IN_MEMORY)
     }
 
-    pub(super) fn from_spool(spool: SpooledTempFile) -> io::Result<Self> {
+    pub(crate) fn from_spool(spool: SpooledTempFile) -> io::Result<Self> {
         match spool.into_inner() {
             SpooledData::InMemory(bytes) => Ok(Self::Owned(bytes.into_inner())),
             SpooledData::OnDisk(file) => Self::map(&file),
@@ -39,7 +39,7 @@ impl Storage {
     }
 
     /// Reads to the end of a stream, unless its start shows that it is no recording.
-    pub(super) fn drain(mut stream: impl Read) -> io::Result<Self> {
+    pub(crate) fn drain(mut stream: impl Read) -> io::Result<Self> {
         let mut start = Vec::new();
         stream.by_ref().take(16).read_to_end(&mut start)?;
         if Header::byte_order(&start).is_err() {
@@ -52,7 +52,7 @@ impl Storage {
     }
 
     /// Lets go of pages that have been read, so that memory does not grow with the file.
-    pub(super) fn release(&self, range: Range<usize>) {
+    pub(crate) fn release(&self, range: Range<usize>) {
         if let Self::Mapped(map) = self {
             // SAFETY: the map is shared and read-only, so dropped pages come back with the same
             // contents. The advice is a hint, and its failure changes nothing.

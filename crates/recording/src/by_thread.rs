@@ -4,7 +4,7 @@
 const SLOTS: usize = 64;
 
 /// Samples of several threads alternate, so remembering only the last one would not do.
-pub(crate) struct ByThread<T>([Option<T>; SLOTS]);
+pub struct ByThread<T>([Option<T>; SLOTS]);
 
 impl<T> Default for ByThread<T> {
     fn default() -> Self {
@@ -15,7 +15,7 @@ impl<T> Default for ByThread<T> {
 impl<T> ByThread<T> {
     /// The place for thread `tid`, which may hold another thread's value.
     #[inline(always)]
-    pub(crate) fn slot(&mut self, tid: u32) -> &mut Option<T> {
+    pub fn slot(&mut self, tid: u32) -> &mut Option<T> {
         &mut self.0[tid as usize % SLOTS]
     }
 }

@@ -9,11 +9,11 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use hwtally_format::record::Record;
 
-use super::fold::Found;
-use super::index::Chunk;
-use super::workers::on_threads;
-use super::{Recording, Sample, part_and_offset};
 use crate::by_thread::ByThread;
+use crate::fold::Found;
+use crate::index::Chunk;
+use crate::workers::on_threads;
+use crate::{Recording, Sample, part_and_offset};
 
 const BATCH_SIZE: usize = 1024;
 

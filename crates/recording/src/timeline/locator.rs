@@ -7,31 +7,27 @@ use hwtally_format::record::CpuMode;
 use super::{Location, Mapping, SpaceId, Timeline};
 
 /// Addresses that are in `mapping` from when it was made until the end.
-struct Stretch<'a> {
+struct LastHit<'a> {
     space: SpaceId,
     addresses: Range<u64>,
     mapping: &'a Mapping,
 }
 
 /// Gives the answers of [`Timeline::locate`], without a search while they are near the last one.
-pub(crate) struct Locator<'a> {
+pub struct Locator<'a> {
     timeline: &'a Timeline,
-    last: Option<Stretch<'a>>,
+    last: Option<LastHit<'a>>,
 }
 
 impl<'a> Locator<'a> {
-    pub(crate) fn new(timeline: &'a Timeline) -> Self {
+    /// A locator with nothing cached.
+    pub fn new(timeline: &'a Timeline) -> Self {
         Self { timeline, last: None }
     }
 
+    /// As [`Timeline::locate`].
     #[inline]
-    pub(crate) fn locate(
-        &mut self,
-        space: SpaceId,
-        moment: u64,
-        mode: CpuMode,
-        address: u64,
-    ) -> Location {
+    pub fn locate(&mut self, space: SpaceId, moment: u64, mode: CpuMode, address: u64) -> Location {
         let timeline = self.timeline;
         let owner = match mode {
             CpuMode::User => space,
@@ -44,7 +40,7 @@ impl<'a> Locator<'a> {
             .is_some_and(|at| at.space == owner && at.addresses.contains(&address))
         {
             let around = timeline.spaces[owner.0 as usize].history.last_around(address);
-            self.last = around.map(|(addresses, index)| Stretch {
+            self.last = around.map(|(addresses, index)| LastHit {
                 space: owner,
                 addresses,
                 mapping: &timeline.mappings[index as usize],
