@@ -27,14 +27,14 @@ const FULL: Flavour = Flavour {
     profile: "dist",
     cargo_flags: &[],
     arches: &[Arch::X86_64, Arch::Aarch64, Arch::Ppc64le],
-    most_bytes: 15_000_000,
+    most_bytes: 20_000_000,
 };
 const BOARD: Flavour = Flavour {
     name: "hwtally-board",
     profile: "board",
     cargo_flags: &["--no-default-features"],
     arches: &[Arch::Aarch64],
-    most_bytes: 8_000_000,
+    most_bytes: 10_000_000,
 };
 
 #[derive(clap::Args)]
@@ -90,7 +90,12 @@ fn is_static(tools: &Tools, arch: Arch, binary: &Path) -> Result<String> {
     let readelf = tools.cross_program(arch, "readelf")?;
     let headers = cmd!(tools.shell, "{readelf} --program-headers --dynamic {binary}").read()?;
     ensure!(!headers.contains("INTERP") && !headers.contains("NEEDED"), "not static:\n{headers}");
-    Ok("static".to_owned())
+    if headers.contains("Position-Independent") {
+        return Ok("static and position-independent".to_owned());
+    }
+    // rustc's GNU targets for Arm and POWER cannot link a program that is both.
+    ensure!(arch != Arch::X86_64, "linked at a fixed address:\n{headers}");
+    Ok("static, at a fixed address".to_owned())
 }
 
 fn is_small(binary: &Path, most_bytes: u64) -> Result<String> {

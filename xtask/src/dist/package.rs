@@ -67,7 +67,7 @@ impl<'a> Package<'a> {
         cmd!(shell, "gzip -9n --recursive {manual}").quiet().run()?;
 
         let documents = shell.create_dir(usr.join("share/doc").join(flavour.name))?;
-        cmd!(shell, "cp -r README.md docs LICENSE-APACHE LICENSE-MIT {documents}").quiet().run()?;
+        cmd!(shell, "cp -r README.md CHANGELOG.md CONTRIBUTING.md docs LICENSE-APACHE LICENSE-MIT {documents}").quiet().run()?;
         shell.write_file(documents.join("copyright"), licences::notices(tools, arch, flavour)?)?;
 
         let path = root.path();
