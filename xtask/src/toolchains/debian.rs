@@ -1,5 +1,6 @@
 //! Downloads Debian's packages with a private apt state: no root, and nothing is installed.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -34,6 +35,22 @@ impl<'a> Apt<'a> {
         let apt = Self { shell, state, release: release.to_owned(), arch: arch.to_owned() };
         apt.command().args(["update", "--error-on=any"]).run()?;
         Ok(apt)
+    }
+
+    fn for_host(shell: &'a Shell) -> Result<Self> {
+        Self::new(shell, &host_release()?, &cmd!(shell, "dpkg --print-architecture").read()?)
+    }
+
+    fn unpack(self, packages: &[impl AsRef<OsStr>], folder: &Path) -> Result<()> {
+        let shell = self.shell;
+        fs::copy("/var/lib/dpkg/status", self.state.path().join("status"))?;
+        self.install().args(["--download-only", "--reinstall"]).args(packages).run()?;
+        for file in shell.read_dir(self.state.path().join("cache/archives"))? {
+            if file.extension().is_some_and(|extension| extension == "deb") {
+                cmd!(shell, "dpkg-deb --extract {file} {folder}/root").quiet().run()?;
+            }
+        }
+        write_launchers(shell, folder)
     }
 
     fn command(&self) -> Cmd<'a> {
@@ -80,25 +97,28 @@ impl<'a> Apt<'a> {
 /// Unpacks `packages`, and those of their dependencies that this machine lacks, into the cache.
 /// Their programs are started through the scripts in the entry's `bin`.
 pub(super) fn unpack_for_host(tools: &Tools, name: &str, packages: &[&str]) -> Result<PathBuf> {
-    let shell = &tools.shell;
-    tools.cache.entry(name, |folder| {
-        let arch = cmd!(shell, "dpkg --print-architecture").read()?;
-        let apt = Apt::new(shell, &host_release()?, &arch)?;
-        fs::copy("/var/lib/dpkg/status", apt.state.path().join("status"))?;
-        apt.install().args(["--download-only", "--reinstall"]).args(packages).run()?;
-        for file in shell.read_dir(apt.state.path().join("cache/archives"))? {
-            if file.extension().is_some_and(|extension| extension == "deb") {
-                cmd!(shell, "dpkg-deb --extract {file} {folder}/root").quiet().run()?;
-            }
-        }
-        write_launchers(shell, folder)
+    tools.cache.entry(name, |folder| Apt::for_host(&tools.shell)?.unpack(packages, folder))
+}
+
+/// The same for a cross compiler and its C library. Every part that belongs to the target is
+/// unpacked, installed or not, because the folder is the compiler's sysroot.
+pub(super) fn unpack_cross_compiler(tools: &Tools, triple: &str, arch: &str) -> Result<PathBuf> {
+    let triple = triple.replace('_', "-");
+    tools.cache.entry(&triple, |folder| {
+        let apt = Apt::for_host(&tools.shell)?;
+        let mut packages = apt.closure(&format!("gcc-{triple}"))?;
+        packages.extend(apt.closure(&format!("libc6-dev-{arch}-cross"))?);
+        packages.retain(|name| name.contains(&triple) || name.ends_with("-cross"));
+        apt.unpack(&packages, folder)
     })
 }
 
 fn write_launchers(shell: &Shell, folder: &Path) -> Result<()> {
+    // libc.so is a linker script with absolute paths, which the linker seeks under the sysroot.
     const LAUNCHER: &str = r#"#!/bin/sh
 root=${0%/*}/../root libraries=lib/$(uname -m)-linux-gnu
 export LD_LIBRARY_PATH="$root/usr/$libraries:$root/$libraries"
+case $0 in *-gcc) set -- --sysroot="$root" "$@" ;; esac
 exec "$root/usr/bin/${0##*/}" "$@"
 "#;
     for program in shell.read_dir(folder.join("root/usr/bin"))? {

@@ -16,10 +16,8 @@ pub(crate) use self::cache::Cache;
 pub(crate) use self::system::GuestSystem;
 use crate::bare_metal::IMAGES;
 
-/// At a fixed address, since relocating the program would be a tenth of a quick `stat`. These
-/// replace the flags of `.cargo/config.toml`, so they repeat them.
-const STATIC: &str =
-    "-Ctarget-feature=+crt-static -Crelocation-model=static -Csymbol-mangling-version=v0";
+/// rustc makes such a program position-independent too, on the targets where it can.
+const STATIC: &str = "-Ctarget-feature=+crt-static";
 
 /// An architecture that hwtally ships for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -109,7 +107,7 @@ impl Tools {
                 .env(format!("CC_{variable}"), self.gcc(arch)?)
                 .env(format!("AR_{variable}"), self.cross_program(arch, "ar")?)
                 .env(target_setting(&target, "RUSTFLAGS"), STATIC);
-            // Naming a compiler turns off rustc's own LLD, which orders the functions.
+            // Naming a linker for this machine would turn off rustc's quicker LLD.
             if Arch::host() != Some(arch) {
                 cargo = cargo.env(target_setting(&target, "LINKER"), self.gcc(arch)?);
             }
@@ -154,9 +152,7 @@ impl Tools {
         if let Some(found) = on_path(&program) {
             return Ok(found);
         }
-        let compiler = format!("gcc-{}", triple.replace('_', "-"));
-        let library = format!("libc6-dev-{}-cross", arch.debian_name());
-        let folder = debian::unpack_for_host(self, &compiler, &[&compiler, &library])?;
+        let folder = debian::unpack_cross_compiler(self, &triple, arch.debian_name())?;
         Ok(folder.join("bin").join(program))
     }
 
@@ -191,17 +187,20 @@ fn on_path(program: &str) -> Option<PathBuf> {
     std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
 }
 
-/// Fetches ahead of time what the other tasks would fetch on first use.
+/// Fetches ahead of time what the other tasks would fetch on first use, and prints the folders of
+/// the cross tools for `PATH`, where the tests look for them.
 pub(crate) fn fetch() -> Result<()> {
     let tools = Tools::new()?;
     drop(tools.linux_cargo("build", &Arch::EMULATED)?);
     drop(tools.cargo("build", &IMAGES.map(|image| image.target))?);
+    let mut folders = Vec::new();
     for arch in Arch::EMULATED {
-        tools.qemu_user(arch)?;
+        folders.extend([tools.gcc(arch)?, tools.qemu_user(arch)?].map(|it| it.with_file_name("")));
         GuestSystem::get(&tools, arch)?;
     }
     for arch in ["aarch64", "arm", "ppc64"] {
         drop(tools.qemu_system(arch)?);
     }
+    println!("{}", std::env::join_paths(folders)?.display());
     Ok(())
 }
