@@ -2,6 +2,7 @@
 
 mod bare_metal;
 mod bench;
+mod check;
 mod cross;
 mod dist;
 mod emulator;
@@ -19,6 +20,8 @@ enum Task {
     BareMetal(bare_metal::Args),
     /// Time hwtally, beside perf where it is installed.
     Bench(bench::Args),
+    /// Format, lint and test: what a change should pass before it is sent.
+    Check,
     /// Lint what is built only for Arm and POWER, the bare-metal images included.
     CrossLint,
     /// Run the libraries' unit tests for Arm and POWER under qemu-user.
@@ -27,7 +30,7 @@ enum Task {
     Dist(dist::Args),
     /// Rebuild the built-in event tables from a kernel source tree.
     EventTables(event_tables::Args),
-    /// Fetch the compilers, emulators and guest systems now, rather than on first use.
+    /// Fetch the compilers, emulators and guest systems now, and print their folders for PATH.
     Fetch,
     /// Check the static binaries against real kernels, in Arm and POWER guests.
     Guests(guests::Args),
@@ -37,6 +40,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::BareMetal(args) => bare_metal::run(args),
         Task::Bench(args) => bench::run(args),
+        Task::Check => check::run(),
         Task::CrossLint => cross::lint(),
         Task::CrossTest(args) => cross::test(args),
         Task::Dist(args) => dist::run(args),
