@@ -5,7 +5,6 @@
 pub mod filter;
 pub mod frames;
 pub mod memory;
-pub mod plots;
 pub mod profile;
 pub mod samples;
 pub mod sharing;

@@ -4,7 +4,7 @@
 //! bytes go is left to the caller.
 //!
 //! ```
-//! use hwtally_analysis::plots::{Plots, Point};
+//! use hwtally_view::plots::{Plots, Point};
 //! use hwtally_export::page::Page;
 //!
 //! let mut plots = Plots::default();

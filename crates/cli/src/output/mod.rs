@@ -3,12 +3,8 @@
 pub(crate) mod csv;
 pub(crate) mod format;
 pub(crate) mod json;
-pub(crate) mod number;
 pub(crate) mod page;
 pub(crate) mod progress;
-pub(crate) mod style;
-pub(crate) mod table;
-pub(crate) mod text;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -19,6 +15,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
 use anyhow::{Context, ensure};
 use hwtally_format::read::Header;
+pub(crate) use hwtally_view::{number, style, table, text};
 
 use crate::exit::Usage;
 
@@ -87,6 +84,16 @@ impl Output {
 
     fn named(&self, error: io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("cannot write to {}: {error}", self.name))
+    }
+}
+
+impl text::Console for Output {
+    fn width(&self) -> Option<usize> {
+        self.width
+    }
+
+    fn style(&self, style: Style) -> Style {
+        self.style(style)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hwtally_analysis::plots::Plots;
+use hwtally_view::plots::Plots;
 use hwtally_analysis::sharing::Sharing;
 #[cfg(feature = "export")]
 use hwtally_export::page::Page;

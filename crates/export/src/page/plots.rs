@@ -1,6 +1,6 @@
 //! Plots over time.
 
-use hwtally_analysis::plots::{Plot, Point, Series};
+use hwtally_view::plots::{Plot, Point, Series};
 use maud::html;
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hwtally_analysis::plots::Plots;
+use hwtally_view::plots::Plots;
 use hwtally_linux::counting::Status;
 
 use super::series::{Flow, Interval, MasterTraffic, Report};

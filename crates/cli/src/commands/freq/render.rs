@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hwtally_analysis::plots::Plots;
+use hwtally_view::plots::Plots;
 
 use super::series::{CpuFrequency, CpuSummary, Gap, Interval, Report};
 use super::source::Kind;

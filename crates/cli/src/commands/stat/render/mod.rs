@@ -14,7 +14,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::Context;
-use hwtally_analysis::plots::Plots;
+use hwtally_view::plots::Plots;
 use hwtally_linux::Target;
 use hwtally_linux::process::ChildOutput;
 use hwtally_linux::target::Scope;

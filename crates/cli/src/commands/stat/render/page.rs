@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use hwtally_analysis::plots::{Plots, Point};
+use hwtally_view::plots::{Plots, Point};
 use serde_json::Number;
 
 use super::super::flags::Args;

@@ -1,10 +1,21 @@
 //! Numbers as people read them. The locale never changes them.
 
-pub(crate) use hwtally_analysis::wording::{counted, grouped};
+pub use hwtally_format::text::{counted, grouped};
 
-/// All sixteen, in ASCII. `format!` is too slow for millions of addresses.
+/// The width of a full [`bar`].
+const BAR_CELLS: usize = 10;
+
+/// A share from 0 to 100 as a bar, in eighths of a cell.
+pub fn bar(percent: f64) -> String {
+    const PARTS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+    let eighths = (percent.clamp(0.0, 100.0) / 100.0 * BAR_CELLS as f64 * 8.0).round() as usize;
+    "█".repeat(eighths / 8) + PARTS[eighths % 8]
+}
+
+/// The sixteen hexadecimal digits of `value`, in ASCII.
+/// `format!` is too slow for millions of addresses.
 #[inline]
-pub(crate) fn hex_digits(value: u64) -> [u8; 16] {
+pub fn hex_digits(value: u64) -> [u8; 16] {
     const ONES: u64 = u64::from_ne_bytes([1; 8]);
     let eight = |half: u32| {
         // Each step moves the upper half of every group away, until each nibble has its own byte.
@@ -18,7 +29,7 @@ pub(crate) fn hex_digits(value: u64) -> [u8; 16] {
 }
 
 /// Three significant digits with an SI prefix: `si(2.56e10, "B/s")` is `25.6 GB/s`.
-pub(crate) fn si(value: f64, unit: &str) -> String {
+pub fn si(value: f64, unit: &str) -> String {
     const PREFIXES: [&str; 9] = ["n", "µ", "m", "", "k", "M", "G", "T", "P"];
     if value == 0.0 || !value.is_finite() {
         return format!("{value} {unit}").trim_end().to_owned();

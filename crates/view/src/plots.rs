@@ -1,5 +1,7 @@
 //! Values over time, as the commands that count by the interval find them.
 
+use indexmap::IndexMap;
+
 /// A value that held for a while.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
@@ -48,7 +50,7 @@ impl Point {
 
 /// Plots in the making, in the order in which they and their series first got a point.
 #[derive(Debug, Default)]
-pub struct Plots(crate::IndexMap<(String, String), crate::IndexMap<String, Vec<Point>>>);
+pub struct Plots(IndexMap<(String, String), IndexMap<String, Vec<Point>>>);
 
 impl Plots {
     /// Adds a point to the end of a series.

@@ -1,0 +1,7 @@
+//! Internal to hwtally, with no stable API: results as tables, sentences and pictures.
+
+pub mod number;
+pub mod plots;
+pub mod style;
+pub mod table;
+pub mod text;
