@@ -3,28 +3,12 @@
 //!
 //! The text holds names from the recording as they are: escape it for its medium.
 
+pub use hwtally_format::text::{counted, grouped};
+
 use crate::profile::{ProfileRow, ProfileTable, SortKey, Value};
 
 /// The width of a full [`bar`].
 pub(crate) const BAR_CELLS: usize = 10;
-
-/// `1234567` as `1,234,567`.
-pub fn grouped(value: u64) -> String {
-    let digits = value.to_string();
-    let mut text = String::with_capacity(digits.len() * 4 / 3);
-    for (index, digit) in digits.chars().enumerate() {
-        if index > 0 && (digits.len() - index).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
-}
-
-/// A count with its noun: `1 sample`, `1,200 samples`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
-}
 
 /// A share from 0 to 100 as a bar, in eighths of a cell.
 pub fn bar(percent: f64) -> String {

@@ -3,8 +3,10 @@
 mod arguments;
 mod commands;
 mod exit;
+mod input;
 mod machine;
 mod output;
+mod perf;
 mod sampling;
 mod target;
 mod watch;

@@ -12,8 +12,8 @@ use hwtally_analysis::{Symbols, sharing};
 
 use super::c2c::Summary;
 use super::report;
-use super::report::input::{Input, Opened};
 use super::stat::{Counting, Tally};
+use crate::input::{Input, Opened};
 use crate::output::format::Document;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::text::printable;

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use hwtally_view::plots::Plots;
 use hwtally_analysis::sharing::Sharing;
 #[cfg(feature = "export")]
 use hwtally_export::page::Page;
+use hwtally_view::plots::Plots;
 
 use super::Output;
 

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use hwtally_view::plots::Point;
 use hwtally_linux::Target;
 use hwtally_linux::process::{ChildOutput, End, Workload};
 use hwtally_linux::target::Scope;
+use hwtally_view::plots::Point;
 use serde::Serialize;
 
 use crate::exit;

@@ -6,7 +6,7 @@ use hwtally_browser::Browser;
 use super::flags::{Report, View};
 use super::people;
 use crate::commands::report::browse;
-use crate::commands::report::input::Opened;
+use crate::input::Opened;
 
 /// Whether a person is at a terminal, and asked for no format and no check.
 pub(super) fn is_wanted(args: &Report) -> anyhow::Result<bool> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use hwtally_analysis::sharing::{Options, Rank};
 
-use crate::commands::report::input::Input;
+use crate::input::Input;
 use crate::sampling::memory;
 
 /// What a person is shown of a long list.

@@ -19,8 +19,8 @@ use hwtally_analysis::Symbols;
 use hwtally_analysis::sharing::{self, Error, Options, Sharing, Source, percent};
 use serde::{Serialize, Serializer};
 
-use super::report::input::Input;
 use crate::exit;
+use crate::input::Input;
 use crate::output::number::counted;
 use crate::output::{self, Output, json, page};
 use crate::sampling::memory;

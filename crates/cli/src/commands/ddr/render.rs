@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use hwtally_view::plots::Plots;
 use hwtally_linux::counting::Status;
+use hwtally_view::plots::Plots;
 
 use super::series::{Flow, Interval, MasterTraffic, Report};
 use crate::output::csv::{self, Cell};

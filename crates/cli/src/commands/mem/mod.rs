@@ -11,7 +11,8 @@ use hwtally_analysis::Symbols;
 use hwtally_analysis::memory::Summary;
 use hwtally_analysis::sharing;
 
-use super::report::{self, input::Opened};
+use super::report;
+use crate::input::Opened;
 use crate::output::{self, Output};
 use crate::sampling::memory;
 
@@ -85,7 +86,7 @@ pub(super) fn write_summary(args: &report::Args, opened: &Opened) -> anyhow::Res
     }
     let mut out = Output::create(args.output.as_deref())?;
     if args.header {
-        report::header::write_header(&mut out, &opened.recording)?;
+        crate::perf::header::write_header(&mut out, &opened.recording)?;
     }
     summary::write(&mut out, &summary, args.percent_limit)?;
     Ok(out.flush()?)

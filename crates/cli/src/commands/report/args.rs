@@ -2,14 +2,12 @@
 
 use std::path::PathBuf;
 
-use hwtally_analysis::frames::Inlines;
 use hwtally_analysis::profile::SortKey;
 
 use super::export::Format;
 use super::graph_style::{GraphStyle, percentage};
-use super::input::Input;
-use super::selection::Selection;
 use crate::exit::Usage;
+use crate::input::{Inlining, Input, Selection};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Percentage {
@@ -113,27 +111,6 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     pub(crate) input: Input,
-}
-
-#[derive(clap::Args, Default)]
-pub(crate) struct Inlining {
-    /// Show inlined functions in every stack, and not only in those unwound with DWARF
-    #[arg(long, overrides_with = "no_inline")]
-    inline: bool,
-
-    /// Show no inlined functions
-    #[arg(long)]
-    no_inline: bool,
-}
-
-impl Inlining {
-    pub(crate) fn choice(&self) -> Inlines {
-        match (self.inline, self.no_inline) {
-            (true, _) => Inlines::Always,
-            (_, true) => Inlines::Never,
-            _ => Inlines::WhenUnwound,
-        }
-    }
 }
 
 impl Args {

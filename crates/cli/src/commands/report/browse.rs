@@ -8,10 +8,11 @@ use hwtally_browser::{About, Browser, Report, Settings};
 
 use super::args::Percentage;
 use super::graph_style::{Measure, Shape};
-use super::input::Opened;
-use super::{Args, Layout, header};
+use super::{Args, Layout};
 use crate::commands::mem;
 use crate::exit::Usage;
+use crate::input::Opened;
+use crate::perf::header;
 
 /// Browses the recording and returns true, if a person is at a terminal and asked for no format.
 pub(crate) fn open(args: &Args, keys: &[SortKey], opened: &Opened) -> anyhow::Result<bool> {

@@ -4,11 +4,8 @@ mod args;
 pub(crate) mod browse;
 pub(crate) mod export;
 mod graph_style;
-pub(crate) mod header;
-pub(crate) mod input;
 mod machine_readable;
 pub(crate) mod people;
-pub(crate) mod selection;
 pub(crate) mod stdio;
 mod stdio_graph;
 
@@ -16,8 +13,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::bail;
+pub(crate) use args::Args;
 use args::Percentage;
-pub(crate) use args::{Args, Inlining};
 use export::Format;
 use graph_style::{GraphStyle, Shape};
 use hwtally_analysis::Symbols;
@@ -25,10 +22,11 @@ use hwtally_analysis::memory::{self, Addresses};
 use hwtally_analysis::profile::{Direction, Profile, ProfileTable, Query, SortKey, TableOptions};
 use hwtally_format::attr::SampleType;
 use hwtally_recording::Recording;
-use input::Opened;
 
 use super::mem;
+use crate::input::Opened;
 use crate::output::{self, Output, json};
+use crate::perf::header;
 
 const DEFAULT_KEYS: [SortKey; 3] = [SortKey::Comm, SortKey::Dso, SortKey::Symbol];
 const MEMORY_KEYS: [SortKey; 12] = [

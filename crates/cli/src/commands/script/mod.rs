@@ -13,10 +13,9 @@ use fields::Choice;
 use hwtally_analysis::stack::{DEEPEST, StackQuality};
 use printer::{Printer, Settings};
 
-use super::report::input::Input;
-use super::report::selection::Selection;
-use super::report::{Inlining, header};
+use crate::input::{Inlining, Input, Selection};
 use crate::output::{self, Output};
+use crate::perf::header;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -13,9 +13,9 @@ use hwtally_analysis::samples::{Choice, Samples};
 use hwtally_format::attr::SampleType;
 
 use super::Args;
-use super::input::Opened;
 use crate::commands::mem;
 use crate::exit::Usage;
+use crate::input::Opened;
 use crate::output::{self, Output};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

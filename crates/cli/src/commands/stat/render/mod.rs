@@ -14,10 +14,10 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::Context;
-use hwtally_view::plots::Plots;
 use hwtally_linux::Target;
 use hwtally_linux::process::ChildOutput;
 use hwtally_linux::target::Scope;
+use hwtally_view::plots::Plots;
 use notes::Note;
 
 use super::flags::{Args, Destination, Format};

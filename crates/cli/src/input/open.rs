@@ -1,4 +1,4 @@
-//! The flags that name a recording and its binaries, which every command that reads one shares.
+//! The flags that name a recording and its binaries.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};

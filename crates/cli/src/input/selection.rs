@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Context, ensure};
 use hwtally_analysis::filter::{Filter, Window};
+use hwtally_analysis::frames::Inlines;
 use hwtally_format::attr::SampleType;
 
-use super::input::Opened;
+use super::open::Opened;
 use crate::exit::Usage;
 
 const NANOSECONDS: u64 = 1_000_000_000;
@@ -80,6 +81,27 @@ impl Selection {
             })?;
         }
         Ok(window)
+    }
+}
+
+#[derive(clap::Args, Default)]
+pub(crate) struct Inlining {
+    /// Show inlined functions in every stack, and not only in those unwound with DWARF
+    #[arg(long, overrides_with = "no_inline")]
+    inline: bool,
+
+    /// Show no inlined functions
+    #[arg(long)]
+    no_inline: bool,
+}
+
+impl Inlining {
+    pub(crate) fn choice(&self) -> Inlines {
+        match (self.inline, self.no_inline) {
+            (true, _) => Inlines::Always,
+            (_, true) => Inlines::Never,
+            _ => Inlines::WhenUnwound,
+        }
     }
 }
 

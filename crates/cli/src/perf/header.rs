@@ -6,7 +6,7 @@ use hwtally_format::record::RecordKind;
 use hwtally_recording::Recording;
 use serde_json::json;
 
-use crate::commands::evlist::attr_fields;
+use super::attr::attr_fields;
 use crate::output::text::printable;
 
 /// Each fact under perf's label for it.
@@ -60,7 +60,7 @@ pub(crate) fn write_header(out: &mut impl Write, recording: &Recording) -> io::R
     writeln!(out, "# ========\n#")
 }
 
-pub(super) fn header_json(recording: &Recording) -> serde_json::Value {
+pub(crate) fn header_json(recording: &Recording) -> serde_json::Value {
     let (features, span) = (&recording.header().features, recording.time_span());
     json!({
         "hostname": features.hostname,
@@ -85,7 +85,7 @@ fn record_counts(recording: &Recording) -> impl Iterator<Item = (String, u64)> {
     counts.map(move |(kind, count)| (name(*kind), *count))
 }
 
-pub(super) fn write_statistics(out: &mut impl Write, recording: &Recording) -> io::Result<()> {
+pub(crate) fn write_statistics(out: &mut impl Write, recording: &Recording) -> io::Result<()> {
     let total: u64 = record_counts(recording).map(|(_, count)| count).sum();
     writeln!(out, "\nAggregated stats:\n{:>16} events: {total:10}", "TOTAL")?;
     for (name, count) in record_counts(recording) {
@@ -100,7 +100,7 @@ pub(super) fn write_statistics(out: &mut impl Write, recording: &Recording) -> i
     Ok(())
 }
 
-pub(super) fn statistics_json(recording: &Recording) -> serde_json::Value {
+pub(crate) fn statistics_json(recording: &Recording) -> serde_json::Value {
     let statistics = recording.statistics();
     let events = recording.events().iter().zip(&statistics.samples);
     json!({
