@@ -1,22 +1,23 @@
 //! What every command's output shares: where it goes, and how text, numbers and tables look.
 
 pub(crate) mod csv;
+mod file;
 pub(crate) mod format;
 pub(crate) mod json;
 pub(crate) mod page;
 pub(crate) mod progress;
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
 use anyhow::{Context, ensure};
-use hwtally_format::read::Header;
 pub(crate) use hwtally_view::{number, style, table, text};
 
+use self::file::ResultFile;
+pub(crate) use self::file::is_same_file;
 use crate::exit::Usage;
 
 /// A buffered destination that knows whether a person is looking at it.
@@ -45,21 +46,22 @@ impl Output {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
             return Ok(Self::stdout());
         };
+        Self::to_file(path, false)
+    }
+
+    /// An earlier file at `path` is untouched until something is written, and a recording always.
+    pub(crate) fn to_file(path: &Path, append: bool) -> anyhow::Result<Self> {
+        let name = path.display().to_string();
         // Reports take their recording with -i, where `record` took it with -o.
         ensure!(
-            !is_recording(path),
+            !file::is_recording(path),
             Usage(format!(
-                "-o would overwrite the recording, {}; to read it, use -i",
-                path.display()
+                "-o would overwrite the recording, {name}; name another file, or use -i to read it"
             ))
         );
         let file =
-            File::create(path).with_context(|| format!("cannot create {}", path.display()))?;
-        Ok(Self::to_file(file, path))
-    }
-
-    pub(crate) fn to_file(file: File, path: &Path) -> Self {
-        Self::new(file, &path.display().to_string(), false, None)
+            ResultFile::new(path, append).with_context(|| format!("cannot write to {name}"))?;
+        Ok(Self::new(file, &name, false, None))
     }
 
     fn new(
@@ -105,12 +107,6 @@ impl Write for Output {
     fn flush(&mut self) -> io::Result<()> {
         self.writer.flush().map_err(|error| self.named(error))
     }
-}
-
-fn is_recording(path: &Path) -> bool {
-    let mut magic = [0; 8];
-    let read = |mut file: File| file.read_exact(&mut magic);
-    path.is_file() && File::open(path).and_then(read).is_ok() && Header::byte_order(&magic).is_ok()
 }
 
 fn terminal_width(stream: impl IsTerminal + std::os::fd::AsFd) -> Option<usize> {

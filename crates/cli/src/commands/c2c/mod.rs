@@ -39,6 +39,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         None => {
             let to_stdout = args.recording.as_ref().is_some_and(|path| path.as_os_str() == "-");
             ensure!(!to_stdout, exit::Usage("--recording must be a file, to be read again".into()));
+            let paths = args.recording.as_deref().zip(args.view.output.as_deref());
+            let is_one_file =
+                paths.is_some_and(|(recording, out)| output::is_same_file(recording, out));
+            ensure!(!is_one_file, exit::Usage("--recording and -o must be different files".into()));
             let recorded = memory::record(&memory::Args::of_command(args.command, args.recording))?;
             let reported = report(&args.view, &Input::default().with_path(&recorded.path));
             // The program's own failure is the greater news.

@@ -6,14 +6,12 @@ mod notes;
 mod page;
 mod perf;
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use anyhow::Context;
 use hwtally_linux::Target;
 use hwtally_linux::process::ChildOutput;
 use hwtally_linux::target::Scope;
@@ -202,10 +200,7 @@ fn destination(flags: &Destination) -> anyhow::Result<(Output, Stream)> {
         (Some(fd), _) => (PathBuf::from(format!("/dev/fd/{fd}")), true),
         (None, Some(path)) => (path.clone(), flags.append),
     };
-    let file =
-        File::options().write(true).create(true).append(append).truncate(!append).open(&path);
-    let file = file.with_context(|| format!("cannot write to {}", path.display()))?;
-    Ok((Output::to_file(file, &path), Stream::File))
+    Ok((Output::to_file(&path, append)?, Stream::File))
 }
 
 fn subject(target: &Target) -> String {
