@@ -38,6 +38,11 @@ impl Allocator {
         Self { free: if present { self.free | counter } else { self.free - counter }, ..self }
     }
 
+    /// Keeps only those of the free counters that are in `counters`.
+    pub(crate) fn among(self, counters: CounterMask) -> Self {
+        Self { free: self.free & counters, ..self }
+    }
+
     /// Takes the dedicated counter for the event if it is free, else the lowest counter or pair.
     pub fn allocate(&mut self, request: &Request) -> Result<Slot, Error> {
         let slot = self.choose(request)?;
@@ -51,11 +56,14 @@ impl Allocator {
         let dedicated = match request.event {
             Event::CHAIN => return Err(Error::ChainAlone),
             Event::CPU_CYCLES => Some(Slot::Cycles),
-            Event::INST_RETIRED => Some(Slot::Instructions),
+            Event::INST_RETIRED if !request.divided => Some(Slot::Instructions),
             _ => None,
         };
         if let Some(slot) = dedicated.filter(|slot| request.is_plain() && is_free(slot)) {
             return Ok(slot);
+        }
+        if request.divided {
+            return Err(Error::Needs("CPU_CYCLES alone, on a free cycle counter"));
         }
         let counters = Index::first(Index::LIMIT);
         if request.long && !self.long_counters {

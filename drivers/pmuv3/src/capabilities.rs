@@ -9,7 +9,7 @@ use crate::{
 /// What one core's PMU can do.
 ///
 /// The fields may be changed before [`Pmu::with_capabilities`](crate::Pmu::with_capabilities): to
-/// leave the upper counters to another owner, or to correct an erratum.
+/// leave the upper counters to another owner, to say that the core has SMT, or to correct an erratum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Capabilities {
@@ -48,11 +48,6 @@ impl Capabilities {
         Allocator::new(self.event_counters)
             .with_long_counters(self.identity.has_long_counters())
             .with_instruction_counter(self.identity.instruction_counter)
-    }
-
-    /// The width of the count that `slot` holds.
-    pub(crate) fn bits(&self, slot: Slot) -> u32 {
-        if matches!(slot, Slot::Event(_)) && !self.identity.has_long_counters() { 32 } else { 64 }
     }
 
     /// Refuses what the hardware would accept and then count wrongly, or not at all.

@@ -46,6 +46,12 @@ pub enum Error {
     /// Only a counter of [`Event::SW_INCR`] can be incremented by software.
     #[error("the counter does not count SW_INCR")]
     NotSoftwareIncrement,
+    /// The setting affects every counter, and some belong to another owner.
+    #[error("this would affect another owner's counters; save the PMU first, or take it over")]
+    NotOwner,
+    /// The PMU's owner has set PMCR so that this counter would not count correctly.
+    #[error("the PMU's owner has {0}; save the PMU first, or take it over")]
+    OwnerSetting(&'static str),
     /// The feature came with a later PMU, or is out of reach from AArch32.
     #[error("this needs {0}")]
     Needs(&'static str),

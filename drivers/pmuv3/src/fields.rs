@@ -47,8 +47,11 @@ pub struct Pmcr {
 pub struct Pmevtyper {
     /// The event number.
     pub evt_count: u16,
-    #[bits(9)]
-    __: u16,
+    #[bits(7)]
+    __: u8,
+    /// Does not count outside Transactional state (FEAT_TME, since withdrawn).
+    pub t: bool,
+    __: bool,
     /// Counts for every thread of a multithreaded core.
     pub mt: bool,
     #[bits(6)]
@@ -156,8 +159,17 @@ pub struct MdcrEl2 {
     __: u8,
     /// [`Pmcr::lp`] for the counters kept for EL2.
     pub hlp: bool,
-    #[bits(37)]
-    __: u64,
+    __: bool,
+    /// Lets [`Pmevtyper::mt`] work, on a core without EL3 (FEAT_MTPMU).
+    pub mtpme: bool,
+    /// [`Pmcr::fzo`] for the counters kept for EL2.
+    pub hpmfzo: bool,
+    #[bits(6)]
+    __: u8,
+    /// [`Pmcr::fzs`] for the counters kept for EL2.
+    pub hpmfzs: bool,
+    #[bits(27)]
+    __: u32,
 }
 
 /// The PMU's fields of MDCR_EL3. The register also controls debug, so the driver never writes it.
@@ -168,18 +180,30 @@ pub struct MdcrEl3 {
     __: u8,
     /// Traps all PMU access from below.
     pub tpm: bool,
-    #[bits(10)]
+    /// Lets lower levels reach PMUACR_EL1 and the instruction counter, which otherwise trap.
+    pub enpm2: bool,
+    #[bits(9)]
     __: u16,
-    /// Permits counting events in Secure state.
+    /// Permits counting events in Secure state and at EL3. See also `mpmx`.
     pub spme: bool,
-    #[bits(5)]
+    #[bits(3)]
     __: u8,
+    /// Denies an external debugger Non-secure access to the PMU.
+    pub epmad: bool,
+    __: bool,
     /// Prohibits the cycle counter in Secure state.
     pub sccd: bool,
-    #[bits(10)]
-    __: u16,
+    #[bits(4)]
+    __: u8,
+    /// Lets [`Pmevtyper::mt`] work (FEAT_MTPMU).
+    pub mtpme: bool,
+    #[bits(5)]
+    __: u8,
     /// Prohibits the cycle counter at EL3.
     pub mccd: bool,
-    #[bits(29)]
+    /// Permits counting events in Secure state below EL3, and prohibits it at EL3 (PMUv3p7). If
+    /// `spme` is also set, the counters kept for EL2 still count at EL3.
+    pub mpmx: bool,
+    #[bits(28)]
     __: u32,
 }

@@ -64,12 +64,26 @@ pub struct Identity {
     pub features: Features,
     /// Whether the instruction counter exists and can be reached.
     pub instruction_counter: bool,
+    /// Whether the core runs several hardware threads. Its cycle counter then runs while any of
+    /// them does, so cycles go on an event counter. See [`Self::with_midr`].
+    pub smt: bool,
 }
 
 impl Identity {
     /// A PMU without an instruction counter.
     pub const fn new(version: Version, features: Features) -> Self {
-        Self { version, features, instruction_counter: false }
+        Self { version, features, instruction_counter: false, smt: false }
+    }
+
+    /// Sets [`Self::smt`] if MIDR names a core that is known to have SMT: Cortex-A65 and A65AE,
+    /// Neoverse E1, ThunderX2 or Olympus. No register says so directly, since most cores without
+    /// SMT also set MPIDR.MT. For another such core, set the field.
+    pub const fn with_midr(self, midr: u32) -> Self {
+        let smt = matches!(
+            (midr >> 24, midr >> 4 & 0xfff),
+            (0x41, 0xd06 | 0xd43 | 0xd4a) | (0x42, 0x516) | (0x43, 0x0af) | (0x4e, 0x010)
+        );
+        Self { smt, ..self }
     }
 
     /// From ID_AA64DFR0_EL1, ID_AA64DFR1_EL1 and ID_AA64PFR0_EL1; `None` without a PMUv3.
@@ -80,7 +94,7 @@ impl Identity {
         features.set(Features::SECURE_EL2, id_field(pfr0, 36) != 0);
         features.set(Features::REALM, id_field(pfr0, 52) != 0);
         let version = Version::from_field(id_field(dfr0, 8), 1)?;
-        Some(Self { version, features, instruction_counter: id_field(dfr1, 36) != 0 })
+        Some(Self { instruction_counter: id_field(dfr1, 36) != 0, ..Self::new(version, features) })
     }
 
     /// From ID_DFR0 and ID_PFR1; `None` without a PMUv3, as on Armv7.

@@ -1,8 +1,9 @@
 //! A `no_std` driver for the Arm PMUv3 performance monitors, on AArch64 and AArch32.
 //!
 //! It owns the PMU's encodings and rules, and the programming of one core's counters. It allocates
-//! nothing, and refuses a request that the core would count wrongly. Routing the interrupt, and the
-//! MDCR bits with which EL2 and EL3 permit counting, are left to the caller.
+//! nothing, refuses a request that the core would count wrongly, and leaves another owner's running
+//! counters alone. Routing the interrupt, and the MDCR bits with which EL2 and EL3 permit counting,
+//! are left to the caller. `hwtally-buffer` keeps samples for `hwtally import`.
 //!
 //! ```
 //! use hwtally_pmuv3::model::CoreModel;
@@ -29,14 +30,14 @@
 //! | Part | Items |
 //! |---|---|
 //! | Encodings and rules, for any host | [`Event`], [`Levels`], [`Filter`], [`Request`], [`Allocator`], [`fields`], [`linux`] |
-//! | The driver | [`Pmu`], over any [`Registers`] |
+//! | The driver | [`Pmu`], over any [`Registers`]; [`Sampler`] for the overflow interrupt |
 //! | Register access | [`SystemRegisters`] for the real core, [`model`] for tests |
 //! | The Generic Timer's memory-mapped frame | [`timer`] |
 //!
 //! # What has been tested
 //!
-//! Discovery, counting, filters, overflow, EL0 access and save and restore run on bare metal under
-//! QEMU. It has no CHAIN event, thresholds, freezing, instruction counter, per-counter EL0 access,
+//! Discovery, counting, filters, overflow, sampling, sharing, EL0 access and save and restore run on
+//! bare metal under QEMU. It has no CHAIN event, thresholds, freezing, instruction counter, per-counter EL0 access,
 //! Secure EL2 or Realm filters, or timer frame: those were tested against the models and the
 //! manual's tables only. AArch32's 64-bit access to the cycle counter has been assembled but not
 //! run. Nothing has run on silicon.
@@ -63,7 +64,7 @@ pub use error::Error;
 pub use event::{Event, EventSpace, ImplementedEvents};
 pub use filter::{Features, Filter, Levels};
 pub use identity::{Identity, Version};
-pub use pmu::{Context, Counter, Measurement, Overflows, Pmu};
+pub use pmu::{Context, Counter, Measurement, Overflows, Pmu, Sampler};
 pub use registers::{Register, Registers, SystemRegisters};
 pub use request::{Comparison, Request, Threshold};
 pub use slot::{CounterMask, Index, Pair, Slot};

@@ -17,12 +17,21 @@ pub struct Request {
     pub threshold: Option<Threshold>,
     /// Whether to count for every thread of a multithreaded core.
     pub all_threads: bool,
+    /// Whether to count only every 64th cycle.
+    pub divided: bool,
 }
 
 impl Request {
     /// Counts `event` at every level, on one counter.
     pub const fn new(event: Event) -> Self {
-        Self { event, levels: Levels::all(), long: false, threshold: None, all_threads: false }
+        Self {
+            event,
+            levels: Levels::all(),
+            long: false,
+            threshold: None,
+            all_threads: false,
+            divided: false,
+        }
     }
 
     /// Counts only at `levels`.
@@ -43,6 +52,12 @@ impl Request {
     /// Counts for every thread of the core. A core without FEAT_MTPMU may ignore this.
     pub const fn on_all_threads(self) -> Self {
         Self { all_threads: true, ..self }
+    }
+
+    /// Counts every 64th cycle (PMCR.D). It takes [`Event::CPU_CYCLES`] and the cycle counter,
+    /// which then overflows at 32 bits.
+    pub const fn divided(self) -> Self {
+        Self { divided: true, ..self }
     }
 
     /// Whether the cycle or instruction counter could serve: they have a filter and nothing else.

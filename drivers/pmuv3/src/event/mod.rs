@@ -46,6 +46,11 @@ macro_rules! events {
 mod names;
 
 impl Event {
+    /// The earlier name of [`Self::BUS_ACCESS_RD`].
+    pub const BUS_ACCESS_LD: Self = Self::BUS_ACCESS_RD;
+    /// The earlier name of [`Self::BUS_ACCESS_WR`].
+    pub const BUS_ACCESS_ST: Self = Self::BUS_ACCESS_WR;
+
     /// Every event that has a name, in the order of their numbers.
     pub fn named() -> impl Iterator<Item = (Self, &'static str)> {
         names::NAMED.iter().copied()
@@ -53,7 +58,12 @@ impl Event {
 
     /// The event with this mnemonic, in either case.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::named().find(|(_, known)| known.eq_ignore_ascii_case(name)).map(|(event, _)| event)
+        let earlier =
+            [(Self::BUS_ACCESS_LD, "BUS_ACCESS_LD"), (Self::BUS_ACCESS_ST, "BUS_ACCESS_ST")];
+        Self::named()
+            .chain(earlier)
+            .find(|(_, known)| known.eq_ignore_ascii_case(name))
+            .map(|(event, _)| event)
     }
 
     /// The manual's mnemonic.

@@ -17,7 +17,7 @@ const UNKNOWN: u64 = 0xa5a5_a5a5_a5a5_a5a5;
 /// A core's PMU. A shared reference to it implements [`Registers`], so that a test can make events
 /// happen while the driver holds it.
 ///
-/// It does not model thresholds, PMCR.D, EL0's permissions or what MDCR prohibits.
+/// It does not model thresholds, EL0's permissions or what MDCR prohibits.
 #[derive(Debug)]
 pub struct CoreModel(RefCell<State>);
 
@@ -40,6 +40,7 @@ struct Held {
     enabled: u64,
     overflowed: u64,
     interrupts: u64,
+    prescaler: u64,
     selector: u64,
     user_access: u64,
     user_counters: u64,
@@ -53,6 +54,7 @@ impl Held {
         enabled: UNKNOWN,
         overflowed: UNKNOWN,
         interrupts: UNKNOWN,
+        prescaler: 0,
         selector: 0x15,
         user_access: 0x5,
         user_counters: UNKNOWN,
@@ -273,8 +275,20 @@ impl State {
         let counting = (0..COUNTERS).filter(move |counter| counting >> counter & 1 == 1);
         let until_frozen = self.events_until_frozen(counting.clone());
         for counter in counting {
-            self.add(counter, if counter == CYCLES { times } else { times.min(until_frozen) });
+            let times =
+                if counter == CYCLES { self.divide(times) } else { times.min(until_frozen) };
+            self.add(counter, times);
         }
+    }
+
+    /// What the cycle counter gains in so many cycles.
+    fn divide(&mut self, cycles: u64) -> u64 {
+        if !self.held.control.d() || self.held.control.lc() {
+            return cycles;
+        }
+        let carried = self.held.prescaler + cycles % 64;
+        self.held.prescaler = carried % 64;
+        cycles / 64 + carried / 64
     }
 
     fn events_until_frozen(&self, counting: impl Iterator<Item = usize>) -> u64 {

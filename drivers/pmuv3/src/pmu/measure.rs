@@ -31,7 +31,7 @@ impl<R: Registers> Pmu<R> {
         let mask = mask_of(&counters);
         self.apply(Register::Pmcntenclr, mask);
         for counter in counters {
-            self.store(counter.slot, 0);
+            counter.store(&mut self.registers, 0);
         }
         self.registers.synchronize();
 

@@ -79,7 +79,7 @@ macro_rules! access {
 impl Registers for SystemRegisters {
     fn identify(&mut self) -> Option<Identity> {
         let (dfr0, pfr1) = (mrc!(0, 1, 2), mrc!(0, 1, 1));
-        Identity::from_aarch32(dfr0, pfr1)
+        Some(Identity::from_aarch32(dfr0, pfr1)?.with_midr(mrc!(0, 0, 0)))
     }
 
     access! {

@@ -75,7 +75,7 @@ macro_rules! access {
 impl Registers for SystemRegisters {
     fn identify(&mut self) -> Option<Identity> {
         let (dfr0, dfr1, pfr0) = (mrs!(0, 0, 5, 0), mrs!(0, 0, 5, 1), mrs!(0, 0, 4, 0));
-        Identity::from_aarch64(dfr0, dfr1, pfr0)
+        Some(Identity::from_aarch64(dfr0, dfr1, pfr0)?.with_midr(mrs!(0, 0, 0, 0) as u32))
     }
 
     access! {

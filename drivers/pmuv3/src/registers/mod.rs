@@ -81,7 +81,8 @@ pub struct SystemRegisters {
 
 #[expect(unsafe_code, reason = "the caller vouches for the hardware, once")]
 impl SystemRegisters {
-    /// Claims this core's PMU.
+    /// Access to this core's PMU. An interrupt handler may make its own for a
+    /// [`Sampler`](crate::Sampler).
     ///
     /// # Safety
     ///

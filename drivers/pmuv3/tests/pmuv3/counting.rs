@@ -1,8 +1,8 @@
 use hwtally_pmuv3::fields::{Pmcr, Pmmir, Pmuserenr};
 use hwtally_pmuv3::model::CoreModel;
 use hwtally_pmuv3::{
-    Capabilities, Comparison, Error, Event, Features, Identity, Index, Levels, Pmu, Register,
-    Registers, Request, Slot, Threshold, Version,
+    Comparison, Error, Event, Features, Identity, Index, Levels, Pmu, Register, Registers, Request,
+    Slot, Threshold, Version,
 };
 use proptest::prelude::*;
 
@@ -125,30 +125,14 @@ fn values_that_a_counter_cannot_hold_are_refused() {
 }
 
 #[test]
-fn counters_left_to_another_owner_are_not_touched() {
-    let core = core(Version::V3p5);
-    let theirs = 0b11_0000;
-    let masks = [Register::Pmcntenset, Register::Pmintenset, Register::Pmovsset];
-    masks.into_iter().for_each(|register| (&core).write(register, theirs));
-    let mut capabilities = Capabilities::discover(&mut &core).unwrap();
-    capabilities.event_counters = 4;
-
-    let mut pmu = Pmu::with_capabilities(&core, capabilities);
-    assert!(pmu.take_overflows().mask().is_empty());
-    let context = pmu.save();
-    pmu.restore(&context);
-    let mut registers = pmu.release();
-    assert_eq!(masks.map(|register| registers.read(register)), [theirs; 3]);
-}
-
-#[test]
 fn taking_over_keeps_the_firmwares_policy_and_clears_the_divider() {
     let core = core(Version::V3p1);
     (&core).write(Register::Pmcr, Pmcr::new().with_dp(true).with_d(true).into());
     let mut pmu = Pmu::new(&core).unwrap();
+    pmu.take_over();
     let running = Pmcr::new().with_e(true).with_lc(true).with_n(6);
     assert_eq!(pmu.control(), running.with_dp(true));
-    pmu.set_hide_prohibited_cycles(false);
+    pmu.set_hide_prohibited_cycles(false).unwrap();
     assert_eq!(pmu.control(), running);
 }
 
@@ -156,11 +140,72 @@ fn taking_over_keeps_the_firmwares_policy_and_clears_the_divider() {
 fn el0_starts_with_no_access_and_can_be_given_single_counters() {
     let core = core(Version::V3p9);
     let mut pmu = Pmu::new(&core).unwrap();
-    assert_eq!((&core).read(Register::Pmuserenr), 0);
     let [cycles, _hidden, shown] = [Event::CPU_CYCLES; 3].map(|event| pmu.add(event).unwrap());
+    assert_eq!((&core).read(Register::Pmuserenr), 0);
     pmu.let_user_read(&[&cycles, &shown]).unwrap();
     assert_eq!((&core).read(Register::Pmuacr), 0x8000_0002);
     assert_eq!((&core).read(Register::Pmuserenr), 0b1_1100);
+}
+
+#[test]
+fn pmcrs_export_divider_and_resets_can_be_set() {
+    let core = core(Version::V3p5);
+    let mut pmu = Pmu::new(&core).unwrap();
+    pmu.set_export_events(true).unwrap();
+    let divided = Request::new(Event::CPU_CYCLES).divided();
+    assert!(pmu.add(divided.long()).is_err() && pmu.add(BRANCHES.divided()).is_err());
+    let (slow, exact) = (pmu.add(divided).unwrap(), pmu.add(Event::CPU_CYCLES).unwrap());
+    assert!(pmu.add(divided).is_err() && pmu.control().x());
+    let cycles = || core.happen(Event::CPU_CYCLES, 6400);
+    assert_eq!(pmu.measure([&slow, &exact], cycles).counts, [Some(100), Some(6400)]);
+
+    pmu.reset_event_counters().unwrap();
+    assert_eq!([pmu.read(&slow), pmu.read(&exact)], [100, 0]);
+    pmu.reset_cycle_counter().unwrap();
+    assert_eq!(pmu.read(&slow), 0);
+    pmu.remove(slow);
+    let whole = pmu.add(Event::CPU_CYCLES).unwrap();
+    assert_eq!((whole.bits(), pmu.measure([&whole], cycles).counts), (64, [Some(6400)]));
+}
+
+#[test]
+fn with_smt_cycles_go_on_an_event_counter() {
+    let slot = |midr| {
+        let core = CoreModel::new(Identity::new(Version::V3p1, AARCH64).with_midr(midr), 6);
+        Pmu::new(&core).unwrap().add(Event::CPU_CYCLES).unwrap().slot().number()
+    };
+    let (neoverse_e1, cortex_a55) = (0x411f_d4a0, 0x412f_d050);
+    assert_eq!([neoverse_e1, cortex_a55].map(slot), [0, 31]);
+}
+
+#[test]
+fn a_sampler_accounts_for_every_event_but_its_handlers() {
+    for (version, request) in [(Version::V3p1, BRANCHES.long()), (Version::V3p5, BRANCHES)] {
+        let core = core(version);
+        let mut pmu = Pmu::new(&core).unwrap();
+        assert!(pmu.add_sampler(request, 0).is_err());
+        let sampler = pmu.add_sampler(request, 1000).unwrap();
+        assert_eq!(sampler.counter().slot().number(), 0);
+        pmu.start(&[sampler.counter()]);
+        let mut periods = Vec::new();
+        for _ in 0..10 {
+            core.happen(Event::BR_RETIRED, 300);
+            let pending = core.interrupt();
+            let handled = sampler.on_overflow(&mut &core, |events| {
+                periods.push(events);
+                core.happen(Event::BR_RETIRED, 5000);
+            });
+            assert_eq!((handled, core.interrupt()), (pending, false));
+        }
+        assert_eq!(periods, [1200, 1200]);
+
+        // An interrupt that was already on its way must not restart a stopped counter.
+        core.happen(Event::BR_RETIRED, 400);
+        pmu.stop(&[sampler.counter()]);
+        assert!(sampler.on_overflow(&mut &core, |events| assert_eq!(events, 1000)));
+        core.happen(Event::BR_RETIRED, 5000);
+        assert!(!core.interrupt());
+    }
 }
 
 proptest! {

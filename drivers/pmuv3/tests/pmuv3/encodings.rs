@@ -17,6 +17,7 @@ fn names_and_numbers_lead_to_each_other() {
         [Event::INST_SPEC.0, Event::BUS_ACCESS_RD.0, Event::CNT_CYCLES.0],
         [0x1b, 0x60, 0x4004]
     );
+    assert_eq!(Event::from_name("bus_access_st"), Some(Event(0x61)));
     assert_eq!(Event(0xc0bf).space(), EventSpace::Reserved);
     assert_eq!(Event(0xc0c0).space(), EventSpace::ImplementationDefined);
 }
@@ -48,6 +49,9 @@ fn fields_lie_where_the_manual_puts_them() {
     assert_eq!(el2.into_bits(), 1 << 6 | 1 << 17 | 1 << 23 | 1 << 26);
     let el3 = MdcrEl3::new().with_tpm(true).with_spme(true).with_sccd(true).with_mccd(true);
     assert_eq!(el3.into_bits(), 1 << 6 | 1 << 17 | 1 << 23 | 1 << 34);
+    let el3 = MdcrEl3::new().with_enpm2(true).with_epmad(true).with_mtpme(true).with_mpmx(true);
+    assert_eq!(el3.into_bits(), 1 << 7 | 1 << 21 | 1 << 28 | 1 << 35);
+    assert_eq!(Pmevtyper::new().with_t(true).into_bits(), 1 << 23);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod counting;
 mod encodings;
 mod filters;
+mod sharing;
 mod timer;
 
 use proptest::test_runner::{Config, RngSeed};
