@@ -20,6 +20,8 @@ pub enum Spr {
     Sier,
     /// The second Sampled Instruction Event Register, from POWER10 on.
     Sier2,
+    /// The third Sampled Instruction Event Register, from POWER10 on.
+    Sier3,
     /// Sampled Instruction Address Register.
     Siar,
     /// Sampled Data Address Register.
@@ -37,6 +39,12 @@ pub trait Registers {
 
     /// Writes a register, as `mtspr` does. The write takes effect before the next instruction.
     fn write(&mut self, register: Spr, value: u64);
+
+    /// Tells a hypervisor whether it must keep the monitor's registers when it dispatches another
+    /// partition, and returns what it had been told. Without a hypervisor there is nothing to do.
+    fn set_in_use(&mut self, in_use: bool) -> bool {
+        in_use
+    }
 }
 
 impl<R: Registers + ?Sized> Registers for &mut R {
@@ -47,6 +55,10 @@ impl<R: Registers + ?Sized> Registers for &mut R {
     fn write(&mut self, register: Spr, value: u64) {
         R::write(self, register, value);
     }
+
+    fn set_in_use(&mut self, in_use: bool) -> bool {
+        R::set_in_use(self, in_use)
+    }
 }
 
 #[cfg(target_arch = "powerpc64")]
@@ -56,14 +68,20 @@ pub use hardware::Hardware;
 #[expect(unsafe_code, reason = "mfspr and mtspr need inline assembly")]
 mod hardware {
     use core::arch::asm;
-    use core::marker::PhantomData;
+    use core::ptr::NonNull;
 
     use super::{Pmc, Registers, Spr};
     use crate::Pvr;
 
     /// The registers of the hardware thread that runs this code. It cannot be sent to another.
     #[derive(Debug)]
-    pub struct Hardware(PhantomData<*mut ()>);
+    pub struct Hardware {
+        /// The byte of the Virtual Processor Area that says that the monitor is in use.
+        in_use: Option<NonNull<u8>>,
+    }
+
+    /// That byte's offset, as PAPR lays the area out.
+    const VPA_PMCS_IN_USE: usize = 0xbb;
 
     impl Hardware {
         /// Takes charge of this thread's performance monitor.
@@ -73,10 +91,23 @@ mod hardware {
         /// While the value lives, the code that uses it must run in privileged or hypervisor state
         /// on one hardware thread of a POWER8 or later, to which any hypervisor has granted the
         /// performance monitor, and nothing else may program that monitor. Before POWER10,
-        /// [`Spr::Mmcr3`] and [`Spr::Sier2`] must not be used. Alerts may be enabled only while
-        /// external interrupts are masked or a handler is installed at 0xf00.
+        /// [`Spr::Mmcr3`], [`Spr::Sier2`] and [`Spr::Sier3`] must not be used. Alerts may be
+        /// enabled only while external interrupts are masked or a handler is installed at 0xf00.
         pub const unsafe fn new() -> Self {
-            Self(PhantomData)
+            Self { in_use: None }
+        }
+
+        /// The same in a partition, whose hypervisor keeps the counters across a dispatch only
+        /// while the Virtual Processor Area says that they are in use. [`Pmu`](crate::Pmu) then
+        /// says so for as long as it lives.
+        ///
+        /// # Safety
+        ///
+        /// As for [`Hardware::new`]. `vpa` is the area that `H_REGISTER_VPA` registered for this
+        /// thread, and stays mapped while the value lives.
+        pub const unsafe fn in_partition(vpa: NonNull<u8>) -> Self {
+            // SAFETY: the area has at least 640 bytes.
+            Self { in_use: Some(unsafe { vpa.add(VPA_PMCS_IN_USE) }) }
         }
 
         /// Reads the Processor Version Register.
@@ -106,6 +137,7 @@ mod hardware {
             match $register {
                 Spr::Ctrl => $access::<$ctrl> $arguments,
                 Spr::Sier2 => $access::<752> $arguments,
+                Spr::Sier3 => $access::<753> $arguments,
                 Spr::Mmcr3 => $access::<754> $arguments,
                 Spr::Sier => $access::<784> $arguments,
                 Spr::Mmcr2 => $access::<785> $arguments,
@@ -133,6 +165,16 @@ mod hardware {
         #[inline]
         fn write(&mut self, register: Spr, value: u64) {
             by_number!(register, mtspr(value), ctrl = 152);
+        }
+
+        fn set_in_use(&mut self, in_use: bool) -> bool {
+            let Some(byte) = self.in_use else { return in_use };
+            // SAFETY: the caller of `in_partition` vouched for the area. The hypervisor reads it.
+            unsafe {
+                let before = byte.read_volatile();
+                byte.write_volatile(in_use.into());
+                before != 0
+            }
         }
     }
 }

@@ -1,8 +1,9 @@
 //! A `no_std` driver for the core performance monitor of POWER8, POWER9, POWER10 and Power11.
 //!
 //! It owns event codes, the rules for which events may count together, the values of MMCR0 to
-//! MMCRA, the meaning of a sampled load or store, and running the six counters. It allocates
-//! nothing. Event names, the interrupt vector and context switches are left to the caller.
+//! MMCRA, the meaning of a sampled load or store, and counting and sampling on the six counters.
+//! It allocates nothing. Event names and the interrupt vector are left to the caller.
+//! `hwtally-buffer` keeps samples for `hwtally import`.
 //!
 //! ```
 //! use hwtally_power::model::{Model, State};
@@ -40,9 +41,11 @@
 #![no_std]
 
 mod access;
+mod alert;
 mod alternatives;
 mod claim;
 mod code;
+mod context;
 mod cpu;
 mod encode;
 mod event;
@@ -58,8 +61,10 @@ mod validate;
 #[cfg(target_arch = "powerpc64")]
 pub use access::Hardware;
 pub use access::{Registers, Spr};
+pub use alert::{Alert, Instruction, PeriodError, State};
 pub use alternatives::Candidates;
 pub use code::{Code, CodeField, FieldError, Threshold};
+pub use context::Context;
 pub use cpu::{Core, Generation, Pmc, Pvr};
 pub use encode::Controls;
 pub use event::{BranchFilter, Event};

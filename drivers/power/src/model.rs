@@ -4,28 +4,18 @@
 //! latch, wrap at 32 bits, and raise alerts. Marking, thresholds and the qualifiers that all
 //! counters share are not modelled.
 
+pub use crate::alert::State;
 use crate::encode::selector;
 use crate::register::{mmcr0, mmcr2};
 use crate::{Code, Generation, Pmc, Registers, Spr};
 
 const NEGATIVE: u64 = 1 << 31;
 
-/// The state that the processor is in when an event occurs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    /// Problem state.
-    User,
-    /// Privileged state.
-    Kernel,
-    /// Hypervisor state.
-    Hypervisor,
-}
-
 /// One hardware thread's performance monitor.
 #[derive(Clone, Debug)]
 pub struct Model {
     generation: Generation,
-    controls: [u64; 10],
+    controls: [u64; 11],
     counters: [u32; 6],
     cycles_per_access: u64,
 }
@@ -34,7 +24,7 @@ impl Model {
     /// A monitor with its counters frozen and the run latch set.
     pub fn new(generation: Generation) -> Self {
         let mut model =
-            Self { generation, controls: [0; 10], counters: [0; 6], cycles_per_access: 0 };
+            Self { generation, controls: [0; 11], counters: [0; 6], cycles_per_access: 0 };
         model.write(Spr::Mmcr0, mmcr0::FC.mask());
         model.write(Spr::Ctrl, 1);
         model
@@ -158,6 +148,7 @@ fn place(register: Spr) -> Place {
         Spr::Siar => 7,
         Spr::Sdar => 8,
         Spr::Ctrl => 9,
+        Spr::Sier3 => 10,
         Spr::Pmc(counter) => return Place::Counter(counter.index()),
     })
 }

@@ -55,10 +55,10 @@ const TYPE_RESERVATION: u64 = 7;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
-    generation: Generation,
-    sier: u64,
+    pub(crate) generation: Generation,
+    pub(crate) sier: u64,
     sier2: u64,
-    mmcra: u64,
+    pub(crate) mmcra: u64,
 }
 
 /// How long a sampled instruction took: the three parts of Linux's `perf_sample_weight`.
