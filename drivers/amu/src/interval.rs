@@ -34,6 +34,16 @@ impl Snapshot {
         self.readable.contains(counter).then(|| self.counts[counter.index()])
     }
 
+    /// The counters that were running and can be trusted, with their values.
+    pub fn running(&self) -> impl Iterator<Item = (Counter, u64)> + Clone {
+        self.running.iter().map(|counter| (counter, self.counts[counter.index()]))
+    }
+
+    /// The system counter's value when it was taken.
+    pub const fn cntpct(&self) -> u64 {
+        self.cntpct
+    }
+
     /// What happened on the same core after `earlier`.
     ///
     /// Differences are taken modulo 2⁶⁴, so a wrap does no harm. One of 2⁶³ or more would take

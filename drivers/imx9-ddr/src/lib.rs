@@ -14,8 +14,8 @@
 //!   [`Mmio`] on a board and [`model::Model`] in a test.
 //!
 //! It leaves to the caller the mapping of the registers, the routing of the interrupt, and the
-//! rest of the DDR controller. Linux notes that reference events need bit 21 of the controller's
-//! DEBUG19 register, which lies outside this block.
+//! rest of the DDR controller. On the i.MX91 and i.MX93 the bandwidth events read zero until the
+//! boot loader or [`enable_reference_events`] has turned them on.
 //!
 //! # Example
 //!
@@ -62,10 +62,10 @@ pub use event::{Counter, Event};
 pub use filter::{AxiFilter, FilterStyle};
 pub use group::Group;
 pub use master::Master;
-pub use mmio::{Mmio, RegisterBlock};
+pub use mmio::{Mmio, RegisterBlock, enable_reference_events};
 pub use monitor::{Counts, Monitor, Overflow};
 pub use perf::{Config, Encoding, Opening};
-pub use registers::{Register, Registers};
+pub use registers::{Pmgc0, Pmlca, Register, Registers};
 pub use request::Request;
 pub use safe_mmio::UniqueMmioPointer;
 pub use soc::Soc;

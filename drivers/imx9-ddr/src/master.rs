@@ -1,4 +1,4 @@
-//! The bus masters of the i.MX95, by the AXI IDs that NXP's metrics give them.
+//! The bus masters of the i.MX94 and i.MX95, by the AXI IDs that NXP's metrics give them.
 
 use crate::{AxiFilter, Soc};
 
@@ -11,11 +11,12 @@ pub struct Master {
 }
 
 impl Master {
-    /// Every master of `soc`, each whole followed by its parts. Only the i.MX95's are known.
+    /// Every master of `soc`, each followed by its parts. NXP gives none for the i.MX91 and i.MX93.
     pub const fn all(soc: Soc) -> &'static [Self] {
         match soc {
             Soc::Imx95 => IMX95,
-            Soc::Imx91 | Soc::Imx93 | Soc::Imx94 => &[],
+            Soc::Imx94 => IMX94,
+            Soc::Imx91 | Soc::Imx93 => &[],
         }
     }
 
@@ -52,6 +53,35 @@ macro_rules! masters {
         }),*]
     };
 }
+
+const IMX94: &[Master] = masters! {
+    "a55": 0x000 / 0x3fc;
+    "a55-0" in "a55": 0x000 / 0x3ff;
+    "a55-1" in "a55": 0x001 / 0x00f;
+    "a55-2" in "a55": 0x002 / 0x00f;
+    "a55-3" in "a55": 0x003 / 0x00f;
+    "dsu-l3": 0x007 / 0x00f;
+    "m33-0": 0x008 / 0x00f;
+    "m33-1": 0x005 / 0x00f;
+    "m7-0": 0x009 / 0x00f;
+    "m7-1": 0x004 / 0x00f;
+    "sentinel": 0x00a / 0x00f;
+    "edma1": 0x00b / 0x00f;
+    "edma2": 0x00c / 0x00f;
+    "netc": 0x00d / 0x00f;
+    "aonmix": 0x00f / 0x00f;
+    "npu": 0x010 / 0x3f0;
+    "usdhc1": 0x0b0 / 0x3f0;
+    "usdhc2": 0x0c0 / 0x3f0;
+    "usdhc3": 0x0d0 / 0x3f0;
+    "xspi": 0x0f0 / 0x3f0;
+    "pcie1": 0x100 / 0x3f0;
+    "pcie2": 0x006 / 0x00f;
+    "usb1": 0x140 / 0x3f0;
+    "usb2": 0x150 / 0x3f0;
+    "pxp": 0x2a0 / 0x3f0;
+    "dcif": 0x2b0 / 0x3f0;
+};
 
 const IMX95: &[Master] = masters! {
     "a55": 0x000 / 0x3fc, 0x004 / 0x3fe;

@@ -50,3 +50,10 @@ impl Registers for Mmio<'_> {
         }
     }
 }
+
+/// Sets bit 21 of the controller's DEBUG19 register, without which reference events read zero.
+/// [`Soc::debug19_address`](crate::Soc::debug19_address) says where it is.
+pub fn enable_reference_events(mut debug19: UniqueMmioPointer<'_, ReadPureWrite<u32>>) {
+    let others = debug19.read();
+    debug19.write(others | 1 << 21);
+}

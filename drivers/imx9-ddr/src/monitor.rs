@@ -6,7 +6,7 @@ use crate::{Counter, Group, Register, Registers};
 
 /// A frozen counter at or above this is zeroed. It is half the way to an overflow, so that one
 /// freeze also serves the counters that would soon cause the next.
-const REWIND_FROM: u32 = 1 << 30;
+const ZERO_FROM: u32 = 1 << 30;
 
 /// How the 32-bit counters are kept from losing their upper bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -109,7 +109,7 @@ impl<R: Registers> Monitor<R> {
     pub fn start(&mut self) {
         if !self.running {
             self.running = true;
-            self.thaw();
+            self.unfreeze();
         }
     }
 
@@ -137,7 +137,7 @@ impl<R: Registers> Monitor<R> {
         if self.in_use[Counter::CYCLES.index()] {
             self.counts.by_counter[Counter::CYCLES.index()] = self.read_cycles();
         }
-        for counter in self.narrow_counters() {
+        for counter in self.event_counters() {
             self.accumulate(counter);
         }
         self.counts
@@ -147,7 +147,7 @@ impl<R: Registers> Monitor<R> {
     pub fn handle_interrupt(&mut self) -> bool {
         let frozen = self.running && Pmgc0::from(self.registers.read(Register::Pmgc0)).fac();
         if frozen {
-            self.thaw();
+            self.unfreeze();
         }
         frozen
     }
@@ -163,12 +163,12 @@ impl<R: Registers> Monitor<R> {
         self.registers
     }
 
-    /// Lets frozen counters run, first rewinding those that have overflowed or soon will.
-    fn thaw(&mut self) {
+    /// Lets frozen counters run, first zeroing those that have overflowed or soon will.
+    fn unfreeze(&mut self) {
         let interrupts = self.overflow == Overflow::Interrupt;
         if interrupts {
-            for counter in self.narrow_counters() {
-                if self.accumulate(counter) >= REWIND_FROM {
+            for counter in self.event_counters() {
+                if self.accumulate(counter) >= ZERO_FROM {
                     self.registers.write(Register::Pmc(counter), 0);
                     self.seen[counter.index()] = 0;
                 }
@@ -209,7 +209,7 @@ impl<R: Registers> Monitor<R> {
         self.seen = [0; COUNTERS];
     }
 
-    fn narrow_counters(&self) -> impl Iterator<Item = Counter> + use<R> {
+    fn event_counters(&self) -> impl Iterator<Item = Counter> + use<R> {
         let in_use = self.in_use;
         Counter::all().skip(1).filter(move |counter| in_use[counter.index()])
     }

@@ -66,31 +66,34 @@ impl<R: Registers + ?Sized> Registers for &mut R {
     }
 }
 
+/// PMGC0, the global control register.
 #[bitfield(u32)]
-pub(crate) struct Pmgc0 {
+pub struct Pmgc0 {
     #[bits(29)]
     __: u32,
     /// Freeze all counters on an enabled overflow condition.
-    pub(crate) fcece: bool,
+    pub fcece: bool,
     /// Interrupt enable.
-    pub(crate) pmie: bool,
+    pub pmie: bool,
     /// Freeze all counters.
-    pub(crate) fac: bool,
+    pub fac: bool,
 }
 
+/// PMLCAn, the local control register of one counter.
 #[bitfield(u32)]
-pub(crate) struct Pmlca {
+pub struct Pmlca {
     __: u16,
+    /// The event code.
     #[bits(7)]
-    pub(crate) event: u8,
+    pub event: u8,
     #[bits(3)]
     __: u8,
     /// Overflow condition enable.
-    pub(crate) ce: bool,
+    pub ce: bool,
     #[bits(4)]
     __: u8,
     /// Freeze this counter.
-    pub(crate) fc: bool,
+    pub fc: bool,
 }
 
 const FILTER_REGISTERS: [(&str, Register); 6] = [

@@ -47,13 +47,21 @@ impl Soc {
         }
     }
 
-    /// The physical address of the [`RegisterBlock`](crate::RegisterBlock). The i.MX91's has not
-    /// been checked, so take it from the device tree.
+    /// The physical address of the [`RegisterBlock`](crate::RegisterBlock), if it is known.
     pub const fn base_address(self) -> Option<usize> {
         match self {
-            Self::Imx91 => None,
-            Self::Imx93 => Some(0x4e30_0dc0),
+            Self::Imx91 | Self::Imx93 => Some(0x4e30_0dc0),
             Self::Imx94 | Self::Imx95 => Some(0x4e09_0dc0),
+        }
+    }
+
+    /// The physical address of the controller's DEBUG19 register, on the SoCs whose bandwidth
+    /// events count only while its bit 21 is set. U-Boot sets it by default; otherwise call
+    /// [`enable_reference_events`](crate::enable_reference_events).
+    pub const fn debug19_address(self) -> Option<usize> {
+        match self {
+            Self::Imx91 | Self::Imx93 => Some(0x4e30_0f48),
+            Self::Imx94 | Self::Imx95 => None,
         }
     }
 

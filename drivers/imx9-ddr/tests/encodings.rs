@@ -115,14 +115,24 @@ fn a_refusal_names_the_events_that_clash() {
 
 #[test]
 fn a_masters_filters_cover_its_parts_and_do_not_overlap() {
-    for master in Master::all(Soc::Imx95) {
+    let masters =
+        Soc::ALL.iter().flat_map(|soc| Master::all(*soc).iter().map(|master| (*soc, master)));
+    for (soc, master) in masters {
         let passing = |master: Master, id| master.filters().iter().filter(|f| f.passes(id)).count();
         assert!((0..0x400).all(|id| passing(*master, id) <= 1), "{master:?}");
         if let Some(whole) = master.part_of() {
-            let whole = Master::named(Soc::Imx95, whole).unwrap();
+            let whole = Master::named(soc, whole).unwrap();
             assert_eq!(passing(whole, master.filters()[0].id()), 1, "{master:?}");
         }
     }
+}
+
+#[test]
+fn the_imx94_numbers_its_masters_differently() {
+    let passing =
+        |soc| Master::all(soc).iter().filter(|master| master.filters().iter().any(|f| f.passes(4)));
+    assert!(passing(Soc::Imx94).map(|master| master.name()).eq(["m7-1"]));
+    assert!(passing(Soc::Imx95).map(|master| master.name()).eq(["a55", "a55-4"]));
 }
 
 /// The IDs of the planted transfers, and how many of each kind each has.
