@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use hwtally_recording::Recording;
-use hwtally_recording::timeline::{Location, MappedObject, Mapping, ObjectId, ObjectKind, SpaceId};
+use hwtally_recording::timeline::{Location, Mapping, ObjectId, ObjectKind, SpaceId};
 use hwtally_symbols::{
-    Architecture, ElfAddress, FileOffset, JitMap, KernelError, KernelSymbols, Object, OpenError,
-    RecordedKernel, RuntimeAddress, Search, SymbolId, SymbolTable, demangle,
+    ElfAddress, FileOffset, KernelError, KernelSymbols, Object, OpenError, PerfMap, PerfMapError,
+    RecordedFile, RecordedKernel, RecordedProcess, RuntimeAddress, Search, SymbolId, SymbolTable,
+    demangle,
 };
 
 /// More missing files than this are counted rather than named.
@@ -43,7 +44,8 @@ impl DataPlace<'_> {
 
 enum Source {
     Elf(Box<Object>),
-    Jit(JitMap),
+    Jit(PerfMap),
+    UnusableMap(PerfMapError),
     Unusable(OpenError),
     Nothing,
 }
@@ -75,38 +77,26 @@ impl<'a> Symbols<'a> {
             let object = self.recording.timeline().object(id);
             match object.kind {
                 ObjectKind::File => {
-                    let build_id = object.build_id.as_ref().map(|id| id.as_bytes());
-                    let opened = Object::open(&self.search, Path::new(&object.path), build_id);
-                    match opened {
-                        Ok(elf) if build_id.is_none() && self.is_foreign(object, &elf) => {
-                            Source::Unusable(OpenError::NotFound {
-                                path: object.path.clone().into(),
-                            })
-                        }
-                        opened => {
-                            opened.map_or_else(Source::Unusable, |elf| Source::Elf(Box::new(elf)))
-                        }
-                    }
+                    let file = RecordedFile {
+                        path: Path::new(&object.path),
+                        build_id: object.build_id.as_ref().map(|id| id.as_bytes()),
+                        inode: object.inode,
+                        generation: object.generation,
+                    };
+                    Object::open_recorded(&self.search, &file, &self.recording.host())
+                        .map_or_else(Source::Unusable, |elf| Source::Elf(Box::new(elf)))
                 }
                 ObjectKind::Jit(pid) => {
-                    JitMap::open(&self.search, pid).map_or(Source::Nothing, Source::Jit)
+                    let started_after = self.recording.process_started_after(pid);
+                    let process = RecordedProcess { pid, started_after };
+                    match PerfMap::open(&self.search, &self.recording.host(), process) {
+                        Ok(map) => map.map_or(Source::Nothing, Source::Jit),
+                        Err(error) => Source::UnusableMap(error),
+                    }
                 }
                 _ => Source::Nothing,
             }
         })
-    }
-
-    /// Where no build id was recorded, what is at the path may still be plainly another machine's.
-    fn is_foreign(&self, object: &MappedObject, elf: &Object) -> bool {
-        use Architecture::{Aarch64, Arm, X86, X86_64};
-        let runs_there = self.recording.architecture().is_none_or(|machine| {
-            let built_for = elf.architecture();
-            built_for == machine || matches!((built_for, machine), (X86, X86_64) | (Arm, Aarch64))
-        });
-        let release = self.recording.header().features.os_release.as_deref();
-        let is_other_kernel =
-            |release: &str| rustix::system::uname().release().to_bytes() != release.as_bytes();
-        !runs_there || (object.path == "[vdso]" && release.is_some_and(is_other_kernel))
     }
 
     fn kernel(&self) -> Option<&KernelSymbols> {
@@ -235,6 +225,9 @@ impl<'a> Symbols<'a> {
         let (mut warnings, mut missing) = (Vec::new(), Vec::new());
         let timeline = self.recording.timeline();
         for (id, source) in (0..).map(ObjectId).zip(&self.sources) {
+            if let Some(Source::UnusableMap(error)) = source.get() {
+                warnings.push(error.to_string());
+            }
             let Some(Source::Unusable(error)) = source.get() else { continue };
             match error {
                 _ if !timeline.mappings_of(id).any(|mapping| mapping.executable) => {}
@@ -256,6 +249,10 @@ impl<'a> Symbols<'a> {
                  one's files with --symfs DIR",
                 named.join(", ")
             ));
+        }
+        // A file that the user named is checked even if no address needed it.
+        if self.search.kallsyms.is_some() || self.search.vmlinux.is_some() {
+            self.kernel();
         }
         if let Some(Err(error)) = self.kernel.get() {
             warnings.push(format!("no kernel symbols: {error}"));

@@ -10,6 +10,7 @@
 mod by_thread;
 mod flaws;
 mod fold;
+mod host;
 mod index;
 mod ordered;
 mod progress;
@@ -20,7 +21,7 @@ mod survey;
 pub mod timeline;
 mod workers;
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
@@ -100,6 +101,8 @@ pub struct Recording {
     timed: bool,
     on_power: bool,
     options: Options,
+    /// The file that it was read from, unless that was a pipe.
+    file: Option<Metadata>,
 }
 
 impl Recording {
@@ -114,7 +117,10 @@ impl Recording {
         })?;
         let open = |path| Storage::map(&File::open(path)?);
         let others = data_files(path)?.into_iter().map(open).collect::<io::Result<_>>()?;
-        Self::index(Storage::map(&main)?, others, options)
+        Ok(Self {
+            file: main.metadata().ok(),
+            ..Self::index(Storage::map(&main)?, others, options)?
+        })
     }
 
     /// Reads a descriptor that is open for reading: all of a regular file, whatever its position
@@ -123,7 +129,10 @@ impl Recording {
         let metadata = file.metadata()?;
         let mappable = metadata.is_file() && metadata.len() > 0;
         let storage = if mappable { Storage::map(&file) } else { Storage::drain(file) }?;
-        Self::index(storage, Vec::new(), options)
+        Ok(Self {
+            file: mappable.then_some(metadata),
+            ..Self::index(storage, Vec::new(), options)?
+        })
     }
 
     /// Reads a recording that is in memory.
@@ -165,7 +174,18 @@ impl Recording {
         let timeline = Timeline::new(changes.collect(), &header.features);
         let architecture = header.features.architecture.as_deref().map(Architecture::from_uname);
         let on_power = matches!(architecture, Some(Architecture::Ppc64 | Architecture::Ppc64le));
-        Ok(Self { header, parts, chunks, timeline, statistics, flaws, timed, on_power, options })
+        Ok(Self {
+            header,
+            parts,
+            chunks,
+            timeline,
+            statistics,
+            flaws,
+            timed,
+            on_power,
+            options,
+            file: None,
+        })
     }
 
     /// What the recorder said of the machine, the command and the events.

@@ -42,9 +42,3 @@ address! {
     /// An address as the linker assigned it, which symbol tables and DWARF use.
     ElfAddress
 }
-
-/// Reads a hexadecimal number as text symbol maps write it, with or without `0x`.
-pub(crate) fn parse_hex(text: &str) -> Option<u64> {
-    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
-    u64::from_str_radix(digits, 16).ok()
-}

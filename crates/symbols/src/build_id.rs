@@ -1,6 +1,8 @@
-//! GNU build ids: of a file, and of the running kernel and its vdso.
+//! Build ids: of a file, and of the running kernel and its vdso. A file that the linker gave none
+//! is known by a hash of its content.
 
 use std::fmt;
+use std::fs::File;
 use std::ops::Deref;
 use std::path::Path;
 
@@ -8,18 +10,33 @@ use object::Endianness;
 use object::elf::{ELF_NOTE_GNU, FileHeader32, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
 
-use crate::bytes::Bytes;
+use crate::bytes::{Bytes, open_regular};
 use crate::elf::Elf;
 use crate::vdso;
 
 /// perf.data has room for this much of an id. Longer ones are cut; shorter ones may be padded.
 const RECORDED_LENGTH: usize = 20;
+/// Marks a content hash. The file's length and its XXH64 follow, both big-endian. Recordings hold
+/// these, so another hash would need another mark.
+const CONTENT_HASH_MARK: [u8; 4] = *b"hwt1";
 
 /// The hash that identifies one build of a binary. It displays in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct BuildId(Box<[u8]>);
 
 impl BuildId {
+    pub(crate) fn of_content(content: &[u8]) -> Self {
+        let hash = twox_hash::XxHash64::oneshot(0, content).to_be_bytes();
+        let length = (content.len() as u64).to_be_bytes();
+        Self([&CONTENT_HASH_MARK[..], &length, &hash].concat().into())
+    }
+
+    /// Whether this is a hash of the file's content, which only hwtally can check, rather than the
+    /// linker's id.
+    pub fn is_content_hash(&self) -> bool {
+        self.len() == RECORDED_LENGTH && self.starts_with(&CONTENT_HASH_MARK)
+    }
+
     /// Whether a recording that holds `recorded` means this build.
     pub fn matches(&self, recorded: &[u8]) -> bool {
         let padded = |id: &[u8]| -> [u8; RECORDED_LENGTH] {
@@ -75,7 +92,13 @@ impl fmt::Display for BuildId {
 
 /// The build id of the ELF file at `path`. Only its headers are read.
 pub fn build_id(path: &Path) -> Option<BuildId> {
-    Elf::parse(Bytes::map(path).ok()?).ok()?.build_id
+    Elf::parse(Bytes::map(&open_regular(path).ok()?).ok()?).ok()?.build_id
+}
+
+/// The build id of an ELF file or, if it has none, a hash of all of it.
+pub fn identity(file: &File) -> Option<BuildId> {
+    let elf = Elf::parse(Bytes::map(file).ok()?).ok()?;
+    Some(elf.build_id.unwrap_or_else(|| BuildId::of_content(&elf.bytes)))
 }
 
 /// The running kernel's build id.
@@ -91,6 +114,13 @@ pub fn vdso_build_id() -> Option<BuildId> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn content_hashes_stay_as_recordings_hold_them() {
+        // XXH64's published value for "abc".
+        let expected = "68777431000000000000000344bc2cf5ad770999";
+        assert_eq!(BuildId::of_content(b"abc").to_string(), expected);
+    }
 
     #[test]
     fn padding_and_cutting_by_a_recording_do_not_matter() {

@@ -22,11 +22,10 @@ pub(crate) struct Bytes {
 
 impl Bytes {
     #[expect(unsafe_code, reason = "maps a file")]
-    pub(crate) fn map(path: &Path) -> io::Result<Self> {
-        let file = open_regular(path)?;
+    pub(crate) fn map(file: &File) -> io::Result<Self> {
         // SAFETY: the map is read-only and is only ever parsed as untrusted bytes. Linkers and
         // package managers replace a binary rather than write into it, which leaves a map intact.
-        let map = unsafe { Mmap::map(&file)? };
+        let map = unsafe { Mmap::map(file)? };
         Ok(Self { range: 0..map.len(), storage: Arc::new(Storage::Mapped(map)) })
     }
 

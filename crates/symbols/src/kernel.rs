@@ -1,17 +1,18 @@
 //! The recorded kernel's symbols, from kallsyms or from its image.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::address::{ElfAddress, RuntimeAddress, parse_hex};
+use crate::address::{ElfAddress, RuntimeAddress};
 use crate::build_id::{BuildId, kernel_build_id};
 use crate::object::Object;
 use crate::search::{Found, OpenError, Search};
 use crate::table::{Binding, Entry, Names, SymbolKind, SymbolTable};
+use crate::text::{self, parse_hex};
 
 const RUNNING: &str = "/proc/kallsyms";
-/// No more of a kallsyms file than this is read. A large kernel's is a tenth of it.
+/// A longer kallsyms file is refused. A large kernel's is a tenth of this.
 const MAX_BYTES: u64 = 256 << 20;
 /// kallsyms gives no sizes. The last symbol of the kernel or a module is taken to be this long.
 const LAST_SYMBOL_SIZE: u64 = 4096;
@@ -43,7 +44,9 @@ pub enum KernelError {
         path: PathBuf,
     },
     /// The file holds something else.
-    #[error("{path} has no symbols; it should be a copy of /proc/kallsyms or a System.map")]
+    #[error(
+        "{path} has no symbols; it should be a copy of /proc/kallsyms or a System.map, in UTF-8"
+    )]
     NotKallsyms {
         /// The supposed kallsyms file.
         path: PathBuf,
@@ -113,7 +116,7 @@ fn installed_image(search: &Search, id: &BuildId, release: Option<&str>) -> Opti
         ]
     });
     let mut paths = by_release.chain(["/boot/vmlinux".into(), "vmlinux".into()]);
-    paths.find_map(|path| search.binary(Path::new(&path), Some(id)).ok())
+    paths.find_map(|path| search.binary_with_id(Path::new(&path), id).ok())
 }
 
 /// Symbols as one source lists them, each with its index into `modules`.
@@ -165,12 +168,11 @@ impl Listing {
     }
 
     fn read(path: &Path) -> Result<Self, KernelError> {
-        let mut text = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_BYTES).read_to_end(&mut text))
+        let text = File::open(path)
+            .and_then(|file| text::read(file, MAX_BYTES))
             .map_err(|cause| KernelError::Unreadable { path: path.to_owned(), cause })?;
         let mut listing = Self::new();
-        for line in String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').lines() {
+        for line in text::lines(&text) {
             listing.add_line(line);
         }
         if listing.entries.is_empty() {

@@ -13,6 +13,7 @@ use crate::data::Globals;
 use crate::dwarf::{DebugInfo, Frame, SourceLine};
 use crate::elf::symbols::{self, Storage};
 use crate::elf::{Elf, Segment};
+use crate::recorded::{RecordedFile, RecordedHost};
 use crate::search::{Found, OpenError, Search};
 use crate::table::{Symbol, SymbolId, SymbolKind, SymbolTable};
 use crate::unwind::CallFrames;
@@ -45,8 +46,18 @@ impl Object {
         path: &Path,
         expected_build_id: Option<&[u8]>,
     ) -> Result<Self, OpenError> {
-        let binary = search.binary(path, BuildId::recorded(expected_build_id).as_ref())?;
-        Ok(Self::new(search, path, binary))
+        let file = RecordedFile { build_id: expected_build_id, ..RecordedFile::at(path) };
+        Self::open_recorded(search, &file, &RecordedHost::default())
+    }
+
+    /// As [`open`](Self::open). Where the recording has no id for the file, what is at its path
+    /// must agree with everything else that is known of it.
+    pub fn open_recorded(
+        search: &Search,
+        file: &RecordedFile<'_>,
+        host: &RecordedHost<'_>,
+    ) -> Result<Self, OpenError> {
+        Ok(Self::new(search, file.path, search.binary(file, host)?))
     }
 
     pub(crate) fn new(search: &Search, recorded_path: &Path, binary: Found) -> Self {

@@ -1,13 +1,15 @@
 //! Finding the right build of a binary, and the debug files that belong to it.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::build_id::BuildId;
-use crate::bytes::{Bytes, string_at};
+use crate::bytes::{Bytes, open_regular, string_at};
 use crate::elf::Elf;
+use crate::recorded::{RecordedFile, RecordedHost};
 use crate::vdso;
 
 /// Where to look for binaries and their symbols.
@@ -78,6 +80,15 @@ pub enum OpenError {
         /// The file's id.
         found: Option<BuildId>,
     },
+    /// The file has no build id to compare, and is not as it was when it ran.
+    #[error(
+        "{path} has changed since the recording, so its symbols are not used; record again, or \
+         give the original with --symfs"
+    )]
+    Changed {
+        /// The file.
+        path: PathBuf,
+    },
 }
 
 /// An ELF file and where it came from.
@@ -89,11 +100,13 @@ pub(crate) struct Found {
 impl Found {
     /// Opens exactly `path`, which must be the build `expected` if that is known.
     pub(crate) fn at(path: PathBuf, expected: Option<&BuildId>) -> Result<Self, OpenError> {
-        match Bytes::map(&path) {
+        let file = open(&path)?;
+        Self::read(path, &file, expected)
+    }
+
+    fn read(path: PathBuf, file: &File, expected: Option<&BuildId>) -> Result<Self, OpenError> {
+        match Bytes::map(file) {
             Ok(bytes) => Self::checked(path, bytes, expected),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                Err(OpenError::NotFound { path })
-            }
             Err(cause) => Err(OpenError::Unreadable { path, cause }),
         }
     }
@@ -101,12 +114,26 @@ impl Found {
     fn checked(path: PathBuf, bytes: Bytes, expected: Option<&BuildId>) -> Result<Self, OpenError> {
         let Ok(elf) = Elf::parse(bytes) else { return Err(OpenError::NotElf { path }) };
         match expected {
-            Some(recorded) if !elf.build_id.as_ref().is_some_and(|id| id.matches(recorded)) => {
-                Err(OpenError::Mismatch { path, recorded: recorded.clone(), found: elf.build_id })
+            None => Ok(Self { path, elf }),
+            Some(id) if elf.build_id.as_ref().is_some_and(|own| own.matches(id)) => {
+                Ok(Self { path, elf })
             }
-            _ => Ok(Self { path, elf }),
+            Some(id) if id.is_content_hash() => match BuildId::of_content(&elf.bytes) == *id {
+                true => Ok(Self { path, elf }),
+                false => Err(OpenError::Changed { path }),
+            },
+            Some(id) => {
+                Err(OpenError::Mismatch { path, recorded: id.clone(), found: elf.build_id })
+            }
         }
     }
+}
+
+fn open(path: &Path) -> Result<File, OpenError> {
+    open_regular(path).map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound => OpenError::NotFound { path: path.to_owned() },
+        _ => OpenError::Unreadable { path: path.to_owned(), cause },
+    })
 }
 
 impl Search {
@@ -118,30 +145,64 @@ impl Search {
         }
     }
 
-    /// The binary that a recording calls `path`. Failing that, any file with its build id.
-    pub(crate) fn binary(&self, path: &Path, id: Option<&BuildId>) -> Result<Found, OpenError> {
-        self.at_recorded_path(path, id).or_else(|error| {
-            let Some(id) = id else { return Err(error) };
+    /// The binary that was mapped.
+    pub(crate) fn binary(
+        &self,
+        file: &RecordedFile<'_>,
+        host: &RecordedHost<'_>,
+    ) -> Result<Found, OpenError> {
+        let Some(id) = BuildId::recorded(file.build_id) else {
+            // What is at the path may plainly be another machine's.
+            let found = Some(self.binary_without_id(file, host)?);
+            let found = found.filter(|found| host.can_run(found.elf.architecture));
+            return found.ok_or_else(|| OpenError::NotFound { path: file.path.to_owned() });
+        };
+        self.binary_with_id(file.path, &id)
+    }
+
+    /// The build `id`, at its recorded `path` or wherever else it is.
+    pub(crate) fn binary_with_id(&self, path: &Path, id: &BuildId) -> Result<Found, OpenError> {
+        // The kernel marks a file that was unlinked while mapped. What has taken its place will
+        // do if the id says that it is the same.
+        let unlinked = path.as_os_str().as_bytes().strip_suffix(b" (deleted)");
+        let path = unlinked.map_or(path, path_from_bytes);
+        let at_path = match path == Path::new(vdso::NAME) {
+            true => own_vdso(Some(id)),
+            false => Found::at(self.rooted(path), Some(id)),
+        };
+        at_path.or_else(|error| {
             // A tree gathered by hand often has its files at the top.
             let flat = self.symfs.iter().filter_map(|root| Some(root.join(path.file_name()?)));
+            let unrooted = self.symfs.iter().map(|_| path.to_owned());
             let cached = ["elf", "vdso", ""].into_iter().flat_map(|name| self.in_cache(id, name));
-            let mut copies = flat.chain(cached).chain(self.debug_files_by_id(id));
+            let mut copies = flat.chain(unrooted).chain(cached).chain(self.debug_files_by_id(id));
             copies.find_map(|copy| Found::at(copy, Some(id)).ok()).ok_or(error)
         })
     }
 
-    fn at_recorded_path(&self, path: &Path, id: Option<&BuildId>) -> Result<Found, OpenError> {
-        if path == Path::new(vdso::NAME) {
-            // With no id to compare, only a recording of this machine can mean this vdso.
-            let image = vdso::image().filter(|_| id.is_some() || self.symfs.is_none());
-            let image = image.ok_or_else(|| OpenError::NotFound { path: path.to_owned() })?;
-            return Found::checked(path.to_owned(), image, id);
+    fn binary_without_id(
+        &self,
+        recorded: &RecordedFile<'_>,
+        host: &RecordedHost<'_>,
+    ) -> Result<Found, OpenError> {
+        let path = self.rooted(recorded.path);
+        if recorded.path == Path::new(vdso::NAME) {
+            // Only a recording of this kernel can mean this vdso.
+            return match self.symfs.is_some() || host.has_other_kernel() {
+                true => Err(OpenError::NotFound { path }),
+                false => own_vdso(None),
+            };
         }
-        // The kernel marks a file that was unlinked while mapped. What has taken its place will
-        // do if the id says that it is the same.
-        let unlinked = path.as_os_str().as_bytes().strip_suffix(b" (deleted)");
-        let path = unlinked.filter(|_| id.is_some()).map_or(path, path_from_bytes);
-        Found::at(self.rooted(path), id)
+        let file = open(&path)?;
+        let found = Found::read(path, &file, None)?;
+        // Files beneath a symfs are copies, which the user vouches for.
+        if self.symfs.is_some() || recorded.is_unchanged(&file, host) {
+            Ok(found)
+        } else if host.has_other_kernel() {
+            Err(OpenError::NotFound { path: found.path })
+        } else {
+            Err(OpenError::Changed { path: found.path })
+        }
     }
 
     /// Where the build-id cache would keep the file `name` of a build. Old caches hold the
@@ -204,6 +265,11 @@ impl Search {
         let mut paths = named.into_iter().chain(self.debug_files_by_id(&id));
         paths.find_map(|path| Found::at(path, Some(&id)).ok())
     }
+}
+
+fn own_vdso(id: Option<&BuildId>) -> Result<Found, OpenError> {
+    let image = vdso::image().ok_or_else(|| OpenError::NotFound { path: vdso::NAME.into() })?;
+    Found::checked(vdso::NAME.into(), image, id)
 }
 
 /// The `.gnu_debuglink` section: a file name, padding, and the CRC-32 of that file.

@@ -1,7 +1,7 @@
 //! This process's own copy of the vdso, which is in no file.
 
-use crate::address::parse_hex;
 use crate::bytes::Bytes;
+use crate::text::parse_hex;
 
 /// What recordings call the vdso's mapping.
 pub(crate) const NAME: &str = "[vdso]";

@@ -51,6 +51,8 @@ pub struct Mmap {
     pub shared: Option<bool>,
     /// The file's device and inode, unless the record has its build id instead.
     pub inode: Option<(u64, u64)>,
+    /// The inode's generation, where the kernel gave one.
+    pub generation: Option<u32>,
     /// The file's build id.
     pub build_id: Option<BuildId>,
 }
@@ -105,6 +107,7 @@ impl Mmap {
             executable: record.misc & misc::MMAP_DATA == 0,
             shared: None,
             inode: None,
+            generation: None,
             build_id: None,
         };
         if record.kind == RecordKind::MMAP2 {
@@ -113,8 +116,9 @@ impl Mmap {
                 mmap.build_id = id.get(..length[0].into()).and_then(BuildId::new);
             } else {
                 let device = u64::from(body.u32()?) << 32 | u64::from(body.u32()?);
-                let (inode, _generation) = (body.u64()?, body.u64()?);
+                let (inode, generation) = (body.u64()?, body.u64()?);
                 mmap.inode = (inode != 0).then_some((device, inode));
+                mmap.generation = (generation != 0).then_some(generation as u32);
             }
             let (protection, flags) = (body.u32()?, body.u32()?);
             // The first producers of this record left both at zero.

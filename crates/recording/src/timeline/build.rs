@@ -127,6 +127,9 @@ impl<'a> Builder<'a> {
 
     fn intern(&mut self, mut object: MappedObject) -> ObjectId {
         object.build_id = object.build_id.or_else(|| self.build_ids.get(&*object.path).copied());
+        if object.build_id.is_some() {
+            (object.inode, object.generation) = (None, None);
+        }
         ObjectId(self.timeline.objects.insert_full(object).0 as u32)
     }
 

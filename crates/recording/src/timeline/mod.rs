@@ -154,6 +154,11 @@ impl Timeline {
         self.kernel_reference.as_ref().map(|(name, address)| (name.as_str(), *address))
     }
 
+    /// The moment of the first record of process `pid`.
+    pub(crate) fn first_seen(&self, pid: u32) -> Option<u64> {
+        self.processes.get(&pid)?.0.first().map(|(moment, _)| *moment)
+    }
+
     /// A thread under its last name.
     pub fn last_seen(&self, pid: u32, tid: u32) -> Task {
         let names = self.threads.get(&tid).into_iter().flat_map(|changes| &changes.0);

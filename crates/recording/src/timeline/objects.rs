@@ -51,11 +51,15 @@ pub struct MappedObject {
     pub kind: ObjectKind,
     /// The build that ran, if the recorder noted it.
     pub build_id: Option<BuildId>,
+    /// The inode of a file whose build is not known.
+    pub inode: Option<u64>,
+    /// That inode's generation.
+    pub generation: Option<u32>,
 }
 
 impl MappedObject {
     pub(super) fn new(path: impl Into<String>, kind: ObjectKind) -> Self {
-        Self { path: path.into(), kind, build_id: None }
+        Self { path: path.into(), kind, build_id: None, inode: None, generation: None }
     }
 
     pub(super) fn in_process(mmap: &Mmap) -> Self {
@@ -79,7 +83,12 @@ impl MappedObject {
             false if mmap.executable && starts(&["/memfd:doublemapper"]) => {
                 Self::new(&mmap.path, ObjectKind::Jit(mmap.pid))
             }
-            false => Self { build_id: mmap.build_id, ..Self::new(&mmap.path, ObjectKind::File) },
+            false => Self {
+                build_id: mmap.build_id,
+                inode: mmap.inode.map(|(_device, inode)| inode),
+                generation: mmap.generation,
+                ..Self::new(&mmap.path, ObjectKind::File)
+            },
         }
     }
 

@@ -1,9 +1,14 @@
 //! Which file is used for a binary, and what happens when it is the wrong one or damaged.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
-use hwtally_symbols::{ElfAddress, Object, OpenError, Search, build_id, vdso_build_id};
+use hwtally_symbols::{
+    ElfAddress, Object, OpenError, RecordedFile, RecordedHost, Search, build_id, identity,
+    vdso_build_id,
+};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
@@ -34,6 +39,49 @@ fn a_rebuilt_binary_is_refused_unless_the_original_is_cached() {
     let search = Search { build_id_cache: Some(workshop.path("cache")), ..nowhere() };
     let object = Object::open(&search, &workshop.path("program"), Some(&padded)).unwrap();
     assert_eq!(**object.build_id().unwrap(), ID);
+}
+
+#[test]
+fn a_binary_with_no_build_id_is_known_by_its_content() {
+    let Some(workshop) = Workshop::new(X86_64) else { return };
+    let path = workshop.path("program");
+    workshop.build("names.c", "-Wl,--build-id=none");
+    let id = identity(&fs::File::open(&path).unwrap()).unwrap();
+    assert!(id.is_content_hash());
+    assert!(Object::open(&nowhere(), &path, Some(&id)).is_ok());
+    // The new build differs in one name only, and not in its length.
+    workshop.build("names.c", "-Wl,--build-id=none -Dlarge=ample");
+    assert!(matches!(Object::open(&nowhere(), &path, Some(&id)), Err(OpenError::Changed { .. })));
+}
+
+#[test]
+fn with_no_id_recorded_a_file_must_be_the_same_inode_and_older_than_the_recording() {
+    let Some(workshop) = Workshop::new(X86_64) else { return };
+    let path = workshop.path("program");
+    workshop.build("names.c", "");
+    let inode = path.metadata().unwrap().ino();
+    let opens = |search: &Search, inode, host| {
+        let file = RecordedFile { inode, ..RecordedFile::at(&path) };
+        Object::open_recorded(search, &file, &host).is_ok()
+    };
+    let now = RecordedHost { ended: Some(SystemTime::now()), ..Default::default() };
+    let earlier =
+        RecordedHost { ended: now.ended.map(|now| now - Duration::from_secs(999)), ..now };
+    let elsewhere = RecordedHost { release: Some("2.6.32"), ..now };
+    assert!(opens(&nowhere(), Some(inode), now));
+    for (inode, host) in [(Some(inode + 1), now), (Some(inode), earlier), (None, elsewhere)] {
+        assert!(!opens(&nowhere(), inode, host), "{inode:?} {host:?}");
+        assert!(opens(&Search { symfs: Some("/".into()), ..nowhere() }, inode, host));
+    }
+}
+
+#[test]
+fn a_symfs_does_not_hide_the_right_build_elsewhere() {
+    let Some(workshop) = Workshop::new(X86_64) else { return };
+    workshop.build("names.c", WITH_ID);
+    let search = Search { symfs: Some(workshop.path("empty")), ..nowhere() };
+    assert!(Object::open(&search, &workshop.path("program"), Some(&ID)).is_ok());
+    assert!(Object::open(&search, &workshop.path("program"), None).is_err());
 }
 
 #[test]

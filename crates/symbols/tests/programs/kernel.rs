@@ -33,7 +33,7 @@ fn symbol_at(kernel: &KernelSymbols, address: u64) -> Option<String> {
 
 #[test]
 fn symbols_reach_to_the_next_of_their_module() {
-    for text in [KALLSYMS.to_owned(), format!("\u{feff}{}", KALLSYMS.replace('\n', "\r\n"))] {
+    for text in ["\n", "\r\n", "\r"].map(|end| format!("\u{feff}{}", KALLSYMS.replace('\n', end))) {
         let kernel = load(&text, 0xffff_ffff_8100_0000).unwrap();
         assert_eq!(symbol_at(&kernel, 0xffff_ffff_8100_00ff).unwrap(), "startup_64");
         assert_eq!(symbol_at(&kernel, 0xffff_ffff_8100_0100).unwrap(), "helper");

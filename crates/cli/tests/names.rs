@@ -1,0 +1,10 @@
+//! Addresses get the names of the code that ran, or none.
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests")]
+
+mod common;
+
+mod names {
+    mod identity;
+    mod workloads;
+}

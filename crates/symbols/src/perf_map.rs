@@ -1,0 +1,230 @@
+//! The `/tmp/perf-PID.map` files in which JIT compilers name the code that they emit.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::address::RuntimeAddress;
+use crate::bytes::open_regular;
+use crate::recorded::RecordedHost;
+use crate::search::Search;
+use crate::table::{Binding, Entry, Names, SymbolKind, SymbolTable};
+use crate::text::{self, parse_hex};
+
+/// A longer map is refused.
+const MAX_BYTES: u64 = 1 << 30;
+/// Files are stamped, and processes' starts are given, in clock ticks of up to 10 ms.
+const CLOCK_TOLERANCE: Duration = Duration::from_millis(30);
+
+/// A process that generated code.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordedProcess {
+    /// Its id, as the recorder saw it.
+    pub pid: u32,
+    /// A time at which it had not yet started.
+    pub started_after: Option<SystemTime>,
+}
+
+/// Why a perf map is not used. Anyone can write to `/tmp`, and process ids are reused.
+#[derive(Debug, thiserror::Error)]
+pub enum PerfMapError {
+    /// It belongs to none of the users who could have a say in the names.
+    #[error(
+        "{path} belongs to another user (uid {owner}), so its names are not used; if you trust \
+         it, add --symfs /"
+    )]
+    OtherOwner {
+        /// The map.
+        path: PathBuf,
+        /// Its owner.
+        owner: u32,
+    },
+    /// An earlier process with the same id left it.
+    #[error(
+        "{path} is older than the process, so its names are not used; delete it and record again"
+    )]
+    Stale {
+        /// The map.
+        path: PathBuf,
+    },
+    /// It is there but cannot be read.
+    #[error("cannot read {path}: {cause}")]
+    Unreadable {
+        /// The map.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+}
+
+/// What `/proc` says of a process that is still running.
+struct LiveProcess {
+    owner: u32,
+    started: SystemTime,
+    /// Where it would write its map: in its own root, under its id in its own pid namespace.
+    map: PathBuf,
+}
+
+impl LiveProcess {
+    fn read(pid: u32) -> Option<Self> {
+        const START_TIME_AFTER_NAME: usize = 19;
+        let read = |name| {
+            let bytes = fs::read(format!("/proc/{pid}/{name}")).ok()?;
+            Some(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let (stat, status) = (read("stat")?, read("status")?);
+        // The last uid is the one that files are created with, and the last pid the innermost.
+        let last_of = |key: &str| {
+            let values = status.lines().find_map(|line| line.strip_prefix(key))?;
+            values.split_ascii_whitespace().next_back()?.parse::<u32>().ok()
+        };
+        let mut fields = stat.rsplit_once(')')?.1.split_ascii_whitespace();
+        let ticks: u64 = fields.nth(START_TIME_AFTER_NAME)?.parse().ok()?;
+        let after_boot =
+            Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
+        let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
+        Some(Self {
+            owner: last_of("Uid:")?,
+            started: SystemTime::now().checked_sub(uptime.saturating_sub(after_boot))?,
+            map: format!("/proc/{pid}/root/tmp/perf-{}.map", last_of("NSpid:").unwrap_or(pid))
+                .into(),
+        })
+    }
+}
+
+/// The names of one process's generated code.
+pub struct PerfMap(SymbolTable<RuntimeAddress>);
+
+impl PerfMap {
+    /// Reads the map of `process`, if there is one. A map beneath the symfs is the user's own
+    /// choice; any other must be one that the process could have written.
+    pub fn open(
+        search: &Search,
+        host: &RecordedHost<'_>,
+        process: RecordedProcess,
+    ) -> Result<Option<Self>, PerfMapError> {
+        let on_host = PathBuf::from(format!("/tmp/perf-{}.map", process.pid));
+        if search.symfs.is_some()
+            && let Some(map) = Self::read(&search.rooted(&on_host), |_, _| Ok(()))?
+        {
+            return Ok(Some(map));
+        }
+        // What has the id now is the recorded process only if it was there during the recording.
+        let live = LiveProcess::read(process.pid)
+            .filter(|live| host.ended.is_none_or(|ended| live.started <= ended));
+        let started = process.started_after.max(live.as_ref().map(|live| live.started));
+        let own = rustix::process::geteuid().as_raw();
+        let trusted = [Some(0), Some(own), host.owner, live.as_ref().map(|live| live.owner)];
+        let check = |path: &Path, metadata: &Metadata| {
+            let (path, owner) = (path.to_owned(), metadata.uid());
+            let age = metadata.modified().ok().and_then(|at| started?.duration_since(at).ok());
+            if !trusted.contains(&Some(owner)) {
+                Err(PerfMapError::OtherOwner { path, owner })
+            } else if age.is_some_and(|age| age > CLOCK_TOLERANCE) {
+                Err(PerfMapError::Stale { path })
+            } else {
+                Ok(())
+            }
+        };
+        let identify = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+        let in_container = live
+            .as_ref()
+            .map(|live| &live.map)
+            .filter(|map| identify(map).is_some_and(|found| Some(found) != identify(&on_host)));
+        Self::read(in_container.unwrap_or(&on_host), check)
+    }
+
+    fn read(
+        path: &Path,
+        check: impl Fn(&Path, &Metadata) -> Result<(), PerfMapError>,
+    ) -> Result<Option<Self>, PerfMapError> {
+        let unreadable = |cause| PerfMapError::Unreadable { path: path.to_owned(), cause };
+        let file = match open_regular(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened.map_err(unreadable)?,
+        };
+        // The maker of a link chooses what is read, whoever owns that.
+        let link = path.symlink_metadata().ok().filter(Metadata::is_symlink);
+        for metadata in link.iter().chain([&file.metadata().map_err(unreadable)?]) {
+            check(path, metadata)?;
+        }
+        Ok(Some(Self::parse(&text::read(file, MAX_BYTES).map_err(unreadable)?)))
+    }
+
+    /// Reads lines of `START SIZE NAME` and skips any others. Code memory is reused, so a line
+    /// takes over whatever it overlaps of earlier ones.
+    pub fn parse(text: &str) -> Self {
+        let mut names = Names::default();
+        let mut live: BTreeMap<u64, Entry> = BTreeMap::new();
+        for (start, size, name) in text::lines(text).filter_map(parse_line) {
+            let Some(end) = start.checked_add(size).filter(|_| size > 0) else { continue };
+            remove_range(&mut live, start, end);
+            let name = names.add(name.as_bytes());
+            let (kind, binding) = (SymbolKind::Code, Binding::Global);
+            live.insert(start, Entry { start, size, open_ended: false, name, kind, binding });
+        }
+        Self(SymbolTable::new(names, live.into_values().collect()))
+    }
+
+    /// The functions, by their address in the process.
+    pub fn symbols(&self) -> &SymbolTable<RuntimeAddress> {
+        &self.0
+    }
+}
+
+fn parse_line(line: &str) -> Option<(u64, u64, &str)> {
+    let (start, rest) = line.trim().split_once([' ', '\t'])?;
+    let (size, name) = rest.trim_start().split_once([' ', '\t'])?;
+    Some((parse_hex(start)?, parse_hex(size)?, name.trim_start()))
+}
+
+/// Cuts `start..end` out of disjoint entries.
+fn remove_range(live: &mut BTreeMap<u64, Entry>, start: u64, end: u64) {
+    while let Some((_, &old)) =
+        live.range(..end).next_back().filter(|(_, old)| old.start + old.size > start)
+    {
+        live.remove(&old.start);
+        if old.start + old.size > end {
+            live.insert(end, Entry { start: end, size: old.start + old.size - end, ..old });
+        }
+        if old.start < start {
+            live.insert(old.start, Entry { size: start - old.start, ..old });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name_at(map: &PerfMap, address: u64) -> Option<String> {
+        let id = map.symbols().symbol_at(RuntimeAddress(address))?;
+        Some(map.symbols().symbol(id).name.into_owned())
+    }
+
+    #[test]
+    fn maps_are_read_as_runtimes_write_them() {
+        let map = PerfMap::parse(
+            "\u{feff}0x1000 0x10 JS:*fib /app/a b.js:1\r\nnoise\r2000\t20   int Foo.bar()\r\n\n3000 1",
+        );
+        assert_eq!(name_at(&map, 0x100f).unwrap(), "JS:*fib /app/a b.js:1");
+        assert_eq!(name_at(&map, 0x1010), None);
+        assert_eq!(name_at(&map, 0x2000).unwrap(), "int Foo.bar()");
+        assert_eq!(map.symbols().len(), 2);
+    }
+
+    #[test]
+    fn later_lines_take_over_what_they_overlap() {
+        let map = PerfMap::parse(
+            "100 100 old\n140 10 inner\n300 10 gone\n2f0 40 new\nffffffffffffffff 2 wraps",
+        );
+        let names = [0x13f, 0x140, 0x150, 0x305].map(|address| name_at(&map, address).unwrap());
+        assert_eq!(names, ["old", "inner", "old", "new"]);
+        assert_eq!(name_at(&map, u64::MAX), None);
+    }
+}
