@@ -116,7 +116,7 @@ impl Kernel for Linux {
     }
 }
 
-fn checked(result: c_int) -> Result<(), Errno> {
+pub(crate) fn checked(result: c_int) -> Result<(), Errno> {
     if result >= 0 {
         return Ok(());
     }

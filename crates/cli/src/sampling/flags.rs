@@ -5,10 +5,7 @@ use std::time::Duration;
 
 use hwtally_events::Machine;
 use hwtally_format::attr::{BranchSampleType, SampleType};
-use hwtally_format::build_id::BuildId;
-use hwtally_linux::record::{
-    BuildIds, CallGraph, Rate, Request, Sampling, all_registers, named_registers,
-};
+use hwtally_linux::record::{CallGraph, Rate, Request, Sampling, all_registers, named_registers};
 
 use super::selection::Selection;
 use super::values::{self, RingSizes};
@@ -162,7 +159,7 @@ pub(super) struct FileFlags {
 
     /// Write no build ids
     #[arg(short = 'B', long)]
-    no_buildid: bool,
+    pub(super) no_buildid: bool,
 
     /// Copy no binaries to ~/.debug, which hwtally never does
     #[arg(short = 'N', long)]
@@ -216,11 +213,7 @@ impl Args {
             aux_size: sizes.aux,
             compression: self.file.compression_level.filter(|level| *level > 0),
             delay: Duration::from_millis(self.delay.unwrap_or(0).into()),
-            build_ids: (!self.file.no_buildid).then_some(BuildIds {
-                of_file: |path| BuildId::new(&hwtally_symbols::build_id(path)?),
-                of_kernel: || BuildId::new(&hwtally_symbols::kernel_build_id()?),
-                of_vdso: || BuildId::new(&hwtally_symbols::vdso_build_id()?),
-            }),
+            build_ids: !self.file.no_buildid,
             notes: Vec::new(),
         })
     }

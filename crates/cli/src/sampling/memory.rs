@@ -4,16 +4,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::bail;
 use hwtally_events::Machine;
-use hwtally_format::MEMORY_SOURCE_NOTE;
-use hwtally_format::attr::SampleType;
-use hwtally_linux::record::memory::{self, Choice, Wish};
-use hwtally_linux::record::{Recorder, Request};
+use hwtally_linux::record::memory::{self, Allowed, Choice, Wish};
+use hwtally_linux::record::{RecordError, Recorder};
 use hwtally_linux::{AttachPoints, Kernel, Linux, Privilege};
 
 use super::{Recorded, Selection, Session, session};
-use crate::output;
+use crate::exit::Usage;
 
 /// perf's.
 const DEFAULT_LATENCY: u16 = 30;
@@ -75,61 +72,40 @@ impl Args {
         args
     }
 
-    fn open(&self, machine: &Machine, places: &AttachPoints) -> anyhow::Result<Recorder> {
-        let attempt = |choice, why: &str| -> anyhow::Result<Recorder> {
-            let request = self.request(machine, choice, why)?;
-            let recorder = Recorder::open(machine, &request, places)?;
-            request.notes.iter().filter(|_| !self.record.file.quiet).for_each(output::note);
-            Ok(recorder)
-        };
-        if !self.record.selection.lists.is_empty() {
-            let request =
-                self.record.request(machine, &self.record.selection, memory::addresses())?;
-            return Ok(Recorder::open(machine, &request, places)?);
+    fn open(&self, machine: &Machine, places: &AttachPoints) -> anyhow::Result<Recorder<Linux>> {
+        let record = &self.record;
+        if !record.selection.lists.is_empty() {
+            let request = record.request(machine, &record.selection, memory::addresses())?;
+            return Ok(Recorder::open(&Linux, machine, &request, places)?);
         }
-        let why_not = match self.hardware(machine) {
-            _ if self.source == Some(Source::Inferred) => {
-                return attempt(memory::inference(machine), "");
+        let request = |Choice { source, events, sampling }| {
+            let request = record.request(machine, &Selection::of(events), sampling);
+            let mut request = request.map_err(|Usage(message)| RecordError::Invalid(message))?;
+            let filters = self.ldlat.is_some() || !self.kinds.is_empty();
+            if filters && source == memory::Source::Inference {
+                request.notes.push("--type and --ldlat have no effect on inference".to_owned());
             }
-            None if machine.guest => "this virtual machine exposes no PEBS, IBS or SPE".to_owned(),
-            None => "this machine has no PEBS, IBS, SPE or marked events".to_owned(),
-            Some(choice) => {
-                let source = choice.source;
-                match attempt(choice, "") {
-                    Ok(recorder) => return Ok(recorder),
-                    Err(error) => {
-                        format!("{source} is there, but hwtally {error}").replace('\n', "; ")
-                    }
-                }
-            }
+            Ok(request)
         };
-        if self.source == Some(Source::Hardware) {
-            bail!("{why_not}\nwithout --source, addresses are inferred from timer samples");
-        }
-        attempt(memory::inference(machine), &format!(" ({why_not})"))
+        memory::open(&Linux, machine, places, self.wish(machine), request).map_err(|error| {
+            match error {
+                RecordError::Invalid(message) => Usage(message).into(),
+                error => error.into(),
+            }
+        })
     }
 
-    /// With physical addresses where they are allowed: only they name a cache line for certain.
-    fn hardware(&self, machine: &Machine) -> Option<Choice> {
+    fn wish(&self, machine: &Machine) -> (Allowed, Wish) {
+        let allowed = match self.source {
+            None => Allowed::Any,
+            Some(Source::Hardware) => Allowed::Hardware,
+            Some(Source::Inferred) => Allowed::Inference,
+        };
         let wants = |kind| self.kinds.is_empty() || self.kinds.contains(&kind);
-        let allowed =
-            machine.paranoid.is_some_and(|level| level <= Privilege::PhysicalAddresses.level());
-        let physical =
-            self.record.contents.phys_data || allowed || Linux.circumstances().privileged;
+        let physical = self.record.contents.phys_data
+            || machine.paranoid.is_some_and(|level| level <= Privilege::PhysicalAddresses.level())
+            || Linux.circumstances().privileged;
         let latency = self.ldlat.unwrap_or(DEFAULT_LATENCY);
-        let wish = Wish { loads: wants(Kind::Load), stores: wants(Kind::Store), latency, physical };
-        let mut choice = memory::hardware(machine, wish)?;
-        choice.sampling.fields.set(SampleType::PHYS_ADDR, physical);
-        Some(choice)
-    }
-
-    fn request(&self, machine: &Machine, choice: Choice, why: &str) -> anyhow::Result<Request> {
-        let Choice { source, events, sampling } = choice;
-        let mut request = self.record.request(machine, &Selection::of(events), sampling)?;
-        request.notes.push(format!("{MEMORY_SOURCE_NOTE}{source}{why}"));
-        if source == memory::Source::Inference && (self.ldlat.is_some() || !self.kinds.is_empty()) {
-            request.notes.push("--type and --ldlat have no effect on inference".to_owned());
-        }
-        Ok(request)
+        (allowed, Wish { loads: wants(Kind::Load), stores: wants(Kind::Store), latency, physical })
     }
 }

@@ -9,6 +9,7 @@ mod summary;
 mod values;
 
 pub(crate) use flags::Args;
+use hwtally_linux::Linux;
 use hwtally_linux::record::{Recorder, Sampling};
 use selection::Selection;
 pub(crate) use session::{Recorded, Session};
@@ -25,7 +26,7 @@ pub(crate) fn record(args: &Args) -> anyhow::Result<Recorded> {
     let mut request = args.request(&machine, selection, Sampling::default())?;
     let workload = session::prepare(args, false)?;
     if !breakpoints::has_symbols(request.groups.iter().flat_map(|group| &group.events)) {
-        let recorder = Recorder::open(&machine, &request, workload.places())?;
+        let recorder = Recorder::open(&Linux, &machine, &request, workload.places())?;
         return Session::start(args, workload, recorder)?.finish();
     }
     let session = Session::start_loaded(args, workload, |pid, places| {
@@ -33,7 +34,7 @@ pub(crate) fn record(args: &Args) -> anyhow::Result<Recorded> {
             request.groups.iter_mut().flat_map(|group| &mut group.events),
             pid,
         )?;
-        Ok(Recorder::open(&machine, &request, places)?)
+        Ok(Recorder::open(&Linux, &machine, &request, places)?)
     });
     session?.finish()
 }

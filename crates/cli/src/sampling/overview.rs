@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use hwtally_events::Machine;
+use hwtally_linux::Linux;
 use hwtally_linux::record::{Recorder, memory};
 
 use super::flags::Stacks;
@@ -53,7 +54,7 @@ impl Args {
         let selection = Selection::of(vec![event.to_owned()]);
         let request = args.request(machine, &selection, memory::inference(machine).sampling)?;
         let workload = session::prepare(&args, keep_off_stdout)?;
-        let recorder = Recorder::open(machine, &request, workload.places())?;
+        let recorder = Recorder::open(&Linux, machine, &request, workload.places())?;
         Session::start(&args, workload, recorder)
     }
 }

@@ -1,30 +1,38 @@
 //! Runs the target under a recorder.
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, anyhow, bail};
-use hwtally_linux::AttachPoints;
+use hwtally_format::build_id::BuildId;
 use hwtally_linux::process::{ChildOutput, End, Workload};
-use hwtally_linux::record::{Destination, Recorder, Recording};
+use hwtally_linux::record::{BuildIds, Destination, PerfDataSink, Recorder};
+use hwtally_linux::{AttachPoints, Linux};
 
 use super::{Args, summary};
 use crate::commands::stat::breakpoints;
 use crate::exit::{self, Usage};
 use crate::output::{self, number};
 
+const BUILD_IDS: BuildIds = BuildIds {
+    of_file: |path| BuildId::new(&hwtally_symbols::build_id(path)?),
+    of_kernel: || BuildId::new(&hwtally_symbols::kernel_build_id()?),
+    of_vdso: || BuildId::new(&hwtally_symbols::vdso_build_id()?),
+};
+
 /// A recording that has begun. A command is still held before its exec, unless it had to be loaded.
 pub(crate) struct Session {
     workload: Workload,
-    begun: Begun,
+    started: Started,
 }
 
-struct Begun {
-    recording: Recording,
+struct Started {
+    recorder: Recorder<Linux>,
+    sink: PerfDataSink<File>,
     destination: Destination,
     path: PathBuf,
-    events: Vec<String>,
     quiet: bool,
 }
 
@@ -38,29 +46,33 @@ pub(crate) struct Recorded {
     quiet: bool,
 }
 
-impl Begun {
+impl Started {
     /// Creates the file and starts `recorder`.
-    fn new(args: &Args, recorder: Recorder) -> anyhow::Result<Self> {
+    fn new(args: &Args, mut recorder: Recorder<Linux>) -> anyhow::Result<Self> {
         let (path, quiet) = (args.path().to_owned(), args.file.quiet);
-        let (events, notes) = (recorder.event_names(), recorder.notes().to_vec());
         let destination =
             if is_stdout(&path) { Destination::stdout() } else { Destination::create(&path) };
         let destination =
             destination.with_context(|| format!("cannot create {}", path.display()))?;
-        let recording = match recorder.start(&destination) {
-            Ok(recording) => recording,
+        let ids = (!args.file.no_buildid).then_some(BUILD_IDS);
+        let sink = destination.writer(recorder.description()).and_then(|writer| {
+            let mut sink = PerfDataSink::new(writer, recorder.description(), ids);
+            recorder.start(&mut sink).map(|()| sink)
+        });
+        let sink = match sink {
+            Ok(sink) => sink,
             Err(error) => {
                 destination.abandon();
                 bail!("cannot write to {}: {error}", name(&path));
             }
         };
         if !quiet {
-            notes.iter().for_each(output::note);
+            recorder.description().notes.iter().for_each(output::note);
             if args.target.command.is_empty() {
                 output::note("recording; press Ctrl-C to stop");
             }
         }
-        Ok(Self { recording, destination, path, events, quiet })
+        Ok(Self { recorder, sink, destination, path, quiet })
     }
 }
 
@@ -79,26 +91,26 @@ impl Session {
     pub(super) fn start(
         args: &Args,
         workload: Workload,
-        recorder: Recorder,
+        recorder: Recorder<Linux>,
     ) -> anyhow::Result<Self> {
-        Ok(Self { workload, begun: Begun::new(args, recorder)? })
+        Ok(Self { workload, started: Started::new(args, recorder)? })
     }
 
     /// For events that can be opened only once the program is loaded. `open` gets its pid.
     pub(super) fn start_loaded(
         args: &Args,
         mut workload: Workload,
-        open: impl FnOnce(u32, &AttachPoints) -> anyhow::Result<Recorder>,
+        open: impl FnOnce(u32, &AttachPoints) -> anyhow::Result<Recorder<Linux>>,
     ) -> anyhow::Result<Self> {
         let pid = breakpoints::one_process(workload.places())?;
         let places = AttachPoints { awaits_exec: false, ..workload.places().clone() };
-        let begin = |pid| Begun::new(args, open(pid, &places)?);
-        let begun = if workload.places().awaits_exec {
+        let begin = |pid| Started::new(args, open(pid, &places)?);
+        let started = if workload.places().awaits_exec {
             workload.release_paused(begin)?
         } else {
             begin(pid)?
         };
-        Ok(Self { workload, begun })
+        Ok(Self { workload, started })
     }
 
     /// Where the target is, for counting it as well.
@@ -113,18 +125,21 @@ impl Session {
 
     /// The same, calling `at_end` as soon as the target ends: for stopping a clock.
     pub(crate) fn finish_calling(self, at_end: impl FnOnce(&End)) -> anyhow::Result<Recorded> {
-        let Self { mut workload, begun: Begun { recording, destination, path, events, quiet } } =
-            self;
+        let Self {
+            mut workload,
+            started: Started { recorder, mut sink, destination, path, quiet },
+        } = self;
         if let Err(error) = workload.release() {
             destination.abandon();
             return Err(error.into());
         }
-        let outcome = recording.follow(&mut workload, at_end)?;
+        let events = recorder.description().events.clone();
+        let outcome = recorder.run(&mut workload, &mut sink, at_end)?;
         if !quiet {
             summary::warnings(&outcome).iter().for_each(output::warn);
         }
-        let summary = summary::contents(&outcome, &events, &name(&path));
-        let samples = outcome.tally.samples;
+        let summary = summary::contents(&outcome, &events, &name(&path), sink.size());
+        let samples = outcome.statistics.samples;
         // As text, since a closed pipe is here a failure and not a reader that has seen enough.
         let end = outcome.end.map_err(|error| {
             let kept =

@@ -1,5 +1,6 @@
 //! What the user is told when a recording ends.
 
+use hwtally_format::write::Event;
 use hwtally_linux::record::Outcome;
 
 use crate::output::number::{counted, grouped, si};
@@ -8,38 +9,40 @@ use crate::output::number::{counted, grouped, si};
 const MOST_NAMES: usize = 3;
 
 /// What the file at `path` now holds.
-pub(super) fn contents(outcome: &Outcome, events: &[String], path: &str) -> String {
-    let what = match outcome.tally.aux_bytes {
-        0 => counted(outcome.tally.samples, "sample"),
+pub(super) fn contents(outcome: &Outcome, events: &[Event], path: &str, size: u64) -> String {
+    let what = match outcome.statistics.aux_bytes {
+        0 => counted(outcome.statistics.samples, "sample"),
         bytes => si(bytes as f64, "B"),
     };
+    let sampled = events.iter().filter(|event| event.attr.sample_period > 0);
+    let events: Vec<_> = sampled.map(|event| event.name.as_str()).collect();
     let of = match events.len() {
         ..=MOST_NAMES => events.join(", "),
         many => counted(many as u64, "event"),
     };
-    format!("wrote {what} of {of} to {path} ({})", si(outcome.size as f64, "B"))
+    format!("wrote {what} of {of} to {path} ({})", si(size as f64, "B"))
 }
 
 /// Whatever makes the recording less than the user may take it for.
 pub(super) fn warnings(outcome: &Outcome) -> Vec<String> {
-    let tally = &outcome.tally;
+    let statistics = &outcome.statistics;
     let mut warnings = Vec::new();
-    if tally.lost > 0 {
-        let share = 100.0 * tally.lost as f64 / (tally.lost + tally.samples) as f64;
+    if statistics.lost > 0 {
+        let share = 100.0 * statistics.lost as f64 / (statistics.lost + statistics.samples) as f64;
         warnings.push(format!(
             "lost {} ({share:.1}%) while a buffer was full; enlarge it with -m, or sample less often",
-            counted(tally.lost, "sample")
+            counted(statistics.lost, "sample")
         ));
     }
-    if tally.lacks_frame_pointers() {
+    if statistics.lacks_frame_pointers() {
         warnings.push(format!(
             "{} of {} end after one frame, so the code seems to be built without frame pointers; \
              record with --call-graph dwarf, or build with -fno-omit-frame-pointer \
              (Rust: -C force-frame-pointers=yes)",
-            grouped(tally.broken_stacks),
-            counted(tally.stacks, "stack")
+            grouped(statistics.broken_stacks),
+            counted(statistics.stacks, "stack")
         ));
     }
-    warnings.extend_from_slice(&outcome.caveats);
+    warnings.extend_from_slice(&outcome.warnings);
     warnings
 }

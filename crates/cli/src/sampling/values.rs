@@ -1,7 +1,7 @@
 //! Reads the values of `record`'s flags.
 
 use hwtally_format::attr::BranchSampleType;
-use hwtally_linux::record::highest_frequency;
+use hwtally_linux::{Kernel, Linux};
 
 /// More than any kernel maps for one CPU.
 const LARGEST_RING: usize = 1 << 31;
@@ -20,7 +20,8 @@ const BRANCH_NAMES: [(&str, &str); 8] = [
 
 /// `-F`.
 pub(super) fn frequency(text: &str) -> Result<u64, String> {
-    let hertz = if text == "max" { highest_frequency() } else { text.parse().ok() };
+    let hertz =
+        if text == "max" { Linux.circumstances().max_sample_rate } else { text.parse().ok() };
     hertz.filter(|hertz| *hertz > 0).ok_or("give a number of samples a second, or 'max'".into())
 }
 

@@ -12,9 +12,10 @@ use std::ptr::null_mut;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::ProcessError;
 use super::launcher::Launcher;
-use super::usage::{Spent, Usage};
-use super::{ProcessError, pidfd};
+use super::poll::pidfd;
+use super::usage::{Totals, Usage};
 
 /// Where the command's standard streams go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,7 +50,7 @@ pub(super) struct Child {
     program: String,
     /// Present until the child has exec'd or ended.
     launcher: Option<Launcher>,
-    before_exec: Spent,
+    before_exec: Totals,
     exit: Option<Exit>,
 }
 
@@ -62,13 +63,14 @@ impl Child {
             None if output == ChildOutput::ToStderr => vec![(2, 1)],
             None => Vec::new(),
         };
-        let (pid, launcher) = Launcher::start(command, redirections)?;
+        let launcher = Launcher::start(command, redirections)?;
+        let pid = launcher.pid;
         Ok(Self {
             pid,
             pidfd: pidfd(pid.as_raw_pid() as u32),
             program: command[0].to_string_lossy().into_owned(),
             launcher: Some(launcher),
-            before_exec: Spent::default(),
+            before_exec: Totals::default(),
             exit: None,
         })
     }
@@ -82,13 +84,8 @@ impl Child {
     }
 
     pub(super) fn release(&mut self) -> Result<(), ProcessError> {
-        let Some(launcher) = &mut self.launcher else { return Ok(()) };
-        let Ok(launch) = launcher.release() else {
-            // A signal has ended it already, or else this one does. Waiting for it will show that.
-            self.signal(Signal::KILL);
-            return Ok(());
-        };
-        (self.launcher, self.before_exec) = (None, launch.before_exec);
+        let Some(launch) = self.launcher.take().map(Launcher::release) else { return Ok(()) };
+        self.before_exec = launch.before_exec;
         let Some(source) = launch.failure else { return Ok(()) };
         Err(ProcessError::Exec { program: self.program.clone(), source })
     }
@@ -141,7 +138,7 @@ impl Child {
             return Err(io::Error::last_os_error());
         }
         if reaped > 0 && !libc::WIFSTOPPED(status) {
-            let usage = Spent::of(&usage).since(self.before_exec);
+            let usage = Totals::of(&usage).since(self.before_exec);
             self.exit = Some(Exit { status: ExitStatus::from_raw(status), usage });
         }
         Ok(())
@@ -150,9 +147,9 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        // One that is still held has nothing to tidy up, and must not outlive its launcher.
-        let held = self.launcher.is_some();
-        self.signal(if held { Signal::KILL } else { Signal::TERM });
+        // Dropping the launcher kills a child that is still held.
+        let held = self.launcher.take().is_some();
+        self.signal(Signal::TERM);
         let _ = self.reap(if held { 0 } else { libc::WNOHANG });
     }
 }

@@ -16,23 +16,23 @@ pub(super) const CAUGHT: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP
 static WAKE: OnceLock<OwnedFd> = OnceLock::new();
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
 /// A signal that came from `kill`. One from the terminal has reached the command already.
-static PRIVATE: AtomicI32 = AtomicI32::new(0);
+static UNFORWARDED: AtomicI32 = AtomicI32::new(0);
 
 /// The signal that asked this process to stop, if one has.
 pub fn interruption() -> Option<i32> {
     Some(RECEIVED.load(Ordering::SeqCst)).filter(|signal| *signal != 0)
 }
 
-/// Readable when a signal has arrived since [`take_private`].
+/// Readable when a signal has arrived since [`take_unforwarded`].
 pub(super) fn fd<'a>() -> Option<BorrowedFd<'a>> {
     WAKE.get().map(AsFd::as_fd)
 }
 
 /// A signal that the command has not been sent yet.
-pub(super) fn take_private() -> Option<Signal> {
+pub(super) fn take_unforwarded() -> Option<Signal> {
     // Nothing to read is the usual case.
     let _ = rustix::io::read(fd()?, &mut [0; 8]);
-    Signal::from_named_raw(PRIVATE.swap(0, Ordering::SeqCst))
+    Signal::from_named_raw(UNFORWARDED.swap(0, Ordering::SeqCst))
 }
 
 pub(super) fn catch() -> io::Result<()> {
@@ -63,7 +63,7 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) 
     RECEIVED.store(signal, Ordering::SeqCst);
     // SAFETY: under SA_SIGINFO the kernel passes a valid `siginfo_t`.
     if unsafe { (*info).si_code } != libc::SI_KERNEL {
-        PRIVATE.store(signal, Ordering::SeqCst);
+        UNFORWARDED.store(signal, Ordering::SeqCst);
     }
     if let Some(wake) = fd() {
         // This fails only when the counter is full, and so readable anyway.

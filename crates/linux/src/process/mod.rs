@@ -3,6 +3,7 @@
 mod child;
 mod interrupt;
 mod launcher;
+mod poll;
 mod usage;
 
 use std::io;
@@ -13,14 +14,14 @@ use std::time::Duration;
 use child::Child;
 pub use child::{ChildOutput, Exit};
 pub use interrupt::interruption;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
+use poll::{pidfd, readable};
+use rustix::process::Signal;
 pub use usage::Usage;
 
 use crate::target::{Scope, TargetError, thread_status};
-use crate::{AttachPoints, Errno, Subject, Target};
+use crate::{AttachPoints, Subject, Target};
 
-/// How often to look for an end that no descriptor announces.
+/// How often to check a thread or process that has no pidfd.
 const POLLING: Duration = Duration::from_millis(10);
 
 /// A measurement that could not be started or followed.
@@ -150,12 +151,11 @@ impl Workload {
         if let Some(end) = self.ended()? {
             return Ok(Some(end));
         }
-        let mut announcers: Vec<_> = self.child.iter().map(Child::pidfd).collect();
-        announcers.extend(self.watched.iter().flatten().map(Watched::pidfd));
-        let limit = announcers.iter().any(Option::is_none).then_some(POLLING);
+        let mut pidfds: Vec<_> = self.child.iter().map(Child::pidfd).collect();
+        pidfds.extend(self.watched.iter().flatten().map(Watched::pidfd));
+        let limit = pidfds.iter().any(Option::is_none).then_some(POLLING);
         let timeout = timeout.into_iter().chain(limit).min();
-        let fds =
-            announcers.into_iter().flatten().chain(interrupt::fd()).chain(also.iter().copied());
+        let fds = pidfds.into_iter().flatten().chain(interrupt::fd()).chain(also.iter().copied());
         readable(fds, timeout)?;
         self.ended()
     }
@@ -166,7 +166,7 @@ impl Workload {
     }
 
     fn ended(&mut self) -> Result<Option<End>, ProcessError> {
-        let to_pass_on = interrupt::take_private();
+        let to_pass_on = interrupt::take_unforwarded();
         if let Some(child) = &mut self.child {
             to_pass_on.into_iter().for_each(|signal| child.signal(signal));
             return Ok(child.try_wait()?.map(End::Exited));
@@ -179,24 +179,6 @@ impl Workload {
         }
         Ok(interruption().map(End::Interrupted))
     }
-}
-
-/// Waits until one of `fds` is readable, and says whether one is.
-fn readable<'a>(
-    fds: impl IntoIterator<Item = BorrowedFd<'a>>,
-    timeout: Option<Duration>,
-) -> io::Result<bool> {
-    let mut fds: Vec<_> =
-        fds.into_iter().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-    match poll(&mut fds, timeout.and_then(|timeout| Timespec::try_from(timeout).ok()).as_ref()) {
-        Err(Errno::INTR) => Ok(false),
-        ready => Ok(ready? > 0),
-    }
-}
-
-/// A descriptor that is readable once the process has ended. Linux has them from 5.3 on.
-fn pidfd(pid: u32) -> Option<OwnedFd> {
-    pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
 }
 
 #[derive(Debug)]

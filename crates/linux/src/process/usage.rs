@@ -18,13 +18,13 @@ pub struct Usage {
 /// A process's totals at one moment, in a form that it can send.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-pub(super) struct Spent {
+pub(super) struct Totals {
     user_us: u64,
     system_us: u64,
     switches: u64,
 }
 
-impl Spent {
+impl Totals {
     pub(super) fn of(usage: &libc::rusage) -> Self {
         let micros = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
         Self {

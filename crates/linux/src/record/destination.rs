@@ -6,6 +6,8 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use hwtally_format::write::{Description, Writer};
+
 /// Recordings hold addresses, and pieces of stacks.
 const OWNER_ONLY: u32 = 0o600;
 
@@ -58,12 +60,10 @@ impl Destination {
         };
     }
 
-    pub(super) fn is_pipe(&self) -> bool {
-        self.pipe
-    }
-
-    pub(super) fn file(&self) -> io::Result<File> {
-        self.file.try_clone()
+    /// Writes the header.
+    pub fn writer(&self, description: &Description) -> io::Result<Writer<File>> {
+        let begin = if self.pipe { Writer::pipe } else { Writer::file };
+        begin(self.file.try_clone()?, description)
     }
 }
 

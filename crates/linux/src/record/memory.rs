@@ -1,12 +1,14 @@
-//! Chooses how to sample memory accesses, from a machine's description alone.
+//! Chooses how to sample memory accesses.
 
 use std::fmt;
 
 use hwtally_events::{Design, Machine, Pmu};
+use hwtally_format::MEMORY_SOURCE_NOTE;
 use hwtally_format::attr::SampleType;
 
 use super::sampling::SPE_PMU;
-use super::{Rate, Sampling, all_registers};
+use super::{Rate, RecordError, Recorder, Request, RingKernel, Sampling, all_registers};
+use crate::AttachPoints;
 
 /// Prime, so that it does not keep step with the program's own timers.
 const INFERENCE_HZ: u64 = 1999;
@@ -49,7 +51,7 @@ pub struct Wish {
     pub stores: bool,
     /// Leave out loads that took fewer cycles than this.
     pub latency: u16,
-    /// Ask SPE for physical addresses, which takes privilege.
+    /// Ask for physical addresses, which takes privilege. Only they name a cache line for certain.
     pub physical: bool,
 }
 
@@ -62,6 +64,51 @@ pub struct Choice {
     pub events: Vec<String>,
     /// What the samples must hold, and for inference their rate.
     pub sampling: Sampling,
+}
+
+/// The sources that may be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allowed {
+    /// Hardware if it works, and else inference.
+    Any,
+    /// PEBS, IBS, SPE or marked events.
+    Hardware,
+    /// Timer samples.
+    Inference,
+}
+
+/// Opens the best source that works, with a note that names it. `request` adds the caller's
+/// settings to a choice.
+pub fn open<K: RingKernel>(
+    kernel: &K,
+    machine: &Machine,
+    places: &AttachPoints,
+    (allowed, wish): (Allowed, Wish),
+    request: impl Fn(Choice) -> Result<Request, RecordError>,
+) -> Result<Recorder<K>, RecordError> {
+    let attempt = |choice: Choice, why: &str| {
+        let note = format!("{MEMORY_SOURCE_NOTE}{}{why}", choice.source);
+        let mut request = request(choice)?;
+        request.notes.insert(0, note);
+        Recorder::open(kernel, machine, &request, places)
+    };
+    if allowed == Allowed::Inference {
+        return attempt(inference(machine), "");
+    }
+    let why_not = match hardware(machine, wish) {
+        None if machine.guest => "this virtual machine exposes no PEBS, IBS or SPE".to_owned(),
+        None => "this machine has no PEBS, IBS, SPE or marked events".to_owned(),
+        Some(choice) => match (choice.source, attempt(choice, "")) {
+            (_, Ok(recorder)) => return Ok(recorder),
+            (source, Err(error)) => {
+                format!("{source} is there, but hwtally {error}").replace('\n', "; ")
+            }
+        },
+    };
+    if allowed == Allowed::Hardware {
+        return Err(RecordError::NoMemorySource(why_not));
+    }
+    attempt(inference(machine), &format!(" ({why_not})"))
 }
 
 /// The hardware source that `machine` has, if any. The kernel may still refuse it.
@@ -77,7 +124,9 @@ pub fn hardware(machine: &Machine, wish: Wish) -> Option<Choice> {
         (Source::PowerMarked, on_cores(power_marked)),
     ];
     let (source, events) = candidates.into_iter().find(|(_, events)| !events.is_empty())?;
-    Some(Choice { source, events, sampling: addresses() })
+    let mut sampling = addresses();
+    sampling.fields.set(SampleType::PHYS_ADDR, wish.physical);
+    Some(Choice { source, events, sampling })
 }
 
 /// What to keep of an event that knows about memory.

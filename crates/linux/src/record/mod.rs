@@ -1,24 +1,26 @@
-//! Sampling into perf.data.
+//! Sampling.
 //!
-//! [`Recorder::open`] opens the events and their rings, [`Recorder::start`] writes the header and
-//! what was already running, and [`Recording::follow`] copies the rings to the file until the end.
+//! [`Recorder::open`] opens the events and their rings, [`Recorder::start`] describes what was
+//! already running, and [`Recorder::run`] copies the rings to a [`RecordSink`] until the end.
 
 mod binaries;
-mod cpu_watch;
 mod destination;
-mod existing;
+mod fallback;
+mod groups;
 mod host;
-mod lineup;
+mod hotplug;
+mod kernel;
 pub mod memory;
+mod mmap;
 mod opener;
 mod recorder;
 mod registers;
-mod ring;
 mod rings;
 mod samplers;
 mod sampling;
-mod stand_in;
-mod tally;
+mod sink;
+mod statistics;
+mod synthesize;
 
 use std::ffi::CString;
 use std::io;
@@ -27,11 +29,12 @@ use std::time::Duration;
 pub use binaries::BuildIds;
 pub use destination::Destination;
 use hwtally_events::Group;
-pub use opener::highest_frequency;
-pub use recorder::{Outcome, Recorder, Recording};
+pub use kernel::{Ring, RingKernel};
+pub use recorder::{Outcome, Recorder};
 pub use registers::{UnknownRegister, all_registers, named_registers};
 pub use sampling::{CallGraph, Rate, Sampling};
-pub use tally::Tally;
+pub use sink::{PerfDataSink, RecordSink};
+pub use statistics::Statistics;
 
 use crate::Refusal;
 use crate::process::ProcessError;
@@ -53,8 +56,8 @@ pub struct Request {
     pub compression: Option<i32>,
     /// How long to let the target run before sampling begins.
     pub delay: Duration,
-    /// `None` to write no build ids.
-    pub build_ids: Option<BuildIds>,
+    /// Ask the kernel for build ids in its records of mappings.
+    pub build_ids: bool,
     /// What to tell whoever reads the recording.
     pub notes: Vec<String>,
 }
@@ -78,6 +81,12 @@ pub enum RecordError {
         /// The cause, and perhaps a remedy.
         reason: String,
     },
+    /// Hardware samples of memory were insisted on, and there are none for this reason.
+    #[error("{0}\nwithout --source, addresses are inferred from timer samples")]
+    NoMemorySource(String),
+    /// An event or a setting that this machine does not know.
+    #[error("{0}")]
+    Invalid(String),
     /// The rings could not be mapped.
     #[error("cannot map the sample buffers: {}", .0.advice())]
     Rings(Refusal),

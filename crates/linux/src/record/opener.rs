@@ -1,38 +1,36 @@
-//! Opens each event on each CPU and thread, and one that reports mappings and names.
+//! Opens each event on each CPU and thread, and the tracking event for mappings and names.
 
 use std::ffi::CStr;
-use std::os::fd::OwnedFd;
 
 use hwtally_events::{Arch, Event, Machine};
-use hwtally_format::attr::{Attr, AttrFlags, ReadFormat, SampleType, kind};
+use hwtally_format::attr::{Attr, AttrFlags, ReadFormat, SampleType};
 use hwtally_format::write::Group;
 
-use super::lineup::{Arrangement, Lineup, arrange};
+use super::fallback::{can_use_cpu_clock, use_cpu_clock, with_user_modifier};
+use super::groups::{EventGroup, PlannedGroups, plan_groups};
 use super::samplers::{Instance, Sampler, Samplers};
 use super::sampling::{Role, is_spe};
-use super::stand_in::{use_clock, wants_a_clock, with_user_modifier};
 use super::{CallGraph, RecordError, Request};
-use crate::circumstances::setting;
-use crate::{AttachPoint, AttachPoints, Fallbacks, Kernel, Linux, Refusal, Subject, attr_of, open};
+use crate::diagnosis::dummy;
+use crate::{AttachPoint, AttachPoints, Fallbacks, Kernel, Refusal, Subject, attr_of, open};
 
-/// `PERF_COUNT_SW_DUMMY`.
-const DUMMY: u64 = 9;
-
-pub(super) fn open_all(
+pub(super) fn open_all<K: Kernel>(
+    kernel: &K,
     machine: &Machine,
     request: &Request,
     places: &AttachPoints,
-) -> Result<Samplers, RecordError> {
-    let Arrangement { lineups, notes } =
-        arrange(&Linux, machine, &request.groups, !places.follows_threads())?;
-    let mut opener = Opener::new(machine, request, places, &lineups);
+) -> Result<Samplers<K>, RecordError> {
+    let PlannedGroups { groups, notes } =
+        plan_groups(kernel, machine, &request.groups, !places.follows_threads())?;
+    let mut opener = Opener::new(kernel, machine, request, places, &groups);
     opener.opened.notes = notes;
-    for lineup in &lineups {
-        match opener.open_group(lineup.name.as_ref(), &lineup.members) {
+    for group in &groups {
+        match opener.open_group(group.name.as_ref(), &group.members) {
             Err(RecordError::Refused { refusal: Refusal::GroupTooLarge, .. })
-                if lineup.is_weak() =>
+                if group.is_weak() =>
             {
-                for (event, _) in lineup.members.iter().filter(|(_, role)| *role != Role::Silent) {
+                for (event, _) in group.members.iter().filter(|(_, role)| *role != Role::Auxiliary)
+                {
                     opener.open_group(None, &[(event.clone(), Role::Samples)])?;
                 }
             }
@@ -42,47 +40,50 @@ pub(super) fn open_all(
     if opener.opened.all.is_empty() {
         return Err(RecordError::NoCpu);
     }
-    if opener.tracks_apart {
+    if opener.needs_dummy {
         opener.open_tracker()?;
     }
     Ok(opener.opened)
 }
 
-/// An event on its way to being opened. What the kernel makes it give up at its first place holds
-/// for the others.
-struct Candidate<'a> {
-    sampler: Sampler,
+/// An event to be opened. The fallbacks taken at its first attach point hold for the others.
+struct Candidate<'a, K: Kernel> {
+    sampler: Sampler<K>,
     fallbacks: Fallbacks,
     filter: Option<&'a CStr>,
 }
 
-struct Opener<'a> {
+struct Opener<'a, K: Kernel> {
+    kernel: &'a K,
     machine: &'a Machine,
     request: &'a Request,
     places: &'a AttachPoints,
-    /// Whether the first event cannot be trusted to be on wherever and whenever something is mapped.
-    tracks_apart: bool,
+    /// The first event may be off where or when something is mapped, so a dummy event tracks.
+    needs_dummy: bool,
     several_events: bool,
     has_spe: bool,
     /// Linux 5.12 brought build ids in `MMAP2` records, and the weight struct.
     since_5_12: bool,
     counts_lost: bool,
-    opened: Samplers,
+    max_sample_rate: Option<u64>,
+    opened: Samplers<K>,
 }
 
-impl<'a> Opener<'a> {
+impl<'a, K: Kernel> Opener<'a, K> {
     fn new(
+        kernel: &'a K,
         machine: &'a Machine,
         request: &'a Request,
         places: &'a AttachPoints,
-        lineups: &[Lineup],
+        groups: &[EventGroup],
     ) -> Self {
         let accepts = |flags, read_format| {
-            let attr = Attr { read_format, flags: dummy().flags | flags, ..dummy() };
-            Linux.open(&attr, &AttachPoint::THIS_THREAD, None).is_ok()
+            let attr =
+                Attr { read_format, flags: dummy().flags | AttrFlags::DISABLED | flags, ..dummy() };
+            kernel.open(&attr, &AttachPoint::THIS_THREAD, None).is_ok()
         };
         let counts_lost = accepts(AttrFlags::BUILD_ID, ReadFormat::LOST);
-        let members: Vec<_> = lineups.iter().flat_map(|lineup| &lineup.members).collect();
+        let members: Vec<_> = groups.iter().flat_map(|group| &group.members).collect();
         let has_spe = members.iter().any(|(event, _)| is_spe(event));
         let first_can_track = members.first().is_some_and(|(event, role)| {
             *role == Role::Samples
@@ -90,18 +91,20 @@ impl<'a> Opener<'a> {
                 && !event.modifiers.pinned
                 && own_cpus(machine, event).is_none_or(|cpus| cpus == machine.online)
         });
-        let tracks_apart =
+        let needs_dummy =
             !first_can_track || has_spe || !places.follows_threads() || !request.delay.is_zero();
         Self {
+            kernel,
             machine,
             request,
             places,
-            tracks_apart,
-            several_events: members.len() > 1 || tracks_apart,
+            needs_dummy,
+            several_events: members.len() > 1 || needs_dummy,
             has_spe,
             since_5_12: counts_lost || accepts(AttrFlags::BUILD_ID, ReadFormat::empty()),
             counts_lost,
-            opened: Samplers::default(),
+            max_sample_rate: kernel.circumstances().max_sample_rate,
+            opened: Samplers { all: vec![], groups: vec![], notes: vec![], tracker: 0 },
         }
     }
 
@@ -121,7 +124,7 @@ impl<'a> Opener<'a> {
             candidates.push(self.candidate(event, *role, candidates.is_empty())?);
         }
         let first = self.opened.all.len();
-        if first == 0 && !self.tracks_apart {
+        if first == 0 && !self.needs_dummy {
             self.make_tracker(&mut candidates[0].sampler.attr);
         }
         let places = self.places_of(members);
@@ -142,7 +145,7 @@ impl<'a> Opener<'a> {
         event: &Event,
         role: Role,
         leads: bool,
-    ) -> Result<Candidate<'a>, RecordError> {
+    ) -> Result<Candidate<'a, K>, RecordError> {
         let unsuitable = |reason| RecordError::Unsuitable { event: event.name.clone(), reason };
         let attr = attr_of(event).map_err(|why| unsuitable(why.to_string()))?;
         let sampling = &self.request.sampling;
@@ -152,7 +155,7 @@ impl<'a> Opener<'a> {
         let at_exec = leads && self.places.awaits_exec && self.request.delay.is_zero();
         attr.flags.set(AttrFlags::ENABLE_ON_EXEC, at_exec);
         if attr.flags.contains(AttrFlags::FREQ)
-            && let Some(most) = highest_frequency().filter(|most| *most < attr.sample_period)
+            && let Some(most) = self.max_sample_rate.filter(|most| *most < attr.sample_period)
         {
             self.note(format!(
                 "sampling at {most} Hz, which is all that perf_event_max_sample_rate allows"
@@ -171,7 +174,7 @@ impl<'a> Opener<'a> {
                 writes_aux: is_spe(event),
             },
             fallbacks: Fallbacks::of(event),
-            filter: filter.filter(|_| role != Role::Silent).map(|(_, text)| text.as_c_str()),
+            filter: filter.filter(|_| role != Role::Auxiliary).map(|(_, text)| text.as_c_str()),
         })
     }
 
@@ -203,13 +206,14 @@ impl<'a> Opener<'a> {
         let data = sampling.data_mappings || unwinds || self.has_spe;
         attr.flags.set(AttrFlags::MMAP_DATA, data);
         // A build id takes the place of the inode, by which shared memory is recognised.
-        let by_id = self.since_5_12 && self.request.build_ids.is_some() && !data;
+        let by_id = self.since_5_12 && self.request.build_ids && !data;
         attr.flags.set(AttrFlags::BUILD_ID, by_id);
     }
 
     /// It watches every CPU: a process may map a file on one and be sampled on another.
     fn open_tracker(&mut self) -> Result<(), RecordError> {
         let mut attr = dummy();
+        attr.flags |= AttrFlags::DISABLED;
         self.request.sampling.set_common(&mut attr);
         self.complete(&mut attr);
         self.make_tracker(&mut attr);
@@ -245,11 +249,11 @@ impl<'a> Opener<'a> {
 
     fn open_at(
         &mut self,
-        mut group: Vec<Candidate>,
+        mut group: Vec<Candidate<K>>,
         places: &[AttachPoint],
     ) -> Result<(), RecordError> {
         'places: for place in places {
-            let mut instances: Vec<Instance> = Vec::new();
+            let mut instances: Vec<Instance<K>> = Vec::new();
             for candidate in &mut group {
                 match self.open_one(candidate, place, instances.first().map(|first| &first.event)) {
                     Ok(instance) => instances.push(instance),
@@ -273,15 +277,15 @@ impl<'a> Opener<'a> {
 
     fn open_one(
         &mut self,
-        candidate: &mut Candidate,
+        candidate: &mut Candidate<K>,
         place: &AttachPoint,
-        leader: Option<&OwnedFd>,
-    ) -> Result<Instance, Refusal> {
+        leader: Option<&K::Event>,
+    ) -> Result<Instance<K>, Refusal> {
         let Candidate { sampler, fallbacks, filter } = candidate;
-        let opened = match open(&Linux, &sampler.attr, *fallbacks, place, leader) {
-            Err(refusal) if wants_a_clock(sampler, &refusal) => {
-                self.note(use_clock(sampler, &refusal));
-                open(&Linux, &sampler.attr, *fallbacks, place, leader)
+        let opened = match open(self.kernel, &sampler.attr, *fallbacks, place, leader) {
+            Err(refusal) if can_use_cpu_clock(sampler, &refusal) => {
+                self.note(use_cpu_clock(sampler, &refusal));
+                open(self.kernel, &sampler.attr, *fallbacks, place, leader)
             }
             result => result,
         }?;
@@ -292,25 +296,15 @@ impl<'a> Opener<'a> {
             self.note(format!("only user code is sampled: {refusal}"));
         }
         if let Some(filter) = filter {
-            Linux.set_filter(&opened.event, filter).or(Err(Refusal::BadFilter))?;
+            self.kernel.set_filter(&opened.event, filter).or(Err(Refusal::BadFilter))?;
         }
         Ok(Instance {
-            id: Linux.id(&opened.event).map_err(Refusal::Other)?,
+            id: self.kernel.id(&opened.event).map_err(Refusal::Other)?,
             event: opened.event,
             cpu: place.cpu.unwrap_or_default(),
             tid: if let Subject::Thread { tid, .. } = place.subject { Some(tid) } else { None },
         })
     }
-}
-
-/// The most samples a second that the kernel allows. It lowers this when interrupts run long.
-pub fn highest_frequency() -> Option<u64> {
-    setting("perf_event_max_sample_rate")
-}
-
-fn dummy() -> Attr {
-    let flags = AttrFlags::DISABLED | AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_HV;
-    Attr { kind: kind::SOFTWARE, config: DUMMY, flags, ..Attr::default() }
 }
 
 /// The CPUs that the event's PMU serves, if that is not simply all of them.

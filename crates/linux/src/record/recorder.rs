@@ -1,93 +1,220 @@
 //! A recording from its start to its end.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hwtally_events::Machine;
 use hwtally_format::attr::{AttrFlags, SampleType, kind};
-use hwtally_format::record::misc;
 use hwtally_format::spe;
-use hwtally_format::write::{Description, Event, Records, Writer, native_records};
+use hwtally_format::write::{Description, Event, Records};
 
-use super::binaries::{Binaries, BuildIds};
-use super::cpu_watch::CpuWatch;
+use super::hotplug::Hotplug;
 use super::rings::Rings;
 use super::samplers::{Sampler, Samplers};
-use super::tally::Inspector;
-use super::{Destination, RecordError, Request, Tally, existing, host, opener};
-use crate::process::{End, Workload};
+use super::statistics::Inspector;
+use super::{RecordError, RecordSink, Request, RingKernel, Statistics, host, opener, synthesize};
+use crate::process::End;
 use crate::target::thread_name;
-use crate::{AttachPoints, Subject};
+use crate::{AttachPoints, Kernel, Subject};
 
 /// The longest that a record waits in a ring, and so the most that SIGKILL can cost.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
-/// Records are written once this many bytes wait, so that they are still in the cache.
-const FLUSH_SIZE: usize = 1 << 20;
+const HOTPLUG_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Events that are open, and not yet running.
-pub struct Recorder {
-    samplers: Samplers,
-    rings: Rings,
+/// Open events and their rings.
+pub struct Recorder<K: RingKernel> {
+    kernel: K,
+    samplers: Samplers<K>,
+    rings: Rings<K>,
     description: Description,
     places: AttachPoints,
     delay: Duration,
-    build_ids: Option<BuildIds>,
+    inspector: Inspector,
+    hotplug: Hotplug,
+    kernel_is_hidden: bool,
 }
 
-impl Recorder {
-    /// Opens the events of `request` at `places`.
+/// How a recording ended.
+#[derive(Debug)]
+pub struct Outcome {
+    /// What ended it. After the sink has failed, the target may still be running.
+    pub end: io::Result<End>,
+    /// What was read from the rings.
+    pub statistics: Statistics,
+    /// The time from the start to the end.
+    pub elapsed: Duration,
+    /// What the recording lacks besides lost samples. The sink was given these too.
+    pub warnings: Vec<String>,
+}
+
+impl<K: RingKernel> Recorder<K> {
+    /// Opens the events of `request` at `places`, disabled.
     pub fn open(
+        kernel: &K,
         machine: &Machine,
         request: &Request,
         places: &AttachPoints,
     ) -> Result<Self, RecordError> {
-        let samplers = opener::open_all(machine, request, places)?;
-        let rings = Rings::map(request, &samplers.all)?;
+        let samplers = opener::open_all(kernel, machine, request, places)?;
         let description = describe(machine, request, &samplers);
-        let Request { delay, build_ids, .. } = *request;
-        Ok(Self { samplers, rings, description, places: places.clone(), delay, build_ids })
-    }
-
-    /// How what was opened differs from what was asked for. The file gets these too.
-    pub fn notes(&self) -> &[String] {
-        &self.samplers.notes
-    }
-
-    /// The names of the events that take samples.
-    pub fn event_names(&self) -> Vec<String> {
-        self.samplers.sampling().map(|sampler| sampler.name.clone()).collect()
-    }
-
-    /// Writes the header and starts the events, unless they wait for an exec or a delay.
-    pub fn start(self, destination: &Destination) -> io::Result<Recording> {
-        let begin = if destination.is_pipe() { Writer::pipe } else { Writer::file };
-        let writer = destination.file().and_then(|file| begin(file, &self.description));
-        let mut recording = Recording {
-            output: Output {
-                writer: writer?,
-                inspector: Inspector::new(&self.description.events),
-                binaries: self.build_ids.map(Binaries::new),
-            },
-            samplers: self.samplers,
-            rings: self.rings,
-            delay: self.delay,
+        Ok(Self {
+            kernel: kernel.clone(),
+            rings: Rings::map(kernel, request, &samplers.all)?,
+            inspector: Inspector::new(&description.events),
+            samplers,
+            description,
+            places: places.clone(),
+            delay: request.delay,
+            hotplug: Hotplug::new(kernel),
             kernel_is_hidden: false,
-            cpus: CpuWatch::new(),
-        };
+        })
+    }
+
+    /// The events as they were opened, the machine, and notes on how they differ from the request.
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    /// Gives `sink` records for what is already running, and enables the events, unless they wait
+    /// for an exec or a delay.
+    pub fn start(&mut self, sink: &mut impl RecordSink) -> io::Result<()> {
         // Whatever is mapped after this has its own record, so nothing falls between the two.
-        recording.samplers.tracker().switch_on_unless_waiting();
-        recording.describe_the_start(&self.places, self.build_ids)?;
-        if self.delay.is_zero() {
-            recording.samplers.all.iter().for_each(Sampler::switch_on_unless_waiting);
+        if self.samplers.tracker().needs_enabling() {
+            self.samplers.tracker().enable(&self.kernel);
         }
-        Ok(recording)
+        let records = self.synthesize();
+        sink.records(self.inspector.inspect(records.as_bytes()))?;
+        sink.end_round()?;
+        if self.delay.is_zero() {
+            self.enable(Sampler::needs_enabling);
+        }
+        Ok(())
+    }
+
+    fn enable(&self, wanted: fn(&Sampler<K>) -> bool) {
+        self.samplers.all.iter().filter(|s| wanted(s)).for_each(|s| s.enable(&self.kernel));
+    }
+
+    /// No records yet, to be stamped as the kernel would for the tracking event.
+    fn new_records(&self) -> Records {
+        let tracker = self.samplers.tracker();
+        Records::new(&tracker.attr, tracker.instances.first().map_or(0, |instance| instance.id))
+    }
+
+    fn synthesize(&mut self) -> Records {
+        let mut records = self.new_records();
+        self.rings.describe(&self.samplers.all, &mut records);
+        if let Some(sampler) = self.samplers.all.iter().find(|sampler| sampler.writes_aux) {
+            let rings_are_per_cpu = 1;
+            records.aux_info(spe::AUX_KIND, &[sampler.attr.kind.into(), rings_are_per_cpu]);
+        }
+        if self.samplers.sampling().any(|s| !s.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
+            self.kernel_is_hidden = !synthesize::describe_kernel(&mut records);
+        }
+        let data = self.samplers.tracker().attr.flags.contains(AttrFlags::MMAP_DATA);
+        for pid in processes(&self.places) {
+            if self.places.awaits_exec {
+                records.task(pid, pid).comm(thread_name(pid).unwrap_or_default());
+            } else {
+                synthesize::describe_process(&mut records, pid, data);
+            }
+        }
+        records
+    }
+
+    /// Copies the rings to `sink` until `workload`, which must have been released, ends.
+    ///
+    /// `at_end` is called at that moment, before the sink is finished.
+    pub fn run(
+        mut self,
+        workload: &mut K::Workload,
+        sink: &mut impl RecordSink,
+        at_end: impl FnOnce(&End),
+    ) -> Result<Outcome, RecordError> {
+        let started = self.kernel.now();
+        let end = self.copy_until_the_end(workload, sink, started)?.inspect(at_end);
+        let elapsed = self.kernel.now() - started;
+        self.samplers.all.iter().for_each(|sampler| sampler.disable(&self.kernel));
+        self.hotplug.check(&self.kernel);
+        let end = end.and_then(|end| self.drain_last(sink).map(|()| end));
+        let (warnings, statistics) = (self.warnings(), self.inspector.statistics);
+        let end = end.and_then(|end| sink.finish(&statistics, &warnings).map(|()| end));
+        Ok(Outcome { end, statistics, elapsed, warnings })
+    }
+
+    /// The inner error is the sink's.
+    fn copy_until_the_end(
+        &mut self,
+        workload: &mut K::Workload,
+        sink: &mut impl RecordSink,
+        started: Duration,
+    ) -> Result<io::Result<End>, RecordError> {
+        let mut enable_at = (!self.delay.is_zero()).then_some(started + self.delay);
+        let mut hotplug_checked = started;
+        loop {
+            let until_enabled = enable_at.map(|at| at.saturating_sub(self.kernel.now()));
+            let timeout = until_enabled.map_or(FLUSH_INTERVAL, |wait| wait.min(FLUSH_INTERVAL));
+            if let Some(end) = self.kernel.poll(&self.rings.poller, workload, timeout)? {
+                return Ok(Ok(end));
+            }
+            let now = self.kernel.now();
+            if enable_at.take_if(|at| *at <= now).is_some() {
+                self.enable(|_| true);
+            }
+            if let Err(error) = self.drain(sink) {
+                return Ok(Err(error));
+            }
+            if enable_at.is_none() {
+                // SPE stops when its ring is full, and does not restart by itself.
+                self.enable(|sampler| sampler.writes_aux);
+            }
+            if now - hotplug_checked >= HOTPLUG_INTERVAL {
+                self.hotplug.check(&self.kernel);
+                hotplug_checked = now;
+            }
+        }
+    }
+
+    fn drain(&mut self, sink: &mut impl RecordSink) -> io::Result<()> {
+        self.rings.drain(|records| sink.records(self.inspector.inspect(records)))?;
+        let mut aux = self.new_records();
+        self.rings.drain_aux(&mut aux);
+        sink.records(self.inspector.inspect(aux.as_bytes()))?;
+        sink.end_round()
+    }
+
+    fn drain_last(&mut self, sink: &mut impl RecordSink) -> io::Result<()> {
+        self.drain(sink)?;
+        // The kernel reports a loss only ahead of the next record that fits, if there is one.
+        let Statistics { times, lost, .. } = self.inspector.statistics;
+        let unreported = self.samplers.lost(&self.kernel).saturating_sub(lost);
+        let mut records = self.new_records();
+        if unreported > 0 {
+            records.time(times.map_or(0, |(_, last)| last)).lost(unreported);
+        }
+        sink.records(self.inspector.inspect(records.as_bytes()))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let statistics = &self.inspector.statistics;
+        let mut warnings = statistics.warnings();
+        if self.kernel_is_hidden && statistics.kernel_samples > 0 {
+            let remedy = "record as root, or lower kernel.kptr_restrict";
+            warnings
+                .push(format!("the kernel's addresses are hidden, so it has no names; {remedy}"));
+        }
+        warnings.extend(self.hotplug.warning());
+        warnings
     }
 }
 
-fn describe(machine: &Machine, request: &Request, samplers: &Samplers) -> Description {
-    let event = |sampler: &Sampler| Event {
+fn describe<K: Kernel>(
+    machine: &Machine,
+    request: &Request,
+    samplers: &Samplers<K>,
+) -> Description {
+    let event = |sampler: &Sampler<K>| Event {
         name: sampler.name.clone(),
         attr: sampler.attr,
         ids: sampler.instances.iter().map(|instance| instance.id).collect(),
@@ -118,189 +245,13 @@ fn describe(machine: &Machine, request: &Request, samplers: &Samplers) -> Descri
     Description { events, groups, features, notes, compression: request.compression }
 }
 
-/// The way to the file.
-struct Output {
-    writer: Writer<File>,
-    inspector: Inspector,
-    binaries: Option<Binaries>,
-}
-
-impl Output {
-    fn put(&mut self, records: &[u8]) -> io::Result<()> {
-        for record in native_records(records) {
-            self.inspector.inspect(&record);
-            if let Some((path, id)) = self.binaries.as_mut().and_then(|b| b.discover(&record)) {
-                self.writer.build_id(path, id, misc::USER);
-            }
-        }
-        self.writer.records(records);
-        if self.writer.pending() < FLUSH_SIZE { Ok(()) } else { self.writer.flush() }
-    }
-}
-
-/// A recording under way.
-pub struct Recording {
-    samplers: Samplers,
-    rings: Rings,
-    output: Output,
-    delay: Duration,
-    kernel_is_hidden: bool,
-    cpus: CpuWatch,
-}
-
-/// How a recording ended.
-#[derive(Debug)]
-pub struct Outcome {
-    /// What ended it. After a failed write, the target may still be running.
-    pub end: Result<End, io::Error>,
-    /// What was read from the rings.
-    pub tally: Tally,
-    /// The recording's size in bytes.
-    pub size: u64,
-    /// The time from the start to the end.
-    pub elapsed: Duration,
-    /// What else makes it less than it seems. The file has these as notes.
-    pub caveats: Vec<String>,
-}
-
-impl Recording {
-    /// No records yet, to be stamped as the kernel would for the tracking event.
-    fn new_records(&self) -> Records {
-        let tracker = self.samplers.tracker();
-        Records::new(&tracker.attr, tracker.instances.first().map_or(0, |instance| instance.id))
-    }
-
-    fn describe_the_start(
-        &mut self,
-        places: &AttachPoints,
-        build_ids: Option<BuildIds>,
-    ) -> io::Result<()> {
-        let mut records = self.new_records();
-        self.rings.describe(&self.samplers.all, &mut records);
-        if let Some(sampler) = self.samplers.all.iter().find(|sampler| sampler.writes_aux) {
-            let rings_are_per_cpu = 1;
-            records.aux_info(spe::AUX_KIND, &[sampler.attr.kind.into(), rings_are_per_cpu]);
-        }
-        if self.samplers.sampling().any(|s| !s.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
-            self.kernel_is_hidden = !existing::describe_kernel(&mut records);
-            if let Some(id) = build_ids.and_then(|source| (source.of_kernel)()) {
-                self.output.writer.build_id(existing::KERNEL.as_bytes(), id, misc::KERNEL);
-            }
-        }
-        if let Some(id) = build_ids.and_then(|source| (source.of_vdso)()) {
-            // perf passes over an entry with no mode. If it took this one, it would look for the
-            // vdso in its cache alone, where nothing has put it.
-            self.output.writer.build_id(b"[vdso]", id, 0);
-        }
-        let data = self.samplers.tracker().attr.flags.contains(AttrFlags::MMAP_DATA);
-        for pid in processes(places) {
-            if places.awaits_exec {
-                records.task(pid, pid).comm(thread_name(pid).unwrap_or_default());
-            } else {
-                existing::describe_process(&mut records, pid, data);
-            }
-        }
-        self.output.put(records.as_bytes())?;
-        self.output.writer.flush()
-    }
-
-    /// Copies the rings to the file until `workload`, which must have been released, ends.
-    ///
-    /// `at_end` is called at that moment, before the file is finished.
-    pub fn follow(
-        mut self,
-        workload: &mut Workload,
-        at_end: impl FnOnce(&End),
-    ) -> Result<Outcome, RecordError> {
-        let started = Instant::now();
-        let end = self.copy_until_the_end(workload, started)?.inspect(at_end);
-        let elapsed = started.elapsed();
-        self.samplers.all.iter().for_each(Sampler::switch_off);
-        self.cpus.look();
-        let finished = end.and_then(|end| Ok((end, self.finish()?)));
-        Ok(Outcome {
-            size: finished.as_ref().map_or(0, |(_, size)| *size),
-            end: finished.map(|(end, _)| end),
-            caveats: self.caveats(),
-            tally: self.output.inspector.tally,
-            elapsed,
-        })
-    }
-
-    /// The inner error is a write that failed.
-    fn copy_until_the_end(
-        &mut self,
-        workload: &mut Workload,
-        started: Instant,
-    ) -> Result<io::Result<End>, RecordError> {
-        let mut pending_delay = Some(self.delay).filter(|delay| !delay.is_zero());
-        loop {
-            let until_start = pending_delay.map(|delay| delay.saturating_sub(started.elapsed()));
-            let timeout = until_start.map_or(FLUSH_INTERVAL, |wait| wait.min(FLUSH_INTERVAL));
-            if let Some(end) = workload.poll(Some(timeout), &[self.rings.alarm()])? {
-                return Ok(Ok(end));
-            }
-            if pending_delay.take_if(|delay| *delay <= started.elapsed()).is_some() {
-                self.samplers.all.iter().for_each(Sampler::switch_on);
-            }
-            if let Err(error) = self.drain() {
-                return Ok(Err(error));
-            }
-            if pending_delay.is_none() {
-                // SPE stops when its ring is full, and does not restart by itself.
-                self.samplers.all.iter().filter(|s| s.writes_aux).for_each(Sampler::switch_on);
-            }
-            self.cpus.look_now_and_then();
-        }
-    }
-
-    fn drain(&mut self) -> io::Result<()> {
-        let found = self.rings.drain(|records| self.output.put(records))?;
-        let mut aux = self.new_records();
-        self.rings.drain_aux(&mut aux);
-        self.output.put(aux.as_bytes())?;
-        if found {
-            self.output.writer.finish_round();
-        }
-        self.output.writer.flush()
-    }
-
-    fn finish(&mut self) -> io::Result<u64> {
-        self.drain()?;
-        // The kernel reports a loss only ahead of the next record that fits, if there is one.
-        let tally = &self.output.inspector.tally;
-        let (times, unreported) = (tally.times, self.samplers.lost().saturating_sub(tally.lost));
-        if unreported > 0 {
-            let mut records = self.new_records();
-            self.output.put(records.time(times.map_or(0, |t| t.1)).lost(unreported).as_bytes())?;
-        }
-        if let Some((first, last)) = times {
-            self.output.writer.sample_times(first, last);
-        }
-        self.caveats().iter().for_each(|caveat| self.output.writer.note(caveat));
-        self.output.writer.finish()
-    }
-
-    fn caveats(&self) -> Vec<String> {
-        let tally = &self.output.inspector.tally;
-        let mut caveats = tally.caveats();
-        if self.kernel_is_hidden && tally.kernel_samples > 0 {
-            let remedy = "record as root, or lower kernel.kptr_restrict";
-            caveats
-                .push(format!("the kernel's addresses are hidden, so it has no names; {remedy}"));
-        }
-        caveats.extend(self.cpus.caveat());
-        caveats
-    }
-}
-
 /// The processes that may turn up in samples and that are already there.
 fn processes(places: &AttachPoints) -> BTreeSet<u32> {
     let mut pids = BTreeSet::new();
     for subject in &places.subjects {
         match subject {
             Subject::Thread { pid, .. } => pids.insert(*pid),
-            Subject::Everything | Subject::Cgroup(_) => return existing::all_processes(),
+            Subject::Everything | Subject::Cgroup(_) => return synthesize::all_processes(),
         };
     }
     pids

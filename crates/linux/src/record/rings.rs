@@ -2,17 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use hwtally_format::write::{AuxBuffer, IdPlace, Records};
-use rustix::event::{Timespec, epoll};
 use rustix::param::page_size;
 
-use super::ring::{Ring, redirect};
 use super::samplers::{Instance, Sampler};
-use super::{RecordError, Request};
-use crate::{Errno, Refusal, lockable_bytes};
+use super::{RecordError, Request, Ring, RingKernel};
+use crate::{Errno, Kernel, Refusal, lockable_bytes};
 
 /// What `perf_event_mlock_kb` allows for each CPU, unless it has been changed.
 const USUAL_RING: usize = 512 << 10;
@@ -29,7 +25,7 @@ struct Sizes {
 }
 
 impl Sizes {
-    fn preferred(request: &Request, samplers: &[Sampler], cpus: usize) -> Self {
+    fn preferred(request: &Request, samplers: &[Sampler<impl Kernel>], cpus: usize) -> Self {
         let share = (MOST_IN_ALL / cpus.max(1)).clamp(USUAL_RING, LARGE_RING);
         let large = 1 << share.ilog2();
         let copies_stacks = samplers.iter().any(|sampler| sampler.attr.sample_stack_user > 1024);
@@ -59,62 +55,52 @@ impl Sizes {
     }
 }
 
-pub(super) struct Rings {
-    by_cpu: BTreeMap<u32, Ring>,
-    /// Edge-triggered, because an event whose thread has ended polls as ready for ever after.
-    epoll: OwnedFd,
+pub(super) struct Rings<K: RingKernel> {
+    by_cpu: BTreeMap<u32, K::Ring>,
+    pub(super) poller: K::Poller,
     copy: Vec<u8>,
 }
 
-impl Rings {
+impl<K: RingKernel> Rings<K> {
     /// Maps a ring on each CPU that has events, and sends all of that CPU's events to it.
-    pub(super) fn map(request: &Request, samplers: &[Sampler]) -> Result<Self, RecordError> {
+    pub(super) fn map(
+        kernel: &K,
+        request: &Request,
+        samplers: &[Sampler<K>],
+    ) -> Result<Self, RecordError> {
         // Only an event that writes AUX data can own an AUX ring.
         let (with_aux, others): (Vec<_>, Vec<_>) = samplers.iter().partition(|s| s.writes_aux);
         let mut owners = BTreeMap::new();
-        let mut guests = Vec::new();
+        let mut redirected = Vec::new();
         for sampler in with_aux.into_iter().chain(others) {
             for instance in &sampler.instances {
                 let (owner, _) =
                     *owners.entry(instance.cpu).or_insert((instance, sampler.writes_aux));
-                guests.extend((owner.id != instance.id).then_some((instance, owner)));
+                redirected.extend((owner.id != instance.id).then_some((instance, owner)));
             }
         }
-        let by_cpu = map_fitting(request, samplers, &owners)?;
-        guests.iter().try_for_each(|(guest, owner)| redirect(&guest.event, &owner.event))?;
-        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC).map_err(io::Error::from)?;
-        for (owner, _) in owners.values() {
-            let on_data = epoll::EventFlags::IN | epoll::EventFlags::ET;
-            let no_data = epoll::EventData::new_u64(0);
-            epoll::add(&epoll, &owner.event, no_data, on_data).map_err(io::Error::from)?;
+        let by_cpu = map_fitting(kernel, request, samplers, &owners)?;
+        for (instance, owner) in redirected {
+            kernel.set_output(&instance.event, &owner.event).map_err(io::Error::from)?;
         }
-        Ok(Self { by_cpu, epoll, copy: Vec::new() })
+        let owners: Vec<_> = owners.values().map(|(owner, _)| &owner.event).collect();
+        let poller = kernel.poller(&owners).map_err(io::Error::from)?;
+        Ok(Self { by_cpu, poller, copy: Vec::new() })
     }
 
-    /// Readable when a ring is half full.
-    pub(super) fn alarm(&self) -> BorrowedFd<'_> {
-        self.epoll.as_fd()
-    }
-
-    /// Gives `take` each ring's new records, and says whether there were any.
+    /// Gives `take` each ring's new records.
     ///
     /// They are copied out first, so that the kernel has the room back while `take` waits for a disk.
     pub(super) fn drain(
         &mut self,
         mut take: impl FnMut(&[u8]) -> io::Result<()>,
-    ) -> io::Result<bool> {
-        let mut events = [MaybeUninit::uninit(); 64];
-        let now = Some(&Timespec { tv_sec: 0, tv_nsec: 0 });
-        // Taking the events makes the alarm wait again.
-        while epoll::wait(&self.epoll, &mut events, now).is_ok_and(|(_, spare)| spare.is_empty()) {}
-        let mut found = false;
+    ) -> io::Result<()> {
         for ring in self.by_cpu.values_mut() {
             self.copy.clear();
             ring.drain(|parts| parts.iter().for_each(|part| self.copy.extend_from_slice(part)));
-            found |= !self.copy.is_empty();
             take(&self.copy)?;
         }
-        Ok(found)
+        Ok(())
     }
 
     /// Appends a record for the new data in each AUX ring.
@@ -133,12 +119,12 @@ impl Rings {
     }
 
     /// The records with which a reader can place the events' ids and the times in AUX data.
-    pub(super) fn describe(&self, samplers: &[Sampler], out: &mut Records) {
+    pub(super) fn describe(&self, samplers: &[Sampler<K>], out: &mut Records) {
         if let Some(conversion) = self.by_cpu.values().next().and_then(Ring::time_conversion) {
             out.time_conversion(&conversion);
         }
         let cpus: Vec<u32> = self.by_cpu.keys().copied().collect();
-        let place = |&Instance { id, cpu, tid, .. }: &Instance| IdPlace {
+        let place = |&Instance { id, cpu, tid, .. }: &Instance<K>| IdPlace {
             id,
             ring: cpus.partition_point(|other| *other < cpu),
             cpu: Some(cpu),
@@ -150,17 +136,18 @@ impl Rings {
 }
 
 /// The user's other recorders share the quota, so only trying tells what fits.
-fn map_fitting(
+fn map_fitting<K: RingKernel>(
+    kernel: &K,
     request: &Request,
-    samplers: &[Sampler],
-    owners: &BTreeMap<u32, (&Instance, bool)>,
-) -> Result<BTreeMap<u32, Ring>, RecordError> {
+    samplers: &[Sampler<K>],
+    owners: &BTreeMap<u32, (&Instance<K>, bool)>,
+) -> Result<BTreeMap<u32, K::Ring>, RecordError> {
     let stacks = samplers.iter().map(|sampler| sampler.attr.sample_stack_user as usize);
     let largest_stack = stacks.max().unwrap_or(0);
     let mut sizes = Sizes::preferred(request, samplers, owners.len());
     loop {
-        let map = |(cpu, (owner, has_aux)): (&u32, &(&Instance, bool))| {
-            Ok((*cpu, Ring::map(&owner.event, sizes.records, has_aux.then_some(sizes.aux))?))
+        let map = |(cpu, (owner, has_aux)): (&u32, &(&Instance<K>, bool))| {
+            Ok((*cpu, kernel.map(&owner.event, sizes.records, has_aux.then_some(sizes.aux))?))
         };
         let errno = match owners.iter().map(map).collect() {
             Ok(rings) => return Ok(rings),

@@ -1,72 +1,66 @@
 //! The events of a recording, once they are open.
 
-use std::os::fd::OwnedFd;
-
 use hwtally_format::attr::{Attr, AttrFlags, ReadFormat};
 use hwtally_format::write::Group;
 
-use crate::{Kernel, Linux};
+use crate::Kernel;
 
-/// An event, open at one place.
-pub(super) struct Instance {
-    pub(super) event: OwnedFd,
+/// An event, open at one attach point.
+pub(super) struct Instance<K: Kernel> {
+    pub(super) event: K::Event,
     pub(super) id: u64,
     pub(super) cpu: u32,
     pub(super) tid: Option<u32>,
 }
 
-/// An event, open at all its places.
-pub(super) struct Sampler {
+/// An event, open at all its attach points.
+pub(super) struct Sampler<K: Kernel> {
     pub(super) name: String,
     pub(super) attr: Attr,
-    pub(super) instances: Vec<Instance>,
+    pub(super) instances: Vec<Instance<K>>,
     pub(super) writes_aux: bool,
 }
 
-impl Sampler {
-    // These fail only for an event whose thread or CPU is gone, and which has nothing to give.
-    pub(super) fn switch_on(&self) {
-        self.instances.iter().for_each(|instance| _ = Linux.enable(&instance.event));
+impl<K: Kernel> Sampler<K> {
+    // These fail only for an event whose thread or CPU is gone, which has no more samples.
+    pub(super) fn enable(&self, kernel: &K) {
+        self.instances.iter().for_each(|instance| _ = kernel.enable(&instance.event));
     }
 
-    pub(super) fn switch_off(&self) {
-        self.instances.iter().for_each(|instance| _ = Linux.disable(&instance.event));
+    pub(super) fn disable(&self, kernel: &K) {
+        self.instances.iter().for_each(|instance| _ = kernel.disable(&instance.event));
     }
 
-    pub(super) fn switch_on_unless_waiting(&self) {
-        if self.attr.flags & (AttrFlags::DISABLED | AttrFlags::ENABLE_ON_EXEC)
-            == AttrFlags::DISABLED
-        {
-            self.switch_on();
-        }
+    /// False if a group leader or an exec enables it.
+    pub(super) fn needs_enabling(&self) -> bool {
+        self.attr.flags & (AttrFlags::DISABLED | AttrFlags::ENABLE_ON_EXEC) == AttrFlags::DISABLED
     }
 }
 
 /// All the events of a recording.
-#[derive(Default)]
-pub(super) struct Samplers {
-    pub(super) all: Vec<Sampler>,
+pub(super) struct Samplers<K: Kernel> {
+    pub(super) all: Vec<Sampler<K>>,
     pub(super) groups: Vec<Group>,
     pub(super) notes: Vec<String>,
-    /// The place in `all` of the event that reports mappings, names and forks.
+    /// The index in `all` of the tracking event, which reports mappings, names and forks.
     pub(super) tracker: usize,
 }
 
-impl Samplers {
-    pub(super) fn tracker(&self) -> &Sampler {
+impl<K: Kernel> Samplers<K> {
+    pub(super) fn tracker(&self) -> &Sampler<K> {
         &self.all[self.tracker]
     }
 
-    pub(super) fn sampling(&self) -> impl Iterator<Item = &Sampler> {
+    pub(super) fn sampling(&self) -> impl Iterator<Item = &Sampler<K>> {
         self.all.iter().filter(|sampler| sampler.attr.sample_period > 0)
     }
 
     /// The records that found their ring full, as the kernel has counted them since Linux 6.0.
-    pub(super) fn lost(&self) -> u64 {
+    pub(super) fn lost(&self, kernel: &K) -> u64 {
         let counted = self.all.iter().filter(|s| s.attr.read_format.contains(ReadFormat::LOST));
-        let read = |instance: &Instance| {
+        let read = |instance: &Instance<K>| {
             let mut value_id_lost = [0; 3];
-            Linux.read(&instance.event, &mut value_id_lost).map_or(0, |_| value_id_lost[2])
+            kernel.read(&instance.event, &mut value_id_lost).map_or(0, |_| value_id_lost[2])
         };
         counted.flat_map(|sampler| &sampler.instances).map(read).sum()
     }

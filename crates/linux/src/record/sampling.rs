@@ -110,7 +110,7 @@ pub(super) enum Role {
     /// Its leader's samples carry its count.
     IsRead,
     /// It is there only because the hardware wants it.
-    Silent,
+    Auxiliary,
 }
 
 impl Sampling {
@@ -145,7 +145,7 @@ impl Sampling {
             attr.read_format.set(ReadFormat::GROUP, role != Role::SamplesAndReads { group: false });
         }
         set_rate(&mut attr, self.rate_of(event, role));
-        if role != Role::Silent {
+        if role != Role::Auxiliary {
             self.set_context(&mut attr, self.call_graph_of(event)?, arch);
         }
         Ok(attr)
@@ -162,7 +162,7 @@ impl Sampling {
     }
 
     fn rate_of(&self, event: &Event, role: Role) -> Rate {
-        if let Role::IsRead | Role::Silent = role {
+        if let Role::IsRead | Role::Auxiliary = role {
             return Rate::Period(0);
         }
         let counts_hits = matches!(event.source, Source::Breakpoint(_))

@@ -12,12 +12,12 @@ use crate::{Kernel, attr_of};
 const TRACERS: [&str; 4] = ["intel_pt", "intel_bts", "cs_etm", "hisi_ptt"];
 
 /// Events to open together, leader first.
-pub(super) struct Lineup {
+pub(super) struct EventGroup {
     pub(super) name: Option<String>,
     pub(super) members: Vec<(Event, Role)>,
 }
 
-impl Lineup {
+impl EventGroup {
     /// Whether to open the members apart, should the kernel find less room than the planner did.
     pub(super) fn is_weak(&self) -> bool {
         self.members.iter().any(|(event, _)| event.modifiers.weak)
@@ -25,18 +25,18 @@ impl Lineup {
 }
 
 /// The groups to open, and what the user should know of them.
-pub(super) struct Arrangement {
-    pub(super) lineups: Vec<Lineup>,
+pub(super) struct PlannedGroups {
+    pub(super) groups: Vec<EventGroup>,
     pub(super) notes: Vec<String>,
 }
 
 /// Asks the planner, which knows what fits, under which code, and behind which leader.
-pub(super) fn arrange(
+pub(super) fn plan_groups(
     kernel: &impl Kernel,
     machine: &Machine,
     groups: &[Group],
     system_wide: bool,
-) -> Result<Arrangement, RecordError> {
+) -> Result<PlannedGroups, RecordError> {
     let events = || groups.iter().flat_map(|group| &group.events);
     events().try_for_each(check)?;
     let mut options = Options { system_wide, sampling: true, separate: true, ..Options::default() };
@@ -55,21 +55,21 @@ pub(super) fn arrange(
             [refusal.advice()].into_iter().chain(shortfalls).collect::<Vec<_>>().join("\n");
         return Err(RecordError::Unsuitable { event: written(&groups[refusal.request]), reason });
     }
-    let mut lineups: Vec<_> = plan.groups.iter().map(lineup).collect();
+    let mut planned: Vec<_> = plan.groups.iter().map(event_group).collect();
     for (request, group) in groups.iter().enumerate() {
         if let Some(place) = plan.place(request, 0) {
-            lineups[place.group].name.clone_from(&group.name);
+            planned[place.group].name.clone_from(&group.name);
         }
     }
     let splits = plan.splits.iter().map(|split| split.reason.clone());
-    let turns = turn_taking(&plan).map(|note| [vec![note], shortfalls].concat());
+    let turns = multiplexing(&plan).map(|note| [vec![note], shortfalls].concat());
     let notes = splits.chain(turns.into_iter().flatten()).chain(plan.warnings).collect();
-    Ok(Arrangement { lineups, notes })
+    Ok(PlannedGroups { groups: planned, notes })
 }
 
-fn lineup(group: &hwtally_plan::Group) -> Lineup {
+fn event_group(group: &hwtally_plan::Group) -> EventGroup {
     let members = group.members.iter().map(|member| (&member.event, member.added.is_some()));
-    Lineup { name: None, members: with_roles(members) }
+    EventGroup { name: None, members: with_roles(members) }
 }
 
 fn written(group: &Group) -> String {
@@ -78,7 +78,7 @@ fn written(group: &Group) -> String {
 }
 
 /// Periods are not scaled up as counts are, so totals of events that take turns fall short.
-fn turn_taking(plan: &Plan) -> Option<String> {
+fn multiplexing(plan: &Plan) -> Option<String> {
     let part_time = |group: &hwtally_plan::Group| {
         let share = group.share.filter(|share| *share < 1.0)?;
         let first = group.members.iter().find(|member| member.added.is_none())?;
@@ -97,14 +97,14 @@ fn pmu_name(event: &Event) -> Option<&str> {
     event.encoding()?.pmu.as_deref()
 }
 
-/// Each event comes with whether the user never asked for it.
+/// Each event comes with whether the planner added it.
 fn with_roles<'a>(events: impl ExactSizeIterator<Item = (&'a Event, bool)>) -> Vec<(Event, Role)> {
     let group = events.len() > 1;
     let mut has_reader = false;
     let role = |(event, added): (&Event, bool)| {
-        // Intel wants this one ahead of its loads, and it has nothing to say of its own.
+        // Intel needs `mem-loads-aux` ahead of the loads, and its own samples mean nothing.
         let role = if added || (group && event.name.contains("mem-loads-aux")) {
-            Role::Silent
+            Role::Auxiliary
         } else if has_reader {
             Role::IsRead
         } else if event.modifiers.sample_read {
@@ -152,9 +152,9 @@ mod tests {
     use crate::Linux;
 
     /// POWER's counters are never probed, so the kernel that runs the tests has no say.
-    fn on_power10(events: &str) -> Result<Arrangement, RecordError> {
+    fn on_power10(events: &str) -> Result<PlannedGroups, RecordError> {
         let machine = Machine::from_model("power10").unwrap();
-        arrange(&Linux, &machine, &machine.resolve(&[events]).unwrap(), false)
+        plan_groups(&Linux, &machine, &machine.resolve(&[events]).unwrap(), false)
     }
 
     #[test]
@@ -165,16 +165,16 @@ mod tests {
 
     #[test]
     fn events_that_must_take_turns_say_so() {
-        let Arrangement { lineups, notes } = on_power10("cpu/mem-loads/,cpu/mem-stores/").unwrap();
-        assert_eq!(lineups.len(), 2);
+        let PlannedGroups { groups, notes } = on_power10("cpu/mem-loads/,cpu/mem-stores/").unwrap();
+        assert_eq!(groups.len(), 2);
         assert!(notes.iter().any(|note| note.contains("cpu/mem-loads/ 50%")), "{notes:?}");
     }
 
     #[test]
     fn only_the_leader_of_a_reading_group_samples() {
-        let lineups = on_power10("pair{cycles,instructions}:S").unwrap().lineups;
-        let roles: Vec<_> = lineups[0].members.iter().map(|(_, role)| *role).collect();
+        let groups = on_power10("pair{cycles,instructions}:S").unwrap().groups;
+        let roles: Vec<_> = groups[0].members.iter().map(|(_, role)| *role).collect();
         assert_eq!(roles, [Role::SamplesAndReads { group: true }, Role::IsRead]);
-        assert_eq!(lineups[0].name.as_deref(), Some("pair"));
+        assert_eq!(groups[0].name.as_deref(), Some("pair"));
     }
 }

@@ -3,12 +3,12 @@
 use hwtally_format::attr::{AttrFlags, kind};
 
 use super::samplers::Sampler;
-use crate::Refusal;
+use crate::{Kernel, Refusal};
 
 /// `PERF_COUNT_SW_CPU_CLOCK`.
 const CPU_CLOCK: u64 = 0;
 
-pub(super) fn wants_a_clock(sampler: &Sampler, refusal: &Refusal) -> bool {
+pub(super) fn can_use_cpu_clock(sampler: &Sampler<impl Kernel>, refusal: &Refusal) -> bool {
     let is_cycles = sampler.attr.kind == kind::HARDWARE && sampler.attr.config == 0;
     let cannot =
         matches!(refusal, Refusal::NoCorePmu { .. } | Refusal::Unsupported | Refusal::CannotSample);
@@ -16,7 +16,7 @@ pub(super) fn wants_a_clock(sampler: &Sampler, refusal: &Refusal) -> bool {
 }
 
 /// Puts a timer in the place of cycles, and says so.
-pub(super) fn use_clock(sampler: &mut Sampler, refusal: &Refusal) -> String {
+pub(super) fn use_cpu_clock(sampler: &mut Sampler<impl Kernel>, refusal: &Refusal) -> String {
     let attr = &mut sampler.attr;
     (attr.kind, attr.config) = (kind::SOFTWARE, CPU_CLOCK);
     attr.set_precise_ip(0);

@@ -1,11 +1,11 @@
-//! Looks over the records on their way to the file, for what the user should be told.
+//! Counts samples and losses on their way to the sink.
 
 use std::collections::{BTreeMap, HashMap};
 
 use hwtally_format::attr::{AttrFlags, SampleType};
 use hwtally_format::record::{CpuMode, Record, RecordKind};
 use hwtally_format::sample::{Context, Layout, Sample, context};
-use hwtally_format::write::Event;
+use hwtally_format::write::{Event, native_records};
 
 /// `PERF_AUX_FLAG_TRUNCATED`.
 const AUX_TRUNCATED: u64 = 1;
@@ -14,7 +14,7 @@ const FEWEST_STACKS: u64 = 10;
 
 /// What a recording holds, and what it lacks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct Statistics {
     /// Samples.
     pub samples: u64,
     /// Those taken in the kernel.
@@ -37,14 +37,14 @@ pub struct Tally {
     pub times: Option<(u64, u64)>,
 }
 
-impl Tally {
+impl Statistics {
     /// Whether most of the sampled code seems to be built without frame pointers.
     pub fn lacks_frame_pointers(&self) -> bool {
         self.stacks >= FEWEST_STACKS && self.broken_stacks * 2 > self.stacks
     }
 
     /// The gaps that no count of lost samples shows.
-    pub(super) fn caveats(&self) -> Vec<String> {
+    pub(super) fn warnings(&self) -> Vec<String> {
         let gaps = [
             (self.lost_in_hardware, "the PMU dropped samples", "sample less often"),
             (self.aux_gaps, "an AUX buffer filled", "enlarge it with -m ,16M or raise -c"),
@@ -62,7 +62,7 @@ impl Tally {
 }
 
 pub(super) struct Inspector {
-    pub(super) tally: Tally,
+    pub(super) statistics: Statistics,
     /// Each event's layout, and whether the kernel walks its user stack.
     layouts: Vec<(Layout, bool)>,
     events_by_id: HashMap<u64, usize>,
@@ -80,23 +80,29 @@ impl Inspector {
         let numbered = events.iter().enumerate();
         let ids = numbered.flat_map(|(index, event)| event.ids.iter().map(move |id| (*id, index)));
         Self {
-            tally: Tally::default(),
+            statistics: Statistics::default(),
             layouts: events.iter().map(layout).collect(),
             events_by_id: ids.collect(),
             code: Code::default(),
         }
     }
 
-    pub(super) fn inspect(&mut self, record: &Record) {
+    /// Counts `records`, and passes them on.
+    pub(super) fn inspect<'a>(&mut self, records: &'a [u8]) -> &'a [u8] {
+        native_records(records).for_each(|record| self.count(&record));
+        records
+    }
+
+    fn count(&mut self, record: &Record) {
         let word = |index: usize| record.order.u64(record.body, index * 8).unwrap_or(0);
-        let tally = &mut self.tally;
+        let statistics = &mut self.statistics;
         match record.kind {
             RecordKind::SAMPLE => self.sample(record, word(0)),
-            RecordKind::LOST => tally.lost += word(1),
-            RecordKind::LOST_SAMPLES => tally.lost_in_hardware += word(0),
-            RecordKind::THROTTLE => tally.throttles += 1,
-            RecordKind::AUX => tally.aux_gaps += word(2) & AUX_TRUNCATED,
-            RecordKind::AUXTRACE => tally.aux_bytes += record.payload.len() as u64,
+            RecordKind::LOST => statistics.lost += word(1),
+            RecordKind::LOST_SAMPLES => statistics.lost_in_hardware += word(0),
+            RecordKind::THROTTLE => statistics.throttles += 1,
+            RecordKind::AUX => statistics.aux_gaps += word(2) & AUX_TRUNCATED,
+            RecordKind::AUXTRACE => statistics.aux_bytes += record.payload.len() as u64,
             RecordKind::MMAP2 if super::binaries::maps_code(record) => {
                 self.code.add(word(1), word(1).saturating_add(word(2)));
             }
@@ -105,9 +111,9 @@ impl Inspector {
     }
 
     fn sample(&mut self, record: &Record, identifier: u64) {
-        let tally = &mut self.tally;
-        tally.samples += 1;
-        tally.kernel_samples += u64::from(record.mode() == CpuMode::Kernel);
+        let statistics = &mut self.statistics;
+        statistics.samples += 1;
+        statistics.kernel_samples += u64::from(record.mode() == CpuMode::Kernel);
         let event = match self.layouts.len() {
             1 => Some(&0),
             _ => self.events_by_id.get(&identifier),
@@ -115,12 +121,12 @@ impl Inspector {
         let Some((layout, walks)) = event.map(|index| &self.layouts[*index]) else { return };
         let Some(sample) = layout.parse(record) else { return };
         if let Some(time) = sample.time() {
-            let (first, last) = tally.times.unwrap_or((time, time));
-            tally.times = Some((first.min(time), last.max(time)));
+            let (first, last) = statistics.times.unwrap_or((time, time));
+            statistics.times = Some((first.min(time), last.max(time)));
         }
         if *walks && let Some(caller) = user_caller(&sample) {
-            tally.stacks += 1;
-            tally.broken_stacks += u64::from(!caller.is_some_and(|at| self.code.holds(at)));
+            statistics.stacks += 1;
+            statistics.broken_stacks += u64::from(!caller.is_some_and(|at| self.code.holds(at)));
         }
     }
 }

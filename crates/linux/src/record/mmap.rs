@@ -1,19 +1,24 @@
-//! The rings that the kernel writes records and AUX data to.
+//! The running kernel's ring buffers.
 
 #![expect(unsafe_code, reason = "memory that is shared with the kernel, and its ioctl")]
 
-use std::mem::offset_of;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::mem::{MaybeUninit, offset_of};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
+use std::time::Duration;
 
 use hwtally_format::spe::TimeConversion;
 use perf_event_open_sys::bindings::perf_event_mmap_page as ControlPage;
 use perf_event_open_sys::ioctls;
+use rustix::event::{Timespec, epoll};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use rustix::param::page_size;
 
-use crate::Errno;
+use super::{Ring, RingKernel};
+use crate::kernel::checked;
+use crate::process::{End, ProcessError, Workload};
+use crate::{Errno, Linux};
 
 const HAS_TIME_ZERO: u64 = 1 << 4;
 const HAS_SHORT_TIME: u64 = 1 << 5;
@@ -42,7 +47,7 @@ impl Drop for Region {
 }
 
 /// One CPU's control page and ring of records, and perhaps a ring of AUX data.
-pub(super) struct Ring {
+pub struct MappedRing {
     /// Ahead of `main`, so that it is unmapped first.
     aux: Option<Region>,
     main: Region,
@@ -54,10 +59,14 @@ macro_rules! control {
     };
 }
 
-impl Ring {
-    /// Both sizes are powers of two, and whole pages.
-    pub(super) fn map(event: &OwnedFd, size: usize, aux: Option<usize>) -> Result<Self, Errno> {
-        let mut ring = Self { aux: None, main: Region::map(event, 0, page_size() + size)? };
+impl RingKernel for Linux {
+    type Ring = MappedRing;
+    /// An epoll instance.
+    type Poller = OwnedFd;
+    type Workload = Workload;
+
+    fn map(&self, event: &OwnedFd, size: usize, aux: Option<usize>) -> Result<MappedRing, Errno> {
+        let mut ring = MappedRing { aux: None, main: Region::map(event, 0, page_size() + size)? };
         if let Some(aux_size) = aux {
             control!(ring, aux_offset).store(ring.main.size as u64, Ordering::Relaxed);
             control!(ring, aux_size).store(aux_size as u64, Ordering::Relaxed);
@@ -66,27 +75,61 @@ impl Ring {
         Ok(ring)
     }
 
+    fn set_output(&self, event: &OwnedFd, owner: &OwnedFd) -> Result<(), Errno> {
+        // SAFETY: this ioctl takes no pointer.
+        checked(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) })
+    }
+
+    fn poller(&self, owners: &[&OwnedFd]) -> Result<OwnedFd, Errno> {
+        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        // Edge-triggered, because an event whose thread has ended polls as ready for ever after.
+        let on_data = epoll::EventFlags::IN | epoll::EventFlags::ET;
+        for owner in owners {
+            epoll::add(&epoll, owner, epoll::EventData::new_u64(0), on_data)?;
+        }
+        Ok(epoll)
+    }
+
+    fn poll(
+        &self,
+        epoll: &OwnedFd,
+        workload: &mut Workload,
+        timeout: Duration,
+    ) -> Result<Option<End>, ProcessError> {
+        let end = workload.poll(Some(timeout), &[epoll.as_fd()]);
+        let mut events = [MaybeUninit::uninit(); 64];
+        let now = Some(&Timespec { tv_sec: 0, tv_nsec: 0 });
+        // The epoll descriptor stays readable until its events are taken.
+        while epoll::wait(epoll, &mut events, now).is_ok_and(|(_, spare)| spare.is_empty()) {}
+        end
+    }
+
+    fn online_cpus(&self) -> Option<Vec<u32>> {
+        crate::target::online_cpus().ok()
+    }
+}
+
+impl MappedRing {
     fn word(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: the offset is that of an aligned field of the control page, which lives as long
         // as `self` and which this process only ever reaches atomically.
         unsafe { AtomicU64::from_ptr(self.main.start.as_ptr().add(offset).cast()) }
     }
+}
 
-    /// Lends the new records to `take`, in two parts if they wrap, and then frees their room.
-    pub(super) fn drain(&mut self, take: impl FnOnce([&[u8]; 2])) {
+impl Ring for MappedRing {
+    fn drain(&mut self, take: impl FnOnce([&[u8]; 2])) {
         let (head, tail) = (control!(self, data_head), control!(self, data_tail));
         drain(&self.main, page_size(), head, tail, |_, parts| take(parts));
     }
 
-    /// Likewise for AUX data. `take` also gets the number of bytes that came before.
-    pub(super) fn drain_aux(&mut self, take: impl FnOnce(u64, [&[u8]; 2])) {
+    fn drain_aux(&mut self, take: impl FnOnce(u64, [&[u8]; 2])) {
         if let Some(aux) = &self.aux {
             drain(aux, 0, control!(self, aux_head), control!(self, aux_tail), take);
         }
     }
 
-    /// How the hardware's counter relates to sample time, if the kernel says.
-    pub(super) fn time_conversion(&self) -> Option<TimeConversion> {
+    fn time_conversion(&self) -> Option<TimeConversion> {
         let page = self.main.start.as_ptr();
         // SAFETY: as in `word`.
         let lock = unsafe { AtomicU32::from_ptr(page.add(offset_of!(ControlPage, lock)).cast()) };
@@ -136,11 +179,4 @@ fn drain(
     };
     take(from, [part(start, first), part(0, length - first)]);
     tail.store(to, Ordering::Release);
-}
-
-/// Sends `event`'s records to the ring of `owner`.
-pub(super) fn redirect(event: &OwnedFd, owner: &OwnedFd) -> std::io::Result<()> {
-    // SAFETY: this ioctl takes no pointer.
-    let result = unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) };
-    if result < 0 { Err(std::io::Error::last_os_error()) } else { Ok(()) }
 }

@@ -1,0 +1,86 @@
+//! Where a recorder's records go.
+
+use std::io;
+
+use hwtally_format::attr::AttrFlags;
+use hwtally_format::record::misc;
+use hwtally_format::write::{Description, Sink, Writer, native_records};
+
+use super::binaries::{Binaries, BuildIds};
+use super::{Statistics, synthesize};
+
+/// Records are written once this many bytes wait, so that they are still in the cache.
+const FLUSH_SIZE: usize = 1 << 20;
+
+/// Takes the records that [`Recorder::description`](super::Recorder::description) describes. The
+/// rings are not read while a call lasts, and an error ends the recording.
+pub trait RecordSink {
+    /// Whole records in this machine's byte order. They come ring by ring, not in order of time.
+    fn records(&mut self, records: &[u8]) -> io::Result<()>;
+
+    /// Every ring has been read once more. This comes at least five times a second.
+    fn end_round(&mut self) -> io::Result<()>;
+
+    /// There are no more records. `warnings` are for whoever reads them.
+    fn finish(&mut self, statistics: &Statistics, warnings: &[String]) -> io::Result<()>;
+}
+
+/// Writes the records as perf.data, with the build ids of the binaries that they map.
+pub struct PerfDataSink<S> {
+    writer: Writer<S>,
+    binaries: Option<Binaries>,
+    round_has_records: bool,
+    size: u64,
+}
+
+impl<S: Sink> PerfDataSink<S> {
+    /// `writer` has just been started with `description`.
+    pub fn new(mut writer: Writer<S>, description: &Description, ids: Option<BuildIds>) -> Self {
+        let mut attrs = description.events.iter().map(|event| &event.attr);
+        if attrs.any(|attr| !attr.flags.contains(AttrFlags::EXCLUDE_KERNEL))
+            && let Some(id) = ids.and_then(|source| (source.of_kernel)())
+        {
+            writer.build_id(synthesize::KERNEL.as_bytes(), id, misc::KERNEL);
+        }
+        if let Some(id) = ids.and_then(|source| (source.of_vdso)()) {
+            // perf skips an entry with no mode. If it took this one, it would look for the vdso
+            // only in its cache, where nothing has put it.
+            writer.build_id(b"[vdso]", id, 0);
+        }
+        Self { writer, binaries: ids.map(Binaries::new), round_has_records: false, size: 0 }
+    }
+
+    /// The size of the finished recording, in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+}
+
+impl<S: Sink> RecordSink for PerfDataSink<S> {
+    fn records(&mut self, records: &[u8]) -> io::Result<()> {
+        if let Some(binaries) = &mut self.binaries {
+            for (path, id) in native_records(records).filter_map(|r| binaries.discover(&r)) {
+                self.writer.build_id(path, id, misc::USER);
+            }
+        }
+        self.round_has_records |= !records.is_empty();
+        self.writer.records(records);
+        if self.writer.pending() < FLUSH_SIZE { Ok(()) } else { self.writer.flush() }
+    }
+
+    fn end_round(&mut self) -> io::Result<()> {
+        if std::mem::take(&mut self.round_has_records) {
+            self.writer.finish_round();
+        }
+        self.writer.flush()
+    }
+
+    fn finish(&mut self, statistics: &Statistics, warnings: &[String]) -> io::Result<()> {
+        if let Some((first, last)) = statistics.times {
+            self.writer.sample_times(first, last);
+        }
+        warnings.iter().for_each(|warning| self.writer.note(warning));
+        self.size = self.writer.finish()?;
+        Ok(())
+    }
+}
