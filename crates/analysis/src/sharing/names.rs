@@ -82,11 +82,11 @@ impl<'a> DataNames<'a> {
         for pair in path.windows(2) {
             let traced = argument.and_then(|passed| self.in_caller(pair[1], pair[0], passed));
             let Some((outer, passed_on)) = traced else { break };
-            names.lasting = outer.lasting.or(names.lasting);
+            names.qualified = outer.qualified.or(names.qualified);
             names.local = outer.local.or(names.local);
             argument = passed_on;
         }
-        names.lasting.or(names.local)
+        names.qualified.or(names.local)
     }
 
     fn in_caller(

@@ -22,34 +22,34 @@ pub(super) enum Base {
 
 /// How a variable relates to `base + offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Form {
+pub(super) enum Kind {
     /// It has that value.
     Value,
     /// It is stored there.
     Stored,
     /// It is this far past the address that is stored there.
-    Behind(i64),
+    Indirect(i64),
 }
 
 /// Some or all of a variable. Optimisers split structures between registers and slots.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Part {
+pub(super) struct Piece {
     pub(super) base: Base,
     pub(super) offset: i64,
-    pub(super) form: Form,
+    pub(super) kind: Kind,
     /// The bytes of the variable that this is: the first, and one past the last.
     pub(super) bytes: (i64, i64),
 }
 
-pub(super) type Parts = SmallVec<[Part; 2]>;
+pub(super) type Pieces = SmallVec<[Piece; 2]>;
 
-/// The parts of a location that is the same at every instruction.
-pub(super) fn fixed(entry: &Entry<'_, '_>, attribute: gimli::DwAt) -> Option<Parts> {
+/// The pieces of a location that is the same at every instruction.
+pub(super) fn fixed(entry: &Entry<'_, '_>, attribute: gimli::DwAt) -> Option<Pieces> {
     Some(parse(entry.unit, entry.value(attribute)?.exprloc_value()?))
 }
 
-/// The parts that a location list gives for the moment before `pc` runs.
-pub(super) fn listed(entry: &Entry<'_, '_>, attribute: gimli::DwAt, pc: u64) -> Option<Parts> {
+/// The pieces that a location list gives for the moment before `pc` runs.
+pub(super) fn listed(entry: &Entry<'_, '_>, attribute: gimli::DwAt, pc: u64) -> Option<Pieces> {
     let list = entry.unit.raw().attr_locations(entry.value(attribute)?).ok()??;
     let current =
         list.map_while(Result::ok).filter(|it| (it.range.begin..it.range.end).contains(&pc));
@@ -57,62 +57,62 @@ pub(super) fn listed(entry: &Entry<'_, '_>, attribute: gimli::DwAt, pc: u64) -> 
 }
 
 /// Pieces whose expressions are anything but a base plus a constant are left out.
-fn parse<'a>(unit: Unit<'_, 'a>, expression: Expression<Reader<'a>>) -> Parts {
-    let mut parts = Parts::new();
-    let mut piece: SmallVec<[Operation<Reader<'a>>; 4]> = SmallVec::new();
+fn parse<'a>(unit: Unit<'_, 'a>, expression: Expression<Reader<'a>>) -> Pieces {
+    let mut pieces = Pieces::new();
+    let mut operations: SmallVec<[Operation<Reader<'a>>; 4]> = SmallVec::new();
     let mut first = 0i64;
     for operation in expression.operations(unit.raw().encoding()) {
         match operation {
             Ok(Operation::Piece { size_in_bits, bit_offset: None }) if size_in_bits % 8 == 0 => {
                 let end = first.saturating_add_unsigned(size_in_bits / 8);
-                parts.extend(part(unit, &piece, (first, end)));
-                piece.clear();
+                pieces.extend(piece(unit, &operations, (first, end)));
+                operations.clear();
                 first = end;
             }
-            Ok(Operation::Piece { .. }) | Err(_) => return parts,
-            Ok(operation) => piece.push(operation),
+            Ok(Operation::Piece { .. }) | Err(_) => return pieces,
+            Ok(operation) => operations.push(operation),
         }
     }
-    parts.extend(part(unit, &piece, (first, i64::MAX)));
-    parts
+    pieces.extend(piece(unit, &operations, (first, i64::MAX)));
+    pieces
 }
 
-fn part<'a>(
+fn piece<'a>(
     unit: Unit<'_, 'a>,
     operations: &[Operation<Reader<'a>>],
     bytes: (i64, i64),
-) -> Option<Part> {
+) -> Option<Piece> {
     let (first, mut rest) = operations.split_first()?;
     let indexed = |index| unit.raw().address(index).ok();
-    let (base, offset, form) = match *first {
-        Operation::Register { register } => (Base::Register(register.0), 0, Form::Value),
+    let (base, offset, kind) = match *first {
+        Operation::Register { register } => (Base::Register(register.0), 0, Kind::Value),
         Operation::RegisterOffset { register, offset, .. } => {
-            (Base::Register(register.0), offset, Form::Stored)
+            (Base::Register(register.0), offset, Kind::Stored)
         }
-        Operation::FrameOffset { offset } => (Base::Frame, offset, Form::Stored),
-        Operation::CallFrameCFA => (Base::CallFrame, 0, Form::Stored),
-        Operation::Address { address } => (Base::Image, address as i64, Form::Stored),
-        Operation::AddressIndex { index } => (Base::Image, indexed(index)? as i64, Form::Stored),
-        Operation::UnsignedConstant { value } => (Base::Nothing, value as i64, Form::Stored),
-        Operation::ConstantIndex { index } => (Base::Nothing, indexed(index)? as i64, Form::Stored),
+        Operation::FrameOffset { offset } => (Base::Frame, offset, Kind::Stored),
+        Operation::CallFrameCFA => (Base::CallFrame, 0, Kind::Stored),
+        Operation::Address { address } => (Base::Image, address as i64, Kind::Stored),
+        Operation::AddressIndex { index } => (Base::Image, indexed(index)? as i64, Kind::Stored),
+        Operation::UnsignedConstant { value } => (Base::Nothing, value as i64, Kind::Stored),
+        Operation::ConstantIndex { index } => (Base::Nothing, indexed(index)? as i64, Kind::Stored),
         _ => return None,
     };
-    let mut part = Part { base, offset, form, bytes };
+    let mut piece = Piece { base, offset, kind, bytes };
     while !rest.is_empty() {
-        rest = part.apply(rest, unit.raw().encoding().address_size)?;
+        rest = piece.apply(rest, unit.raw().encoding().address_size)?;
     }
-    Some(part)
+    Some(piece)
 }
 
-impl Part {
+impl Piece {
     /// Takes in the first of `operations`, and returns the rest.
     fn apply<'o, 'a>(
         &mut self,
         operations: &'o [Operation<Reader<'a>>],
         address_size: u8,
     ) -> Option<&'o [Operation<Reader<'a>>]> {
-        let (addend, rest) = match (operations, self.form) {
-            (_, Form::Value) => return None,
+        let (addend, rest) = match (operations, self.kind) {
+            (_, Kind::Value) => return None,
             ([Operation::PlusConstant { value }, rest @ ..], _)
             | ([Operation::UnsignedConstant { value }, Operation::Plus, rest @ ..], _) => {
                 (*value as i64, rest)
@@ -120,26 +120,26 @@ impl Part {
             ([Operation::UnsignedConstant { value }, Operation::Minus, rest @ ..], _) => {
                 ((*value as i64).wrapping_neg(), rest)
             }
-            ([Operation::TLS, rest @ ..], Form::Stored) => {
+            ([Operation::TLS, rest @ ..], Kind::Stored) => {
                 self.base = Base::ThreadBlock;
                 (0, rest)
             }
-            ([Operation::Deref { size, .. }, rest @ ..], Form::Stored) if *size == address_size => {
-                self.form = Form::Behind(0);
+            ([Operation::Deref { size, .. }, rest @ ..], Kind::Stored) if *size == address_size => {
+                self.kind = Kind::Indirect(0);
                 (0, rest)
             }
-            ([Operation::StackValue], Form::Stored) => {
-                self.form = Form::Value;
+            ([Operation::StackValue], Kind::Stored) => {
+                self.kind = Kind::Value;
                 return Some(&[]);
             }
-            ([Operation::StackValue], Form::Behind(0)) => {
-                self.form = Form::Stored;
+            ([Operation::StackValue], Kind::Indirect(0)) => {
+                self.kind = Kind::Stored;
                 return Some(&[]);
             }
             _ => return None,
         };
-        match &mut self.form {
-            Form::Behind(offset) => *offset = offset.wrapping_add(addend),
+        match &mut self.kind {
+            Kind::Indirect(offset) => *offset = offset.wrapping_add(addend),
             _ => self.offset = self.offset.wrapping_add(addend),
         }
         Some(rest)

@@ -2,14 +2,14 @@
 
 mod location;
 mod path;
+mod typed_offset;
 mod types;
 mod variables;
-mod view;
 
 use self::location::Base;
+use self::typed_offset::{Candidate, Indexing, Root, TypedOffset};
 use self::types::Type;
 pub(crate) use self::variables::Globals;
-use self::view::{Indexing, Naming, Root, View};
 use crate::address::ElfAddress;
 use crate::architecture::Architecture;
 use crate::demangle::demangle;
@@ -28,23 +28,23 @@ pub struct Field {
     pub size: u64,
 }
 
-/// An address, known by where it lies in typed objects rather than by its value.
+/// An address, as offsets into objects of known types.
 ///
 /// Several variables may describe one address: a structure, and the first member of it that an
 /// inlined method was called on. All are kept until the place is named. It means something only
 /// to the [`Object`] that made it.
 #[derive(Clone, Debug)]
-pub struct Place(Vec<View>);
+pub struct Place(Vec<TypedOffset>);
 
 impl Place {
-    fn new(views: impl IntoIterator<Item = View>) -> Option<Self> {
-        Some(Self(views.into_iter().collect())).filter(|place| !place.0.is_empty())
+    fn new(offsets: impl IntoIterator<Item = TypedOffset>) -> Option<Self> {
+        Some(Self(offsets.into_iter().collect())).filter(|place| !place.0.is_empty())
     }
 
     /// The place so many bytes further on.
     pub fn offset(mut self, bytes: i64) -> Self {
-        for view in &mut self.0 {
-            view.offset = view.offset.saturating_add(bytes);
+        for typed in &mut self.0 {
+            typed.offset = typed.offset.saturating_add(bytes);
         }
         self
     }
@@ -52,8 +52,8 @@ impl Place {
     /// The place after an index has been added, with the bytes that it came to if they are known.
     /// If not, subscripts read `[]`, and a place that the index leaves in doubt has no name.
     pub fn indexed(mut self, bytes: Option<i64>) -> Self {
-        for view in &mut self.0 {
-            view.indexing = match (view.indexing, bytes) {
+        for typed in &mut self.0 {
+            typed.indexing = match (typed.indexing, bytes) {
                 (Indexing::Unknown, _) | (_, None) => Indexing::Unknown,
                 (Indexing::None, Some(bytes)) => Indexing::Known(bytes),
                 (Indexing::Known(before), Some(bytes)) => {
@@ -103,22 +103,22 @@ impl Object {
     /// What `[register + displacement]` refers to just before the instruction at `pc` runs: a
     /// variable in the frame, or the target of one in the register. `register` is DWARF's number.
     pub fn place_at(&self, pc: ElfAddress, register: u16, displacement: i64) -> Option<Place> {
-        let views = self.debug_info()?.with_index(|index| {
-            variables::views_of_register(
+        let offsets = self.debug_info()?.with_index(|index| {
+            variables::offsets_of_register(
                 index,
                 pc.0,
                 register,
                 self.call_frames().frame_address(pc),
             )
         });
-        Some(Place::new(views)?.offset(displacement))
+        Some(Place::new(offsets)?.offset(displacement))
     }
 
     /// The target of the pointer or reference that the function at `callee` returns.
     pub(crate) fn place_of_result(&self, callee: ElfAddress) -> Option<Place> {
         Place::new(self.debug_info()?.with_index(|index| {
             let returned = Type::of(&index.function_at(callee.0)?.entry)?;
-            View::new(Root::Local, None, &returned, 0).follow(index)
+            TypedOffset::new(Root::Local, None, &returned, 0).follow(index)
         }))
     }
 
@@ -131,33 +131,35 @@ impl Object {
         let unlocated =
             (self.architecture() == Architecture::Aarch64).then(|| self.thread_locals());
         Place::new(self.debug_info()?.with_index(|index| {
-            self.globals.get_or_init(|| Globals::read(index, unlocated)).view(index, base, address)
+            self.globals.get_or_init(|| Globals::read(index, unlocated)).find(index, base, address)
         }))
     }
 
     /// What the pointer stored at `place` points to.
     pub fn follow(&self, place: &Place) -> Option<Place> {
         self.debug_info()?
-            .with_index(|index| Place::new(place.0.iter().filter_map(|view| view.follow(index))))
+            .with_index(|index| Place::new(place.0.iter().filter_map(|typed| typed.follow(index))))
     }
 
     /// A name for `place` that holds throughout the program: one that starts from a global or
     /// from one of the program's own types.
     pub fn field(&self, place: &Place) -> Option<Field> {
-        self.best_name(place).filter(|naming| naming.lasting).map(|naming| naming.field)
+        self.best_name(place)
+            .filter(|candidate| candidate.qualified)
+            .map(|candidate| candidate.field)
     }
 
     /// As [`field`](Self::field), but settling for a name that starts from a local variable, such
     /// as `counts[3]` or `*total`. That is all there is for plain numbers on the heap or stack.
     pub fn local_field(&self, place: &Place) -> Option<Field> {
-        self.best_name(place).map(|naming| naming.field)
+        self.best_name(place).map(|candidate| candidate.field)
     }
 
-    fn best_name(&self, place: &Place) -> Option<Naming> {
+    fn best_name(&self, place: &Place) -> Option<Candidate> {
         self.debug_info()?.with_index(|index| {
             // Of equals, the variable of the outermost function wins.
-            let names = place.0.iter().rev().filter_map(|view| view.name(index));
-            names.max_by_key(|naming| (naming.lasting, naming.context))
+            let names = place.0.iter().rev().filter_map(|typed| typed.name(index));
+            names.max_by_key(|candidate| (candidate.qualified, candidate.root_size))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! From a type and an offset to the members and subscripts that a person would write.
 //!
-//! The insides of library types are passed through in silence: `hits` is an `AtomicU64`, and
+//! The members of library types are left out: `hits` is an `AtomicU64`, and
 //! nobody thinks of it as `hits.v.value`.
 
 use std::fmt::Write;
@@ -15,7 +15,7 @@ pub(super) struct Owner {
     pub(super) from: usize,
 }
 
-/// The way down from a type to one of its bytes.
+/// The path from a type to one of its bytes.
 pub(super) struct Path<'i, 'a> {
     /// Such as `.slots[3].count`.
     pub(super) text: String,
@@ -171,7 +171,7 @@ fn is_empty(record: &Type<'_, '_>) -> bool {
     record.members().iter().all(|member| member.name.is_none())
 }
 
-/// Whether a type's members are its implementation's business, like those of `pthread_mutex_t`.
+/// Whether a type's members are implementation details, like those of `pthread_mutex_t`.
 fn is_opaque(record: &Type<'_, '_>, members: &[Member<'_, '_>]) -> bool {
     let mut names = members.iter().filter_map(|member| member.name.as_deref()).peekable();
     let is_wide_pointer =
@@ -191,7 +191,7 @@ fn is_slice(pointer: &Type<'_, '_>) -> bool {
         "alloc::boxed::Box<[",
         "*const alloc::sync::ArcInner<[",
     ];
-    pointer.entry.name().is_some_and(|name| FORMS.iter().any(|form| name.starts_with(form)))
+    pointer.entry.name().is_some_and(|name| FORMS.iter().any(|kind| name.starts_with(kind)))
 }
 
 fn is_shown(name: &str, record: &Type<'_, '_>, opaque: bool) -> bool {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::dwarf::{Entry, EntryId};
 
-/// Deeper than real types nest, and so a stop for those that refer to themselves.
+/// Deeper than real types nest. It ends the search in types that refer to themselves.
 pub(super) const MAX_DEPTH: usize = 64;
 
 /// A type, with its typedefs and qualifiers taken off.

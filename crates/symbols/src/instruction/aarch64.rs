@@ -1,10 +1,10 @@
-//! Lifts A64 instructions into steps. Field names are those of the Arm ARM's encoding index.
+//! Lifts A64 instructions into [`Insn`]s. Field names are those of the Arm ARM's encoding index.
 
 use disarm64::{InsnOpcode, decoder_load_store};
 
 use super::Direction;
 use super::branch::{Comparison, Right, Test};
-use super::step::{Extend, Flow, Input, Operand, Pace, Register, Step, Sum, Value};
+use super::insn::{Extend, Flow, Input, Insn, Operand, Register, Sum, Timing, Value};
 
 pub(super) const FRAME_POINTER: Register = 29;
 /// In most other fields this number is the zero register.
@@ -49,31 +49,31 @@ impl Word {
     }
 }
 
-pub(super) fn lift(address: u64, code: &[u8]) -> Vec<Step> {
+pub(super) fn lift(address: u64, code: &[u8]) -> Vec<Insn> {
     let words = code.as_chunks().0.iter().map(|bytes| Word(u32::from_le_bytes(*bytes)));
-    let steps = words.zip(0u64..).map(|(word, index)| {
-        let mut step = Step::at(address.wrapping_add(4 * index));
+    let insns = words.zip(0u64..).map(|(word, index)| {
+        let mut insn = Insn::at(address.wrapping_add(4 * index));
         match word.bits(25, 4) {
-            0b1010 | 0b1011 => branch_or_system(word, &mut step),
-            0b0100 | 0b0110 | 0b1100 | 0b1110 => load_or_store(word, &mut step),
-            0b0000 if !word.bit(31) => step.flow = Flow::Stop,
-            _ => compute(word, &mut step),
+            0b1010 | 0b1011 => branch_or_system(word, &mut insn),
+            0b0100 | 0b0110 | 0b1100 | 0b1110 => load_or_store(word, &mut insn),
+            0b0000 if !word.bit(31) => insn.flow = Flow::Stop,
+            _ => compute(word, &mut insn),
         }
-        step.condition = condition(word);
-        step.comparison = comparison(word);
-        step
+        insn.condition = condition(word);
+        insn.comparison = comparison(word);
+        insn
     });
-    steps.collect()
+    insns.collect()
 }
 
-fn branch_or_system(word: Word, step: &mut Step) {
+fn branch_or_system(word: Word, insn: &mut Insn) {
     const NOP: u32 = 0xd503_201f;
     const YIELD: u32 = 0xd503_203f;
     const WFE: u32 = 0xd503_205f;
     const ISB: u32 = 0xd503_3fdf;
-    let here = step.address;
+    let here = insn.address;
     let target = |lowest, width| here.wrapping_add_signed(word.signed(lowest, width) * 4);
-    step.flow = match word {
+    insn.flow = match word {
         _ if word.is(0xfc00_0000, 0x1400_0000) => Flow::Jump(target(0, 26)),
         _ if word.is(0xff00_0000, 0x5400_0000) => Flow::Branch(target(5, 19)),
         _ if word.is(0x7e00_0000, 0x3400_0000) => Flow::Branch(target(5, 19)),
@@ -87,22 +87,22 @@ fn branch_or_system(word: Word, step: &mut Step) {
         _ if word.is(0xffc0_0000, 0xd500_0000) => Flow::Next,
         _ => Flow::Stop,
     };
-    step.pace = match word.0 {
-        NOP => Pace::Padding,
-        YIELD | WFE | ISB => Pace::Pause,
-        _ => Pace::Quick,
+    insn.timing = match word.0 {
+        NOP => Timing::Padding,
+        YIELD | WFE | ISB => Timing::Pause,
+        _ => Timing::Quick,
     };
-    if step.flow == Flow::Call {
-        step.clobbers = CALLER_SAVED;
-        step.callee = word.is(0xfc00_0000, 0x9400_0000).then(|| target(0, 26));
+    if insn.flow == Flow::Call {
+        insn.clobbers = CALLER_SAVED;
+        insn.callee = word.is(0xfc00_0000, 0x9400_0000).then(|| target(0, 26));
     } else if word.is(0xffe0_0000, 0xd520_0000)
         && let Some(rt) = word.general(0)
     {
-        step.clobber(rt);
+        insn.clobber(rt);
         // MRS from TPIDR_EL0.
         if word.is(0xffff_ffe0, 0xd53b_d040) {
             let pointer = Sum::default().plus(Input::ThreadPointer, 1);
-            step.assign(rt, Value::Sum(pointer, Extend::Whole));
+            insn.assign(rt, Value::Sum(pointer, Extend::Whole));
         }
     }
 }
@@ -143,7 +143,7 @@ fn comparison(word: Word) -> Option<Comparison> {
     Some(Comparison { left, right, masks, bits: if word.bit(31) { 64 } else { 32 } })
 }
 
-fn compute(word: Word, step: &mut Step) {
+fn compute(word: Word, insn: &mut Insn) {
     let vector = word.bits(25, 3) == 0b111;
     // Conversions to integer, FMOV, UMOV and SMOV.
     let to_general = word.is(0x5f20_fc00, 0x1e20_0000)
@@ -154,7 +154,7 @@ fn compute(word: Word, step: &mut Step) {
         || word.is(0xff20_fc00, 0x1e20_1800)
         || word.is(0xff3f_fc00, 0x1e21_c000)
     {
-        step.pace = Pace::Slow;
+        insn.timing = Timing::Slow;
     }
     if vector && !to_general {
         return;
@@ -166,11 +166,11 @@ fn compute(word: Word, step: &mut Step) {
         || word.is(0xffa0_f000, 0x0420_5000);
     let rd = word.register(0);
     if rd != STACK_POINTER || may_write_sp {
-        step.clobber(rd);
-        if let Some(sum) = arithmetic(word, step.address) {
+        insn.clobber(rd);
+        if let Some(sum) = arithmetic(word, insn.address) {
             let page_or_address = word.is(0x1f00_0000, 0x1000_0000);
             let width = if page_or_address { Extend::Whole } else { word.width() };
-            step.assign(rd, Value::Sum(sum, width));
+            insn.assign(rd, Value::Sum(sum, width));
         }
     }
 }
@@ -228,25 +228,25 @@ fn extended_index(word: Word) -> Option<Input> {
     Some(Input::Register(word.general(16)?, extend))
 }
 
-fn load_or_store(word: Word, step: &mut Step) {
+fn load_or_store(word: Word, insn: &mut Insn) {
     if word.is(0xbe00_0000, 0x0c00_0000) {
-        return structure(word, step);
+        return structure(word, insn);
     }
     let mnemonic = decoder_load_store::decode(word.0).map(|opcode| opcode.definition().mnemonic);
     match mnemonic {
         Some("prfm" | "prfum") => {}
         Some("ldr" | "ldrb" | "ldrh" | "ldrsb" | "ldrsh" | "ldrsw" | "str" | "strb" | "strh") => {
-            single(word, step);
+            single(word, insn);
         }
         Some(name) if ["ldur", "stur", "ldapur", "stlur"].iter().any(|p| name.starts_with(p)) => {
-            single(word, step);
+            single(word, insn);
         }
-        Some("ldp" | "ldpsw" | "ldnp" | "stp" | "stnp") => pair(word, step),
+        Some("ldp" | "ldpsw" | "ldnp" | "stp" | "stnp") => pair(word, insn),
         Some(name) if word.is(0x3f00_0000, 0x0800_0000) || word.is(0x3f20_0c00, 0x3820_0000) => {
-            ordered(word, name, step);
+            ordered(word, name, insn);
         }
         // Tagging, copying and the like: any register that the encoding names may change.
-        _ => [0, 5, 10, 16].into_iter().for_each(|field| step.clobber(word.register(field))),
+        _ => [0, 5, 10, 16].into_iter().for_each(|field| insn.clobber(word.register(field))),
     }
 }
 
@@ -256,22 +256,22 @@ fn plain(address: Sum, size: u32, loads: bool) -> Operand {
 }
 
 /// The address for an immediate offset, and the base's update if the `mode` is an indexed one.
-fn indexed(word: Word, mode: u32, offset: i64, step: &mut Step) -> Sum {
+fn indexed(word: Word, mode: u32, offset: i64, insn: &mut Insn) -> Sum {
     const POST_INDEX: u32 = 0b01;
     const PRE_INDEX: u32 = 0b11;
     let rn = word.register(5);
     if matches!(mode, POST_INDEX | PRE_INDEX) {
-        step.assign(rn, Value::Sum(Sum::register(rn, offset), Extend::Whole));
+        insn.assign(rn, Value::Sum(Sum::register(rn, offset), Extend::Whole));
     }
     Sum::register(rn, if mode == POST_INDEX { 0 } else { offset })
 }
 
-fn single(word: Word, step: &mut Step) {
+fn single(word: Word, insn: &mut Insn) {
     let (vector, opc) = (word.bit(26), word.bits(22, 2));
     let rt = word.general(0).filter(|_| !vector);
     if word.is(0x3b00_0000, 0x1800_0000) {
         // A literal is constant, and so of no interest.
-        return rt.into_iter().for_each(|rt| step.clobber(rt));
+        return rt.into_iter().for_each(|rt| insn.clobber(rt));
     }
     let scale = if vector && opc >= 2 { 4 } else { word.bits(30, 2) };
     let loads = if vector { opc & 1 == 1 } else { opc != 0 };
@@ -282,31 +282,31 @@ fn single(word: Word, step: &mut Step) {
         extended_index(word).map(|index| base.plus(index, 1 << (scale * word.bits(12, 1))))
     } else {
         let mode = if word.bit(29) { word.bits(10, 2) } else { 0 };
-        Some(indexed(word, mode, word.signed(12, 9), step))
+        Some(indexed(word, mode, word.signed(12, 9), insn))
     };
     let stored = rt.filter(|_| !loads);
-    step.operands.extend(address.map(|at| Operand { stored, ..plain(at, 1 << scale, loads) }));
+    insn.operands.extend(address.map(|at| Operand { stored, ..plain(at, 1 << scale, loads) }));
     match (rt.filter(|_| loads), scale, opc) {
-        (Some(rt), 3, 1) => step.assign(rt, Value::Loaded(Extend::Whole)),
-        (Some(rt), 2, 1) => step.assign(rt, Value::Loaded(Extend::Unsigned)),
-        (Some(rt), 2, 2) => step.assign(rt, Value::Loaded(Extend::Signed)),
-        (Some(rt), ..) => step.clobber(rt),
+        (Some(rt), 3, 1) => insn.assign(rt, Value::Loaded(Extend::Whole)),
+        (Some(rt), 2, 1) => insn.assign(rt, Value::Loaded(Extend::Unsigned)),
+        (Some(rt), 2, 2) => insn.assign(rt, Value::Loaded(Extend::Signed)),
+        (Some(rt), ..) => insn.clobber(rt),
         (None, ..) => {}
     }
 }
 
-fn pair(word: Word, step: &mut Step) {
+fn pair(word: Word, insn: &mut Insn) {
     let (vector, loads, opc) = (word.bit(26), word.bit(22), word.bits(30, 2));
     let scale = 2 + if vector { opc } else { opc >> 1 };
-    let address = indexed(word, word.bits(23, 2), word.signed(15, 7) << scale, step);
-    step.operands.push(plain(address, 2 << scale, loads));
+    let address = indexed(word, word.bits(23, 2), word.signed(15, 7) << scale, insn);
+    insn.operands.push(plain(address, 2 << scale, loads));
     if loads && !vector {
-        [0, 10].into_iter().filter_map(|field| word.general(field)).for_each(|r| step.clobber(r));
+        [0, 10].into_iter().filter_map(|field| word.general(field)).for_each(|r| insn.clobber(r));
     }
 }
 
 /// Exclusives, acquiring loads, releasing stores and the LSE atomics: all address `[Xn]`.
-fn ordered(word: Word, name: &str, step: &mut Step) {
+fn ordered(word: Word, name: &str, insn: &mut Insn) {
     let (rs, rt, rt2) = (word.general(16), word.general(0), word.general(10));
     let next = |register: Option<Register>| register.map(|r| r + 1).filter(|r| *r < STACK_POINTER);
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
@@ -321,17 +321,17 @@ fn ordered(word: Word, name: &str, step: &mut Step) {
         _ if starts(&["ldar", "ldapr", "ldlar"]) => (Direction::Read, size, false, [rt, None]),
         _ if starts(&["stlr", "stllr"]) => (Direction::Write, size, false, [None, None]),
         // The 64-byte device accesses fill up to eight registers.
-        _ if name.contains("64b") => return step.clobbers = (1 << STACK_POINTER) - 1,
+        _ if name.contains("64b") => return insn.clobbers = (1 << STACK_POINTER) - 1,
         _ => (Direction::Modify, size, true, [rt, None]),
     };
-    written.into_iter().flatten().for_each(|register| step.clobber(register));
+    written.into_iter().flatten().for_each(|register| insn.clobber(register));
     let address = Sum::register(word.register(5), 0);
     let swaps = starts(&["cas", "swp"]);
-    step.operands.push(Operand { address, size, direction, atomic, swaps, stored: None });
+    insn.operands.push(Operand { address, size, direction, atomic, swaps, stored: None });
 }
 
 /// Advanced SIMD's LD1 to LD4 and ST1 to ST4.
-fn structure(word: Word, step: &mut Step) {
+fn structure(word: Word, insn: &mut Insn) {
     let rn = word.register(5);
     let size = if word.bit(24) {
         let elements = (word.bits(13, 1) << 1 | word.bits(21, 1)) + 1;
@@ -350,10 +350,10 @@ fn structure(word: Word, step: &mut Step) {
         };
         registers * (8 << word.bits(30, 1))
     };
-    step.operands.push(plain(Sum::register(rn, 0), size, word.bit(22)));
+    insn.operands.push(plain(Sum::register(rn, 0), size, word.bit(22)));
     if word.bit(23) {
         let by_register = word.general(16).map(|rm| Sum::register(rn, 0).plus_register(rm, 1));
         let moved = by_register.unwrap_or(Sum::register(rn, size.into()));
-        step.assign(rn, Value::Sum(moved, Extend::Whole));
+        insn.assign(rn, Value::Sum(moved, Extend::Whole));
     }
 }

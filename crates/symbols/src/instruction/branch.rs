@@ -5,7 +5,7 @@
 //! condition came the other way.
 
 use super::address::Snapshot;
-use super::step::Register;
+use super::insn::Register;
 
 /// perf's number for x86's RFLAGS. Arm's flags are not sampled.
 const FLAGS_REGISTER: u8 = 9;

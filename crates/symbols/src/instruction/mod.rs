@@ -19,25 +19,25 @@ mod aarch64;
 mod address;
 mod blocks;
 mod branch;
-mod form;
+mod dataflow;
+mod expr;
+mod insn;
 mod origin;
 mod path;
 mod site;
-mod step;
 #[cfg(test)]
 mod tests;
-mod values;
 mod x86_64;
 
 use hashbrown::HashMap;
 
 pub use self::address::{Address, Snapshot};
 use self::blocks::Block;
-use self::form::{Form, Terms};
+use self::dataflow::{Addresses, Dataflow, State};
+use self::expr::{Expr, Terms};
+use self::insn::{Flow, Insn, Register};
 pub use self::origin::{Argument, Names, Target};
-pub use self::site::{Access, Base, Refusal, Site};
-use self::step::{Flow, Register, Step};
-use self::values::{Addresses, State, Values};
+pub use self::site::{Access, Base, NoBlame, Site};
 use crate::{Architecture, ElfAddress, Object};
 
 /// Larger functions are generated code or a bad symbol, and are not decoded.
@@ -123,10 +123,10 @@ pub fn is_supported(architecture: Architecture) -> bool {
 /// A decoded function.
 pub struct Function {
     set: InstructionSet,
-    steps: Vec<Step>,
+    insns: Vec<Insn>,
     blocks: Vec<Block>,
-    values: Values,
-    /// By step.
+    dataflow: Dataflow,
+    /// By instruction.
     addresses: Vec<Addresses>,
     bases: HashMap<Terms, Base>,
 }
@@ -161,43 +161,44 @@ impl Function {
     ) -> Self {
         let end = start.saturating_add(code.len() as u64);
         let code = &code[..(end - start) as usize];
-        let steps = match set {
+        let insns = match set {
             InstructionSet::X86_64 => x86_64::lift(start, code),
             InstructionSet::Aarch64 => aarch64::lift(start, code),
         };
-        let computed = steps.iter().any(|step| step.flow == Flow::Computed);
+        let computed = insns.iter().any(|insn| insn.flow == Flow::Computed);
         let table_targets = match set {
-            InstructionSet::X86_64 if computed => x86_64::table_targets(&steps, data_at),
+            InstructionSet::X86_64 if computed => x86_64::table_targets(&insns, data_at),
             _ => Vec::new(),
         };
-        let blocks = blocks::split(&steps, end, &table_targets);
-        let mut values = Values::trace(set, &steps, &blocks);
-        let mut addresses = Vec::with_capacity(steps.len());
+        let blocks = blocks::split(&insns, end, &table_targets);
+        let mut dataflow = Dataflow::trace(set, &insns, &blocks);
+        let mut addresses = Vec::with_capacity(insns.len());
         for (index, block) in blocks.iter().enumerate() {
-            let mut state = values.entry(index, block);
-            addresses.extend(block.steps.clone().map(|at| values.run(&mut state, at, &steps[at])));
+            let mut state = dataflow.entry(index, block);
+            addresses
+                .extend(block.insns.clone().map(|at| dataflow.run(&mut state, at, &insns[at])));
         }
-        Self { set, steps, blocks, values, addresses, bases: HashMap::new() }
+        Self { set, insns, blocks, dataflow, addresses, bases: HashMap::new() }
     }
 
     /// The size and direction of the one access that the instruction at `pc` makes.
     pub fn access_at(&self, pc: ElfAddress) -> Option<(u16, Direction)> {
-        match &self.steps[self.step_at(pc.0)?].operands[..] {
+        match &self.insns[self.insn_at(pc.0)?].operands[..] {
             [only] => Some((only.size, only.direction)),
             _ => None,
         }
     }
 
-    fn step_at(&self, address: u64) -> Option<usize> {
-        self.steps.binary_search_by_key(&address, |step| step.address).ok()
+    fn insn_at(&self, address: u64) -> Option<usize> {
+        self.insns.binary_search_by_key(&address, |insn| insn.address).ok()
     }
 
-    fn address_of(&self, step: usize, operand: usize) -> Option<Form> {
-        self.addresses[step].get(operand)?.clone()
+    fn address_of(&self, insn: usize, operand: usize) -> Option<Expr> {
+        self.addresses[insn].get(operand)?.clone()
     }
 
-    fn state_before(&mut self, step: usize) -> State {
-        let index = blocks::containing(&self.blocks, step);
-        self.values.before(step, &self.steps, index, &self.blocks[index])
+    fn state_before(&mut self, insn: usize) -> State {
+        let index = blocks::containing(&self.blocks, insn);
+        self.dataflow.before(insn, &self.insns, index, &self.blocks[index])
     }
 }

@@ -1,10 +1,10 @@
 //! What a sample at one instruction says about memory.
 
-use super::address::{Address, Places, Snapshot};
+use super::address::{Address, Readable, Snapshot};
 use super::branch::Edge;
-use super::form::{Form, Meaning};
-use super::step::{Operand, Pace};
-use super::values::State;
+use super::dataflow::State;
+use super::expr::{Definition, Expr};
+use super::insn::{Operand, Timing};
 use super::{Direction, Function, blocks};
 use crate::ElfAddress;
 
@@ -15,7 +15,7 @@ const MOST_ACCESSES: usize = 8;
 
 /// Why a sample cannot be blamed on an access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Refusal {
+pub enum NoBlame {
     /// The instructions just before it do not access memory.
     NoAccess,
     /// A branch, a call or a return may have led to it, so what ran last is not known.
@@ -45,7 +45,7 @@ pub struct Access {
     pub in_frame: bool,
     /// Nothing if the sample no longer holds, or does not yet hold, what it is made from.
     pub address: Option<Address>,
-    /// The address is this pointer plus `offset`, which lets one sample stand in for another.
+    /// The address is this pointer plus `offset`, so another sample can supply the pointer.
     pub base: Base,
     /// See `base`.
     pub offset: i64,
@@ -61,10 +61,10 @@ pub struct Site {
     /// No branch between one of them and the sample could have avoided it, unless it is conditional.
     pub accesses: Vec<Access>,
     /// The index of the one that the thread was waiting for.
-    pub blamed: Result<usize, Refusal>,
-    /// The sample is in a loop that only waits for memory to change.
-    pub polls: bool,
-    /// The ways here that avoid the conditional accesses.
+    pub blamed: Result<usize, NoBlame>,
+    /// The sample is in a spin loop, which only waits for memory to change.
+    pub spins: bool,
+    /// The edges that lead here and avoid the conditional accesses.
     bypasses: Vec<Edge>,
 }
 
@@ -77,7 +77,7 @@ impl Site {
 
 /// An operand on the path through the sample.
 struct Candidate {
-    step: usize,
+    insn: usize,
     operand: usize,
     /// Instructions between it and the sample.
     distance: usize,
@@ -87,40 +87,40 @@ struct Candidate {
 impl Function {
     /// What a sample with its program counter at `pc` says.
     pub fn site(&mut self, pc: ElfAddress) -> Site {
-        let Some(at) = self.step_at(pc.0) else {
+        let Some(at) = self.insn_at(pc.0) else {
             let (accesses, bypasses) = Default::default();
-            return Site { accesses, blamed: Err(Refusal::NoInstruction), polls: false, bypasses };
+            return Site { accesses, blamed: Err(NoBlame::NoInstruction), spins: false, bypasses };
         };
-        let (mut behind, ahead) = match self.steps[at].pace {
-            Pace::Repeats => (vec![at], Vec::new()),
+        let (mut behind, ahead) = match self.insns[at].timing {
+            Timing::Repeats => (vec![at], Vec::new()),
             _ => (self.path_to(at), self.path_from(at)),
         };
         let state = self.state_before(at);
-        let places = self.places(&state, at);
-        let (mut bypasses, mut places_behind) = (Vec::new(), None);
+        let readable = self.readable(&state, at);
+        let (mut bypasses, mut readable_behind) = (Vec::new(), None);
         if let Some((from, edges)) = self.join(at).filter(|_| behind.is_empty()) {
-            let end = self.blocks[from].steps.end;
-            let state = self.values.before(end, &self.steps, from, &self.blocks[from]);
+            let end = self.blocks[from].insns.end;
+            let state = self.dataflow.before(end, &self.insns, from, &self.blocks[from]);
             (behind, bypasses) = (self.path_back(from, end), edges);
-            places_behind = Some(self.places(&state, at));
+            readable_behind = Some(self.readable(&state, at));
         }
         let blamed = self.blame(&behind);
         let mut accesses: Vec<Access> = Vec::new();
         for candidate in self.candidates(&behind, &ahead, blamed.ok()) {
-            let own_places = places_behind.as_ref().filter(|_| candidate.done);
-            let access = self.access(&candidate, at, own_places.unwrap_or(&places));
+            let own_readable = readable_behind.as_ref().filter(|_| candidate.done);
+            let access = self.access(&candidate, at, own_readable.unwrap_or(&readable));
             let access =
-                access.map(|access| Access { conditional: own_places.is_some(), ..access });
+                access.map(|access| Access { conditional: own_readable.is_some(), ..access });
             accesses.extend(access.filter(|access| !accesses.contains(access)));
             if accesses.len() == MOST_ACCESSES {
                 break;
             }
         }
-        let blamed = blamed.and_then(|(step, _)| {
-            let made_there = |access: &Access| access.instruction.0 == self.steps[step].address;
-            accesses.iter().position(made_there).ok_or(Refusal::NoAccess)
+        let blamed = blamed.and_then(|(insn, _)| {
+            let made_there = |access: &Access| access.instruction.0 == self.insns[insn].address;
+            accesses.iter().position(made_there).ok_or(NoBlame::NoAccess)
         });
-        Site { accesses, blamed, polls: self.polls(at), bypasses }
+        Site { accesses, blamed, spins: self.spins(at), bypasses }
     }
 
     /// The blamed operand, then those outside the frame, then the rest; the nearer first.
@@ -133,71 +133,71 @@ impl Function {
         let mut candidates: Vec<Candidate> =
             self.operands(behind, true).chain(self.operands(ahead, false)).collect();
         candidates.sort_by_key(|candidate| {
-            let other = !candidate.done || Some((candidate.step, candidate.operand)) != blamed;
+            let other = !candidate.done || Some((candidate.insn, candidate.operand)) != blamed;
             (other, self.is_local(self.operand(candidate)), candidate.distance)
         });
         candidates
     }
 
     fn operands(&self, path: &[usize], done: bool) -> impl Iterator<Item = Candidate> {
-        path.iter().enumerate().flat_map(move |(distance, &step)| {
-            let operands = 0..self.steps[step].operands.len();
-            operands.map(move |operand| Candidate { step, operand, distance, done })
+        path.iter().enumerate().flat_map(move |(distance, &insn)| {
+            let operands = 0..self.insns[insn].operands.len();
+            operands.map(move |operand| Candidate { insn, operand, distance, done })
         })
     }
 
     fn operand(&self, candidate: &Candidate) -> &Operand {
-        &self.steps[candidate.step].operands[candidate.operand]
+        &self.insns[candidate.insn].operands[candidate.operand]
     }
 
     /// Spills and locals nearly always hit the cache, so any other access is the likelier wait.
     pub(super) fn is_local(&self, operand: &Operand) -> bool {
-        self.values.in_frame(operand) && !operand.atomic
+        self.dataflow.in_frame(operand) && !operand.atomic
     }
 
-    /// The step and the operand that the thread waited for.
-    fn blame(&self, behind: &[usize]) -> Result<(usize, usize), Refusal> {
-        let slow = behind.iter().position(|step| self.steps[*step].pace == Pace::Slow);
+    /// The instruction and the operand that the thread waited for.
+    fn blame(&self, behind: &[usize]) -> Result<(usize, usize), NoBlame> {
+        let slow = behind.iter().position(|insn| self.insns[*insn].timing == Timing::Slow);
         let recent = &behind[..behind.len().min(SKID).min(slow.unwrap_or(SKID))];
         let likeliest =
             self.operands(recent, true).min_by_key(|found| self.is_local(self.operand(found)));
         match likeliest {
-            Some(found) => Ok((found.step, found.operand)),
-            None if behind.is_empty() => Err(Refusal::UnknownPath),
-            None => Err(Refusal::NoAccess),
+            Some(found) => Ok((found.insn, found.operand)),
+            None if behind.is_empty() => Err(NoBlame::UnknownPath),
+            None => Err(NoBlame::NoAccess),
         }
     }
 
-    pub(super) fn places(&mut self, state: &State, at: usize) -> Places {
-        let bias = self.values.symbols.form(Meaning::LoadBias);
-        let program_counter = Form { constant: self.steps[at].address as i64, ..bias };
-        Places::new(self.set, state, program_counter)
+    pub(super) fn readable(&mut self, state: &State, at: usize) -> Readable {
+        let bias = self.dataflow.table.expr(Definition::LoadBias);
+        let program_counter = Expr { constant: self.insns[at].address as i64, ..bias };
+        Readable::new(self.set, state, program_counter)
     }
 
-    fn access(&mut self, candidate: &Candidate, at: usize, places: &Places) -> Option<Access> {
-        let form = self.address_of(candidate.step, candidate.operand)?;
+    fn access(&mut self, candidate: &Candidate, at: usize, readable: &Readable) -> Option<Access> {
+        let expr = self.address_of(candidate.insn, candidate.operand)?;
         let next = Base(self.bases.len() as u32);
-        let base = *self.bases.entry(form.terms.clone()).or_insert(next);
-        let symbols = &self.values.symbols;
+        let base = *self.bases.entry(expr.terms.clone()).or_insert(next);
+        let table = &self.dataflow.table;
         let operand = self.operand(candidate);
-        let block = &self.blocks[blocks::containing(&self.blocks, at)].steps;
+        let block = &self.blocks[blocks::containing(&self.blocks, at)].insns;
         // Reached round a loop, an access with a moving address belongs to another iteration.
         let stale = candidate.done
-            && (at..block.end).contains(&candidate.step)
-            && self.steps[at].pace != Pace::Repeats
-            && self.varies_within(&form, block);
-        let address = places.express(&form, symbols).filter(|_| !stale);
+            && (at..block.end).contains(&candidate.insn)
+            && self.insns[at].timing != Timing::Repeats
+            && self.varies_within(&expr, block);
+        let address = readable.express(&expr, table).filter(|_| !stale);
         Some(Access {
-            instruction: ElfAddress(self.steps[candidate.step].address),
+            instruction: ElfAddress(self.insns[candidate.insn].address),
             size: operand.size,
             direction: operand.direction,
             atomic: operand.atomic,
             swaps: operand.swaps,
-            in_frame: self.values.in_frame(operand),
+            in_frame: self.dataflow.in_frame(operand),
             address,
             base,
-            offset: form.constant,
-            thread_local: symbols.offset_from(&Meaning::ThreadPointer, &form).is_some(),
+            offset: expr.constant,
+            thread_local: table.offset_from(&Definition::ThreadPointer, &expr).is_some(),
             conditional: false,
         })
     }

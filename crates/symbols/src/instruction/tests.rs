@@ -66,10 +66,10 @@ impl Listing {
     }
 
     /// The access blamed for a sample at `line`.
-    fn blamed(&mut self, line: usize, registers: &[(u8, u64)]) -> Result<Found, Refusal> {
+    fn blamed(&mut self, line: usize, registers: &[(u8, u64)]) -> Result<Found, NoBlame> {
         let site = self.site(line);
         let (access, thread) = (&site.accesses[site.blamed?], self.thread(line, registers));
-        site.confirms(access, &thread).then(|| found(access, &thread)).ok_or(Refusal::UnknownPath)
+        site.confirms(access, &thread).then(|| found(access, &thread)).ok_or(NoBlame::UnknownPath)
     }
 
     fn outside_the_frame(&mut self, line: usize, registers: &[(u8, u64)]) -> Vec<Found> {
@@ -105,8 +105,8 @@ fn the_previous_instruction_is_blamed() {
     assert_eq!(code.blamed(1, &[(RDI, 0x4000), (RSI, 3)]), Ok((Some(0x4014), 4, Modify)));
     assert!(code.site(1).accesses[0].atomic);
     assert_eq!(code.blamed(2, &[]), Ok((Some(BIAS + code.lines[2] + 0x100), 1, Write)));
-    assert_eq!(code.blamed(0, &[]), Err(Refusal::UnknownPath));
-    assert_eq!(code.function.site(ElfAddress(START + 1)).blamed, Err(Refusal::NoInstruction));
+    assert_eq!(code.blamed(0, &[]), Err(NoBlame::UnknownPath));
+    assert_eq!(code.function.site(ElfAddress(START + 1)).blamed, Err(NoBlame::NoInstruction));
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn unoptimised_code_is_followed_through_its_frame() {
     let thread = Thread { stack, ..caller.thread(6, &[]) };
     assert_eq!(found(&caller.site(6).accesses[0], &thread), (Some(0x4008), 8, Read));
     assert_eq!(caller.blamed(6, &[]), Ok((None, 8, Read)), "no stack was copied");
-    assert_eq!(caller.blamed(4, &[]), Err(Refusal::UnknownPath), "just back from a call");
+    assert_eq!(caller.blamed(4, &[]), Err(NoBlame::UnknownPath), "just back from a call");
 }
 
 #[test]
@@ -198,7 +198,7 @@ fn what_a_branch_may_have_skipped_is_not_blamed() {
         8b0e                   mov ecx, [rsi]
         c3                     ret");
     let registers = [(RDI, 0x4000), (RSI, 0x5000), (RAX, 0), (FLAGS, ZERO_AND_PARITY)];
-    assert_eq!(code.blamed(3, &registers), Err(Refusal::UnknownPath));
+    assert_eq!(code.blamed(3, &registers), Err(NoBlame::UnknownPath));
     assert_eq!(code.outside_the_frame(3, &registers), [(Some(0x5000), 4, Read)]);
     assert_eq!(code.outside_the_frame(1, &registers), []);
 }
@@ -212,7 +212,7 @@ fn a_sample_that_contradicts_the_branch_came_the_other_way() {
         f048ff07               lock inc qword [rdi]
         c3                     ret");
     assert_eq!(by_flags.blamed(3, &[(RDI, 0x4000), (FLAGS, 0)]), added);
-    assert_eq!(by_flags.blamed(3, &[(FLAGS, ZERO_AND_PARITY)]), Err(Refusal::UnknownPath));
+    assert_eq!(by_flags.blamed(3, &[(FLAGS, ZERO_AND_PARITY)]), Err(NoBlame::UnknownPath));
 
     let mut by_registers = x86("
         80f9fd                 cmp cl, -3
@@ -221,7 +221,7 @@ fn a_sample_that_contradicts_the_branch_came_the_other_way() {
         c3                     ret");
     assert_eq!(by_registers.blamed(3, &[(RDI, 0x4000), (RCX, 0x1f0), (FLAGS, 0)]), added);
     // 5 - (-3) borrows, and leaves 8.
-    assert_eq!(by_registers.blamed(3, &[(RCX, 5), (FLAGS, 1)]), Err(Refusal::UnknownPath));
+    assert_eq!(by_registers.blamed(3, &[(RCX, 5), (FLAGS, 1)]), Err(NoBlame::UnknownPath));
 
     let mut code = arm("
         37180082               tbnz w2, #3, #4
@@ -230,8 +230,8 @@ fn a_sample_that_contradicts_the_branch_came_the_other_way() {
         f821001f               stadd x1, [x0]
         d65f03c0               ret");
     assert_eq!(code.blamed(4, &[(0, 0x4000), (2, 7), (3, 10)]), added);
-    assert_eq!(code.blamed(4, &[(2, 8), (3, 10)]), Err(Refusal::UnknownPath));
-    assert_eq!(code.blamed(4, &[(2, 7), (3, 11)]), Err(Refusal::UnknownPath));
+    assert_eq!(code.blamed(4, &[(2, 8), (3, 10)]), Err(NoBlame::UnknownPath));
+    assert_eq!(code.blamed(4, &[(2, 7), (3, 11)]), Err(NoBlame::UnknownPath));
 }
 
 #[test]
@@ -244,7 +244,7 @@ fn a_jump_table_makes_its_targets_unknown() {
     let table = [listing.lines[1], listing.lines[2]].map(u64::to_le_bytes).concat();
     let data_at = |address| (address == 0x2000).then_some(&table[..]);
     let mut function = Function::new(InstructionSet::X86_64, START, &code, &data_at);
-    assert_eq!(function.site(ElfAddress(listing.lines[2])).blamed, Err(Refusal::UnknownPath));
+    assert_eq!(function.site(ElfAddress(listing.lines[2])).blamed, Err(NoBlame::UnknownPath));
 }
 
 #[test]
@@ -273,7 +273,7 @@ fn a_store_is_blamed_past_a_fence_but_not_past_a_division() {
         48f7f1                 div rcx
         c3                     ret");
     assert_eq!(code.blamed(2, &[(RDI, 0x4000)]), Ok((Some(0x4000), 4, Write)));
-    assert_eq!(code.blamed(3, &[(RDI, 0x4000)]), Err(Refusal::NoAccess));
+    assert_eq!(code.blamed(3, &[(RDI, 0x4000)]), Err(NoBlame::NoAccess));
 }
 
 #[test]
@@ -303,27 +303,27 @@ fn polling_is_told_from_working() {
         39f0                   cmp eax, esi
         75fa                   jne #0
         c3                     ret");
-    assert!(waiting.site(1).polls && !waiting.site(3).polls);
+    assert!(waiting.site(1).spins && !waiting.site(3).spins);
     let mut summing = x86("
         480307                 add rax, [rdi]
         48ffce                 dec rsi
         75f8                   jne #0
         c3                     ret");
-    assert!(!summing.site(1).polls);
+    assert!(!summing.site(1).spins);
     let mut walking = x86("
         90                     nop
         488b3f                 mov rdi, [rdi]
         4885ff                 test rdi, rdi
         75f8                   jne #1
         c3                     ret");
-    assert!(!walking.site(2).polls);
+    assert!(!walking.site(2).spins);
     let mut bounded = x86("
         3937                   cmp [rdi], esi
         7404                   je #4
         ffc9                   dec ecx
         75f8                   jne #0
         c3                     ret");
-    assert!(bounded.site(1).polls);
+    assert!(bounded.site(1).spins);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Lifts x86-64 instructions into steps.
+//! Lifts x86-64 instructions into [`Insn`]s.
 
 use iced_x86::{
     CodeSize, ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction,
@@ -7,7 +7,7 @@ use iced_x86::{
 
 use super::Direction;
 use super::branch::{Comparison, Right, Test};
-use super::step::{Extend, Flow, Input, Operand, Pace, Register, Step, Sum, Value};
+use super::insn::{Extend, Flow, Input, Insn, Operand, Register, Sum, Timing, Value};
 
 pub(super) const FRAME_POINTER: Register = 6;
 pub(super) const STACK_POINTER: Register = 7;
@@ -29,7 +29,7 @@ pub(super) fn dwarf_number(register: Register) -> Option<u16> {
     }
 }
 
-pub(super) fn lift(address: u64, code: &[u8]) -> Vec<Step> {
+pub(super) fn lift(address: u64, code: &[u8]) -> Vec<Insn> {
     let mut factory = InstructionInfoFactory::new();
     let instructions = Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
     instructions.map(|instruction| lift_one(&instruction, &mut factory)).collect()
@@ -37,18 +37,19 @@ pub(super) fn lift(address: u64, code: &[u8]) -> Vec<Step> {
 
 /// Where the function's computed jumps may lead, judging by the tables that it refers to.
 ///
-/// Anything that looks like a table is taken for one: a target too many only costs a refusal.
+/// Anything that looks like a table is taken for one: an extra target can only
+/// leave a sample without an address.
 pub(super) fn table_targets<'a>(
-    steps: &[Step],
+    insns: &[Insn],
     data_at: &dyn Fn(u64) -> Option<&'a [u8]>,
 ) -> Vec<u64> {
-    let is_step = |target: &u64| steps.binary_search_by_key(target, |step| step.address).is_ok();
-    let sums = steps.iter().flat_map(|step| {
-        let assigned = step.assigns.iter().filter_map(|(_, value)| match value {
+    let is_insn = |target: &u64| insns.binary_search_by_key(target, |insn| insn.address).is_ok();
+    let sums = insns.iter().flat_map(|insn| {
+        let assigned = insn.assigns.iter().filter_map(|(_, value)| match value {
             Value::Sum(sum, _) => Some(sum),
             Value::Loaded(_) => None,
         });
-        assigned.chain(step.operands.iter().map(|operand| &operand.address))
+        assigned.chain(insn.operands.iter().map(|operand| &operand.address))
     });
     let mut tables: Vec<u64> = sums.map(|sum| sum.constant as u64).collect();
     tables.sort_unstable();
@@ -59,24 +60,24 @@ pub(super) fn table_targets<'a>(
         let offsets = bytes.as_chunks().0.iter().map(|entry| i32::from_le_bytes(*entry));
         let relative = offsets.map(|offset| table.wrapping_add_signed(offset.into()));
         let absolute = bytes.as_chunks().0.iter().map(|entry| u64::from_le_bytes(*entry));
-        targets.extend(relative.take(LONGEST_TABLE).take_while(is_step));
-        targets.extend(absolute.take(LONGEST_TABLE).take_while(is_step));
+        targets.extend(relative.take(LONGEST_TABLE).take_while(is_insn));
+        targets.extend(absolute.take(LONGEST_TABLE).take_while(is_insn));
     }
     targets
 }
 
-fn lift_one(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> Step {
-    let mut step = Step::at(instruction.ip());
-    step.flow = flow(instruction);
-    step.pace = pace(instruction);
-    step.condition = condition(instruction);
-    step.comparison = comparison(instruction);
-    match step.flow {
+fn lift_one(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> Insn {
+    let mut insn = Insn::at(instruction.ip());
+    insn.flow = flow(instruction);
+    insn.timing = timing(instruction);
+    insn.condition = condition(instruction);
+    insn.comparison = comparison(instruction);
+    match insn.flow {
         Flow::Call => {
             let callee = instruction.is_call_near().then(|| instruction.near_branch_target());
-            return Step { clobbers: CALLER_SAVED, callee, ..step };
+            return Insn { clobbers: CALLER_SAVED, callee, ..insn };
         }
-        Flow::Stop => return step,
+        Flow::Stop => return insn,
         _ => {}
     }
     let info = factory.info(instruction);
@@ -84,20 +85,20 @@ fn lift_one(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> 
         if direction(used.access()).is_some_and(Direction::writes)
             && let Some(register) = general(used.register())
         {
-            step.clobber(register);
+            insn.clobber(register);
         }
     }
     if !is_fence(instruction) {
-        step.operands.extend(info.used_memory().iter().filter_map(|m| operand(instruction, m)));
+        insn.operands.extend(info.used_memory().iter().filter_map(|m| operand(instruction, m)));
     }
     let pushed = instruction.stack_pointer_increment();
     if pushed != 0 && instruction.op0_register() != Iced::RSP {
         let moved = Sum::register(STACK_POINTER, pushed.into());
-        step.assign(STACK_POINTER, Value::Sum(moved, Extend::Whole));
+        insn.assign(STACK_POINTER, Value::Sum(moved, Extend::Whole));
     } else if let Some((register, value)) = result(instruction) {
-        step.assign(register, value);
+        insn.assign(register, value);
     }
-    step
+    insn
 }
 
 fn flow(instruction: &Instruction) -> Flow {
@@ -143,18 +144,18 @@ fn comparison(instruction: &Instruction) -> Option<Comparison> {
     Some(Comparison { left: low(left)?, right, masks, bits: left.size() as u8 * 8 })
 }
 
-fn pace(instruction: &Instruction) -> Pace {
+fn timing(instruction: &Instruction) -> Timing {
     use Mnemonic as M;
     let repeated = instruction.has_rep_prefix() || instruction.has_repne_prefix();
     match instruction.mnemonic() {
-        _ if repeated && instruction.is_string_instruction() => Pace::Repeats,
-        M::Nop | M::Int3 => Pace::Padding,
-        M::Pause => Pace::Pause,
-        M::Div | M::Idiv | M::Divss | M::Divsd | M::Divps | M::Divpd => Pace::Slow,
-        M::Vdivss | M::Vdivsd | M::Vdivps | M::Vdivpd | M::Sqrtss | M::Sqrtsd => Pace::Slow,
-        M::Vsqrtss | M::Vsqrtsd | M::Rdtsc | M::Rdtscp | M::Rdrand | M::Rdseed => Pace::Slow,
-        M::Cpuid => Pace::Slow,
-        _ => Pace::Quick,
+        _ if repeated && instruction.is_string_instruction() => Timing::Repeats,
+        M::Nop | M::Int3 => Timing::Padding,
+        M::Pause => Timing::Pause,
+        M::Div | M::Idiv | M::Divss | M::Divsd | M::Divps | M::Divpd => Timing::Slow,
+        M::Vdivss | M::Vdivsd | M::Vdivps | M::Vdivpd | M::Sqrtss | M::Sqrtsd => Timing::Slow,
+        M::Vsqrtss | M::Vsqrtsd | M::Rdtsc | M::Rdtscp | M::Rdrand | M::Rdseed => Timing::Slow,
+        M::Cpuid => Timing::Slow,
+        _ => Timing::Quick,
     }
 }
 

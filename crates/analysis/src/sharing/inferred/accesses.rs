@@ -7,7 +7,7 @@ use hwtally_format::sample::Registers;
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId, SpaceId};
 use hwtally_symbols::instruction::{
-    self, Access, Base, Direction, Function, Refusal, Site, Snapshot,
+    self, Access, Base, Direction, Function, NoBlame, Site, Snapshot,
 };
 use hwtally_symbols::{ElfAddress, Object};
 use rayon::prelude::*;
@@ -182,9 +182,9 @@ impl<'a> Inference<'a> {
     pub fn blamed(&self, sample: &Sample) -> Result<Touch, Unaddressed> {
         let (known, location, thread) = self.known(sample)?;
         let index = known.site.blamed.map_err(|refusal| match refusal {
-            Refusal::NoAccess => Unaddressed::NoAccess,
-            Refusal::UnknownPath => Unaddressed::UnknownPath,
-            Refusal::NoInstruction => Unaddressed::NoCode,
+            NoBlame::NoAccess => Unaddressed::NoAccess,
+            NoBlame::UnknownPath => Unaddressed::UnknownPath,
+            NoBlame::NoInstruction => Unaddressed::NoCode,
         })?;
         self.touch(sample, (known, location, &thread), index).ok_or_else(|| {
             match &known.site.accesses[index] {
@@ -205,7 +205,7 @@ impl<'a> Inference<'a> {
 
     /// Whether the sample is in a loop that only waits for memory to change.
     pub(super) fn polls(&self, sample: &Sample) -> bool {
-        self.known(sample).is_ok_and(|(known, ..)| known.site.polls)
+        self.known(sample).is_ok_and(|(known, ..)| known.site.spins)
     }
 
     fn touch(

@@ -9,69 +9,69 @@ use hashbrown::HashSet;
 use smallvec::SmallVec;
 
 use super::blocks::Block;
-use super::form::{Form, Meaning, Symbols};
-use super::step::{Extend, Flow, Input, Operand, Pace, REGISTERS, Register, Step, Sum, Value};
+use super::expr::{Definition, Expr, ValueTable};
+use super::insn::{Extend, Flow, Input, Insn, Operand, REGISTERS, Register, Sum, Timing, Value};
 use super::{Direction, InstructionSet};
 
-/// Values settle in about one round per level of loop nesting.
+/// The analysis converges in about one round per level of loop nesting.
 const MOST_ROUNDS: usize = 12;
 const MOST_SLOTS: usize = 24;
-/// Beyond this, every block is taken alone: memory and time grow with the number of blocks.
+/// Beyond this, each block is analysed alone: memory and time grow with the number of blocks.
 const MOST_BLOCKS: usize = 1000;
 
 /// Four or eight bytes of the stack frame whose content is known.
 #[derive(Clone, PartialEq)]
 pub(super) struct Slot {
-    pub(super) address: Form,
+    pub(super) address: Expr,
     pub(super) size: u16,
-    pub(super) value: Form,
+    pub(super) value: Expr,
 }
 
 /// What is known between two instructions.
 #[derive(Clone, PartialEq)]
 pub(super) struct State {
-    pub(super) registers: [Form; REGISTERS],
+    pub(super) registers: [Expr; REGISTERS],
     pub(super) slots: Vec<Slot>,
 }
 
-/// The address of each of a step's operands.
-pub(super) type Addresses = SmallVec<[Option<Form>; 1]>;
+/// The address of each of an instruction's operands.
+pub(super) type Addresses = SmallVec<[Option<Expr>; 1]>;
 
-pub(super) struct Values {
-    pub(super) symbols: Symbols,
+pub(super) struct Dataflow {
+    pub(super) table: ValueTable,
     /// The registers that address the stack frame, as a bit each.
     frame_registers: u64,
     /// The frame addresses that the function takes, and so may hand to others.
-    escaped: HashSet<Form>,
-    /// The state at the end of each block. Empty where every block is taken alone.
+    escaped: HashSet<Expr>,
+    /// The state at the end of each block. Empty where each block is analysed alone.
     exits: Vec<Option<State>>,
 }
 
-impl Values {
-    pub(super) fn trace(set: InstructionSet, steps: &[Step], blocks: &[Block]) -> Self {
-        let mut values = Self {
-            symbols: Symbols::default(),
-            frame_registers: frame_registers(set, steps),
+impl Dataflow {
+    pub(super) fn trace(set: InstructionSet, insns: &[Insn], blocks: &[Block]) -> Self {
+        let mut dataflow = Self {
+            table: ValueTable::default(),
+            frame_registers: frame_registers(set, insns),
             escaped: HashSet::new(),
             exits: Vec::new(),
         };
         if blocks.len() <= MOST_BLOCKS {
-            values.exits = vec![None; blocks.len()];
-            let settled = (0..MOST_ROUNDS).any(|_| !values.round(steps, blocks));
-            if !settled || values.exits.iter().any(Option::is_none) {
-                values.exits.clear();
+            dataflow.exits = vec![None; blocks.len()];
+            let settled = (0..MOST_ROUNDS).any(|_| !dataflow.round(insns, blocks));
+            if !settled || dataflow.exits.iter().any(Option::is_none) {
+                dataflow.exits.clear();
             }
         }
-        values
+        dataflow
     }
 
     /// Runs every block once, and says whether anything changed.
-    fn round(&mut self, steps: &[Step], blocks: &[Block]) -> bool {
+    fn round(&mut self, insns: &[Insn], blocks: &[Block]) -> bool {
         let mut changed = false;
         for (index, block) in blocks.iter().enumerate() {
             let reached = block.predecessors.iter().any(|from| self.exits[*from].is_some());
             if block.open || reached {
-                let exit = Some(self.before(block.steps.end, steps, index, block));
+                let exit = Some(self.before(block.insns.end, insns, index, block));
                 changed |= self.exits[index] != exit;
                 self.exits[index] = exit;
             }
@@ -79,31 +79,31 @@ impl Values {
         changed
     }
 
-    /// The state just before `step`, which is in `block` or is its end.
+    /// The state just before `insn`, which is in `block` or is its end.
     pub(super) fn before(
         &mut self,
-        step: usize,
-        steps: &[Step],
+        insn: usize,
+        insns: &[Insn],
         index: usize,
         block: &Block,
     ) -> State {
         let mut state = self.entry(index, block);
-        for (at, earlier) in steps.iter().enumerate().take(step).skip(block.steps.start) {
+        for (at, earlier) in insns.iter().enumerate().take(insn).skip(block.insns.start) {
             self.run(&mut state, at, earlier);
         }
         state
     }
 
-    /// What the block's predecessors agree on.
+    /// The state on entry to a block: the values that all its predecessors have in common.
     pub(super) fn entry(&mut self, index: usize, block: &Block) -> State {
         let predecessors = block.predecessors.iter().filter(|_| !block.open);
         let known: SmallVec<[&State; 4]> =
             predecessors.filter_map(|from| self.exits.get(*from)?.as_ref()).collect();
         let registers = array::from_fn(|number| {
-            let mut forms = known.iter().map(|state| &state.registers[number]);
-            let agreed = forms.next().filter(|first| forms.all(|other| other == *first));
-            let own = Meaning::Entry { block: index, register: number as Register };
-            agreed.cloned().unwrap_or_else(|| self.symbols.form(own))
+            let mut exprs = known.iter().map(|state| &state.registers[number]);
+            let agreed = exprs.next().filter(|first| exprs.all(|other| other == *first));
+            let own = Definition::Entry { block: index, register: number as Register };
+            agreed.cloned().unwrap_or_else(|| self.table.expr(own))
         });
         let mut slots = known.first().map_or(Vec::new(), |state| state.slots.clone());
         slots.retain(|slot| known.iter().all(|state| state.slots.contains(slot)));
@@ -121,24 +121,24 @@ impl Values {
 
     /// A callee may change any object whose address it was given, and objects' sizes are not known.
     /// But a slot that holds an argument, or a pointer into what one points to, is taken for a spill.
-    fn outlives_calls(&self, slot: &Slot) -> bool {
-        let [(symbol, 1)] = slot.value.terms[..] else { return false };
+    fn survives_calls(&self, slot: &Slot) -> bool {
+        let [(id, 1)] = slot.value.terms[..] else { return false };
         let is_argument = matches!(
-            *self.symbols.meaning(symbol),
-            Meaning::Entry { block: 0, register } if !self.is_frame_register(register)
+            *self.table.definition(id),
+            Definition::Entry { block: 0, register } if !self.is_frame_register(register)
         );
         is_argument && !self.escaped.contains(&slot.address)
     }
 
-    /// Applies one step.
-    pub(super) fn run(&mut self, state: &mut State, index: usize, step: &Step) -> Addresses {
+    /// Applies one instruction.
+    pub(super) fn run(&mut self, state: &mut State, index: usize, insn: &Insn) -> Addresses {
         let addresses: Addresses =
-            step.operands.iter().map(|operand| self.sum(state, &operand.address)).collect();
-        let first = step.operands.first().zip(addresses.first().and_then(Option::as_ref));
-        let mut results: SmallVec<[(Register, Form); 2]> = SmallVec::new();
-        for (register, value) in &step.assigns {
-            let own = Meaning::Result { step: index, register: *register };
-            let (form, extend) = match value {
+            insn.operands.iter().map(|operand| self.sum(state, &operand.address)).collect();
+        let first = insn.operands.first().zip(addresses.first().and_then(Option::as_ref));
+        let mut results: SmallVec<[(Register, Expr); 2]> = SmallVec::new();
+        for (register, value) in &insn.assigns {
+            let own = Definition::Result { insn: index, register: *register };
+            let (expr, extend) = match value {
                 Value::Sum(sum, extend) => (self.sum(state, sum), extend),
                 Value::Loaded(extend) => (first.map(|from| self.load(state, from, own)), extend),
             };
@@ -146,54 +146,54 @@ impl Values {
                 && sum.base().is_some_and(|base| self.is_frame_register(base))
                 && !self.is_frame_register(*register)
             {
-                self.escaped.extend(form.clone());
+                self.escaped.extend(expr.clone());
             }
-            results.extend(form.map(|form| (*register, self.symbols.extend(*extend, form))));
+            results.extend(expr.map(|expr| (*register, self.table.extend(*extend, expr))));
         }
-        for (operand, address) in step.operands.iter().zip(&addresses) {
+        for (operand, address) in insn.operands.iter().zip(&addresses) {
             if operand.direction.writes() {
                 self.store(state, operand, address.as_ref());
             }
         }
-        if step.flow == Flow::Call || step.pace == Pace::Repeats {
-            state.slots.retain(|slot| self.outlives_calls(slot));
+        if insn.flow == Flow::Call || insn.timing == Timing::Repeats {
+            state.slots.retain(|slot| self.survives_calls(slot));
         }
-        for register in (0..REGISTERS as Register).filter(|bit| step.clobbers >> bit & 1 == 1) {
+        for register in (0..REGISTERS as Register).filter(|bit| insn.clobbers >> bit & 1 == 1) {
             let known = results.iter().find(|(assigned, _)| *assigned == register);
             state.registers[usize::from(register)] = match known {
-                Some((_, form)) => form.clone(),
-                None => self.symbols.form(Meaning::Result { step: index, register }),
+                Some((_, expr)) => expr.clone(),
+                None => self.table.expr(Definition::Result { insn: index, register }),
             };
         }
         addresses
     }
 
-    fn sum(&mut self, state: &State, sum: &Sum) -> Option<Form> {
-        sum.terms.iter().try_fold(Form::constant(sum.constant), |total, (input, scale)| {
+    fn sum(&mut self, state: &State, sum: &Sum) -> Option<Expr> {
+        sum.terms.iter().try_fold(Expr::constant(sum.constant), |total, (input, scale)| {
             let term = match *input {
                 Input::Register(register, extend) => {
-                    self.symbols.extend(extend, state.registers[usize::from(register)].clone())
+                    self.table.extend(extend, state.registers[usize::from(register)].clone())
                 }
-                Input::LoadBias => self.symbols.form(Meaning::LoadBias),
-                Input::ThreadPointer => self.symbols.form(Meaning::ThreadPointer),
+                Input::LoadBias => self.table.expr(Definition::LoadBias),
+                Input::ThreadPointer => self.table.expr(Definition::ThreadPointer),
             };
             total.plus(&term, *scale)
         })
     }
 
-    fn load(&mut self, state: &mut State, from: (&Operand, &Form), own: Meaning) -> Form {
+    fn load(&mut self, state: &mut State, from: (&Operand, &Expr), own: Definition) -> Expr {
         let (operand, address) = from;
         let held = |slot: &&Slot| slot.address == *address && slot.size == operand.size;
         if let Some(slot) = state.slots.iter().find(held) {
             return slot.value.clone();
         }
-        let value = self.symbols.form(own);
+        let value = self.table.expr(own);
         self.remember(state, operand, address, value.clone());
         value
     }
 
     /// A store through a pointer that is not derived from the frame is taken to miss the frame.
-    fn store(&mut self, state: &mut State, operand: &Operand, address: Option<&Form>) {
+    fn store(&mut self, state: &mut State, operand: &Operand, address: Option<&Expr>) {
         let in_frame = self.in_frame(operand);
         state.slots.retain(|slot| match address.and_then(|at| at.distance_from(&slot.address)) {
             Some(distance) => distance >= slot.size.into() || distance <= -i64::from(operand.size),
@@ -207,7 +207,7 @@ impl Values {
         }
     }
 
-    fn remember(&mut self, state: &mut State, operand: &Operand, address: &Form, value: Form) {
+    fn remember(&mut self, state: &mut State, operand: &Operand, address: &Expr, value: Expr) {
         let extend = match operand.size {
             4 => Extend::Unsigned,
             8 => Extend::Whole,
@@ -217,17 +217,17 @@ impl Values {
             if state.slots.len() == MOST_SLOTS {
                 state.slots.remove(0);
             }
-            let value = self.symbols.extend(extend, value);
+            let value = self.table.extend(extend, value);
             state.slots.push(Slot { address: address.clone(), size: operand.size, value });
         }
     }
 }
 
 /// The stack pointer, and the frame pointer if the function's prologue sets it up as one.
-fn frame_registers(set: InstructionSet, steps: &[Step]) -> u64 {
+fn frame_registers(set: InstructionSet, insns: &[Insn]) -> u64 {
     const PROLOGUE: usize = 8;
     let (frame, stack) = (set.frame_pointer(), set.stack_pointer());
-    let mut assigns = steps.iter().take(PROLOGUE).flat_map(|step| &step.assigns);
+    let mut assigns = insns.iter().take(PROLOGUE).flat_map(|insn| &insn.assigns);
     let framed = assigns.any(|(register, value)| {
         *register == frame && matches!(value, Value::Sum(sum, _) if sum.base() == Some(stack))
     });

@@ -109,9 +109,9 @@ pub(super) enum Flow {
     Stop,
 }
 
-/// What an instruction does with the time, apart from accessing memory.
+/// How long an instruction takes, apart from its memory accesses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Pace {
+pub(super) enum Timing {
     #[default]
     Quick,
     /// Slow by itself, as a division is: a sample after it says nothing of earlier accesses.
@@ -125,7 +125,7 @@ pub(super) enum Pace {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Step {
+pub(super) struct Insn {
     pub(super) address: u64,
     pub(super) flow: Flow,
     /// The target of a direct call.
@@ -133,7 +133,7 @@ pub(super) struct Step {
     /// What a branch tests, and the result for which it is taken.
     pub(super) condition: Option<(Test, bool)>,
     pub(super) comparison: Option<Comparison>,
-    pub(super) pace: Pace,
+    pub(super) timing: Timing,
     pub(super) operands: SmallVec<[Operand; 1]>,
     /// Every register that may change, as a bit each.
     pub(super) clobbers: u64,
@@ -141,7 +141,7 @@ pub(super) struct Step {
     pub(super) assigns: SmallVec<[(Register, Value); 1]>,
 }
 
-impl Step {
+impl Insn {
     pub(super) fn at(address: u64) -> Self {
         Self { address, ..Self::default() }
     }

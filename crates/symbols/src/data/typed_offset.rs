@@ -1,16 +1,16 @@
-//! One account of an address: so many bytes into an object of a known type.
+//! An address as an offset into an object of a known type.
 
 use super::Field;
 use super::path::{Path, count_arrays, push_subscript};
 use super::types::Type;
 use crate::dwarf::{EntryId, Index};
 
-/// How the object was come by, which decides what it can be called.
+/// How the object was reached, which decides its name.
 #[derive(Clone, Debug)]
 pub(super) enum Root {
     Global,
     Local,
-    /// The target of a pointer. With `many`, the first of a run of them.
+    /// The target of a pointer. With `many`, the first element of an array.
     Target {
         many: bool,
     },
@@ -23,7 +23,7 @@ pub(super) enum Root {
 pub(super) struct Label {
     pub(super) text: String,
     /// Whether it means the same in every function, as `Table.counts` does and `p` does not.
-    pub(super) lasting: bool,
+    pub(super) qualified: bool,
 }
 
 /// What an index register added to the offset.
@@ -35,7 +35,7 @@ pub(super) enum Indexing {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct View {
+pub(super) struct TypedOffset {
     pub(super) root: Root,
     pub(super) label: Option<Label>,
     pub(super) ty: EntryId,
@@ -45,34 +45,34 @@ pub(super) struct View {
     pub(super) indexing: Indexing,
 }
 
-/// A name for an address, and how much it tells.
-pub(super) struct Naming {
+/// A possible name for an address.
+pub(super) struct Candidate {
     pub(super) field: Field,
-    pub(super) lasting: bool,
-    /// The size of the object that the name starts from. A larger one says more.
-    pub(super) context: u64,
+    pub(super) qualified: bool,
+    /// The size of the object that the name starts from. The largest is preferred.
+    pub(super) root_size: u64,
 }
 
-/// Where a view has led: to which of a run of objects, and how far into it.
+/// The array element that an offset falls in, and the path within it.
 struct Resolved<'i, 'a> {
     element: Option<u64>,
     path: Path<'i, 'a>,
 }
 
-impl View {
+impl TypedOffset {
     pub(super) fn new(root: Root, label: Option<Label>, ty: &Type<'_, '_>, offset: i64) -> Self {
         Self { root, label, ty: ty.id(), offset, bytes: (0, i64::MAX), indexing: Indexing::None }
     }
 
-    pub(super) fn name(&self, index: &Index<'_>) -> Option<Naming> {
+    pub(super) fn name(&self, index: &Index<'_>) -> Option<Candidate> {
         let resolved = self.resolve(index).filter(|it| it.path.in_field)?;
-        let (label, context) = self.describe(&resolved)?;
+        let (label, root_size) = self.describe(&resolved)?;
         let (offset, size) = resolved.path.extent;
         let size = if size == u64::MAX { offset.saturating_add(1) } else { size };
-        Some(Naming {
+        Some(Candidate {
             field: Field { path: label.text, offset, size },
-            lasting: label.lasting,
-            context,
+            qualified: label.qualified,
+            root_size,
         })
     }
 
@@ -112,7 +112,7 @@ impl View {
         match known {
             true => Some(resolved),
             false => self
-                .survives_any_index(&ty, &resolved.path)
+                .holds_for_any_index(&ty, &resolved.path)
                 .then_some(Resolved { element: None, ..resolved }),
         }
     }
@@ -132,32 +132,33 @@ impl View {
         let whole_elements = matches!(self.indexing, Indexing::Known(bytes) if bytes > 0 && (bytes as u64).is_multiple_of(size));
         // A reference to an atomic is often to the first member of something larger. A member that
         // points to one is not.
-        let to_atomics = ty.is_named("atomic") && self.label.as_ref().is_some_and(|it| it.lasting);
+        let to_atomics =
+            ty.is_named("atomic") && self.label.as_ref().is_some_and(|it| it.qualified);
         many || whole_elements || !ty.is_record() || to_atomics
     }
 
     /// Compilers fold a member's offset into the index, so the displacement alone may point at
     /// the wrong member. It cannot if every array that the index could run through is on the way.
-    fn survives_any_index(&self, ty: &Type<'_, '_>, path: &Path<'_, '_>) -> bool {
+    fn holds_for_any_index(&self, ty: &Type<'_, '_>, path: &Path<'_, '_>) -> bool {
         let has_room =
             matches!(self.root, Root::Target { .. }) || path.subscripts.first() == Some(&0);
         has_room && count_arrays(ty) == path.subscripts.len()
     }
 
-    /// Globals go by their names. Anything else goes by the program's outermost type on the way,
-    /// which is the same from every function and thread; failing that, by what led to it.
+    /// A global has its own name. Other data is named by the program's outermost type on the path,
+    /// which is the same from every function and thread; failing that, by the pointer to it.
     fn describe(&self, resolved: &Resolved<'_, '_>) -> Option<(Label, u64)> {
         let Resolved { element, path } = resolved;
         let owner = path.owner.as_ref().filter(|_| !matches!(self.root, Root::Global));
         if let Some(owner) = owner {
             let text = format!("{}{}", owner.name, &path.text[owner.from..]);
-            return Some((Label { text, lasting: true }, owner.size));
+            return Some((Label { text, qualified: true }, owner.size));
         }
-        let Some(Label { mut text, lasting }) = self.label.clone() else {
+        let Some(Label { mut text, qualified }) = self.label.clone() else {
             // A closure's captured variables have names, though the closure has none.
             let captured =
                 path.text.strip_prefix('.').filter(|it| it.starts_with(char::is_alphabetic))?;
-            return Some((Label { text: captured.to_owned(), lasting: false }, 0));
+            return Some((Label { text: captured.to_owned(), qualified: false }, 0));
         };
         if let Root::Target { many } = self.root {
             let indexed = self.indexing != Indexing::None && path.subscripts.is_empty();
@@ -171,7 +172,7 @@ impl View {
                 text.insert(0, '*');
             }
         }
-        let context = if matches!(self.root, Root::Global) { u64::MAX } else { 0 };
-        Some((Label { text: text + &path.text, lasting }, context))
+        let root_size = if matches!(self.root, Root::Global) { u64::MAX } else { 0 };
+        Some((Label { text: text + &path.text, qualified }, root_size))
     }
 }
