@@ -4,6 +4,7 @@
 
 pub mod filter;
 pub mod frames;
+pub mod inference;
 pub mod memory;
 pub mod profile;
 pub mod samples;

@@ -12,9 +12,9 @@ use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
 use hwtally_symbols::instruction::Direction;
 
-use super::{Addresses, Cost, Kind, Latencies, LevelCost, Named, Summary, inference};
+use super::{Cost, Kind, Latencies, LevelCost, Named, Summary};
 use crate::filter::{Filter, SampleFilter, Window};
-use crate::sharing::{self, DataNames, Inference};
+use crate::inference::{Addresses, DataNames, Error, Inference};
 use crate::symbols::{SymbolRef, Symbols};
 
 /// An array with more distinct places than this is summed over its elements.
@@ -23,7 +23,7 @@ const MOST_ELEMENTS: usize = 8;
 /// One sampled access.
 struct Access {
     instruction: Location,
-    /// Whether `instruction` is the very one that made it.
+    /// Whether `instruction` made the access, with no skid.
     is_exact: bool,
     target: Target,
     kind: Kind,
@@ -59,8 +59,8 @@ impl Summary {
         symbols: &'a Symbols<'a>,
         window: &Window,
         filter: &Filter,
-    ) -> Result<Self, sharing::Error> {
-        let inference = inference(symbols)?;
+    ) -> Result<Self, Error> {
+        let inference = Inference::if_needed(symbols)?;
         let workers = symbols.recording().fold(
             || (Tables::default(), SampleFilter::new(symbols, window, filter)),
             |(tables, filter), sample| {
@@ -113,7 +113,7 @@ fn recorded(symbols: &Symbols, sample: &Sample) -> Option<Access> {
 
 fn inferred(inference: &Inference, symbols: &Symbols, sample: &Sample) -> Option<Access> {
     let (instruction, target, direction) = match inference.blamed(sample) {
-        Ok(touch) => (touch.instruction, Target::Address(touch.address), touch.direction),
+        Ok(access) => (access.instruction, Target::Address(access.address), access.direction),
         Err(_) => {
             let (direction, offset) = inference.blamed_thread_local(sample)?;
             (symbols.recording().locate(sample), Target::ThreadLocal(offset), direction)

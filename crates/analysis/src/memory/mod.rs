@@ -3,52 +3,10 @@
 mod collect;
 mod latencies;
 
-use hwtally_format::attr::SampleType;
 use hwtally_format::data_source::Level;
-use hwtally_recording::Recording;
 pub use latencies::Latencies;
 
-use crate::sharing::{self, Inference};
-use crate::symbols::Symbols;
-
-/// How a recording's data addresses are known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Addresses {
-    /// The hardware or the kernel wrote them.
-    Recorded,
-    /// They were worked out from timer samples' registers. There are no levels or latencies.
-    Inferred,
-}
-
-impl Addresses {
-    /// Those of `recording`, supposing that it has any.
-    pub fn of(recording: &Recording) -> Self {
-        if recording.statistics().addressed > 0 || !recording.has_fields(SampleType::REGS_USER) {
-            Self::Recorded
-        } else {
-            Self::Inferred
-        }
-    }
-}
-
-/// Whether a recording has addresses of its own to report on.
-pub fn check(recording: &Recording) -> Result<(), sharing::Error> {
-    match recording.sampled_events().next() {
-        None => Err(sharing::Error::NoSamples),
-        Some(_) if recording.has_fields(SampleType::ADDR) => Ok(()),
-        Some(_) => Err(sharing::Error::NoAddresses),
-    }
-}
-
-/// The means to infer addresses, if the recording has none of its own.
-pub(crate) fn inference<'a>(
-    symbols: &'a Symbols<'a>,
-) -> Result<Option<Inference<'a>>, sharing::Error> {
-    match Addresses::of(symbols.recording()) {
-        Addresses::Inferred => Inference::new(symbols).map(Some),
-        Addresses::Recorded => check(symbols.recording()).map(|()| None),
-    }
-}
+pub use crate::inference::{Addresses, check};
 
 /// What an access did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -9,8 +9,7 @@ use hwtally_recording::timeline::{MappedObject, ObjectId, Task};
 use super::sort_key::{IN_CONTEXT, KeySet, PER_SAMPLE};
 use super::{Context, Key, Profile, Query, SortKey, StackNode, TableOptions, Totals};
 use crate::frames::{Detail, Frame, FrameId, Frames, Function};
-use crate::memory;
-use crate::sharing::Inference;
+use crate::inference::Inference;
 use crate::stack::{StackQuality, StackWalker};
 use crate::symbols::Symbols;
 use crate::{IndexMap, IndexSet};
@@ -34,7 +33,7 @@ impl<'a> Profile<'a> {
     fn read(symbols: &'a Symbols<'a>, query: &Query, reads_code: bool) -> Self {
         let reads_address = KeySet::of(&query.keys).reads(SampleType::ADDR);
         // Where addresses cannot be inferred either, they are simply unknown.
-        let inference = reads_address.then(|| memory::inference(symbols).ok()?).flatten();
+        let inference = reads_address.then(|| Inference::if_needed(symbols).ok()?).flatten();
         let start = || Worker { reads_code, ..Worker::new(symbols, query, inference.as_ref()) };
         let workers = symbols.recording().fold(
             start,

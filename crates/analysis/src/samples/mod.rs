@@ -23,7 +23,7 @@ use worker::Worker;
 
 use crate::filter::{Filter, Window};
 use crate::frames::Inlines;
-use crate::memory;
+use crate::inference::Inference;
 use crate::profile::Totals;
 use crate::stack::StackQuality;
 use crate::symbols::Symbols;
@@ -122,7 +122,7 @@ impl<'a> Samples<'a> {
     ) -> Result<Sites, Error> {
         let (symbols, choice) = (self.symbols, &self.choice);
         let infers = choice.by_latency && lookup == Lookup::Data;
-        let inference = infers.then(|| memory::inference(symbols).ok()?).flatten();
+        let inference = infers.then(|| Inference::if_needed(symbols).ok()?).flatten();
         let (mut sites, mut visited) = (Sites::default(), 0);
         let workers = symbols.recording().in_order(
             || Worker::new(symbols, choice, lookup, inference.as_ref()),

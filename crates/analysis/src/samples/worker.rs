@@ -10,8 +10,8 @@ use hwtally_recording::timeline::ObjectId;
 use super::{Access, Choice, Lookup, ResolvedSample, Site, SiteId, Sites};
 use crate::filter::SampleFilter;
 use crate::frames::{Detail, FrameId, Frames};
+use crate::inference::Inference;
 use crate::profile::Totals;
-use crate::sharing::Inference;
 use crate::stack::StackWalker;
 use crate::symbols::{SymbolRef, Symbols};
 

@@ -1,4 +1,4 @@
-//! Puts names to a contended line's threads, code and data.
+//! Names a contended line's threads, code and data.
 
 use std::sync::Arc;
 
@@ -6,9 +6,10 @@ use hashbrown::HashMap;
 use hwtally_recording::timeline::{Location, ObjectKind};
 use hwtally_symbols::demangle;
 
-use super::line::{Contended, Rival, Row, RowKey};
-use super::surroundings::{RowId, Surroundings};
-use super::{Access, Code, DataNames, Frame, Line, Stack};
+use super::callers::{RowContext, RowId};
+use super::line::{Contended, Contender, Row, RowKey};
+use super::{Access, Code, Frame, Line, Stack};
+use crate::inference::DataNames;
 use crate::symbols::Symbols;
 
 const LIBRARY_BINARIES: [&str; 8] =
@@ -21,7 +22,7 @@ pub(super) struct Describer<'a> {
     symbols: &'a Symbols<'a>,
     line_size: u64,
     source_lines: bool,
-    surroundings: HashMap<RowId, Surroundings>,
+    contexts: HashMap<RowId, RowContext>,
     names: DataNames<'a>,
     code: HashMap<Location, Arc<Code>>,
 }
@@ -31,15 +32,15 @@ impl<'a> Describer<'a> {
         symbols: &'a Symbols<'a>,
         line_size: u64,
         source_lines: bool,
-        surroundings: HashMap<RowId, Surroundings>,
+        contexts: HashMap<RowId, RowContext>,
     ) -> Self {
         let (names, code) = (DataNames::new(symbols), HashMap::new());
-        Self { symbols, line_size, source_lines, surroundings, names, code }
+        Self { symbols, line_size, source_lines, contexts, names, code }
     }
 
     pub(super) fn line(&mut self, line: Contended, share: f64) -> Option<Line> {
         let recording = self.symbols.recording();
-        let busiest = line.rows.iter().max_by_key(|(_, row)| row.counts.samples)?.1.witness;
+        let busiest = line.rows.iter().max_by_key(|(_, row)| row.counts.samples)?.1.latest;
         let mapping = recording.timeline().mapping(busiest.space, busiest.moment, busiest.address);
         let rivals = line.rivals.and_then(|[one, other]| {
             let mut rows = [row_of(&line.rows, one)?, row_of(&line.rows, other)?];
@@ -65,13 +66,13 @@ impl<'a> Describer<'a> {
     }
 
     fn access(&mut self, line: usize, key: RowKey, row: &Row) -> Access {
-        let (recording, witness) = (self.symbols.recording(), row.witness);
-        let around = self.surroundings.remove(&(line, key)).unwrap_or_default();
-        let stacks = around.commonest_callers();
+        let (recording, latest) = (self.symbols.recording(), row.latest);
+        let context = self.contexts.remove(&(line, key)).unwrap_or_default();
+        let stacks = context.commonest_callers();
         let calls = stacks.first().map_or(&[][..], |(calls, _)| calls);
-        let global = self.names.global(witness.space, witness.moment, witness.address);
-        let field = global.or_else(|| match &around.captured {
-            _ if !witness.exact => None,
+        let global = self.names.global(latest.space, latest.moment, latest.address);
+        let field = global.or_else(|| match &context.registers {
+            _ if !latest.exact => None,
             Some(sample) => self.names.element(key.code, calls, sample),
             None => self.names.member(key.code, calls),
         });
@@ -83,11 +84,11 @@ impl<'a> Describer<'a> {
             stacks: stacks.collect(),
             offset: key.offset,
             size: row.size,
-            pid: witness.task.pid,
+            pid: latest.task.pid,
             tid: key.tid,
-            comm: recording.timeline().comm(witness.task).into_owned(),
+            comm: recording.timeline().comm(latest.task).into_owned(),
             data: field.map(|field| field.path),
-            ip: witness.ip,
+            ip: latest.ip,
             code: self.code(key.code),
             cpus: row.cpus.to_vec(),
             nodes: distinct(row.cpus.iter().filter_map(|cpu| recording.node_of_cpu(*cpu))),
@@ -131,8 +132,8 @@ fn code(symbols: &Symbols, location: Location, source_lines: bool) -> Code {
     Code { object, offset: location.offset, kernel, symbol, frames }
 }
 
-/// The rival's row: at its offset if there is one, and the one where it waits most.
-fn row_of(rows: &[(RowKey, Row)], rival: Rival) -> Option<usize> {
+/// The contender's row: at its offset if there is one, and the one where it waits most.
+fn row_of(rows: &[(RowKey, Row)], rival: Contender) -> Option<usize> {
     let own = rows.iter().enumerate().filter(|(_, (key, _))| key.tid == rival.tid);
     let best = own.max_by_key(|(_, (key, row))| {
         (key.offset == rival.offset, row.counts.waits.samples, row.counts.samples)

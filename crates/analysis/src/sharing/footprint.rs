@@ -5,16 +5,16 @@ use std::f64::consts::LN_2;
 use smallvec::SmallVec;
 
 use super::Verdict;
-use super::line::Rival;
+use super::line::Contender;
 
 /// Samples on each side that a verdict needs.
-const FEWEST: u64 = 4;
-/// The most that chance may explain, before bytes that only one thread was seen on count as its own.
-const CHANCE: f64 = 0.002;
+const FEWEST_SAMPLES: u64 = 4;
+/// The significance level at which bytes seen in only one thread count as private to it.
+const SIGNIFICANCE: f64 = 0.002;
 /// A kind of sharing is negligible when the other kind has this many times its samples.
 const NEGLIGIBLE: u64 = 9;
-/// A field that gets under one in this many of a thread's samples does not show what it is after.
-const INCIDENTAL: u64 = 50;
+/// A read with under one in this many of a thread's samples is ignored.
+const RARE_READ: u64 = 50;
 
 /// A line's bytes, a bit each. In a line of over 128 bytes, neighbours share a bit.
 pub(super) type Bytes = u128;
@@ -27,7 +27,7 @@ pub(super) fn bytes_of(line_size: u64, (offset, size): (u16, u16)) -> Bytes {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Field {
+struct Extent {
     bytes: Bytes,
     offset: u16,
     samples: u64,
@@ -36,76 +36,79 @@ struct Field {
 
 /// How often one thread was seen on each part of a line.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Footprint(SmallVec<[Field; 2]>);
+pub(super) struct Footprint(SmallVec<[Extent; 2]>);
 
 impl Footprint {
     /// Counts `samples` accesses of one offset and size.
     pub(super) fn add(&mut self, line_size: u64, extent: (u16, u16), samples: u64, writes: bool) {
         let (bytes, offset) = (bytes_of(line_size, extent), extent.0);
-        self.insert(Field { bytes, offset, samples, writes: if writes { samples } else { 0 } });
+        self.insert(Extent { bytes, offset, samples, writes: if writes { samples } else { 0 } });
     }
 
     pub(super) fn absorb(&mut self, other: &Self) {
-        other.0.iter().for_each(|field| self.insert(*field));
+        other.0.iter().for_each(|extent| self.insert(*extent));
     }
 
-    fn insert(&mut self, field: Field) {
-        match self.0.iter_mut().find(|own| own.bytes == field.bytes) {
+    fn insert(&mut self, extent: Extent) {
+        match self.0.iter_mut().find(|own| own.bytes == extent.bytes) {
             Some(own) => {
-                own.samples += field.samples;
-                own.writes += field.writes;
+                own.samples += extent.samples;
+                own.writes += extent.writes;
             }
-            None => self.0.push(field),
+            None => self.0.push(extent),
         }
     }
 
     pub(super) fn touched(&self) -> Bytes {
-        self.0.iter().fold(0, |bytes, field| bytes | field.bytes)
+        self.0.iter().fold(0, |bytes, extent| bytes | extent.bytes)
     }
 
     pub(super) fn written(&self) -> Bytes {
-        self.0.iter().filter(|field| field.writes > 0).fold(0, |bytes, field| bytes | field.bytes)
+        self.0
+            .iter()
+            .filter(|extent| extent.writes > 0)
+            .fold(0, |bytes, extent| bytes | extent.bytes)
     }
 
     fn samples(&self) -> u64 {
         self.samples_on(Bytes::MAX)
     }
 
-    fn on(&self, bytes: Bytes) -> impl Iterator<Item = &Field> {
-        self.0.iter().filter(move |field| field.bytes & bytes != 0)
+    fn on(&self, bytes: Bytes) -> impl Iterator<Item = &Extent> {
+        self.0.iter().filter(move |extent| extent.bytes & bytes != 0)
     }
 
     fn samples_on(&self, bytes: Bytes) -> u64 {
-        self.on(bytes).map(|field| field.samples).sum()
+        self.on(bytes).map(|extent| extent.samples).sum()
     }
 
     /// The bytes of the fields that lie wholly outside `bytes`.
     fn outside(&self, bytes: Bytes) -> Bytes {
         self.0
             .iter()
-            .filter(|field| field.bytes & bytes == 0)
-            .fold(0, |all, field| all | field.bytes)
+            .filter(|extent| extent.bytes & bytes == 0)
+            .fold(0, |all, extent| all | extent.bytes)
     }
 
     fn busiest_on(&self, bytes: Bytes) -> u16 {
-        let busiest = self.on(bytes).max_by_key(|field| (field.samples, !field.offset));
-        busiest.map_or(0, |field| field.offset)
+        let busiest = self.on(bytes).max_by_key(|extent| (extent.samples, !extent.offset));
+        busiest.map_or(0, |extent| extent.offset)
     }
 
-    /// Without the occasional look at data that the other thread writes.
-    fn without_glances(&self, written_by_other: Bytes) -> Self {
+    /// Without rare reads of data that the other thread writes.
+    fn without_rare_reads(&self, written_by_other: Bytes) -> Self {
         let mut kept = self.clone();
         let all = self.samples();
-        kept.0.retain(|field| {
-            field.writes > 0
-                || field.bytes & written_by_other == 0
-                || field.samples * INCIDENTAL >= all
+        kept.0.retain(|extent| {
+            extent.writes > 0
+                || extent.bytes & written_by_other == 0
+                || extent.samples * RARE_READ >= all
         });
         kept
     }
 }
 
-/// How many samples on the weaker side support a kind of sharing, and where the two sides are.
+/// The samples that support a kind of sharing, in the thread with fewer, and each one's offset.
 #[derive(Clone, Copy, Debug, Default)]
 struct Support {
     samples: u64,
@@ -121,45 +124,46 @@ impl Support {
     }
 }
 
-/// What two threads' footprints say.
+/// The evidence of two threads' footprints for false sharing (`disjoint`) and true (`common`).
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Relation {
-    apart: Support,
-    together: Support,
+pub(super) struct PairEvidence {
+    disjoint: Support,
+    common: Support,
 }
 
-impl Relation {
-    /// `tries` is the number of such comparisons that had the same chance to mislead.
-    pub(super) fn between([one, other]: [&Footprint; 2], tries: usize) -> Self {
-        let sides = [&one.without_glances(other.written()), &other.without_glances(one.written())];
+impl PairEvidence {
+    /// The significance level is divided by `comparisons` (the Bonferroni correction).
+    pub(super) fn between([one, other]: [&Footprint; 2], comparisons: usize) -> Self {
+        let sides =
+            [&one.without_rare_reads(other.written()), &other.without_rare_reads(one.written())];
         let (touched, written) = (sides.map(Footprint::touched), sides.map(Footprint::written));
         let contested = written[0] & touched[1] | written[1] & touched[0];
-        let together = Support::of(sides, [contested; 2]);
-        let limit = (CHANCE / tries as f64).ln();
-        let candidates = [bystander(sides, contested, limit), separate_writers(sides, limit)];
-        let apart = candidates.into_iter().flatten().max_by_key(|support| support.samples);
-        Self { apart: apart.unwrap_or_default(), together }
+        let common = Support::of(sides, [contested; 2]);
+        let limit = (SIGNIFICANCE / comparisons as f64).ln();
+        let candidates = [single_writer(sides, contested, limit), separate_writers(sides, limit)];
+        let disjoint = candidates.into_iter().flatten().max_by_key(|support| support.samples);
+        Self { disjoint: disjoint.unwrap_or_default(), common }
     }
 
     /// For a line that a lock guards: if its shared bytes are busy, the others cost nothing more.
     pub(super) fn under_lock(self) -> Self {
-        let busy = self.together.samples * NEGLIGIBLE > self.apart.samples;
-        Self { apart: if busy { Support::default() } else { self.apart }, ..self }
+        let busy = self.common.samples * NEGLIGIBLE > self.disjoint.samples;
+        Self { disjoint: if busy { Support::default() } else { self.disjoint }, ..self }
     }
 }
 
 /// One thread writes bytes that the other never touches, and so disturbs the other's.
-fn bystander(sides: [&Footprint; 2], contested: Bytes, limit: f64) -> Option<Support> {
+fn single_writer(sides: [&Footprint; 2], contested: Bytes, limit: f64) -> Option<Support> {
     let own = [0, 1].map(|side| sides[side].outside(sides[1 - side].touched()));
-    (log_chance(sides, own, |field| field.samples) <= limit).then_some(())?;
+    (log_chance(sides, own, |extent| extent.samples) <= limit).then_some(())?;
     // A thread that fetches the line for shared data anyway loses nothing on what else it reads.
-    let stays_away =
+    let avoids_common =
         |victim: &Footprint| victim.samples_on(contested) * NEGLIGIBLE <= victim.samples();
-    let supports = (0..2).filter(|writer| stays_away(sides[1 - writer])).map(|writer| {
+    let supports = (0..2).filter(|writer| avoids_common(sides[1 - writer])).map(|writer| {
         let mut bytes = [sides[1 - writer].outside(contested); 2];
         bytes[writer] = own[writer] & sides[writer].written();
         let support = Support::of(sides, bytes);
-        let writes = sides[writer].on(bytes[writer]).map(|field| field.writes).sum();
+        let writes = sides[writer].on(bytes[writer]).map(|extent| extent.writes).sum();
         Support { samples: support.samples.min(writes), ..support }
     });
     supports.max_by_key(|support| support.samples)
@@ -170,7 +174,7 @@ fn separate_writers(sides: [&Footprint; 2], limit: f64) -> Option<Support> {
     let own =
         [0, 1].map(|side| sides[side].written() & sides[side].outside(sides[1 - side].written()));
     (own[0] != 0 && own[1] != 0).then_some(())?;
-    (log_chance(sides, own, |field| field.writes) <= limit).then_some(())?;
+    (log_chance(sides, own, |extent| extent.writes) <= limit).then_some(())?;
     let by_both = own.map(|bytes| sides[0].samples_on(bytes) + sides[1].samples_on(bytes));
     Some(Support { samples: by_both[0].min(by_both[1]), ..Support::of(sides, own) })
 }
@@ -180,60 +184,63 @@ fn separate_writers(sides: [&Footprint; 2], limit: f64) -> Option<Support> {
 ///
 /// It is a likelihood ratio, against each field's being common half the time and otherwise either
 /// thread's. Common fields must weigh in: among many fields, some show one thread by luck.
-fn log_chance(sides: [&Footprint; 2], own: [Bytes; 2], count: fn(&Field) -> u64) -> f64 {
+fn log_chance(sides: [&Footprint; 2], own: [Bytes; 2], count: fn(&Extent) -> u64) -> f64 {
     let seen = sides.map(|side| side.0.iter().map(count).sum::<u64>() as f64);
-    let weigh = |side: usize, field: &Field| {
-        if field.bytes & own[side] == 0 {
+    let weigh = |side: usize, extent: &Extent| {
+        if extent.bytes & own[side] == 0 {
             // Half of its weight, as the other side has this field too.
             return LN_2 / 2.0;
         }
-        let alone = (seen[side] / (seen[0] + seen[1])).powf(count(field) as f64);
+        let alone = (seen[side] / (seen[0] + seen[1])).powf(count(extent) as f64);
         -(0.5 + 0.25 / alone).ln()
     };
-    let fields = (0..2).flat_map(|side| sides[side].0.iter().map(move |field| (side, field)));
-    fields.filter(|(_, field)| count(field) > 0).map(|(side, field)| weigh(side, field)).sum()
+    let extents = (0..2).flat_map(|side| sides[side].0.iter().map(move |extent| (side, extent)));
+    extents.filter(|(_, extent)| count(extent) > 0).map(|(side, extent)| weigh(side, extent)).sum()
 }
 
-/// The relations of all the pairs of threads that contend for one line.
+/// The summed evidence of all the pairs of threads that contend for one line.
 #[derive(Default)]
-pub(super) struct Judgement {
-    apart: Case,
-    together: Case,
+pub(super) struct LineEvidence {
+    disjoint: Total,
+    common: Total,
 }
 
 #[derive(Default)]
-struct Case {
+struct Total {
     samples: u64,
-    strongest: Option<(u64, [Rival; 2])>,
+    strongest: Option<(u64, [Contender; 2])>,
 }
 
-impl Case {
+impl Total {
     fn add(&mut self, tids: [u32; 2], support: Support) {
         self.samples += support.samples;
         if support.samples > self.strongest.map_or(0, |(samples, _)| samples) {
-            let rivals =
-                [0, 1].map(|side| Rival { tid: tids[side], offset: support.offsets[side] });
-            self.strongest = Some((support.samples, rivals));
+            let contenders =
+                [0, 1].map(|side| Contender { tid: tids[side], offset: support.offsets[side] });
+            self.strongest = Some((support.samples, contenders));
         }
     }
 }
 
-impl Judgement {
-    pub(super) fn add(&mut self, tids: [u32; 2], relation: Relation) {
-        self.apart.add(tids, relation.apart);
-        self.together.add(tids, relation.together);
+impl LineEvidence {
+    pub(super) fn add(&mut self, tids: [u32; 2], pair_evidence: PairEvidence) {
+        self.disjoint.add(tids, pair_evidence.disjoint);
+        self.common.add(tids, pair_evidence.common);
     }
 
     /// The verdict, and the pair of threads that shows it best.
-    pub(super) fn verdict(&self) -> (Verdict, Option<[Rival; 2]>) {
-        let stands = |case: &Case, other: &Case| {
-            case.samples >= FEWEST && case.samples * NEGLIGIBLE > other.samples
+    pub(super) fn verdict(&self) -> (Verdict, Option<[Contender; 2]>) {
+        let is_supported = |total: &Total, other: &Total| {
+            total.samples >= FEWEST_SAMPLES && total.samples * NEGLIGIBLE > other.samples
         };
-        let rivals = |case: &Case| case.strongest.map(|(_, rivals)| rivals);
-        match (stands(&self.apart, &self.together), stands(&self.together, &self.apart)) {
-            (true, false) => (Verdict::FalseSharing, rivals(&self.apart)),
-            (true, true) => (Verdict::Mixed, rivals(&self.apart)),
-            (false, true) => (Verdict::TrueSharing, rivals(&self.together)),
+        let contenders = |total: &Total| total.strongest.map(|(_, contenders)| contenders);
+        match (
+            is_supported(&self.disjoint, &self.common),
+            is_supported(&self.common, &self.disjoint),
+        ) {
+            (true, false) => (Verdict::FalseSharing, contenders(&self.disjoint)),
+            (true, true) => (Verdict::Mixed, contenders(&self.disjoint)),
+            (false, true) => (Verdict::TrueSharing, contenders(&self.common)),
             (false, false) => (Verdict::Unknown, None),
         }
     }
@@ -256,9 +263,9 @@ mod tests {
             footprint
         });
         let both_ways = [[&one, &other], [&other, &one]].map(|sides| {
-            let mut judgement = Judgement::default();
-            judgement.add([1, 2], Relation::between(sides, 1));
-            judgement.verdict().0
+            let mut evidence = LineEvidence::default();
+            evidence.add([1, 2], PairEvidence::between(sides, 1));
+            evidence.verdict().0
         });
         assert_eq!(both_ways[0], both_ways[1]);
         both_ways[0]
@@ -301,7 +308,7 @@ mod tests {
                 matches!(verdict(&one, &other), Verdict::FalseSharing | Verdict::Mixed)
             });
             let accused = accused.count();
-            assert!(accused as f64 <= CHANCE * TRIALS as f64, "{accused} with {samples:?}");
+            assert!(accused as f64 <= SIGNIFICANCE * TRIALS as f64, "{accused} with {samples:?}");
         }
     }
 

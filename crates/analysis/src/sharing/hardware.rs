@@ -11,10 +11,10 @@ use hwtally_format::data_source::{
 };
 use hwtally_recording::{Recording, Sample};
 
-use super::footprint::{Footprint, Judgement, Relation};
-use super::functions::Functions;
-use super::line::{Contended, LineId, Row, RowKey, Witness};
+use super::footprint::{Footprint, LineEvidence, PairEvidence};
+use super::line::{Contended, LineId, Row, RowKey, SampleInfo};
 use super::{Counts, Timed};
+use crate::inference::FunctionCache;
 use crate::symbols::Symbols;
 
 /// Fewer transfers than this may be a thread's move to another CPU, or a line's first use.
@@ -23,7 +23,7 @@ const FEWEST_TRANSFERS: u64 = 3;
 const MOST_THREADS: usize = 64;
 
 /// The result of the first pass.
-pub(super) struct Survey<'a> {
+pub(super) struct Transfers<'a> {
     recording: &'a Recording,
     line_size: u64,
     pub(super) totals: Counts,
@@ -40,7 +40,7 @@ struct Lines {
     count: usize,
     by_id: HashMap<LineId, usize>,
     by_physical: HashMap<u64, usize>,
-    /// Spares nearly every sample the search for its mapping, unless lines have other addresses.
+    /// Avoids a search for the mapping in most samples. `None` if some line is in a shared file.
     virtual_starts: Option<HashSet<u64>>,
 }
 
@@ -98,25 +98,25 @@ fn count(source: DataSource, timed: Timed) -> Counts {
     counts
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Transfers<'a> {
     pub(super) fn new(recording: &'a Recording, line_size: u64) -> Self {
         let (totals, counters, unaddressed, lines) = Default::default();
-        let mut survey =
+        let mut found =
             Self { recording, line_size, totals, cycles: 0, counters, unaddressed, lines };
         let workers = recording.fold(FirstPass::default, |pass, sample| {
             let Some(source) = sample.data_source() else { return };
             let address = sample.address().filter(|address| *address != 0);
             pass.sources.entry((source, address.is_some())).or_default().add(latency(sample));
             if let Some(address) = address.filter(|_| is_transfer(source)) {
-                let (id, physical) = (survey.id(sample, address), survey.physical(sample));
-                pass.transferred.insert((id, physical, survey.start(address)));
+                let (id, physical) = (found.id(sample, address), found.physical(sample));
+                pass.transferred.insert((id, physical, found.start(address)));
             }
         });
         for (&(source, addressed), &timed) in workers.iter().flat_map(|pass| &pass.sources) {
-            survey.add_to_totals(source, addressed, timed);
+            found.add_to_totals(source, addressed, timed);
         }
-        survey.lines = Lines::new(workers.into_iter().flat_map(|pass| pass.transferred).collect());
-        survey
+        found.lines = Lines::new(workers.into_iter().flat_map(|pass| pass.transferred).collect());
+        found
     }
 
     fn add_to_totals(&mut self, source: DataSource, addressed: bool, timed: Timed) {
@@ -190,13 +190,13 @@ impl<'a> Survey<'a> {
             }
         }
         lines.retain(|line| !line.rows.is_empty());
-        let mut functions = Functions::new(symbols);
+        let mut functions = FunctionCache::new(symbols);
         for line in &mut lines {
             line.merge_rows();
             line.physical.sort_unstable();
             line.physical.dedup();
             if line.counts().waits.samples >= FEWEST_TRANSFERS {
-                measure(&mut line.rows, &mut functions);
+                add_sizes(&mut line.rows, &mut functions);
                 (line.verdict, line.rivals) = judge(&line.rows, self.line_size).verdict();
             }
         }
@@ -206,7 +206,7 @@ impl<'a> Survey<'a> {
     #[inline]
     fn gather(&self, pass: &mut SecondPass, sample: &Sample) {
         let Some((key, source)) = self.row_of(sample).zip(sample.data_source()) else { return };
-        let witness = Witness {
+        let latest = SampleInfo {
             moment: sample.moment,
             task: sample.task,
             space: sample.space,
@@ -214,7 +214,7 @@ impl<'a> Survey<'a> {
             ip: sample.ip().unwrap_or(0),
             exact: sample.is_exact(),
         };
-        let mut row = Row::new(witness, count(source, latency(sample)), sample.cpu());
+        let mut row = Row::new(latest, count(source, latency(sample)), sample.cpu());
         row.writes |= row.counts.atomics > 0;
         pass.rows.entry(key).and_modify(|own| own.absorb(&row)).or_insert(row);
         *pass.sources.entry((key.0, source)).or_default() += 1;
@@ -244,16 +244,16 @@ impl Lines {
 }
 
 /// Adds what the instructions tell and the samples do not: sizes, and which loads also write.
-fn measure(rows: &mut [(RowKey, Row)], functions: &mut Functions) {
+fn add_sizes(rows: &mut [(RowKey, Row)], functions: &mut FunctionCache) {
     let mut decoded = HashMap::new();
     for (key, row) in rows.iter() {
         let found = decoded.entry(key.code).or_insert_with(|| {
             let (function, _, pc) = functions.at(key.code)?;
             function.access_at(pc)
         });
-        // An instruction that does not fit its samples is not the one that they are of.
+        // If the instruction contradicts its samples, their address is skidded or the code differs.
         *found = found.filter(|(size, direction)| {
-            row.witness.exact
+            row.latest.exact
                 && key.offset.is_multiple_of(*size)
                 && (row.counts.loads.samples == 0 || direction.reads())
                 && (row.counts.stores == 0 || direction.writes())
@@ -267,8 +267,8 @@ fn measure(rows: &mut [(RowKey, Row)], functions: &mut Functions) {
     }
 }
 
-/// The transfers prove that the line is contended. What is left to tell is over which bytes.
-fn judge(rows: &[(RowKey, Row)], line_size: u64) -> Judgement {
+/// The transfers prove that the line is contended. This finds over which bytes.
+fn judge(rows: &[(RowKey, Row)], line_size: u64) -> LineEvidence {
     let mut threads: HashMap<u32, (u64, Footprint)> = HashMap::new();
     for (key, row) in rows {
         let (samples, footprint) = threads.entry(key.tid).or_default();
@@ -283,12 +283,12 @@ fn judge(rows: &[(RowKey, Row)], line_size: u64) -> Judgement {
     let mut threads: Vec<_> = threads.into_iter().collect();
     threads.sort_unstable_by_key(|(tid, (samples, _))| (Reverse(*samples), *tid));
     threads.truncate(MOST_THREADS);
-    let mut judgement = Judgement::default();
+    let mut evidence = LineEvidence::default();
     for (index, (tid, (_, footprint))) in threads.iter().enumerate() {
         for (other_tid, (_, other)) in &threads[index + 1..] {
-            let relation = Relation::between([footprint, other], threads.len() - 1);
-            judgement.add([*tid, *other_tid], relation);
+            let pair_evidence = PairEvidence::between([footprint, other], threads.len() - 1);
+            evidence.add([*tid, *other_tid], pair_evidence);
         }
     }
-    judgement
+    evidence
 }

@@ -1,8 +1,8 @@
-//! Recognises the lines that hold the C library's own bookkeeping, such as `malloc`'s arenas.
+//! Recognises the lines that hold the C library's own state, such as `malloc`'s arenas.
 //!
 //! Threads that free each other's blocks use different fields of one arena. By bytes that is false
 //! sharing, but the arena is one shared object, and its layout is not the program's to change.
-//! Nor is that of the free blocks, whose bytes have no lasting owner.
+//! The same goes for blocks that are freed and reallocated, whose bytes keep changing owner.
 
 use super::line::{Contended, Row, RowKey};
 use crate::symbols::Symbols;
@@ -12,10 +12,10 @@ const HEAP_ALIGNMENT: u64 = 64 << 20;
 const ARENA_END: u64 = 0x900;
 /// Parts of the names of the allocator's functions.
 const ALLOCATOR: [&str; 4] = ["alloc", "free", "memalign", "unlink_chunk"];
-/// A line holds blocks that keep changing hands if the allocator has one in this many of its samples.
+/// A line counts as recycled if one in this many of its samples is in the allocator.
 const RECYCLED: u64 = 10;
 
-pub(super) fn is_bookkeeping(symbols: &Symbols, line: &Contended) -> bool {
+pub(super) fn is_allocator_state(symbols: &Symbols, line: &Contended) -> bool {
     is_own_state(symbols, line) || is_recycled(symbols, line)
 }
 
@@ -37,7 +37,7 @@ fn is_recycled(symbols: &Symbols, line: &Contended) -> bool {
 fn is_own_state(symbols: &Symbols, line: &Contended) -> bool {
     let timeline = symbols.recording().timeline();
     let is_own = |(key, row): &(RowKey, Row)| {
-        let at = row.witness;
+        let at = row.latest;
         let in_image = || {
             let image = symbols.data_at(at.space, at.moment, at.address).image;
             image.is_some_and(|(object, _)| object == key.code.object)

@@ -11,7 +11,7 @@ use super::{Counts, Verdict};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Owner {
     Kernel,
-    /// Processes for which nothing was recorded have one space between them, hence the pid.
+    /// The pid is needed because all processes with no recorded mappings have the same space.
     Process(SpaceId, u32),
     File {
         device: u64,
@@ -59,9 +59,9 @@ pub(super) struct RowKey {
     pub(super) code: Location,
 }
 
-/// One sample's circumstances, by which a row is named.
+/// The fields of one sample that are needed to name a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Witness {
+pub(super) struct SampleInfo {
     pub(super) moment: u64,
     pub(super) task: Task,
     pub(super) space: SpaceId,
@@ -73,8 +73,8 @@ pub(super) struct Witness {
 
 #[derive(Clone, Debug)]
 pub(super) struct Row {
-    /// The latest, by which time threads have their names.
-    pub(super) witness: Witness,
+    /// The latest sample, because a thread is often renamed after it starts.
+    pub(super) latest: SampleInfo,
     pub(super) counts: Counts,
     pub(super) cpus: SmallVec<[u32; 4]>,
     pub(super) size: Option<u16>,
@@ -82,13 +82,13 @@ pub(super) struct Row {
 }
 
 impl Row {
-    pub(super) fn new(witness: Witness, counts: Counts, cpu: Option<u32>) -> Self {
+    pub(super) fn new(latest: SampleInfo, counts: Counts, cpu: Option<u32>) -> Self {
         let writes = counts.stores > 0;
-        Self { witness, counts, cpus: cpu.into_iter().collect(), size: None, writes }
+        Self { latest, counts, cpus: cpu.into_iter().collect(), size: None, writes }
     }
 
     pub(super) fn absorb(&mut self, other: &Self) {
-        self.witness = self.witness.max(other.witness);
+        self.latest = self.latest.max(other.latest);
         self.counts.add(&other.counts);
         self.size = self.size.max(other.size);
         self.writes |= other.writes;
@@ -102,18 +102,18 @@ impl Row {
 
 /// A thread, and the offset at which it contends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Rival {
+pub(super) struct Contender {
     pub(super) tid: u32,
     pub(super) offset: u16,
 }
 
 /// A contended line before anything in it has a name.
 pub(super) struct Contended {
-    /// Tells it from the others when samples are looked at again.
+    /// Identifies it in later passes.
     pub(super) number: usize,
     pub(super) verdict: Verdict,
     pub(super) in_libc: bool,
-    pub(super) rivals: Option<[Rival; 2]>,
+    pub(super) rivals: Option<[Contender; 2]>,
     pub(super) physical: Vec<u64>,
     pub(super) counters: Option<Box<C2cCounters>>,
     /// Sorted, and never empty.
@@ -126,7 +126,7 @@ impl Contended {
         Self { number, verdict: Verdict::Unknown, in_libc: false, rivals, physical, counters, rows }
     }
 
-    /// Sorts the rows, and makes one of those with the same key.
+    /// Sorts the rows, and merges those with the same key.
     pub(super) fn merge_rows(&mut self) {
         self.rows.sort_unstable_by_key(|(key, _)| *key);
         self.rows.dedup_by(|(key, row), (kept_key, kept)| {

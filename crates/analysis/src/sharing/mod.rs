@@ -1,58 +1,35 @@
-//! Finds the cache lines that threads fight over, and tells false sharing from true.
+//! Finds the cache lines that threads contend for, and tells false sharing from true.
 //!
 //! Hardware samples say which accesses another core's cache served. Timer samples do not, so there
 //! the addresses come from the sampled instructions, and the contention from their timing.
 
+mod callers;
 mod describe;
 mod footprint;
-mod functions;
 mod hardware;
 mod inferred;
 mod libc;
 mod line;
-mod names;
 mod result;
-mod surroundings;
 mod wording;
 
 use std::cmp::Reverse;
 
 use hwtally_format::attr::SampleType;
 use hwtally_format::data_source::C2cCounters;
-pub use inferred::{Inference, Touch, Unaddressed};
-pub use names::DataNames;
 pub use result::{
     Access, Basis, Code, Counts, Evidence, Frame, Line, Sharing, Source, Stack, Timed, Total,
     Verdict,
 };
 pub use wording::percent;
 
+use self::callers::RowId;
 use self::describe::Describer;
-use self::hardware::Survey;
+use self::hardware::Transfers;
 use self::line::Contended;
-use self::surroundings::RowId;
+pub use crate::inference::Error;
 use crate::symbols::Symbols;
 use hwtally_recording::Sample;
-
-/// Why a recording cannot say anything about sharing.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    /// It has no samples at all.
-    #[error("it has no samples")]
-    NoSamples,
-    /// It has neither hardware memory samples nor registers.
-    #[error("its samples have neither data addresses nor the registers to infer them from")]
-    NoAddresses,
-    /// It has registers, but not the rest of what inference needs.
-    #[error("it has registers, but inference also needs {0}")]
-    Lacks(&'static str),
-    /// Its instructions cannot be decoded.
-    #[error("addresses can be inferred only for 64-bit x86 and Arm code")]
-    Architecture,
-    /// The code that ran is not to be had.
-    #[error("the binaries that ran are missing or have changed, and inference reads their code")]
-    NoBinaries,
-}
 
 /// Which transfers rank the lines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,7 +48,7 @@ pub enum Rank {
 }
 
 impl Rank {
-    /// The transfers that it goes by.
+    /// The number of transfers of this kind.
     pub fn transfers(self, counts: &Counts) -> u64 {
         match self {
             Self::Cost => counts.waits.samples,
@@ -86,13 +63,13 @@ impl Rank {
 /// What to look for, and how much to describe.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// Lists only this many of the worst lines, and this many of those that a layout could mend.
+    /// Lists only this many of the worst lines, and this many of the falsely shared ones.
     pub most_lines: usize,
     /// Also lists any line with this fraction of the transfers.
     pub also_above: Option<f64>,
     /// The order of the lines.
     pub rank: Rank,
-    /// Takes aligned pairs of lines as one, as a prefetcher of adjacent lines makes them.
+    /// Takes aligned pairs of lines as one, as an adjacent-line prefetcher does.
     pub double_lines: bool,
     /// Whether to look up source lines and inlined functions.
     pub source_lines: bool,
@@ -121,18 +98,17 @@ pub fn analyse(symbols: &Symbols, options: Options) -> Result<Sharing, Error> {
     let line_size =
         recording.cache_line_size().next_power_of_two() << u8::from(options.double_lines);
     let fields = SampleType::ADDR | SampleType::DATA_SRC;
-    let survey = recording.has_fields(fields).then(|| Survey::new(recording, line_size));
-    let Some(survey) = survey.filter(|survey| survey.totals.samples > survey.unaddressed.samples)
-    else {
+    let found = recording.has_fields(fields).then(|| Transfers::new(recording, line_size));
+    let Some(found) = found.filter(|found| found.totals.samples > found.unaddressed.samples) else {
         return inferred::analyse(symbols, line_size, options);
     };
-    let lines = survey.contended(symbols);
+    let lines = found.contended(symbols);
     let mut contended = C2cCounters::default();
     lines.iter().flat_map(|line| &line.counters).for_each(|own| contended.add(own, 1));
     let events = recording.sampled_events().map(|event| &recording.events()[event]);
     let events = events.filter(|event| event.attr.sample_type.contains(fields));
-    let (basis, whole) = match survey.cycles {
-        0 => (Basis::Samples, survey.totals.samples),
+    let (basis, whole) = match found.cycles {
+        0 => (Basis::Samples, found.totals.samples),
         cycles => (Basis::Latency, cycles),
     };
     let mut sharing = Sharing {
@@ -140,16 +116,16 @@ pub fn analyse(symbols: &Symbols, options: Options) -> Result<Sharing, Error> {
         line_size,
         events: events.map(|event| event.name.clone()).collect(),
         basis,
-        totals: survey.totals,
-        unaddressed: survey.unaddressed,
-        counters: Some(survey.counters),
+        totals: found.totals,
+        unaddressed: found.unaddressed,
+        counters: Some(found.counters),
         contended_counters: Some(contended),
         evidence: None,
         by_verdict: Default::default(),
         lines: Vec::new(),
     };
     sharing
-        .list(symbols, options, (lines, whole), |sample, rows| rows.extend(survey.row_of(sample)));
+        .list(symbols, options, (lines, whole), |sample, rows| rows.extend(found.row_of(sample)));
     Ok(sharing)
 }
 
@@ -163,7 +139,7 @@ impl Sharing {
         rows_of: impl Fn(&Sample, &mut Vec<RowId>) + Sync,
     ) {
         for line in lines.iter_mut().filter(|line| line.verdict.blames_layout()) {
-            if libc::is_bookkeeping(symbols, line) {
+            if libc::is_allocator_state(symbols, line) {
                 (line.verdict, line.in_libc) = (Verdict::TrueSharing, true);
             }
         }
@@ -191,8 +167,8 @@ impl Sharing {
             place <= options.most_lines || least.is_some_and(|least| transfers >= least)
         });
         let numbers = lines.iter().filter(|_| options.stacks).map(|line| line.number).collect();
-        let around = surroundings::gather(symbols, &numbers, rows_of);
-        let mut describer = Describer::new(symbols, self.line_size, options.source_lines, around);
+        let context = callers::gather(symbols, &numbers, rows_of);
+        let mut describer = Describer::new(symbols, self.line_size, options.source_lines, context);
         let described = lines.into_iter().filter_map(|line| {
             let share = share(&line);
             describer.line(line, share)

@@ -192,8 +192,8 @@ pub struct Access {
 }
 
 impl Access {
-    /// The innermost place in the program's own code that leads here: not a lock's or an atomic
-    /// type's insides, if their caller is known.
+    /// The innermost place in the program's own code that leads here: not the code of a lock or an
+    /// atomic type, if its caller is known.
     pub fn origin(&self) -> (&Code, &Frame) {
         let callers = self.stacks.first().into_iter().flat_map(|stack| &stack.callers);
         let codes = std::iter::once(&self.code).chain(callers);
@@ -216,7 +216,7 @@ pub struct Line {
     pub region: Option<String>,
     /// Why it is contended.
     pub verdict: Verdict,
-    /// The threads use different bytes, but of the C library's own state, which is one shared thing.
+    /// The threads use different bytes, but of the C library's own state, which the program cannot pad.
     pub in_libc: bool,
     /// The indices of two accesses, by different threads, that show the verdict best.
     pub rivals: Option<[usize; 2]>,
@@ -248,13 +248,13 @@ pub struct Total {
     pub share: f64,
 }
 
-/// How much inference had to go on.
+/// What an inferred result is based on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Evidence {
     /// Samples whose access has a known address.
     pub addressed: u64,
     /// The others, by cause, commonest first.
-    pub unaddressed: Vec<(super::Unaddressed, u64)>,
+    pub unaddressed: Vec<(crate::inference::NoAddress, u64)>,
     /// Threads with samples.
     pub threads: u64,
     /// Samples taken while some other thread was running too.
@@ -305,7 +305,7 @@ impl Sharing {
         self.by_verdict.iter().map(|total| total.lines).sum()
     }
 
-    /// The lines that a better layout would relieve.
+    /// The lines with false sharing, alone or mixed with true sharing.
     pub fn avoidable(&self) -> Total {
         let [one, other] = [Verdict::FalseSharing, Verdict::Mixed].map(|kind| self.total(kind));
         Total { lines: one.lines + other.lines, share: one.share + other.share }

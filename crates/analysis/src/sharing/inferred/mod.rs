@@ -1,21 +1,20 @@
 //! Finds contended lines in timer samples that have registers.
 
-mod accesses;
-mod encounter;
-mod running;
-mod trial;
+mod interleaving;
+mod pairs;
+mod schedule;
 
 use std::cmp::Reverse;
 
-pub use accesses::{Inference, Touch, Unaddressed};
 use hashbrown::HashMap;
 use hwtally_format::attr::{Attr, AttrFlags, SampleType, kind};
 
-use self::encounter::{FEWEST, Outcome};
-use self::running::{Running, Tick};
-use self::trial::{Finding, Trial};
-use super::line::{Contended, LineId, Row, RowKey, Witness};
-use super::{Basis, Counts, Error, Evidence, Options, Sharing, Source, Timed};
+use self::interleaving::{FEWEST_SAMPLES, Outcome};
+use self::pairs::{LineResult, Pairs};
+use self::schedule::{Schedule, Tick};
+use super::line::{Contended, LineId, Row, RowKey, SampleInfo};
+use super::{Basis, Counts, Evidence, Options, Sharing, Source, Timed};
+use crate::inference::{Error, Inference, InferredAccess, NoAddress};
 use crate::symbols::Symbols;
 use hwtally_recording::timeline::{SpaceId, Task};
 use hwtally_recording::{Recording, Sample};
@@ -26,55 +25,65 @@ const CLOCKS: [u64; 2] = [0, 1];
 const SHORTEST_PERIOD: u64 = 10_000;
 
 /// One access to a line that several threads use.
-struct Visit {
+struct LineAccess {
     task: Task,
     space: SpaceId,
     moment: u64,
     cpu: u32,
-    polls: bool,
+    spins: bool,
     offset: u16,
-    touch: Touch,
+    inferred: InferredAccess,
 }
 
-impl Visit {
+impl LineAccess {
     fn tid(&self) -> u32 {
         self.task.tid
     }
 
-    fn extent(&self) -> (u16, u16) {
-        (self.offset, self.touch.size)
+    fn writes(&self) -> bool {
+        self.inferred.direction.writes()
     }
 
-    fn row(&self, opposed: bool) -> (RowKey, Row) {
-        let Self { task, space, moment, touch, offset, .. } = *self;
-        let witness =
-            Witness { moment, task, space, address: touch.address, ip: touch.ip, exact: true };
-        let mut counts = count(&touch);
-        counts.waits.samples = u64::from(touch.blamed && opposed);
-        let row = Row { size: Some(touch.size), ..Row::new(witness, counts, Some(self.cpu)) };
-        (RowKey { offset, tid: task.tid, code: touch.instruction }, row)
+    fn extent(&self) -> (u16, u16) {
+        (self.offset, self.inferred.size)
+    }
+
+    fn row(&self, contended: bool) -> (RowKey, Row) {
+        let Self { task, space, moment, inferred, offset, .. } = *self;
+        let latest = SampleInfo {
+            moment,
+            task,
+            space,
+            address: inferred.address,
+            ip: inferred.ip,
+            exact: true,
+        };
+        let mut counts = count(&inferred);
+        counts.waits.samples = u64::from(inferred.blamed && contended);
+        let row = Row { size: Some(inferred.size), ..Row::new(latest, counts, Some(self.cpu)) };
+        (RowKey { offset, tid: task.tid, code: inferred.instruction }, row)
     }
 }
 
-fn count(touch: &Touch) -> Counts {
+fn count(access: &InferredAccess) -> Counts {
     Counts {
         samples: 1,
-        loads: Timed { samples: touch.direction.reads().into(), cycles: 0 },
-        stores: touch.direction.writes().into(),
-        atomics: touch.atomic.into(),
+        loads: Timed { samples: access.direction.reads().into(), cycles: 0 },
+        stores: access.direction.writes().into(),
+        atomics: access.atomic.into(),
         ..Counts::default()
     }
 }
 
 /// Who has used a line.
 #[derive(Clone, Copy)]
-struct Use {
-    /// Nothing once there are several.
+struct Users {
+    /// `None` once there are several.
     only_thread: Option<u32>,
     written: bool,
 }
 
-impl Use {
+impl Users {
     fn note(lines: &mut HashMap<LineId, Self>, line: LineId, new: Self) {
         let old = lines.entry(line).or_insert(new);
         old.only_thread = old.only_thread.filter(|tid| Some(*tid) == new.only_thread);
@@ -84,30 +93,28 @@ impl Use {
 
 /// What one pass over all the samples shows.
 #[derive(Default)]
-struct Survey {
+struct FirstPass {
     totals: Counts,
-    unaddressed: HashMap<Unaddressed, u64>,
+    unaddressed: HashMap<NoAddress, u64>,
     ticks: HashMap<u32, Vec<Tick>>,
-    lines: HashMap<LineId, Use>,
+    lines: HashMap<LineId, Users>,
 }
 
-impl Survey {
+impl FirstPass {
     fn absorb(mut self, other: Self) -> Self {
         self.totals.add(&other.totals);
-        other
-            .unaddressed
-            .into_iter()
-            .for_each(|(why, n)| *self.unaddressed.entry(why).or_default() += n);
-        other
-            .ticks
-            .into_iter()
-            .for_each(|(tid, ticks)| self.ticks.entry(tid).or_default().extend(ticks));
-        other.lines.into_iter().for_each(|(line, used)| Use::note(&mut self.lines, line, used));
+        for (why, samples) in other.unaddressed {
+            *self.unaddressed.entry(why).or_default() += samples;
+        }
+        for (tid, ticks) in other.ticks {
+            self.ticks.entry(tid).or_default().extend(ticks);
+        }
+        other.lines.into_iter().for_each(|(line, used)| Users::note(&mut self.lines, line, used));
         self
     }
 
     /// Numbers the lines that several threads use and at least one writes.
-    fn suspects(&self) -> HashMap<LineId, usize> {
+    fn candidates(&self) -> HashMap<LineId, usize> {
         let shared =
             self.lines.iter().filter(|(_, used)| used.written && used.only_thread.is_none());
         let mut lines: Vec<LineId> = shared.map(|(line, _)| *line).collect();
@@ -124,57 +131,60 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn touches(&self, sample: &Sample, mut each: impl FnMut(LineId, u16, Touch)) {
+    fn accesses(&self, sample: &Sample, mut each: impl FnMut(LineId, u16, InferredAccess)) {
         if sample.event != self.event {
             return;
         }
-        self.inference.touches(sample, |touch| {
+        self.inference.accesses(sample, |inferred| {
             let mapping =
-                self.recording.timeline().mapping(sample.space, sample.moment, touch.address);
-            let line = LineId::of(sample, mapping, touch.address, self.line_size);
-            each(line, (touch.address % self.line_size) as u16, touch);
+                self.recording.timeline().mapping(sample.space, sample.moment, inferred.address);
+            let line = LineId::of(sample, mapping, inferred.address, self.line_size);
+            each(line, (inferred.address % self.line_size) as u16, inferred);
         });
     }
 
-    fn survey(&self) -> Survey {
-        let workers = self.recording.fold(Survey::default, |survey, sample| {
+    fn first_pass(&self) -> FirstPass {
+        let workers = self.recording.fold(FirstPass::default, |first, sample| {
             let Some(cpu) = sample.cpu().filter(|_| sample.event == self.event) else { return };
             let tid = sample.task.tid;
             match self.inference.blamed(sample) {
-                Ok(touch) => survey.totals.add(&count(&touch)),
+                Ok(inferred) => first.totals.add(&count(&inferred)),
                 Err(why) => {
-                    survey.totals.samples += 1;
-                    *survey.unaddressed.entry(why).or_default() += 1;
+                    first.totals.samples += 1;
+                    *first.unaddressed.entry(why).or_default() += 1;
                 }
             }
             // Every CPU's idle task has the id 0.
             if tid != 0 {
-                let tick = Tick { time: sample.moment, cpu, polls: self.inference.polls(sample) };
-                survey.ticks.entry(tid).or_default().push(tick);
+                let tick = Tick { time: sample.moment, cpu, spins: self.inference.spins(sample) };
+                first.ticks.entry(tid).or_default().push(tick);
             }
-            self.touches(sample, |line, _, touch| {
-                let used = Use { only_thread: Some(tid), written: touch.direction.writes() };
-                Use::note(&mut survey.lines, line, used);
+            self.accesses(sample, |line, _, inferred| {
+                let used = Users { only_thread: Some(tid), written: inferred.direction.writes() };
+                Users::note(&mut first.lines, line, used);
             });
         });
-        workers.into_iter().reduce(Survey::absorb).unwrap_or_default()
+        workers.into_iter().reduce(FirstPass::absorb).unwrap_or_default()
     }
 
-    /// Each suspect's visits, by thread and then by time.
-    fn visits(&self, suspects: &HashMap<LineId, usize>) -> Vec<Vec<Visit>> {
-        let workers = self.recording.fold(Vec::new, |visits, sample| {
-            self.touches(sample, |line, offset, touch| {
-                let Some((&number, cpu)) = suspects.get(&line).zip(sample.cpu()) else { return };
+    /// Each candidate line's accesses, by thread and then by time.
+    fn by_line(&self, candidates: &HashMap<LineId, usize>) -> Vec<Vec<LineAccess>> {
+        let workers = self.recording.fold(Vec::new, |accesses, sample| {
+            self.accesses(sample, |line, offset, inferred| {
+                let Some((&number, cpu)) = candidates.get(&line).zip(sample.cpu()) else { return };
                 let Sample { task, space, moment, .. } = *sample;
-                let polls = self.inference.polls(sample);
-                visits.push((number, Visit { task, space, moment, cpu, polls, offset, touch }));
+                let spins = self.inference.spins(sample);
+                accesses.push((
+                    number,
+                    LineAccess { task, space, moment, cpu, spins, offset, inferred },
+                ));
             });
         });
-        let mut lines: Vec<Vec<Visit>> = suspects.iter().map(|_| Vec::new()).collect();
-        workers.into_iter().flatten().for_each(|(number, visit)| lines[number].push(visit));
-        for visits in &mut lines {
-            visits.sort_unstable_by_key(|visit| {
-                (visit.tid(), visit.moment, visit.extent(), visit.touch.ip)
+        let mut lines: Vec<Vec<LineAccess>> = candidates.iter().map(|_| Vec::new()).collect();
+        workers.into_iter().flatten().for_each(|(number, access)| lines[number].push(access));
+        for accesses in &mut lines {
+            accesses.sort_unstable_by_key(|access| {
+                (access.tid(), access.moment, access.extent(), access.inferred.ip)
             });
         }
         lines
@@ -192,7 +202,7 @@ fn period(attr: &Attr) -> Option<u64> {
     Some(period?.max(SHORTEST_PERIOD))
 }
 
-/// The event to go by, and its period.
+/// The timer event, and its period.
 fn timer(recording: &Recording) -> Result<(usize, u64), Error> {
     let needed = SampleType::IP | SampleType::REGS_USER | SampleType::TID | SampleType::TIME;
     let events = recording.sampled_events().map(|event| (event, &recording.events()[event].attr));
@@ -214,41 +224,37 @@ pub(super) fn analyse(
     let inference = Inference::new(symbols)?;
     let (event, period) = timer(recording)?;
     let reader = Reader { recording, inference, event, line_size };
-    let survey = reader.survey();
-    let suspects = survey.suspects();
-    let Survey { mut totals, unaddressed, ticks, .. } = survey;
+    let first = reader.first_pass();
+    let candidates = first.candidates();
+    let FirstPass { mut totals, unaddressed, ticks, .. } = first;
     let threads =
-        ticks.into_iter().map(|(tid, ticks)| (tid, Running::new(ticks, period))).collect();
-    let visits = reader.visits(&suspects);
-    let trial = Trial::new(&visits, &threads, period, line_size);
-    let findings = trial.run(&visits);
-    let lines = findings.iter().zip(&visits).enumerate();
-    let lines =
-        lines.filter_map(|(number, (finding, visits))| contended(number, finding, visits, &trial));
+        ticks.into_iter().map(|(tid, ticks)| (tid, Schedule::new(ticks, period))).collect();
+    let accesses = reader.by_line(&candidates);
+    let pairs = Pairs::new(&accesses, &threads, period, line_size);
+    let results = pairs.judge(&accesses);
+    let lines = results.iter().zip(&accesses).enumerate();
+    let lines = lines
+        .filter_map(|(number, (result, accesses))| contended(number, result, accesses, &pairs));
     let lines: Vec<Contended> = lines.collect();
     totals.waits.samples = lines.iter().map(|line| line.counts().waits.samples).sum();
+    let evidence = evidence(totals.samples, unaddressed, &threads, results.iter().zip(&accesses));
     let mut sharing = Sharing {
         source: Source::Inferred,
         line_size,
         events: vec![recording.events()[event].name.clone()],
         basis: Basis::Samples,
         totals,
-        unaddressed: Counts { samples: unaddressed.values().sum(), ..Counts::default() },
+        unaddressed: Counts { samples: totals.samples - evidence.addressed, ..Counts::default() },
         counters: None,
         contended_counters: None,
-        evidence: Some(evidence(
-            totals.samples,
-            unaddressed,
-            &threads,
-            findings.iter().zip(&visits),
-        )),
+        evidence: Some(evidence),
         by_verdict: Default::default(),
         lines: Vec::new(),
     };
     sharing.list(symbols, options, (lines, totals.samples), |sample, rows| {
-        reader.touches(sample, |line, offset, touch| {
-            let key = RowKey { offset, tid: sample.task.tid, code: touch.instruction };
-            rows.extend(suspects.get(&line).map(|number| (*number, key)));
+        reader.accesses(sample, |line, offset, inferred| {
+            let key = RowKey { offset, tid: sample.task.tid, code: inferred.instruction };
+            rows.extend(candidates.get(&line).map(|number| (*number, key)));
         });
     });
     Ok(sharing)
@@ -256,14 +262,15 @@ pub(super) fn analyse(
 
 fn contended(
     number: usize,
-    finding: &Finding,
-    visits: &[Visit],
-    trial: &Trial,
+    result: &LineResult,
+    accesses: &[LineAccess],
+    pairs: &Pairs,
 ) -> Option<Contended> {
-    (finding.outcome == Some(Outcome::Contend)).then(|| {
+    (result.outcome == Some(Outcome::Contended)).then(|| {
         let mut line = Contended::new(number);
-        (line.verdict, line.rivals) = finding.judgement.verdict();
-        line.rows.extend(visits.iter().map(|visit| visit.row(trial.was_opposed(finding, visit))));
+        (line.verdict, line.rivals) = result.evidence.verdict();
+        line.rows
+            .extend(accesses.iter().map(|access| access.row(pairs.was_contended(result, access))));
         line.merge_rows();
         line.rows.shrink_to_fit();
         line
@@ -272,24 +279,24 @@ fn contended(
 
 fn evidence<'a>(
     samples: u64,
-    unaddressed: HashMap<Unaddressed, u64>,
-    threads: &HashMap<u32, Running>,
-    lines: impl Iterator<Item = (&'a Finding, &'a Vec<Visit>)>,
+    unaddressed: HashMap<NoAddress, u64>,
+    threads: &HashMap<u32, Schedule>,
+    lines: impl Iterator<Item = (&'a LineResult, &'a Vec<LineAccess>)>,
 ) -> Evidence {
     let mut evidence = Evidence {
         addressed: samples - unaddressed.values().sum::<u64>(),
         unaddressed: unaddressed.into_iter().collect(),
         threads: threads.len() as u64,
-        concurrent: running::concurrent_samples(threads.values()),
+        concurrent: schedule::concurrent_samples(threads.values()),
         ..Evidence::default()
     };
     evidence.unaddressed.sort_unstable_by_key(|(why, samples)| (Reverse(*samples), *why));
-    for (finding, _) in lines.filter(|(_, visits)| visits.len() as u64 >= 2 * FEWEST) {
-        match finding.outcome {
-            Some(Outcome::NeverTogether) => evidence.never_together += 1,
+    for (result, _) in lines.filter(|(_, accesses)| accesses.len() as u64 >= 2 * FEWEST_SAMPLES) {
+        match result.outcome {
+            Some(Outcome::NeverConcurrent) => evidence.never_together += 1,
             Some(Outcome::InTurns) => evidence.taken_in_turns += 1,
-            Some(Outcome::Seldom) | None => evidence.seldom_touched += 1,
-            Some(Outcome::Contend) => {}
+            Some(Outcome::TooRare) | None => evidence.seldom_touched += 1,
+            Some(Outcome::Contended) => {}
         }
     }
     evidence

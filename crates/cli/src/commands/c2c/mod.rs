@@ -130,8 +130,10 @@ fn refusal(name: &str, error: &Error) -> anyhow::Error {
 /// Why finding nothing may not mean that there is nothing.
 fn doubts(sharing: &Sharing) -> Option<String> {
     let evidence = sharing.evidence.as_ref().filter(|_| sharing.avoidable().lines == 0)?;
-    let unreadable =
-        evidence.unaddressed.iter().find(|(why, _)| *why == sharing::Unaddressed::NoCode);
+    let unreadable = evidence
+        .unaddressed
+        .iter()
+        .find(|(why, _)| *why == hwtally_analysis::inference::NoAddress::NoCode);
     if let Some((_, samples)) =
         unreadable.filter(|(_, samples)| samples * 4 > sharing.totals.samples)
     {

@@ -10,18 +10,18 @@ use crate::symbols::Symbols;
 /// A decoded function is large, and a recording may touch any number.
 const MOST_KEPT: usize = 1024;
 
-pub(super) struct Functions<'a> {
+pub(crate) struct FunctionCache<'a> {
     symbols: &'a Symbols<'a>,
     decoded: HashMap<(ObjectId, ElfAddress), Option<Function>>,
 }
 
-impl<'a> Functions<'a> {
-    pub(super) fn new(symbols: &'a Symbols<'a>) -> Self {
+impl<'a> FunctionCache<'a> {
+    pub(crate) fn new(symbols: &'a Symbols<'a>) -> Self {
         Self { symbols, decoded: HashMap::new() }
     }
 
     /// The function that holds `code`, its binary, and the address of `code` in that.
-    pub(super) fn at(&mut self, code: Location) -> Option<(&mut Function, &'a Object, ElfAddress)> {
+    pub(crate) fn at(&mut self, code: Location) -> Option<(&mut Function, &'a Object, ElfAddress)> {
         let (elf, pc) = self.symbols.elf_address(code)?;
         let start = elf.function_range(pc)?.start;
         if self.decoded.len() > MOST_KEPT {

@@ -15,28 +15,28 @@ pub(super) struct Tick {
     pub(super) time: u64,
     pub(super) cpu: u32,
     /// It was in a loop that waits for memory to change.
-    pub(super) polls: bool,
+    pub(super) spins: bool,
 }
 
 /// One thread's time on CPUs.
 #[derive(Debug, Default)]
-pub(super) struct Running {
+pub(super) struct Schedule {
     ticks: Vec<Tick>,
-    /// Each is without a break, on one CPU.
-    spells: Vec<(RangeInclusive<u64>, u32)>,
+    /// Unbroken times on one CPU, with that CPU.
+    intervals: Vec<(RangeInclusive<u64>, u32)>,
 }
 
-impl Running {
+impl Schedule {
     pub(super) fn new(mut ticks: Vec<Tick>, period: u64) -> Self {
         ticks.sort_unstable();
         let longest = period.saturating_mul(SLACK_TENTHS) / 10;
         let chains =
             ticks.chunk_by(|one, next| one.cpu == next.cpu && next.time - one.time <= longest);
-        let spells = chains.filter_map(|chain| match chain {
+        let intervals = chains.filter_map(|chain| match chain {
             [first, .., last] => Some((first.time..=last.time, first.cpu)),
             _ => None,
         });
-        Self { spells: spells.collect(), ticks }
+        Self { intervals: intervals.collect(), ticks }
     }
 
     pub(super) fn samples(&self) -> u64 {
@@ -44,14 +44,14 @@ impl Running {
     }
 
     /// When this thread and `other` both ran, on different CPUs.
-    pub(super) fn alongside(&self, other: &Self) -> Together {
-        let mut together = Together::default();
-        let (mut ours, mut theirs) = (&self.spells[..], &other.spells[..]);
+    pub(super) fn overlap_with(&self, other: &Self) -> Overlap {
+        let mut overlap = Overlap::default();
+        let (mut ours, mut theirs) = (&self.intervals[..], &other.intervals[..]);
         while let ([(own, own_cpu), ..], [(their, their_cpu), ..]) = (ours, theirs) {
             let (start, end) = (*own.start().max(their.start()), *own.end().min(their.end()));
             if start < end && own_cpu != their_cpu {
-                together.spans.push((start..=end, together.length));
-                together.length += end - start;
+                overlap.spans.push((start..=end, overlap.length));
+                overlap.length += end - start;
             }
             if own.end() <= their.end() {
                 ours = &ours[1..];
@@ -59,27 +59,27 @@ impl Running {
                 theirs = &theirs[1..];
             }
         }
-        together
+        overlap
     }
 
-    /// How many of its samples within `together` were polling.
-    pub(super) fn polls_within(&self, together: &Together) -> u64 {
-        self.ticks.iter().filter(|tick| tick.polls && together.clock(tick.time).is_some()).count()
+    /// How many of its samples within `overlap` were spinning.
+    pub(super) fn spins_within(&self, overlap: &Overlap) -> u64 {
+        self.ticks.iter().filter(|tick| tick.spins && overlap.clock(tick.time).is_some()).count()
             as u64
     }
 }
 
 /// The time that two threads ran at once.
 #[derive(Debug, Default)]
-pub(super) struct Together {
-    /// Each with the length of those before it.
+pub(super) struct Overlap {
+    /// Each with the total length of those before it.
     spans: Vec<(RangeInclusive<u64>, u64)>,
     /// In nanoseconds.
     pub(super) length: u64,
 }
 
-impl Together {
-    /// `time` on a clock that stands still while either thread does; nothing at such a time.
+impl Overlap {
+    /// How much of the overlap precedes `time`, if `time` is within it.
     pub(super) fn clock(&self, time: u64) -> Option<u64> {
         let (span, before) =
             self.spans.get(self.spans.partition_point(|(span, _)| *span.end() < time))?;
@@ -88,10 +88,10 @@ impl Together {
 }
 
 /// How many samples were taken while two threads or more were running.
-pub(super) fn concurrent_samples<'a>(threads: impl Iterator<Item = &'a Running> + Clone) -> u64 {
-    let spells = threads.clone().flat_map(|thread| &thread.spells);
+pub(super) fn concurrent_samples<'a>(threads: impl Iterator<Item = &'a Schedule> + Clone) -> u64 {
+    let intervals = threads.clone().flat_map(|thread| &thread.intervals);
     let (mut starts, mut ends): (Vec<u64>, Vec<u64>) =
-        spells.map(|(spell, _)| (*spell.start(), *spell.end())).unzip();
+        intervals.map(|(interval, _)| (*interval.start(), *interval.end())).unzip();
     starts.sort_unstable();
     ends.sort_unstable();
     let running_at = |time| {

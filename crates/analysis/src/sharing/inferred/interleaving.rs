@@ -1,38 +1,37 @@
 //! Decides from their timing whether two threads that use a line contend for it.
 //!
-//! While both run, threads that contend use the line independently of each other: a sample of one
-//! on the line has samples of the other on it shortly before and shortly after, about as often as
-//! chance predicts. Threads that take turns have almost none. "Shortly" is the smallest window in
-//! which chance predicts enough to tell, so busy lines are judged at the sampling period and quiet
-//! ones over a longer time. Turns hide in a window that is longer than they are, so a clear
-//! shortfall in a smaller one also clears the line.
+//! Threads that contend use the line independently: a sample of one on the line is *enclosed* by
+//! samples of the other, within a window before and after, about as often as chance predicts.
+//! Threads that take turns have almost no enclosed samples. The test uses the smallest window with
+//! a large enough expected count. A window longer than the turns cannot show them, so a
+//! significant shortfall in a smaller window also means turns.
 
-use crate::sharing::footprint::{Bytes, Footprint, Relation};
+use crate::sharing::footprint::{Bytes, Footprint, PairEvidence};
 
 /// The windows, in sampling periods.
 const WINDOWS: [u64; 6] = [1, 2, 4, 8, 16, 32];
 /// A window is used if chance predicts this many enclosed samples in it.
-const AMPLE: f64 = 16.0;
-/// Failing that, the one that predicts most, if it is at least this many.
-const BARELY_ENOUGH: f64 = 6.0;
-/// The part of the prediction that must come true.
-const FULFILLED: f64 = 0.4;
-/// In a window that is not ample, the standard deviations by which a shortfall is clear.
+const ENOUGH_EXPECTED: f64 = 16.0;
+/// Failing that, the window with the largest expected count, if it is at least this.
+const LEAST_EXPECTED: f64 = 6.0;
+/// The least ratio of observed to expected enclosed samples that means contention.
+const LEAST_OBSERVED: f64 = 0.4;
+/// In a smaller window, the standard deviations that make a shortfall significant.
 const CLEAR_DEVIATIONS: f64 = 2.0;
 /// Samples on the line that each thread needs.
-pub(super) const FEWEST: u64 = 8;
+pub(super) const FEWEST_SAMPLES: u64 = 8;
 /// The part of their time together that each must spend at the line.
 const LEAST_PRESENCE: f64 = 0.01;
 /// A plain store does not hold its thread up, so it is sampled far less often than it is made.
 const LEAST_PRESENCE_OF_STORES: f64 = 0.0025;
 /// The part of the two threads' whole run that must be spent contending.
 const LEAST_SHARE: f64 = 0.002;
-/// Threads that each poll elsewhere for this part of their time may be waiting for their turns.
-const POLLING: f64 = 0.25;
+/// Threads that each spin elsewhere for this part of their time may be waiting for their turns.
+const SPINNING: f64 = 0.25;
 
 /// What one thread did on a line while the other was running.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Side {
+pub(super) struct ThreadUse {
     pub(super) footprint: Footprint,
     /// The bytes that it uses as one does a lock or its data: it spins, swaps or plainly stores.
     pub(super) lock_like: Bytes,
@@ -43,75 +42,80 @@ pub(super) struct Side {
     pub(super) atomics: u64,
     /// Those with a store that is not atomic.
     pub(super) plain_stores: u64,
-    /// Those in a loop that polls.
-    pub(super) polls: u64,
+    /// Those in a loop that spins.
+    pub(super) spins: u64,
 }
 
-/// Two threads, whatever lines they use.
+/// Totals for a pair of threads, over all lines.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Company {
+pub(super) struct OverlapTotals {
     /// How long they ran at once, in sampling periods.
     pub(super) periods: f64,
-    /// Each one's samples in loops that poll, in that time.
-    pub(super) polls: [u64; 2],
+    /// Each one's samples in loops that spin, in that time.
+    pub(super) spins: [u64; 2],
     /// All the samples of both.
     pub(super) samples: u64,
 }
 
-impl Company {
+impl OverlapTotals {
     pub(super) fn add(&mut self, other: &Self) {
         self.periods += other.periods;
-        self.polls = [0, 1].map(|side| self.polls[side] + other.polls[side]);
+        self.spins = [0, 1].map(|side| self.spins[side] + other.spins[side]);
         self.samples += other.samples;
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Enclosed {
-    predicted: f64,
-    seen: u64,
+    expected: f64,
+    observed: u64,
 }
 
 impl Enclosed {
     fn falls_short(&self) -> bool {
-        (self.seen as f64) < FULFILLED * self.predicted
+        (self.observed as f64) < LEAST_OBSERVED * self.expected
     }
 
     fn falls_clearly_short(&self) -> bool {
         self.falls_short()
-            && self.predicted - self.seen as f64 > CLEAR_DEVIATIONS * self.predicted.sqrt()
+            && self.expected - self.observed as f64 > CLEAR_DEVIATIONS * self.expected.sqrt()
     }
 }
 
-/// Two threads on a line. Encounters that are alike can be added up and judged as one.
+/// Two threads on a line. Similar pairs can be pooled and tested as one.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Encounter {
-    pub(super) sides: [Side; 2],
+pub(super) struct Interleaving {
+    pub(super) sides: [ThreadUse; 2],
     enclosed: [Enclosed; WINDOWS.len()],
 }
 
-/// From the least suspicious to the most.
+/// In order of increasing evidence of contention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Outcome {
-    NeverTogether,
-    Seldom,
+    NeverConcurrent,
+    TooRare,
     InTurns,
-    Contend,
+    Contended,
 }
 
-impl Encounter {
-    /// `times` are each side's samples on the line, in order, on the clock of their time together.
-    pub(super) fn new(sides: [Side; 2], times: [&[u64]; 2], period: u64, periods: f64) -> Self {
+impl Interleaving {
+    /// `times` are each side's samples on the line, in order, as times within the overlap.
+    pub(super) fn new(
+        sides: [ThreadUse; 2],
+        times: [&[u64]; 2],
+        period: u64,
+        periods: f64,
+    ) -> Self {
         let mut enclosed = [Enclosed::default(); WINDOWS.len()];
         for (own, other) in [(times[0], times[1]), (times[1], times[0])] {
             let absent = 1.0 - (other.len() as f64 / periods).min(1.0);
             let gaps: Vec<u64> = own.iter().filter_map(|time| wider_gap(other, *time)).collect();
             // In a window that is long beside the time together, the edges would spoil the count.
             let usable = WINDOWS.into_iter().filter(|window| (*window * 6) as f64 <= periods);
-            for (window, tally) in usable.zip(&mut enclosed) {
+            for (window, count) in usable.zip(&mut enclosed) {
                 let reach = period.saturating_mul(window).saturating_add(period / 10);
-                tally.predicted += own.len() as f64 * (1.0 - absent.powi(window as i32)).powi(2);
-                tally.seen += gaps.iter().filter(|gap| **gap <= reach).count() as u64;
+                count.expected += own.len() as f64 * (1.0 - absent.powi(window as i32)).powi(2);
+                count.observed += gaps.iter().filter(|gap| **gap <= reach).count() as u64;
             }
         }
         Self { sides, enclosed }
@@ -125,12 +129,12 @@ impl Encounter {
             own.samples += other.samples;
             own.atomics += other.atomics;
             own.plain_stores += other.plain_stores;
-            own.polls += other.polls;
+            own.spins += other.spins;
         }
         for (own, other) in self.enclosed.iter_mut().zip(other.enclosed) {
             *own = Enclosed {
-                predicted: own.predicted + other.predicted,
-                seen: own.seen + other.seen,
+                expected: own.expected + other.expected,
+                observed: own.observed + other.observed,
             };
         }
     }
@@ -139,34 +143,34 @@ impl Encounter {
         self.sides[0].samples + self.sides[1].samples
     }
 
-    pub(super) fn outcome(&self, company: &Company) -> Outcome {
-        let often = |samples: u64, side: &Side| {
-            samples >= FEWEST
-                && (samples as f64 >= LEAST_PRESENCE * company.periods
-                    || side.plain_stores as f64 >= LEAST_PRESENCE_OF_STORES * company.periods)
+    pub(super) fn outcome(&self, totals: &OverlapTotals) -> Outcome {
+        let often = |samples: u64, side: &ThreadUse| {
+            samples >= FEWEST_SAMPLES
+                && (samples as f64 >= LEAST_PRESENCE * totals.periods
+                    || side.plain_stores as f64 >= LEAST_PRESENCE_OF_STORES * totals.periods)
         };
         let busy = self.sides.iter().all(|side| often(side.samples, side))
             && self.sides.iter().any(|side| often(side.atomics + side.plain_stores, side));
-        let matters = self.samples() as f64 >= LEAST_SHARE * company.samples as f64;
-        let ample = self.enclosed.iter().find(|tally| tally.predicted >= AMPLE);
-        let fullest = self.enclosed.iter().max_by(|a, b| a.predicted.total_cmp(&b.predicted));
-        let tally = ample.or(fullest).filter(|tally| tally.predicted >= BARELY_ENOUGH);
-        let mut smaller = self.enclosed.iter().take_while(|tally| tally.predicted < AMPLE);
-        match tally.filter(|_| matters && busy) {
-            _ if company.periods < FEWEST as f64 => Outcome::NeverTogether,
-            None => Outcome::Seldom,
-            Some(tally) if tally.falls_short() => Outcome::InTurns,
+        let matters = self.samples() as f64 >= LEAST_SHARE * totals.samples as f64;
+        let enough = self.enclosed.iter().find(|count| count.expected >= ENOUGH_EXPECTED);
+        let fullest = self.enclosed.iter().max_by(|a, b| a.expected.total_cmp(&b.expected));
+        let count = enough.or(fullest).filter(|count| count.expected >= LEAST_EXPECTED);
+        let mut smaller = self.enclosed.iter().take_while(|count| count.expected < ENOUGH_EXPECTED);
+        match count.filter(|_| matters && busy) {
+            _ if totals.periods < FEWEST_SAMPLES as f64 => Outcome::NeverConcurrent,
+            None => Outcome::TooRare,
+            Some(count) if count.falls_short() => Outcome::InTurns,
             Some(_) if smaller.any(Enclosed::falls_clearly_short) => Outcome::InTurns,
-            Some(_) if self.may_wait_for_turns(company) => Outcome::InTurns,
-            Some(_) => Outcome::Contend,
+            Some(_) if self.may_wait_for_turns(totals) => Outcome::InTurns,
+            Some(_) => Outcome::Contended,
         }
     }
 
-    /// Which bytes the two contend for. `tries` is the number of encounters that are being judged.
-    pub(super) fn relation(&self, tries: usize) -> Relation {
+    /// Which bytes the two contend for. `comparisons` is the number of pairs tested.
+    pub(super) fn evidence(&self, comparisons: usize) -> PairEvidence {
         let footprints = self.sides.each_ref().map(|side| &side.footprint);
-        let relation = Relation::between(footprints, tries);
-        if self.is_guarded() { relation.under_lock() } else { relation }
+        let evidence = PairEvidence::between(footprints, comparisons);
+        if self.is_guarded() { evidence.under_lock() } else { evidence }
     }
 
     /// Whether a lock guards the line, which then moves when the lock does, whatever else it holds.
@@ -175,18 +179,18 @@ impl Encounter {
         let both_write = one.footprint.written() & other.footprint.written();
         let has_lock = (one.lock_like | other.lock_like) & both_write != 0;
         let has_own_atomics =
-            |side: &Side| side.lock_free & side.footprint.written() & !both_write != 0;
+            |side: &ThreadUse| side.lock_free & side.footprint.written() & !both_write != 0;
         has_lock && !(has_own_atomics(one) && has_own_atomics(other))
     }
 
     /// Turns that are shorter than the sampling period do not show in the timing. What shows is
     /// that each thread spins elsewhere, and that their times at the line fit side by side.
-    fn may_wait_for_turns(&self, company: &Company) -> bool {
+    fn may_wait_for_turns(&self, totals: &OverlapTotals) -> bool {
         let spins = |side: usize| {
-            company.polls[side].saturating_sub(self.sides[side].polls) as f64
-                >= POLLING * company.periods
+            totals.spins[side].saturating_sub(self.sides[side].spins) as f64
+                >= SPINNING * totals.periods
         };
-        spins(0) && spins(1) && self.samples() as f64 <= 1.2 * company.periods
+        spins(0) && spins(1) && self.samples() as f64 <= 1.2 * totals.periods
     }
 }
 
@@ -200,12 +204,12 @@ fn wider_gap(times: &[u64], time: u64) -> Option<u64> {
 mod tests {
     use super::*;
     use crate::sharing::Verdict;
-    use crate::sharing::footprint::{Judgement, bytes_of};
+    use crate::sharing::footprint::{LineEvidence, bytes_of};
 
     /// Both threads keep writing one atomic word, and each writes a field of its own beside it.
     fn verdict(word_is_lock: bool, fields_are_atomic: bool) -> Verdict {
         let sides = [(8, 8), (16, 8)].map(|extent| {
-            let mut side = Side::default();
+            let mut side = ThreadUse::default();
             side.footprint.add(64, (0, 4), 400, true);
             side.footprint.add(64, extent, 50, true);
             let (word, field) = (bytes_of(64, (0, 4)), bytes_of(64, extent));
@@ -214,9 +218,9 @@ mod tests {
             side.lock_like |= if word_is_lock { word } else { 0 };
             side
         });
-        let mut judgement = Judgement::default();
-        judgement.add([1, 2], Encounter { sides, ..Encounter::default() }.relation(1));
-        judgement.verdict().0
+        let mut evidence = LineEvidence::default();
+        evidence.add([1, 2], Interleaving { sides, ..Interleaving::default() }.evidence(1));
+        evidence.verdict().0
     }
 
     #[test]

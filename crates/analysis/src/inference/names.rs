@@ -1,28 +1,59 @@
 //! Names the data that an access is to.
 
 use hashbrown::HashMap;
+use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, SpaceId};
 use hwtally_symbols::instruction::{Argument, Names, Snapshot};
 use hwtally_symbols::{ElfAddress, Field};
 
-use super::functions::Functions;
-use super::surroundings::Captured;
+use super::functions::FunctionCache;
 use crate::symbols::Symbols;
 
 /// A pointer is followed up through this many callers.
 const MOST_CALLERS: usize = 4;
+/// A name needs only the innermost frame.
+const STACK_BYTES: usize = 512;
 
-/// Names data in source terms, and remembers what it has worked out.
+/// The registers and the top of the stack in one sample.
+pub(crate) struct SavedRegisters {
+    pub(crate) moment: u64,
+    code: Location,
+    registers: Vec<Option<u64>>,
+    stack: Vec<u8>,
+}
+
+impl Snapshot for SavedRegisters {
+    fn register(&self, number: u8) -> Option<u64> {
+        *self.registers.get(usize::from(number))?
+    }
+
+    fn stack(&self) -> &[u8] {
+        &self.stack
+    }
+}
+
+impl SavedRegisters {
+    /// A precise sample's registers are those after its instruction, and so are of no use.
+    pub(crate) fn of(sample: &Sample, code: Location) -> Option<Self> {
+        let registers = sample.user_registers().filter(|_| !sample.is_exact())?;
+        let numbers = 0..u64::BITS - registers.mask.leading_zeros();
+        let stack = sample.user_stack().unwrap_or_default().iter().copied().take(STACK_BYTES);
+        let registers = numbers.map(|number| registers.get(number)).collect();
+        Some(Self { moment: sample.moment, code, registers, stack: stack.collect() })
+    }
+}
+
+/// Names data in source terms, and caches the results.
 pub struct DataNames<'a> {
     symbols: &'a Symbols<'a>,
-    functions: Functions<'a>,
+    functions: FunctionCache<'a>,
     by_code: HashMap<Vec<Location>, Option<Field>>,
 }
 
 impl<'a> DataNames<'a> {
     /// Decodes nothing yet.
     pub fn new(symbols: &'a Symbols<'a>) -> Self {
-        Self { symbols, functions: Functions::new(symbols), by_code: HashMap::new() }
+        Self { symbols, functions: FunctionCache::new(symbols), by_code: HashMap::new() }
     }
 
     /// The global at an address: `stats.tx`, `slots[3].count`, or `stats+0x8` without DWARF.
@@ -46,11 +77,11 @@ impl<'a> DataNames<'a> {
     /// The type and member that `instruction` accesses, wherever the object lies: `Queue.head`.
     ///
     /// `callers` are addresses within the calls that led there, innermost first, and may be
-    /// empty. They name what a lock or an atomic type was handed, which it does not know itself.
+    /// empty. Only a caller can name the object that was passed to a lock or an atomic type.
     pub fn member(&mut self, instruction: Location, callers: &[Location]) -> Option<Field> {
         let path = [&[instruction], &callers[..callers.len().min(MOST_CALLERS)]].concat();
-        if let Some(known) = self.by_code.get(&path) {
-            return known.clone();
+        if let Some(decoded) = self.by_code.get(&path) {
+            return decoded.clone();
         }
         let found = self.trace(&path, None);
         self.by_code.insert(path, found.clone());
@@ -58,18 +89,18 @@ impl<'a> DataNames<'a> {
     }
 
     /// As [`member`](Self::member), with the subscripts that one sample of the access shows.
-    pub(super) fn element(
+    pub(crate) fn element(
         &mut self,
         instruction: Location,
         callers: &[Location],
-        sample: &Captured,
+        sample: &SavedRegisters,
     ) -> Option<Field> {
         let path = [&[instruction], &callers[..callers.len().min(MOST_CALLERS)]].concat();
         let (_, pc) = self.symbols.elf_address(sample.code)?;
         self.trace(&path, Some((pc, sample)))
     }
 
-    /// The outermost caller that knows the pointer knows the most about what it is part of.
+    /// The outermost caller that has the pointer gives the fullest name.
     fn trace(
         &mut self,
         path: &[Location],
