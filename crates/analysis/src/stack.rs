@@ -139,10 +139,16 @@ impl<'a> StackWalker<'a> {
     /// Returns where the user's part starts.
     fn follow_callchain(&mut self, sample: &Sample) -> usize {
         let (mut mode, mut step) = (CpuMode::User, Step::Instruction);
-        for word in sample.callchain().unwrap_or_default().iter() {
+        let mut words = sample.callchain().unwrap_or_default().iter();
+        while let Some(word) = words.next() {
             match context(word) {
                 Some(Context::Enters(entered)) => (mode, step) = (entered, Step::Instruction),
-                Some(Context::Deferred) => break,
+                Some(Context::Deferred) => {
+                    let recording = self.symbols.recording();
+                    let frames = words.next().and_then(|id| recording.deferred_callchain(id));
+                    words = frames.unwrap_or_default().iter();
+                    (mode, step) = (CpuMode::User, Step::Instruction);
+                }
                 None => self.push(sample, mode, word, std::mem::replace(&mut step, Step::Return)),
             }
         }

@@ -1,6 +1,6 @@
 //! `struct perf_event_header`, which frames everything in a ring or a recording.
 
-use crate::bytes::{ByteOrder, Cursor};
+use crate::bytes::{ByteOrder, Cursor, Words};
 use crate::constants::wire_constants;
 
 /// The size of a record's header: type, misc and size.
@@ -17,7 +17,7 @@ wire_constants! {
         ID_INDEX = 69, AUXTRACE_INFO = 70, AUXTRACE = 71, AUXTRACE_ERROR = 72, THREAD_MAP = 73,
         CPU_MAP = 74, STAT_CONFIG = 75, STAT = 76, STAT_ROUND = 77, EVENT_UPDATE = 78,
         TIME_CONV = 79, FEATURE = 80, COMPRESSED = 81, FINISHED_INIT = 82, COMPRESSED2 = 83,
-        BPF_METADATA = 84,
+        BPF_METADATA = 84, SCHEDSTAT_CPU = 85, SCHEDSTAT_DOMAIN = 86,
     }
 }
 
@@ -127,6 +127,14 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn mode(&self) -> CpuMode {
         CpuMode::from_misc(self.misc)
+    }
+
+    /// The cookie and the user frames of a `CALLCHAIN_DEFERRED` record, innermost first.
+    pub fn deferred_callchain(&self) -> Option<(u64, Words<'a>)> {
+        (self.kind == RecordKind::CALLCHAIN_DEFERRED).then_some(())?;
+        let mut body = self.cursor();
+        let (cookie, count) = (body.u64()?, body.u64()?);
+        Some((cookie, body.words(count)?))
     }
 
     /// A cursor at the start of its body.

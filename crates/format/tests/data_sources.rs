@@ -36,6 +36,10 @@ fn each_load_falls_in_one_level() {
     assert_eq!(load_hit(0, 13, 1, 0), Level::RemoteRam);
     assert_eq!(load_hit(0, 2, 1, 1), Level::OtherCache, "POWER's neighbouring core");
     assert_eq!(load_hit(0x440, 0, 0, 0), Level::L3, "Zen 2's local hit");
+    assert_eq!(DataSource(0x816_2908_8842).level(), Level::L3, "Zen 3's local hit");
+    assert_eq!(load_hit(0x400, 11, 1, 1), Level::OtherCache, "Zen 4's neighbouring complex");
+    assert_eq!(load_hit(0x800, 11, 1, 2), Level::RemoteCache, "Zen's other node");
+    assert_eq!(load_hit(0, 7, 0, 0), Level::L0);
     assert_eq!(load_hit(0, 4, 0, 0), Level::L4);
     assert_eq!(load_hit(0, 9, 0, 0), Level::Cxl);
     assert_eq!(load_hit(0, 14, 0, 0), Level::Pmem);

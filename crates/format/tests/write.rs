@@ -7,6 +7,7 @@ use std::io::{self, Cursor, Seek, SeekFrom, Write};
 use std::process::Command;
 
 use hwtally_format::attr::{Attr, AttrFlags, SampleType, kind};
+use hwtally_format::data_source::{Level, Snoop};
 use hwtally_format::feature::Feature;
 use hwtally_format::record::{CpuMode, RecordKind, misc};
 use hwtally_format::sample::Layout;
@@ -193,7 +194,7 @@ const CLOCK: TimeConversion =
     TimeConversion { shift: 21, multiplier: 40 << 21, zero: 5, short: None };
 
 /// One SPE record, packet by packet.
-fn spe_record(index: u64, events: u16, source: u8, context: Option<u32>) -> Vec<u8> {
+fn spe_record(index: u64, events: u32, source: u8, context: Option<u32>) -> Vec<u8> {
     let (non_secure, tag) = (1 << 63, 0x0b << 56);
     let pc = match index % 5 {
         0 => non_secure | 2 << 61 | 0xff_8000_0800_0000,
@@ -204,7 +205,7 @@ fn spe_record(index: u64, events: u16, source: u8, context: Option<u32>) -> Vec<
     packet(&[0xb0], &pc.to_le_bytes());
     context.into_iter().for_each(|tid| packet(&[0x65], &tid.to_le_bytes()));
     packet(&[0x49], &[u8::from(index.is_multiple_of(3))]);
-    packet(&[0x52], &events.to_le_bytes());
+    packet(&[0x62], &events.to_le_bytes());
     packet(&[0x99], &3u16.to_le_bytes());
     packet(&[0x20, 0x98], &(30 + index as u16).to_le_bytes());
     packet(&[0xb2], &(tag | (0xaaaa_0000_0000 + index * 8)).to_le_bytes());
@@ -262,12 +263,15 @@ fn spe_decodes_as_in_perf() {
     if !has_perf() {
         return;
     }
+    // perf 6 took a load's level from the last cache, and left a missing snoop result at 0.
+    let version = Command::new("perf").arg("--version").output().unwrap().stdout;
+    let has_current_sources = !version.starts_with(b"perf version 6.");
     for (midr, context) in [(NEOVERSE_N1, None), (KUNPENG_920, Some(72))] {
         // Every mix of the seven events that matter, and every code that Neoverse has.
         let record = |index: u64| {
             let events = 2 | (index & 0xf) << 2 | (index >> 4) << 8;
             let source = [0, 8, 9, 10, 11, 12, 13, 14][index as usize % 8];
-            spe_record(index, events as u16, source, context)
+            spe_record(index, events as u32, source, context)
         };
         let buffer: Vec<u8> = (0..128).flat_map(record).collect();
         let (description, records) = spe_recording(midr, &buffer);
@@ -280,13 +284,57 @@ fn spe_decodes_as_in_perf() {
             let [pid, tid, cpu] = [sample.pid, sample.tid, sample.cpu].map(Option::unwrap);
             let [time, address, physical] =
                 [sample.time, sample.address, sample.physical_address].map(Option::unwrap);
-            let start =
-                format!("{pid}/{tid} [{cpu:03}] 0.{time:09}: {address:x} {:x} ", data_source.0);
+            let mut start = format!("{pid}/{tid} [{cpu:03}] 0.{time:09}: {address:x} ");
+            if has_current_sources {
+                // Beside "peer", perf also sets "not available".
+                let not_available = u64::from(data_source.snoop() == Snoop::PEER) << 19;
+                start += &format!("{:x} ", data_source.0 | not_available);
+            }
             let end = format!(" {} {ip:x} {physical:x}", sample.latency.unwrap());
             assert!(line.starts_with(&start) && line.ends_with(&end), "{line}\n{start}...{end}");
             assert_eq!(sample.mode == CpuMode::Kernel, ip >> 63 == 1);
         }
     }
+}
+
+/// The level and the snoop result of a load on `cpu`, in a recording whose first CPU is an A55.
+fn spe_load(info: &[u64], cpu: Option<u32>, events: u32, source: u8) -> (Level, Snoop) {
+    let mut records = Records::new(&attr(), ID);
+    let buffer = spe_record(1, events, source, None);
+    records.aux_info(spe::AUX_KIND, info);
+    records.aux(&AuxBuffer { parts: [&buffer, &[]], cpu, ..AuxBuffer::default() });
+    let source = decode("0x00000000410fd050", &records).0[0].data_source;
+    (source.level(), source.snoop())
+}
+
+#[test]
+fn each_cpus_spe_sources_are_decoded_by_its_own_id() {
+    let (a55, a725, x1, hip12, unheard_of) =
+        (0x410f_d050, 0x410f_d870, 0x411f_d440, 0x480f_d060, 0x410f_fff0);
+    let info = spe::aux_info(SPE_TYPE, a55, &[(1, a725), (2, x1), (3, hip12), (4, unheard_of)]);
+    let missed_l1 = 0b1110;
+    for (cpu, source, expected) in [
+        (Some(1), 9, (Level::L2, Snoop::PEER)),
+        (Some(2), 12, (Level::L3, Snoop::PEER)),
+        (Some(3), 1, (Level::L2, Snoop::PEER | Snoop::HIT_MODIFIED)),
+        (Some(3), 9, (Level::RemoteRam, Snoop::NONE)),
+        (Some(4), 9, (Level::MissedL1, Snoop::NA)),
+        (None, 9, (Level::MissedL1, Snoop::NA)),
+    ] {
+        assert_eq!(spe_load(&info, cpu, missed_l1, source), expected, "{cpu:?}");
+    }
+    assert!(spe::decodes_sources(a725) && !spe::decodes_sources(unheard_of));
+    assert_eq!(spe::aux_info(SPE_TYPE, x1, &[(0, x1)]), [SPE_TYPE.into(), 1], "for older perf");
+}
+
+#[test]
+fn an_unknown_core_with_the_snoop_events_still_shows_modified_lines() {
+    let (l2_hit, modified, snooped) = (0b1110 | 1 << 19, 1 << 21, 1 << 23);
+    let mut info = spe::aux_info(SPE_TYPE, 0, &[(0, 0x410f_fff0)]);
+    assert_eq!(spe_load(&info, Some(0), l2_hit, 0), (Level::L2, Snoop::NA));
+    *info.last_mut().unwrap() = snooped.into();
+    assert_eq!(spe_load(&info, Some(0), l2_hit, 0), (Level::L2, Snoop::NONE));
+    assert_eq!(spe_load(&info, Some(0), l2_hit | snooped | modified, 0).1, Snoop::HIT_MODIFIED);
 }
 
 #[test]

@@ -25,8 +25,13 @@ pub enum Flaw {
     },
     /// There is a hardware trace, such as Intel PT, that is not decoded.
     UndecodedTrace,
-    /// User stacks were recorded apart from their samples.
-    DeferredStacks,
+    /// An event's samples have fields that a newer Linux defines.
+    UnknownFields {
+        /// The event's name.
+        event: String,
+        /// Their bits in its `sample_type`.
+        bits: u64,
+    },
     /// The recorder left a note.
     Note(String),
 }
@@ -67,9 +72,10 @@ impl fmt::Display for Flaw {
                 "the recording holds a hardware trace that hwtally does not decode; only its \
                  ordinary samples are used"
             ),
-            Self::DeferredStacks => write!(
+            Self::UnknownFields { event, bits } => write!(
                 out,
-                "deferred user stacks are not joined to their samples; record without `defer`"
+                "the samples of {event} have fields that this hwtally does not know (sample_type \
+                 {bits:#x}), so those after the call chain are not read; upgrade hwtally"
             ),
             Self::Note(text) => write!(out, "{text}"),
         }

@@ -2,6 +2,8 @@
 
 use std::ops::Deref;
 
+use hwtally_format::attr::kind;
+use hwtally_format::bytes::Words;
 use hwtally_format::record::{CpuMode, Record, RecordKind};
 use hwtally_format::sample::Sample as Fields;
 
@@ -9,7 +11,7 @@ use crate::by_thread::ByThread;
 use crate::index::Chunk;
 use crate::timeline::{Location, SpaceId, Task, ThreadInterval};
 use crate::workers::share_out;
-use crate::{Recording, position};
+use crate::{Recording, part_and_offset, position};
 
 /// A sample in its context. It dereferences to the fields in the record.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +41,16 @@ impl Sample<'_> {
             }
             mode => mode,
         }
+    }
+
+    /// Whether the address is that of the very instruction that caused the event, with no skid.
+    /// That holds for POWER's marked events, though its kernel does not flag them.
+    #[inline]
+    pub fn is_exact(&self) -> bool {
+        const POWER_MARKED: u64 = 1 << 8;
+        let attr = self.attr();
+        self.fields.is_exact()
+            || (self.on_power && attr.kind == kind::RAW && attr.config & POWER_MARKED != 0)
     }
 }
 
@@ -78,6 +90,15 @@ impl Recording {
             );
             self.finish_with(chunk);
         })
+    }
+
+    /// The user frames that a call chain ending in `Context::Deferred` and `cookie` refers to. The
+    /// kernel writes them on the return to user space, so a thread that exits leaves none.
+    #[cold]
+    pub fn deferred_callchain(&self, cookie: u64) -> Option<Words<'_>> {
+        let (part, offset) = part_and_offset(*self.deferred.get(&cookie)?);
+        let record = Record::parse(&self.parts[part][offset..], self.header.order)?;
+        Some(record.deferred_callchain()?.1)
     }
 
     /// Where the sampled instruction lies.

@@ -50,6 +50,8 @@ pub(crate) struct Index<'a> {
     pub(crate) side_band: Vec<(Option<u64>, u64, SideBand)>,
     /// The part and offset of each record of AUX data or about it.
     pub(crate) aux_records: Vec<(usize, usize)>,
+    /// The position of each deferred user stack, by its cookie.
+    pub(crate) deferred: HashMap<u64, u64>,
     pub(crate) damage: Damage,
     pub(crate) undecodable: bool,
     baselines: Baselines,
@@ -64,6 +66,7 @@ impl<'a> Index<'a> {
             chunks: Vec::new(),
             side_band: Vec::new(),
             aux_records: Vec::new(),
+            deferred: HashMap::new(),
             damage: Damage::default(),
             undecodable: false,
             baselines: Baselines::default(),
@@ -185,6 +188,9 @@ impl<'a> Index<'a> {
             || hwtally_format::spe::Decoder::observes(record.kind)
         {
             self.aux_records.push((part, offset));
+        }
+        if let Some((cookie, _)) = record.deferred_callchain() {
+            self.deferred.insert(cookie, position(part, offset));
         }
         let Statistics { lost_records, lost_samples, .. } = &mut self.statistics;
         match SideBand::parse(record) {

@@ -95,6 +95,7 @@ pub struct Recording {
     /// The file, the other files of its folder, and whatever they decompress or decode to.
     parts: Vec<Storage>,
     chunks: Vec<Chunk>,
+    deferred: hashbrown::HashMap<u64, u64>,
     timeline: Timeline,
     statistics: Statistics,
     flaws: Vec<Flaw>,
@@ -157,7 +158,7 @@ impl Recording {
             has_trace && options.decode_traces && !spe::decode(&mut index, &mut parts)?;
         let flaws = flaws(&index, undecoded_trace);
 
-        let Index { header, mut chunks, statistics, side_band, .. } = index;
+        let Index { header, mut chunks, statistics, side_band, deferred, .. } = index;
         let timed = header.events.are_timed();
         if !timed {
             for chunk in &mut chunks {
@@ -178,6 +179,7 @@ impl Recording {
             header,
             parts,
             chunks,
+            deferred,
             timeline,
             statistics,
             flaws,
@@ -289,12 +291,15 @@ fn flaws(index: &Index, undecoded_trace: bool) -> Vec<Flaw> {
     // A recorder that reads the kernel's count of lost samples repeats what the rings reported.
     let lost = statistics.lost_records.max(statistics.lost_samples);
     let kept = statistics.samples.iter().sum();
-    let deferred = statistics.records.contains_key(&RecordKind::CALLCHAIN_DEFERRED);
+    let unknown_fields = header.events.iter().find_map(|event| {
+        let bits = event.layout.unknown_fields().bits();
+        (bits != 0).then(|| Flaw::UnknownFields { event: event.name.clone(), bits })
+    });
     let flaws = [
         broken,
         (lost > 0).then_some(Flaw::Lost { lost, kept }),
         undecoded_trace.then_some(Flaw::UndecodedTrace),
-        deferred.then_some(Flaw::DeferredStacks),
+        unknown_fields,
     ];
     let notes = header.notes.iter().filter(|note| !note.starts_with(MEMORY_SOURCE_NOTE));
     flaws.into_iter().flatten().chain(notes.cloned().map(Flaw::Note)).collect()

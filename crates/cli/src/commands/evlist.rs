@@ -68,7 +68,9 @@ fn line(args: &Args, recording: &Recording, event: &Event) -> String {
     let mut details = Vec::new();
     if args.verbose {
         details.extend(
-            attr_fields(&event.attr).iter().map(|(name, value)| format!("{name}: {value}")),
+            attr_fields(&event.opened_attr())
+                .iter()
+                .map(|(name, value)| format!("{name}: {value}")),
         );
     } else if args.freq {
         let name = if event.attr.flags.contains(AttrFlags::FREQ) { "freq" } else { "period" };
@@ -111,7 +113,7 @@ fn groups(recording: &Recording) -> Vec<String> {
 
 fn document(recording: &Recording) -> serde_json::Value {
     let events = recording.events().iter().enumerate().map(|(index, event)| {
-        let attr = &event.attr;
+        let attr = &event.opened_attr();
         let by_frequency = attr.flags.contains(AttrFlags::FREQ);
         json!({
             "name": event.name,

@@ -48,8 +48,9 @@ fn facts(recording: &Recording) -> Vec<(&'static str, String)> {
 
 pub(crate) fn write_header(out: &mut impl Write, recording: &Recording) -> io::Result<()> {
     let events = recording.events().iter().map(|event| {
-        let fields =
-            attr_fields(&event.attr).into_iter().map(|(name, value)| format!(", {name} = {value}"));
+        let fields = attr_fields(&event.opened_attr())
+            .into_iter()
+            .map(|(name, value)| format!(", {name} = {value}"));
         ("event", format!("name = {}{}", event.name, fields.collect::<String>()))
     });
     let notes = recording.header().notes.iter().map(|note| ("note", note.clone()));

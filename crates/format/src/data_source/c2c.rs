@@ -1,4 +1,5 @@
-//! The counters in `perf c2c`'s tables, quirks included. [`super::Level`] is the sound partition.
+//! The counters in `perf c2c`'s tables, quirks included. [`super::Level`] counts each
+//! access once.
 
 use super::{Blocked, DataSource, LevelFlags, Lock, Operation, Snoop};
 

@@ -6,6 +6,7 @@ use super::{DataSource, LevelFlags, level_number};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[expect(missing_docs, reason = "`name` describes each")]
 pub enum Level {
+    L0,
     L1,
     FillBuffer,
     L2,
@@ -33,6 +34,7 @@ impl Level {
     /// The level in plain words.
     pub fn name(self) -> &'static str {
         match self {
+            Self::L0 => "L0",
             Self::L1 => "L1",
             Self::FillBuffer => "fill buffer",
             Self::L2 => "L2",
@@ -59,6 +61,7 @@ impl Level {
 
     fn from_number(number: u8) -> Option<Self> {
         Some(match number {
+            level_number::L0 => Self::L0,
             1 => Self::L1,
             2 => Self::L2,
             3 => Self::L3,
@@ -97,6 +100,14 @@ impl DataSource {
     /// The one level that served the access.
     pub fn level(self) -> Level {
         let flags = self.level_flags();
+        // Zen 2 and 3 cannot tell L3 from the other caches of the same complex. Most such hits
+        // are L3's, and Zen 4 calls the same ones L3.
+        if flags.contains(LevelFlags::L3 | LevelFlags::HIT)
+            && self.level_number() == Some(level_number::ANY_CACHE)
+            && !self.remote_bit()
+        {
+            return Level::L3;
+        }
         let by_number = self.level_number().and_then(Level::from_number);
         let Some(level) = by_number.or_else(|| Level::from_flags(flags)) else {
             return Level::Unknown;

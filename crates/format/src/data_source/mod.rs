@@ -46,6 +46,7 @@ flag_fields! {
 pub mod level_number {
     pub const L2_MISS_BUFFER: u8 = 5;
     pub const MEMORY_SIDE_CACHE: u8 = 6;
+    pub const L0: u8 = 7;
     pub const UNCACHED: u8 = 8;
     pub const CXL: u8 = 9;
     pub const IO: u8 = 10;
@@ -54,6 +55,12 @@ pub mod level_number {
     pub const RAM: u8 = 13;
     pub const PMEM: u8 = 14;
     pub const NA: u8 = 15;
+}
+
+/// Whether IBS on this AMD CPU says that a load hit a modified line in another cache. On Zen 3
+/// the hardware's answer is unreliable, so Linux never reports it.
+pub fn ibs_reports_hitm(family: u32, model: u32) -> bool {
+    !matches!((family, model), (0x19, 0x00..=0x0f | 0x20..=0x5f))
 }
 
 impl DataSource {

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::{MOST_EVENTS, ReadError, event_name};
-use crate::attr::{Attr, AttrFlags, SampleType};
+use crate::attr::{Attr, AttrFlags, SampleType, kind};
 use crate::bytes::ByteOrder;
 use crate::record::Record;
 use crate::sample::Layout;
@@ -13,7 +13,8 @@ use crate::spe::Stamp;
 /// One event that was opened, on any number of CPUs and threads.
 #[derive(Clone, Debug)]
 pub struct Event {
-    /// How it was opened, in this machine's byte order.
+    /// How it was opened, in this machine's byte order. Its `sample_type` has the fields that can
+    /// be read from its samples: see [`Self::opened_attr`].
     pub attr: Attr,
     /// As the recorder spelled it, or else as worked out from `attr`.
     pub name: String,
@@ -22,7 +23,18 @@ pub struct Event {
     /// Where its samples keep their fields.
     pub layout: Layout,
     pub(super) named_by_recorder: bool,
+    opened_sample_type: SampleType,
 }
+
+impl Event {
+    /// The attr as the file has it. It differs for off-CPU events and for unknown sample fields.
+    pub fn opened_attr(&self) -> Attr {
+        Attr { sample_type: self.opened_sample_type, ..self.attr }
+    }
+}
+
+/// `PERF_COUNT_SW_BPF_OUTPUT`.
+const BPF_OUTPUT: u64 = 10;
 
 const QUICK_IDS: usize = 1024;
 
@@ -63,13 +75,27 @@ impl Events {
             self.by_low_bits[id as usize % QUICK_IDS] = Some((id, index as u32));
         }
         let name = event_name::from_attr(&attr);
-        self.list.push(Event { attr, name, ids, layout, named_by_recorder: false });
+        self.list.push(Event {
+            attr: Attr { sample_type: layout.fields(), ..attr },
+            name,
+            ids,
+            layout,
+            named_by_recorder: false,
+            opened_sample_type: attr.sample_type,
+        });
         Ok(index)
     }
 
     /// Gives the event at `index` the recorder's name for it.
     pub fn rename(&mut self, index: usize, name: String) {
         if let Some(event) = self.list.get_mut(index).filter(|_| !name.is_empty()) {
+            // Only its name tells perf's off-CPU event from the output of any other BPF program.
+            if (event.attr.kind, event.attr.config) == (kind::SOFTWARE, BPF_OUTPUT)
+                && name.split(':').next() == Some("offcpu-time")
+                && let Some(layout) = Layout::of_off_cpu(&event.opened_attr())
+            {
+                (event.attr.sample_type, event.layout) = (layout.fields(), layout);
+            }
             (event.name, event.named_by_recorder) = (name, true);
         }
     }
@@ -99,7 +125,7 @@ impl Events {
         }
     }
 
-    /// Recorders give the records that they make up themselves the id 0.
+    /// Records that the recorder synthesised have the id 0.
     #[inline(always)]
     fn owner(&self, id: u64) -> Option<usize> {
         self.with_id(id).or((id == 0).then_some(0))

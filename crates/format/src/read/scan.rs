@@ -1,11 +1,11 @@
-//! Walks records, and finds its way back to them after damage.
+//! Walks records, and resynchronises after damage.
 
 use super::events::Events;
 use crate::bytes::ByteOrder;
 use crate::record::{HEADER_SIZE, Record, RecordKind};
 use crate::sample::Sample;
 
-/// Chance bytes can look like one record, but not like this many in a row.
+/// Random bytes can look like one record, but not like this many in a row.
 const CONVINCING_RUN: usize = 4;
 /// simpleperf and hiperf number their own records from here.
 const VENDOR_KINDS: std::ops::Range<u32> = 0x7fff..0x8100;
@@ -21,7 +21,7 @@ pub struct Scanned<'a> {
     pub sample: Option<(usize, Sample<'a>)>,
 }
 
-/// What was not whole records.
+/// The bytes that could not be read as records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Damage {
     /// Where the first such byte is.
@@ -38,7 +38,8 @@ pub struct Scanner<'a> {
     bytes: &'a [u8],
     order: ByteOrder,
     offset: usize,
-    /// Just past the last record's header: if its size was the damage, records hide inside it.
+    /// Where the search after damage starts: just past the last record's header, because a
+    /// corrupt size there may span good records.
     resume: usize,
     damage: Damage,
 }

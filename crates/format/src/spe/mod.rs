@@ -3,21 +3,23 @@
 //! Show a [`Decoder`] the recording's other records first, in any order. It can then decode the
 //! buffers, also in any order and from several threads.
 
+mod info;
 mod packet;
 mod source;
 mod threads;
 mod time;
 
+use info::AuxInfo;
+pub use info::{AUX_KIND, aux_info};
 use packet::Packet;
-use source::Dialect;
+use source::SourceEncoding;
+pub use source::decodes_sources;
+pub use threads::Stamp;
 use threads::Threads;
 pub use time::TimeConversion;
 
 use crate::data_source::DataSource;
 use crate::record::{CpuMode, Record, RecordKind};
-
-/// `PERF_AUXTRACE_ARM_SPE`: the kind in an `AUXTRACE_INFO` record.
-pub const AUX_KIND: u32 = 4;
 
 /// A load or a store that SPE followed. What it did not record is `None`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,24 +42,26 @@ pub struct MemorySample {
     pub physical_address: Option<u64>,
     /// Cycles from dispatch to completion.
     pub latency: Option<u16>,
-    /// What it did, and where it was served.
+    /// What it did, and where it was served. The snoop result is N/A unless the core's data
+    /// sources can be decoded or its events report snoops.
     pub data_source: DataSource,
 }
 
 /// What it takes to understand one recording's SPE data.
 #[derive(Clone, Debug, Default)]
 pub struct Decoder {
-    pmu_type: Option<u32>,
-    dialect: Dialect,
+    info: Option<AuxInfo>,
+    /// That of the first CPU, for recordings that do not describe each one.
+    encoding: SourceEncoding,
     conversion: Option<TimeConversion>,
     threads: Threads,
 }
 
 impl Decoder {
-    /// `cpu_id` is the recording's `CPUID` feature: the core's MIDR, in hexadecimal.
+    /// `cpu_id` is the recording's `CPUID` feature: the first CPU's MIDR, in hexadecimal.
     pub fn new(cpu_id: Option<&str>) -> Self {
         let midr = cpu_id.and_then(|id| u64::from_str_radix(id.trim_start_matches("0x"), 16).ok());
-        Self { dialect: midr.map(Dialect::of).unwrap_or_default(), ..Self::default() }
+        Self { encoding: midr.map(SourceEncoding::of).unwrap_or_default(), ..Self::default() }
     }
 
     /// Whether [`Self::observe`] has a use for such records.
@@ -68,7 +72,7 @@ impl Decoder {
     /// Learns from a record, given the fields that `sample_id_all` put at its end.
     pub fn observe(&mut self, record: &Record, stamp: Stamp) {
         match record.kind {
-            RecordKind::AUXTRACE_INFO => self.pmu_type = pmu_type(record).or(self.pmu_type),
+            RecordKind::AUXTRACE_INFO => self.info = AuxInfo::parse(record).or(self.info.take()),
             RecordKind::TIME_CONV => self.conversion = TimeConversion::parse(record),
             _ => self.threads.observe(record, stamp),
         }
@@ -76,7 +80,7 @@ impl Decoder {
 
     /// The `type` of the SPE event's attr. `None` unless the recording's AUX data is SPE's.
     pub fn pmu_type(&self) -> Option<u32> {
-        self.pmu_type
+        self.info.as_ref().map(|info| info.pmu_type)
     }
 
     /// Calls `each` for the loads and stores in an `AUXTRACE` record. Returns the number of SPE
@@ -84,19 +88,27 @@ impl Decoder {
     pub fn decode(&self, record: &Record, mut each: impl FnMut(MemorySample)) -> u64 {
         let known = |offset| record.order.u32(record.body, offset).filter(|id| *id != u32::MAX);
         let (tid, cpu) = (known(28), known(32));
+        let described = self.info.as_ref().and_then(|info| info.encoding_on(cpu));
+        let encoding = described.unwrap_or(self.encoding);
         let (mut bytes, mut fields, mut damaged) = (record.payload, Fields::default(), 0);
         while let Some(packet) = packet::take(&mut bytes) {
             fields.add(packet);
             if matches!(packet, Packet::End | Packet::Timestamp(_)) {
                 let fields = std::mem::take(&mut fields);
                 damaged += u64::from(fields.damaged);
-                self.sample(&fields, tid, cpu).into_iter().for_each(&mut each);
+                self.sample(&fields, tid, cpu, encoding).into_iter().for_each(&mut each);
             }
         }
         damaged + u64::from(fields != Fields::default())
     }
 
-    fn sample(&self, fields: &Fields, tid: Option<u32>, cpu: Option<u32>) -> Option<MemorySample> {
+    fn sample(
+        &self,
+        fields: &Fields,
+        tid: Option<u32>,
+        cpu: Option<u32>,
+        encoding: SourceEncoding,
+    ) -> Option<MemorySample> {
         let (instruction, store) =
             fields.instruction.zip(fields.store).filter(|_| !fields.damaged)?;
         let time = fields.ticks.zip(self.conversion).map(|(ticks, to)| to.nanoseconds(ticks));
@@ -112,30 +124,9 @@ impl Decoder {
             address: fields.address.map(virtual_address),
             physical_address: fields.physical_address.map(|payload| payload & ADDRESS_BITS),
             latency: fields.latency,
-            data_source: self.dialect.data_source(store, fields.events, fields.source),
+            data_source: encoding.data_source(store, fields.events, fields.source),
         })
     }
-}
-
-/// The fields at the end of a record that say where and when it was written.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Stamp {
-    /// The process and the thread.
-    pub task: Option<(u32, u32)>,
-    /// The time.
-    pub time: Option<u64>,
-    /// The CPU.
-    pub cpu: Option<u32>,
-}
-
-/// The first version has the type and one more word. Later ones have their version first, and the
-/// type third.
-fn pmu_type(info: &Record) -> Option<u32> {
-    let mut cursor = info.cursor();
-    cursor.u32().filter(|kind| *kind == AUX_KIND)?;
-    cursor.u32()?;
-    let private = cursor.words(cursor.rest().len() as u64 / 8)?;
-    private.get(if private.len() > 2 { 2 } else { 0 })?.try_into().ok()
 }
 
 const ADDRESS_BITS: u64 = (1 << 56) - 1;

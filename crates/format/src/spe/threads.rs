@@ -3,8 +3,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Stamp;
 use crate::record::{Record, RecordKind, misc};
+
+/// The fields at the end of a record that say where and when it was written.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stamp {
+    /// The process and the thread.
+    pub task: Option<(u32, u32)>,
+    /// The time.
+    pub time: Option<u64>,
+    /// The CPU.
+    pub cpu: Option<u32>,
+}
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Threads {

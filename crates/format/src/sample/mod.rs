@@ -1,6 +1,10 @@
-//! `PERF_RECORD_SAMPLE`: a view that finds each field where it lies and copies nothing.
+//! `PERF_RECORD_SAMPLE`: a view that finds each field in place and copies nothing.
 
-use crate::attr::{Attr, BranchSampleType, ReadFormat, SampleType};
+mod fields;
+
+pub use fields::{Branch, Context, Readings, Registers, Weight, context};
+
+use crate::attr::{Attr, BranchSampleType, SampleType};
 use crate::bytes::{ByteOrder, Cursor, Words};
 use crate::data_source::DataSource;
 use crate::record::{CpuMode, Record, misc};
@@ -55,6 +59,18 @@ const LEADING: SampleType = SampleType::IP
     .union(SampleType::CPU)
     .union(SampleType::PERIOD);
 
+/// The fields that are still read when an event has one that is unknown here. Linux has inserted
+/// new fields between the later ones, so those may have moved.
+const UNMOVED: SampleType = LEADING
+    .union(SampleType::IDENTIFIER)
+    .union(SampleType::ID)
+    .union(SampleType::STREAM_ID)
+    .union(SampleType::READ)
+    .union(SampleType::CALLCHAIN);
+
+/// perf stamps the off-CPU totals that it writes at the end of a recording from this time on.
+const OFF_CPU_TOTALS_TIME: u64 = u64::MAX << 32;
+
 #[inline]
 const fn slot(field: SampleType) -> usize {
     field.bits().trailing_zeros() as usize
@@ -66,17 +82,34 @@ pub struct Layout {
     attr: Attr,
     /// For the fields ahead of the first one whose size varies.
     offsets: [u16; FIELDS],
+    /// The thread shares a word with the process.
+    tid_offset: u16,
     fixed_size: usize,
     /// That field and all after it.
     tail: Vec<SampleType>,
+    /// The bits of `sample_type` that a newer Linux defines.
+    unknown: SampleType,
+    /// For perf's off-CPU event, the layouts that read the fields from inside the raw payload:
+    /// by whether the thread comes before the process, then by whether the stack has a frame.
+    off_cpu: Option<Box<[[Layout; 2]; 2]>>,
 }
 
 impl Layout {
     /// The layout of `attr`'s samples.
     pub fn new(attr: &Attr) -> Self {
+        let unknown = SampleType::from_bits_retain(attr.sample_type.bits() >> FIELDS << FIELDS);
+        let readable = if unknown.is_empty() { SampleType::all() } else { UNMOVED };
+        let attr = Attr { sample_type: attr.sample_type & readable, ..*attr };
         let mut fields = WIRE_ORDER.into_iter().filter(|field| attr.sample_type.contains(*field));
-        let mut layout =
-            Self { attr: *attr, offsets: [ABSENT; FIELDS], fixed_size: 0, tail: vec![] };
+        let mut layout = Self {
+            attr,
+            offsets: [ABSENT; FIELDS],
+            tid_offset: ABSENT,
+            fixed_size: 0,
+            tail: vec![],
+            unknown,
+            off_cpu: None,
+        };
         for field in fields.by_ref() {
             if VARIABLE_SIZE.contains(field) {
                 layout.tail.push(field);
@@ -86,7 +119,47 @@ impl Layout {
             layout.fixed_size += 8;
         }
         layout.tail.extend(fields);
+        layout.tid_offset = layout.offsets[slot(SampleType::TID)].saturating_add(4);
         layout
+    }
+
+    /// The layout of `offcpu-time` in perf 6.16 and later, if `attr` has its fields.
+    ///
+    /// The outer fields describe whatever ran when BPF wrote the sample. The blocked thread, the
+    /// time that it was blocked and its stack are in the raw payload, in that order.
+    pub fn of_off_cpu(attr: &Attr) -> Option<Self> {
+        let outer = Self::new(attr);
+        outer.tail.first().filter(|field| **field == SampleType::RAW)?;
+        let payload = outer.fixed_size as u16 + 4;
+        let inner = |thread_first: bool, has_frame: bool| {
+            let mut layout = outer.clone();
+            let (pid, tid) = if thread_first { (4, 0) } else { (0, 4) };
+            layout.tid_offset = payload + tid;
+            layout.offsets[slot(SampleType::TID)] = payload + pid;
+            layout.offsets[slot(SampleType::PERIOD)] = payload + 8;
+            layout.offsets[slot(SampleType::CALLCHAIN)] = payload + 16;
+            // The first frame follows the chain's length and its context marker.
+            layout.offsets[slot(SampleType::IP)] = if has_frame { payload + 32 } else { ABSENT };
+            // The outer cgroup is the running task's.
+            layout.attr.sample_type -= SampleType::CGROUP;
+            layout
+        };
+        let inner = [false, true].map(|first| [false, true].map(|frame| inner(first, frame)));
+        Some(Self { off_cpu: Some(Box::new(inner)), ..outer })
+    }
+
+    /// The fields that its samples give.
+    pub fn fields(&self) -> SampleType {
+        match self.off_cpu {
+            Some(_) => (self.attr.sample_type | SampleType::CALLCHAIN) - SampleType::CGROUP,
+            None => self.attr.sample_type,
+        }
+    }
+
+    /// The bits of the event's `sample_type` that this version does not know. With any, only the
+    /// fields up to the call chain are read.
+    pub fn unknown_fields(&self) -> SampleType {
+        self.unknown
     }
 
     /// Where the event's id lies in a sample's body.
@@ -99,11 +172,13 @@ impl Layout {
     #[inline(always)]
     pub fn parse<'a>(&'a self, record: &Record<'a>) -> Option<Sample<'a>> {
         let Record { body, order, misc, .. } = *record;
-        let end =
-            if self.tail.is_empty() { self.fixed_size } else { self.find(body, order, None)? };
-        let has_newer_fields = self.attr.sample_type.bits() >> FIELDS != 0;
-        let fits = body.len().checked_sub(end)? < 8 || has_newer_fields;
-        fits.then_some(Sample { layout: self, body, misc, order })
+        let sample = Sample { layout: self, body, misc, order };
+        let end = match (self.tail.is_empty(), &self.off_cpu) {
+            (true, _) => self.fixed_size,
+            (false, None) => self.find(body, order, None)?,
+            (false, Some(inner)) => return sample.inside_payload(inner),
+        };
+        (body.len().checked_sub(end)? < 8 || !self.unknown.is_empty()).then_some(sample)
     }
 
     /// Where a field of the tail starts or, for `None`, where the last one ends.
@@ -183,6 +258,26 @@ macro_rules! word_fields {
 }
 
 impl<'a> Sample<'a> {
+    /// An off-CPU sample as its payload tells it: see [`Layout::of_off_cpu`].
+    #[cold]
+    fn inside_payload(self, layouts: &'a [[Layout; 2]; 2]) -> Option<Self> {
+        let end = self.layout.find(self.body, self.order, None)?;
+        (self.body.len() - end < 8).then_some(())?;
+        let chain = take_callchain(&mut Cursor::new(self.raw()?.get(16..)?, self.order))?;
+        // Both ids are in one word. perf's BPF program puts the thread in the low half, and perf
+        // itself, which writes the totals, puts it in the high half.
+        let is_total = self.time().is_some_and(|time| time >= OFF_CPU_TOTALS_TIME);
+        let thread_first = is_total == (self.order == ByteOrder::Big);
+        let layout = &layouts[usize::from(thread_first)][usize::from(chain.len() > 1)];
+        Some(Self { layout, misc: misc::USER, ..self })
+    }
+
+    /// The attr of the event that wrote it.
+    #[inline]
+    pub fn attr(&self) -> &'a Attr {
+        &self.layout.attr
+    }
+
     #[inline(always)]
     fn offset(&self, field: SampleType) -> usize {
         match self.layout.offsets[slot(field)] {
@@ -244,7 +339,7 @@ impl<'a> Sample<'a> {
     /// The thread.
     #[inline]
     pub fn tid(&self) -> Option<u32> {
-        self.order.u32(self.body, self.offset(SampleType::TID) + 4)
+        self.order.u32(self.body, self.layout.tid_offset.into())
     }
 
     /// The CPU.
@@ -320,141 +415,6 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// What a word in a callchain stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Context {
-    /// The addresses after it ran in this mode.
-    Enters(CpuMode),
-    /// The user frames are in a later record; the next word is its cookie.
-    Deferred,
-}
-
-/// The meaning of `word` if it is a `PERF_CONTEXT_*` marker rather than an address.
-#[inline]
-pub fn context(word: u64) -> Option<Context> {
-    Some(match word as i64 {
-        -32 => Context::Enters(CpuMode::Hypervisor),
-        -128 => Context::Enters(CpuMode::Kernel),
-        -512 => Context::Enters(CpuMode::User),
-        -640 => Context::Deferred,
-        -2176 => Context::Enters(CpuMode::GuestKernel),
-        -2560 => Context::Enters(CpuMode::GuestUser),
-        -4095..=-1 => Context::Enters(CpuMode::Unknown),
-        _ => return None,
-    })
-}
-
-/// `union perf_sample_weight`. A part that the hardware does not measure is 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Weight {
-    /// The latency of the memory access.
-    pub access: u64,
-    /// The latency of the whole instruction.
-    pub instruction: u16,
-    /// Cycles in one pipeline stage (POWER), or to retire (Intel).
-    pub stage: u16,
-}
-
-/// `struct perf_branch_entry`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the fields are the kernel's")]
-pub struct Branch {
-    pub from: u64,
-    pub to: u64,
-    pub mispredicted: bool,
-    pub predicted: bool,
-    pub in_transaction: bool,
-    pub aborted: bool,
-    pub cycles: u16,
-    /// `PERF_BR_*`.
-    pub kind: u8,
-    /// `PERF_BR_SPEC_*`, from 0 to 3.
-    pub speculation: u8,
-}
-
-impl Branch {
-    fn new(from: u64, to: u64, flags: u64, order: ByteOrder) -> Self {
-        // A big-endian compiler allots bit-fields from the other end of the word.
-        let field = |first: u32, width: u32| {
-            let shift = if order == ByteOrder::Big { 64 - first - width } else { first };
-            flags >> shift & ((1 << width) - 1)
-        };
-        Self {
-            from,
-            to,
-            mispredicted: field(0, 1) != 0,
-            predicted: field(1, 1) != 0,
-            in_transaction: field(2, 1) != 0,
-            aborted: field(3, 1) != 0,
-            cycles: field(4, 16) as u16,
-            kind: field(20, 4) as u8,
-            speculation: field(24, 2) as u8,
-        }
-    }
-}
-
-/// Sampled registers, numbered as in the architecture's `asm/perf_regs.h`.
-#[derive(Clone, Copy, Debug)]
-pub struct Registers<'a> {
-    /// `PERF_SAMPLE_REGS_ABI_*`: 1 for a 32-bit task, 2 for a 64-bit one.
-    pub abi: u64,
-    /// Which registers there are.
-    pub mask: u64,
-    /// Their values, lowest number first.
-    pub values: Words<'a>,
-}
-
-impl<'a> Registers<'a> {
-    #[inline]
-    fn take(cursor: &mut Cursor<'a>, mask: u64) -> Option<Option<Self>> {
-        Some(match cursor.u64()? {
-            0 => None,
-            abi => Some(Self { abi, mask, values: cursor.words(mask.count_ones().into())? }),
-        })
-    }
-
-    /// The value of register `number`, if it was sampled.
-    #[inline]
-    pub fn get(&self, number: u32) -> Option<u64> {
-        let bit = 1u64.checked_shl(number).filter(|bit| self.mask & bit != 0)?;
-        self.values.get((self.mask & (bit - 1)).count_ones() as usize)
-    }
-}
-
-/// `struct read_format`: the running totals of one counter, or of its whole group.
-#[derive(Clone, Copy, Debug)]
-pub struct Readings<'a> {
-    words: Words<'a>,
-    stride: usize,
-    id_index: Option<usize>,
-}
-
-impl<'a> Readings<'a> {
-    fn take(cursor: &mut Cursor<'a>, format: ReadFormat) -> Option<Self> {
-        let count = |flags| u64::from((format & flags).bits().count_ones());
-        let times = count(ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING);
-        let mut stride = 1 + count(ReadFormat::ID | ReadFormat::LOST);
-        let (mut members, mut id_index) = (1, 1);
-        if format.contains(ReadFormat::GROUP) {
-            members = cursor.u64()?;
-            cursor.words(times)?;
-        } else {
-            stride += times;
-            id_index += times as usize;
-        }
-        let words = cursor.words(members.checked_mul(stride)?)?;
-        let id_index = format.contains(ReadFormat::ID).then_some(id_index);
-        Some(Self { words, stride: stride as usize, id_index })
-    }
-
-    /// Each counter's id and total. Without ids the totals belong to no one, and there are none.
-    pub fn iter(self) -> impl Iterator<Item = (u64, u64)> + use<'a> {
-        (0..self.words.len()).step_by(self.stride).filter_map(move |start| {
-            Some((self.words.get(start + self.id_index?)?, self.words.get(start)?))
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -480,6 +440,18 @@ mod tests {
         assert_eq!(sample.cgroup(), Some(77));
         assert_eq!((sample.data_page_size(), sample.code_page_size()), (Some(4096), Some(65536)));
         assert_eq!((sample.ip(), sample.tid()), (None, None));
+    }
+
+    #[test]
+    fn vector_registers_are_stepped_over() {
+        let sample_type = SampleType::REGS_USER | SampleType::DATA_SRC;
+        let layout = Layout::new(&Attr { sample_type, sample_regs_user: 1, ..Attr::default() });
+        // One vector register of two words, and one predicate register of one.
+        let body = [2 | 4, 0xaa, 1, 2, 1, 1, 7, 7, 7, 0x42].map(u64::to_le_bytes).concat();
+        let sample = layout.parse(&record(&body, ByteOrder::Little)).unwrap();
+        let registers = sample.user_registers().unwrap();
+        assert_eq!((registers.abi, registers.get(0)), (2, Some(0xaa)));
+        assert_eq!(sample.data_source(), Some(DataSource(0x42)));
     }
 
     #[test]
