@@ -35,7 +35,9 @@ pub(crate) fn failed(error: &anyhow::Error) -> ExitCode {
     let label = style::ERROR;
     // With stderr gone too, the exit status is all that is left to report with.
     let _ = writeln!(anstream::stderr(), "{label}error:{label:#} {message}");
-    if error.is::<Usage>() { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
+    let is_usage = error.is::<Usage>()
+        || matches!(error.downcast_ref(), Some(hwtally_counting::Error::Usage(_)));
+    if is_usage { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
 }
 
 /// Reading a mapped file past an end that has moved raises SIGBUS. This makes that a message.

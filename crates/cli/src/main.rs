@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod counts;
 mod exit;
 mod input;
 mod machine;

@@ -102,7 +102,7 @@ fn attr(kind: u32, config: u64) -> Attr {
 fn more_events_than_counters_are_packed_and_scaled() {
     let rig = Rig::new(CorePmu::new(6));
     let schedule = rig.planned(NINE);
-    assert_eq!(schedule.lineups.len(), 2);
+    assert_eq!(schedule.groups.len(), 2);
     assert_nine(&rig.count(&schedule, &[(20, 0)]), 20, Status::Scaled);
 }
 
@@ -121,7 +121,7 @@ fn a_small_virtual_machine_is_found_out_by_trying() {
     rig.machine.guest = true;
     let schedule = rig.planned(NINE);
     assert!(schedule.notes[0].contains("2 of the 6") && schedule.notes[0].contains("virtual"));
-    assert_eq!(schedule.lineups.len(), 5);
+    assert_eq!(schedule.groups.len(), 5);
     assert_nine(&rig.count(&schedule, &[(20, 0)]), 20, Status::Scaled);
 }
 
@@ -202,7 +202,7 @@ fn a_cgroup_counts_only_while_it_runs() {
         ..AttachPoints::of_cpus(vec![0, 1])
     };
     let mut schedule = rig.written("cycles,cycles");
-    (schedule.lineups[0].subject, schedule.lineups[1].subject) = (Some(0), Some(1));
+    (schedule.groups[0].subject, schedule.groups[1].subject) = (Some(0), Some(1));
     let counts = rig.count(&schedule, &[(3, 0), (2, 1), (4, 2)]);
     assert_eq!([0, 1].map(|event| counts.reading(event).value), [Some(5000), Some(0)]);
 }
@@ -279,7 +279,7 @@ fn a_packages_event_is_read_once_and_a_level_is_not_differenced() {
     let seat = |cpu| hwtally_events::CpuPlace { cpu, package: cpu / 2, die: 0, core: cpu };
     rig.machine.set_topology((0..4).map(seat).collect());
     let mut schedule = rig.written("cycles,cycles");
-    (schedule.seats[0].event.per_package, schedule.seats[1].event.snapshot) = (true, true);
+    (schedule.events[0].event.per_package, schedule.events[1].event.snapshot) = (true, true);
     let places = AttachPoints::of_cpus((0..4).collect());
     let session =
         Session::open(rig.kernel.clone(), &rig.machine, &schedule, &places, &Options::default());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use hwtally_events::{Arch, Event, Machine, Pmu};
 use hwtally_format::attr::{Attr, AttrFlags, kind};
-use hwtally_linux::counting::{Lineup, OpenGroup, Opening, Reason, Schedule};
+use hwtally_linux::counting::{EventGroup, Member, OpenGroup, Reason, Schedule};
 use hwtally_linux::user_read::{Glance, UserPage};
 use hwtally_linux::{AttachPoint, AttachPoints, Fallbacks, Kernel, Refusal, attr_of};
 
@@ -138,65 +138,67 @@ struct Opener<'a, K> {
 }
 
 impl<K: Kernel> Opener<'_, K> {
-    /// The groups, and by seat the reasons for what is not in them.
+    /// The groups, and by key the reasons for what is not in them.
     fn open_all(&self) -> (Vec<OpenGroup<K>>, BTreeMap<usize, Reason>) {
         let (mut groups, mut refused) = (Vec::new(), BTreeMap::new());
-        let mut waiting = self.lineups();
-        while let Some(lineup) = waiting.pop_front() {
+        let mut waiting = self.scheduled_groups();
+        while let Some(scheduled) = waiting.pop_front() {
             let mut members = Vec::new();
-            for &seat in &lineup.seats {
-                match self.opening(seat, &lineup) {
+            for &key in &scheduled.members {
+                match self.member(key, &scheduled) {
                     Ok(member) => members.push(member),
-                    Err(reason) => _ = refused.insert(seat, reason),
+                    Err(reason) => _ = refused.insert(key, reason),
                 }
             }
             let (group, left_out) =
                 OpenGroup::open(self.kernel, members, &[AttachPoint::THIS_THREAD]);
             groups.extend(group);
             let mut overflow = Vec::new();
-            for (Opening { key, .. }, refusal) in left_out {
+            for (Member { key, .. }, refusal) in left_out {
                 match refusal {
-                    Refusal::GroupTooLarge if lineup.may_split => overflow.push(key),
+                    Refusal::GroupTooLarge if scheduled.may_split => overflow.push(key),
                     refusal => _ = refused.insert(key, Reason::Refused(refusal)),
                 }
             }
-            waiting.extend((!overflow.is_empty()).then_some(Lineup { seats: overflow, ..lineup }));
+            waiting.extend(
+                (!overflow.is_empty()).then_some(EventGroup { members: overflow, ..scheduled }),
+            );
         }
         (groups, refused)
     }
 
     /// The kernel's own events need no counter, so they all go in one group and take one read. It
     /// comes first, which keeps that read out of the hardware's counts at the start of a region.
-    fn lineups(&self) -> VecDeque<Lineup> {
-        let is_software = |seat: &usize| {
-            let attr = attr_of(&self.schedule.seats[*seat].event);
+    fn scheduled_groups(&self) -> VecDeque<EventGroup> {
+        let is_software = |key: &usize| {
+            let attr = attr_of(&self.schedule.events[*key].event);
             attr.is_ok_and(|attr| {
                 [kind::SOFTWARE, kind::TRACEPOINT, kind::BREAKPOINT].contains(&attr.kind)
             })
         };
         let (software, hardware): (Vec<_>, Vec<_>) = self
             .schedule
-            .lineups
+            .groups
             .iter()
             .cloned()
-            .partition(|lineup| lineup.seats.iter().all(is_software));
-        let seats = software.into_iter().flat_map(|lineup| lineup.seats).collect();
-        [Lineup { seats, may_split: true, ..Lineup::default() }]
+            .partition(|scheduled| scheduled.members.iter().all(is_software));
+        let keys = software.into_iter().flat_map(|scheduled| scheduled.members).collect();
+        [EventGroup { members: keys, may_split: true, ..EventGroup::default() }]
             .into_iter()
             .chain(hardware)
             .collect()
     }
 
-    fn opening(&self, seat: usize, lineup: &Lineup) -> Result<Opening, Reason> {
-        if lineup.needs_own_run {
+    fn member(&self, key: usize, scheduled: &EventGroup) -> Result<Member, Reason> {
+        if scheduled.needs_own_run {
             return Err(Reason::NeedsOwnRun);
         }
-        let event = &self.schedule.seats[seat].event;
+        let event = &self.schedule.events[key].event;
         let mut attr = attr_of(event).map_err(Reason::Unopenable)?;
         attr.flags.set(AttrFlags::INHERIT, self.options.inherit);
-        let answers = self.asked.iter().zip(&self.schedule.answers);
-        let mut served = answers
-            .filter(|(_, answer)| answer.as_ref().is_ok_and(|seat| lineup.seats.contains(seat)));
+        let requested = self.asked.iter().zip(&self.schedule.requested);
+        let mut served = requested
+            .filter(|(_, own)| own.as_ref().is_ok_and(|key| scheduled.members.contains(key)));
         if served.any(|(event, _)| self.is_local(event.origin)) {
             attr.flags |= AttrFlags::PINNED;
         }
@@ -208,7 +210,7 @@ impl<K: Kernel> Opener<'_, K> {
             attr.config1 = request.mask;
         }
         let fallbacks = Fallbacks { more_files: false, ..Fallbacks::of(event) };
-        Ok(Opening { key: seat, attr, fallbacks, filter: None, user_only: None })
+        Ok(Member { key, attr, fallbacks, filter: None, user_only: None })
     }
 
     fn pmu(&self, event: &Event) -> Option<&Pmu> {
@@ -235,7 +237,7 @@ impl<K: Kernel> Opener<'_, K> {
     fn name(&self, groups: &[OpenGroup<K>], refused: &BTreeMap<usize, Reason>) -> Vec<Named> {
         let members: Vec<_> = groups.iter().flat_map(|group| &group.members).collect();
         let mut named: BTreeMap<usize, Named> = BTreeMap::new();
-        for (event, answer) in self.asked.iter().zip(&self.schedule.answers) {
+        for (event, key) in self.asked.iter().zip(&self.schedule.requested) {
             let entry = named.entry(event.origin).or_insert_with(|| Named {
                 name: event.total_name.clone(),
                 scale: event.scale,
@@ -245,10 +247,10 @@ impl<K: Kernel> Opener<'_, K> {
                 is_user_only: false,
                 caveat: None,
             });
-            let found = answer.clone().and_then(|seat| {
-                let index = members.iter().position(|member| member.key == seat);
-                let index = index.ok_or_else(|| refused[&seat].clone())?;
-                let Opening { attr, user_only, .. } = members[index];
+            let found = key.clone().and_then(|key| {
+                let index = members.iter().position(|member| member.key == key);
+                let index = index.ok_or_else(|| refused[&key].clone())?;
+                let Member { attr, user_only, .. } = members[index];
                 match Reason::of_opened(event, attr, user_only.clone()) {
                     Some(blind @ Reason::KernelOnly(_)) => Err(blind),
                     caveat => Ok((index, caveat)),

@@ -1,4 +1,4 @@
-//! Boots Linux on emulated Arm and POWER, and runs crates/guest-checks against the static binary.
+//! Boots Linux on emulated Arm and POWER, and runs tests/guest-checks against the static binary.
 
 mod host_report;
 mod root;
@@ -19,7 +19,7 @@ struct Guest {
     arch: Arch,
     cpu: &'static str,
     cpus: u8,
-    /// Suites of crates/guest-checks.
+    /// Suites of tests/guest-checks.
     suites: &'static [&'static str],
 }
 

@@ -10,7 +10,7 @@ use xshell::{Shell, cmd};
 
 use crate::toolchains::{Arch, GuestSystem, Tools, target_folder};
 
-const SOURCES: &str = "crates/guest-checks/programs";
+const SOURCES: &str = "tests/guest-checks/programs";
 
 /// Each program's name, source and compiler flags.
 const PROGRAMS: [(&str, &str, &[&str]); 4] = [

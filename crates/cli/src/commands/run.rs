@@ -9,10 +9,12 @@ use std::process::{ExitCode, ExitStatus};
 use anyhow::Context;
 use hwtally_analysis::profile::{Profile, Query, SortKey, TableOptions, Value};
 use hwtally_analysis::{Symbols, sharing};
+use hwtally_counting::stat::{self, Attached};
+use hwtally_linux::Linux;
 
 use super::c2c::Summary;
 use super::report;
-use super::stat::{Counting, Tally};
+use crate::counts;
 use crate::input::{Input, Opened};
 use crate::output::format::Document;
 use crate::output::table::{Cell, Column, Table};
@@ -84,9 +86,9 @@ pub(super) fn explain(options: &Options, program: Program) -> anyhow::Result<Exi
         program.command.clone(),
         options.owns_stdout(),
     )?;
-    let counting = Counting::attach(&machine, session.places())?;
+    let counting = Attached::open(Linux, &machine, &stat::Options::default(), session.places())?;
     let mut counts = None;
-    let recorded = session.finish_calling(|end| counts = Some(counting.finish(end)))?;
+    let recorded = session.finish_calling(|end| counts = Some(counting.finish(Some(end))))?;
     let counts = counts.context("the program's end was not seen")?;
 
     let opened = Input::default().with_path(&recorded.path).open()?;
@@ -105,7 +107,7 @@ pub(super) fn explain(options: &Options, program: Program) -> anyhow::Result<Exi
 struct Findings<'a> {
     program: Program,
     recorded: Recorded,
-    counts: Tally,
+    counts: stat::Report,
     opened: &'a Opened,
     symbols: &'a Symbols<'a>,
     sharing: Result<Summary, sharing::Error>,
@@ -123,13 +125,13 @@ impl Findings<'_> {
         heading(out, "Counts")?;
         let bold = out.style(style::HEADING);
         let name = printable(&self.program.name);
-        writeln!(out, "{bold}{name}: {}{bold:#}", self.counts.finding())?;
+        writeln!(out, "{bold}{name}: {}{bold:#}", counts::finding(&self.counts))?;
         if let Some(failure) = self.recorded.status().and_then(failure) {
             let bad = out.style(style::BAD);
             writeln!(out, "{bad}{failure}{bad:#}")?;
         }
         writeln!(out)?;
-        self.counts.write(out)?;
+        counts::write(&self.counts, out)?;
 
         heading(out, "Hottest functions")?;
         let mut warnings = Vec::new();

@@ -31,9 +31,12 @@ impl Cell<'_> {
 pub(crate) struct Writer<W: Write>(csv::Writer<W>);
 
 impl<W: Write> Writer<W> {
+    /// An empty header continues a stream that has its header already.
     pub(crate) fn new(out: W, header: &[&str]) -> io::Result<Self> {
         let mut writer = Self(csv::Writer::from_writer(out));
-        writer.row(header.iter().map(|name| Cell::Text(name)))?;
+        if !header.is_empty() {
+            writer.row(header.iter().map(|name| Cell::Text(name)))?;
+        }
         Ok(writer)
     }
 

@@ -9,12 +9,11 @@ mod summary;
 mod values;
 
 pub(crate) use flags::Args;
+use hwtally_counting::breakpoints;
 use hwtally_linux::Linux;
 use hwtally_linux::record::{Recorder, Sampling};
 use selection::Selection;
 pub(crate) use session::{Recorded, Session};
-
-use crate::commands::stat::breakpoints;
 
 /// The most precise there is, as in perf.
 const DEFAULT_EVENT: &str = "cycles:P";

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, anyhow, bail};
+use hwtally_counting::breakpoints;
 use hwtally_format::build_id::BuildId;
 use hwtally_linux::process::{ChildOutput, End, Workload};
 use hwtally_linux::record::{BuildIds, Destination, PerfDataSink, Recorder};
 use hwtally_linux::{AttachPoints, Linux};
 
 use super::{Args, summary};
-use crate::commands::stat::breakpoints;
 use crate::exit::{self, Usage};
 use crate::output::{self, number};
 

@@ -19,7 +19,7 @@ const HEADER: usize = 3;
 
 /// A member of a group, before or after it is opened.
 #[derive(Clone, Debug)]
-pub struct Opening {
+pub struct Member {
     /// The caller's name for it.
     pub key: usize,
     /// What to open, as if it were the leader; afterwards, what was opened.
@@ -35,7 +35,7 @@ pub struct Opening {
 /// The members that the kernel took, at the places that still exist.
 pub struct OpenGroup<K: Kernel> {
     /// The leader comes first.
-    pub members: Vec<Opening>,
+    pub members: Vec<Member>,
     /// Each place with its events, in the members' order.
     pub places: Vec<(AttachPoint, Vec<K::Event>)>,
 }
@@ -45,9 +45,9 @@ impl<K: Kernel> OpenGroup<K> {
     /// A member that fails anywhere is left out everywhere: part of a count would be a wrong one.
     pub fn open(
         kernel: &K,
-        mut members: Vec<Opening>,
+        mut members: Vec<Member>,
         places: &[AttachPoint],
-    ) -> (Option<Self>, Vec<(Opening, Refusal)>) {
+    ) -> (Option<Self>, Vec<(Member, Refusal)>) {
         let mut refused = Vec::new();
         while !members.is_empty() {
             match Self::open_whole(kernel, members.clone(), places) {
@@ -60,11 +60,11 @@ impl<K: Kernel> OpenGroup<K> {
 
     fn open_whole(
         kernel: &K,
-        mut members: Vec<Opening>,
+        mut members: Vec<Member>,
         places: &[AttachPoint],
     ) -> Result<Self, (usize, Refusal)> {
         let format = if members.len() > 1 { TIMES | ReadFormat::GROUP } else { TIMES };
-        for (index, Opening { attr, .. }) in members.iter_mut().enumerate() {
+        for (index, Member { attr, .. }) in members.iter_mut().enumerate() {
             attr.read_format = format;
             attr.flags =
                 if index == 0 { attr.flags | AttrFlags::DISABLED } else { attr.flags - LEADERS };

@@ -54,7 +54,7 @@ impl Layout {
 }
 
 /// Whether `cpu` is the first of its package among `places`.
-pub(super) fn speaks_for_package(machine: &Machine, cpu: u32, places: &[AttachPoint]) -> bool {
+pub(super) fn is_first_of_package(machine: &Machine, cpu: u32, places: &[AttachPoint]) -> bool {
     let package = |cpu| {
         machine.topology().iter().find(|place| place.cpu == cpu).map(|at| (at.package, at.die))
     };

@@ -24,8 +24,8 @@
 //! # }
 //! ```
 
-mod accounts;
 mod capacity;
+mod cpu_time;
 mod group;
 mod layout;
 mod planning;
@@ -35,8 +35,8 @@ mod schedule;
 mod session;
 
 pub use capacity::{FreeCounters, free_counters};
-pub use group::{OpenGroup, Opening};
+pub use group::{Member, OpenGroup};
 pub use reading::{Counts, EventCounts, Part, Raw, Reading, Status};
 pub use reason::Reason;
-pub use schedule::{Lineup, Schedule, Seat};
+pub use schedule::{EventGroup, Schedule, ScheduledEvent};
 pub use session::{Options, Session, Snapshot};

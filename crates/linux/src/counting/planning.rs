@@ -6,7 +6,7 @@ use hwtally_events::{Event, Machine, Source};
 use hwtally_plan::{Binding, Options, Plan, Request, plan};
 
 use super::capacity::free_counters;
-use super::{Lineup, Reason, Schedule};
+use super::{EventGroup, Reason, Schedule};
 use crate::{AttachPoints, Kernel};
 
 impl Schedule {
@@ -32,7 +32,7 @@ impl Schedule {
         }
         let plan = plan(machine, &requests, &options);
         let mut schedule = Self::of_plan(&plan, &requests);
-        let is_tight = !plan.refusals.is_empty() || schedule.lineups.iter().any(|one| one.run > 0);
+        let is_tight = !plan.refusals.is_empty() || schedule.groups.iter().any(|one| one.run > 0);
         schedule.notes = notes.into_iter().filter(|_| is_tight).chain(plan.warnings).collect();
         schedule.notes.extend(plan.splits.into_iter().map(|split| split.reason));
         schedule
@@ -42,7 +42,8 @@ impl Schedule {
         let mut schedule = Self::default();
         let mut runs_so_far = BTreeMap::new();
         for group in &plan.groups {
-            let seats = group.members.iter().map(|member| schedule.seat(&member.event)).collect();
+            let keys =
+                group.members.iter().map(|member| schedule.add_event(&member.event)).collect();
             let mut run = 0;
             if group.turn > 0 || group.share.is_some_and(|share| share < 1.0) {
                 run = *runs_so_far
@@ -51,8 +52,8 @@ impl Schedule {
                     .or_insert(group.turn);
             }
             let needs_own_run = group.turn > 0;
-            schedule.lineups.push(Lineup {
-                seats,
+            schedule.groups.push(EventGroup {
+                members: keys,
                 may_split: true,
                 subject: None,
                 run,
@@ -61,11 +62,11 @@ impl Schedule {
         }
         for (number, request) in requests.iter().enumerate() {
             for (index, event) in request.events.iter().enumerate() {
-                let answer = match (plan.place(number, index), plan.refusal(number, index)) {
+                let key = match (plan.place(number, index), plan.refusal(number, index)) {
                     (Some(place), _) => {
-                        let lineup = &mut schedule.lineups[place.group];
-                        lineup.may_split &= request.binding != Binding::Braced;
-                        Ok(lineup.seats[place.member])
+                        let scheduled = &mut schedule.groups[place.group];
+                        scheduled.may_split &= request.binding != Binding::Braced;
+                        Ok(scheduled.members[place.member])
                     }
                     (None, Some(refusal)) if !matches!(event.source, Source::Missing(_)) => {
                         let (reason, remedy) = (refusal.to_string(), refusal.remedy.clone());
@@ -73,12 +74,14 @@ impl Schedule {
                     }
                     // A time or a missing event, which takes no counter.
                     (None, _) => {
-                        let seat = schedule.seat(event);
-                        schedule.lineups.push(Lineup { seats: vec![seat], ..Lineup::default() });
-                        Ok(seat)
+                        let key = schedule.add_event(event);
+                        schedule
+                            .groups
+                            .push(EventGroup { members: vec![key], ..EventGroup::default() });
+                        Ok(key)
                     }
                 };
-                schedule.answers.push(answer);
+                schedule.requested.push(key);
             }
         }
         schedule

@@ -41,7 +41,7 @@ pub enum Reason {
     #[error("the kernel would not start or read it: {0}")]
     Unreadable(crate::Errno),
     #[error("the CPU time of this target is not known")]
-    NoAccounts,
+    NoCpuTime,
     #[error("it took turns on the counters, so its value is an estimate")]
     Multiplexed,
     #[error("counted in user space only: {0}")]

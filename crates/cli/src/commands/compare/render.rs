@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::outcome::{Outcome, Row};
-use super::statistics::{Change, Estimate, Summary, Verdict};
+use hwtally_counting::compare::{Change, Estimate, Outcome, Row, Summary, Verdict};
+
 use crate::output::number::{counted, grouped, si};
 use crate::output::table::{Cell, Column, Table};
 use crate::output::{Output, csv, style, text};

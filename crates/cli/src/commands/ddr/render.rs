@@ -5,13 +5,13 @@ use std::io::{self, Write};
 use hwtally_linux::counting::Status;
 use hwtally_view::plots::Plots;
 
-use super::series::{Flow, Interval, MasterTraffic, Report};
-use crate::output::csv::{self, Cell};
+use crate::output::csv::Cell;
 use crate::output::number::si;
 use crate::output::page::PlotPage;
 use crate::output::table::{Column, Table};
 use crate::output::{Output, style};
-use crate::watch::printer::Render;
+use crate::watch::{CsvRow, Render, point};
+use hwtally_counting::ddr::{Flow, Interval, MasterTraffic, Report};
 
 const CSV_HEADER: &[&str] = &[
     "kind",
@@ -49,35 +49,31 @@ impl Render for Report {
         summary(out, self)
     }
 
-    fn interval_csv(
-        &self,
-        writer: &mut csv::Writer<Output>,
-        interval: &Interval,
-    ) -> io::Result<()> {
-        csv_rows(writer, "interval", interval)
+    fn interval_csv(&self, interval: &Interval) -> Vec<CsvRow> {
+        csv_rows("interval", interval)
     }
 
-    fn total_csv(&self, writer: &mut csv::Writer<Output>) -> io::Result<()> {
-        csv_rows(writer, "total", &self.total)
+    fn total_csv(&self) -> Vec<CsvRow> {
+        csv_rows("total", &self.total)
     }
 
     fn page(&self) -> PlotPage {
         let mut plots = Plots::default();
         for Interval { span, read, write, utilisation, masters } in &self.intervals {
-            plots.add("Bandwidth", "B/s", "read", span.point(read.bytes_per_second));
-            plots.add("Bandwidth", "B/s", "write", span.point(write.bytes_per_second));
-            let percent = span.point(utilisation.map(|share| 100.0 * share));
+            plots.add("Bandwidth", "B/s", "read", point(span, read.bytes_per_second));
+            plots.add("Bandwidth", "B/s", "write", point(span, write.bytes_per_second));
+            let percent = point(span, utilisation.map(|share| 100.0 * share));
             plots.add("Share of the peak", "%", "read and write", percent);
             for MasterTraffic { name, read, write } in masters {
-                plots.add("Reads by master", "B/s", name, span.point(read.bytes_per_second));
-                plots.add("Writes by master", "B/s", name, span.point(write.bytes_per_second));
+                plots.add("Reads by master", "B/s", name, point(span, read.bytes_per_second));
+                plots.add("Writes by master", "B/s", name, point(span, write.bytes_per_second));
             }
         }
         PlotPage { title: "Memory traffic".into(), subject: finding(self), plots }
     }
 }
 
-fn csv_rows(writer: &mut csv::Writer<Output>, kind: &str, interval: &Interval) -> io::Result<()> {
+fn csv_rows(kind: &'static str, interval: &Interval) -> Vec<CsvRow> {
     let real = |value: Option<f64>| value.map_or(Cell::Unknown, Cell::Real);
     let cells = |flow: Flow| {
         let bytes = flow.bytes.map_or(Cell::Unknown, Cell::Integer);
@@ -86,12 +82,12 @@ fn csv_rows(writer: &mut csv::Writer<Output>, kind: &str, interval: &Interval) -
     let all = ("all", interval.read, interval.write, interval.utilisation);
     let masters =
         interval.masters.iter().map(|master| (master.name, master.read, master.write, None));
-    for (name, read, write, utilisation) in [all].into_iter().chain(masters) {
+    let row = |(name, read, write, utilisation)| {
         let (start, end) = (Cell::Real(interval.span.start_s), Cell::Real(interval.span.end_s));
         let key = [Cell::Text(kind), start, end, Cell::Text(name)].into_iter();
-        writer.row(key.chain(cells(read)).chain(cells(write)).chain([real(utilisation)]))?;
-    }
-    Ok(())
+        key.chain(cells(read)).chain(cells(write)).chain([real(utilisation)]).collect()
+    };
+    [all].into_iter().chain(masters).map(row).collect()
 }
 
 /// An estimate is marked with `~`.
@@ -190,4 +186,72 @@ fn master_table(out: &mut Output, total: &Interval) -> io::Result<()> {
         writeln!(out, "  Nothing seen from {}.", quiet.join(", "))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use hwtally_counting::ddr::Peak;
+    use hwtally_counting::watch::Span;
+
+    use super::*;
+    use crate::watch::tests::{csv_of, text_of};
+
+    /// A tenth of a second on an i.MX95, whose masters took four turns.
+    fn report() -> Report {
+        let flow = |megabytes: f64, coverage: f64| Flow {
+            bytes: Some((megabytes * 1e5) as u64),
+            bytes_per_second: Some(megabytes * 1e6),
+            coverage,
+            status: if coverage < 1.0 { Status::Scaled } else { Status::Counted },
+        };
+        let master = |(name, read, write)| MasterTraffic {
+            name,
+            read: flow(read, 0.75),
+            write: flow(write, 0.25),
+        };
+        let interval = || Interval {
+            span: Span { start_s: 0.0, end_s: 0.1 },
+            read: flow(4800.0, 1.0),
+            write: flow(1600.0, 0.25),
+            utilisation: Some(0.25),
+            masters: [("a55-0", 320.0, 128.0), ("gpu", 3200.0, 960.0), ("m7", 0.0, 0.0)]
+                .map(master)
+                .into(),
+        };
+        let peak =
+            Some(Peak { bytes_per_second: 25.6e9, data_rate: 6400, bus_width: 32, assumed: true });
+        let (controller, intervals) = ("i.MX95".to_owned(), vec![interval()]);
+        Report { controller, pmus: Vec::new(), peak, turns: 4, intervals, total: interval() }
+    }
+
+    #[test]
+    fn text_leads_with_the_finding_and_marks_estimates() {
+        let expected = " time (s)        read       write  of peak  busiest
+    0.100   4.80 GB/s  ~1.60 GB/s    25.0%  gpu ~4.16 GB/s, a55-0 ~448 MB/s
+i.MX95: ~6.40 GB/s over 100 ms, 25.0% of an assumed peak of 25.6 GB/s
+  read    4.80 GB/s   480 MB
+  write  ~1.60 GB/s  ~160 MB
+
+  master        read      write  of traffic  reads watched  writes watched
+  gpu     ~3.20 GB/s  ~960 MB/s       65.0%          75.0%           25.0%
+  a55-0    ~320 MB/s  ~128 MB/s        7.0%          75.0%           25.0%
+  Nothing seen from m7.
+";
+        assert_eq!(text_of(&report(), &report().total), expected);
+    }
+
+    #[test]
+    fn csv_has_rows_for_each_interval_and_for_the_total() {
+        let csv = csv_of(&report(), &report().total);
+        let row = "0,0.1,all,480000000,4800000000,1,160000000,1600000000,0.25,0.25";
+        assert_eq!([&csv[1], &csv[5]], [&format!("interval,{row}"), &format!("total,{row}")]);
+    }
+
+    #[test]
+    fn the_page_plots_each_interval() {
+        let plots = report().page().plots.finish();
+        let titles = ["Bandwidth", "Share of the peak", "Reads by master", "Writes by master"];
+        assert_eq!(Vec::from_iter(plots.iter().map(|plot| &plot.title)), titles);
+        assert_eq!(plots[0].series[0].points, [point(&report().total.span, Some(4.8e9))]);
+    }
 }

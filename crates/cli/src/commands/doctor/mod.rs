@@ -1,21 +1,17 @@
 //! `hwtally doctor`: what a machine can measure, what blocks the rest, and the remedy.
 
-mod check;
-mod described;
-mod limits;
 mod render;
-mod trying;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use hwtally_events::Origin;
-use hwtally_linux::{Kernel, Linux};
+use hwtally_counting::doctor;
+use hwtally_linux::Linux;
 
 use crate::machine::Choice;
 use crate::output::format::Document;
-use crate::output::{self, Output};
+use crate::output::{self, Output, json};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -37,21 +33,13 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut machine = args.machine.load()?;
-    let checks = if machine.origin == Origin::Live {
-        machine.guest |= Linux.circumstances().guest;
-        trying::size_unknown_cores(&Linux, &mut machine);
-        let mut checks = trying::checks(&Linux, &machine);
-        checks.extend(limits::checks(&machine));
-        checks
-    } else {
-        described::checks(&machine)
-    };
+    let checks = doctor::examine(&Linux, &mut machine);
     if let Some(folder) = &args.save {
         machine.save(folder)?;
     }
     let mut out = Output::create(args.output.as_deref())?;
     match args.format {
-        Document::Json => render::write_json(&mut out, &machine, &checks)?,
+        Document::Json => json::write(&mut out, &doctor::document(&machine, &checks), &[])?,
         Document::Text => render::write_text(&mut out, &machine, &checks)?,
     }
     out.flush()?;

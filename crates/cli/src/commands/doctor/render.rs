@@ -1,20 +1,19 @@
-//! The diagnosis, for people and as JSON.
+//! The diagnosis as text.
 
 use std::io::{self, Write};
 
-use hwtally_events::{Arch, CpuId, Machine, Origin, Pmu};
-use serde_json::{Value, json};
+use hwtally_events::{CpuId, Machine, Origin, Pmu};
 
-use super::check::{Check, Obstacle, Status};
 use crate::output::number::counted;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::text::printable;
-use crate::output::{Output, json, style};
+use crate::output::{Output, style};
+use hwtally_counting::doctor::{self, Check, Obstacle, Status};
 
 pub(super) fn write_text(out: &mut Output, machine: &Machine, checks: &[Check]) -> io::Result<()> {
     let obstacles = distinct_obstacles(checks);
     let bold = out.style(style::HEADING);
-    writeln!(out, "{bold}{}{bold:#}\n", printable(&finding(machine, checks)))?;
+    writeln!(out, "{bold}{}{bold:#}\n", printable(&doctor::finding(machine, checks)))?;
     write_machine(out, machine)?;
     writeln!(out)?;
     let mut table = Table::new([Column::Text(""); 3]).indent(2);
@@ -57,26 +56,6 @@ fn distinct_obstacles(checks: &[Check]) -> Vec<&Obstacle> {
     distinct
 }
 
-/// The one sentence to take away. The first two checks are of software and hardware events.
-fn finding(machine: &Machine, checks: &[Check]) -> String {
-    if machine.origin != Origin::Live {
-        return "This is what the machine's description says. Nothing was tried.".to_owned();
-    }
-    let failure = |check: &Check| {
-        let fails = matches!(check.status, Status::Blocked | Status::Absent);
-        check.obstacle.as_ref().filter(|_| fails).map(|obstacle| obstacle.reason.clone())
-    };
-    let blocked = checks.iter().filter(|check| check.status == Status::Blocked).count();
-    match (checks.first().and_then(failure), checks.get(1).and_then(failure), blocked) {
-        (Some(reason), ..) => format!("Nothing can be measured: {reason}."),
-        (_, Some(reason), _) => {
-            format!("Software events work, but hardware events do not: {reason}.")
-        }
-        (_, _, 0) => "Hardware events work, and nothing is blocked.".to_owned(),
-        _ => "Hardware events work, but some of what this machine has is blocked.".to_owned(),
-    }
-}
-
 fn write_machine(out: &mut Output, machine: &Machine) -> io::Result<()> {
     let id = (machine.cpu != CpuId::Unknown).then(|| machine.cpu.to_string());
     let cpus = (!matches!(machine.origin, Origin::Model(_)))
@@ -101,49 +80,4 @@ fn write_machine(out: &mut Output, machine: &Machine) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-pub(super) fn write_json(out: &mut Output, machine: &Machine, checks: &[Check]) -> io::Result<()> {
-    let pmu = |pmu: &Pmu| {
-        json!({
-            "name": pmu.name,
-            "type": pmu.kind,
-            "core": pmu.core.is_some(),
-            "counters": pmu.core.and_then(|core| core.counters),
-            "cpus": pmu.cpus().or(pmu.cpumask()),
-            "identifier": pmu.identifier(),
-        })
-    };
-    let check = |check: &Check| {
-        let obstacle = check.obstacle.as_ref();
-        json!({
-            "name": check.ability,
-            "status": check.status,
-            "detail": check.detail,
-            "cause": obstacle.map(|obstacle| obstacle.cause),
-            "reason": obstacle.map(|obstacle| &obstacle.reason),
-            "remedy": obstacle.and_then(|obstacle| obstacle.remedy.as_ref()),
-        })
-    };
-    let arch = match machine.arch {
-        Arch::X86 => Some("x86"),
-        Arch::Arm => Some("arm"),
-        Arch::Power => Some("power"),
-        Arch::Other => None,
-    };
-    let document = json!({
-        "finding": finding(machine, checks),
-        "machine": {
-            "arch": arch,
-            "cpu_name": machine.cpu_name,
-            "cpu_id": (machine.cpu != CpuId::Unknown).then(|| machine.cpu.to_string()),
-            "online": machine.online,
-            "guest": machine.guest,
-            "paranoid": machine.paranoid,
-            "nmi_watchdog": machine.nmi_watchdog,
-            "pmus": machine.pmus.iter().map(pmu).collect::<Value>(),
-        },
-        "checks": checks.iter().map(check).collect::<Value>(),
-    });
-    json::write(out, &document, &[])
 }

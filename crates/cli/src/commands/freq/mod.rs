@@ -1,29 +1,30 @@
 //! `hwtally freq`: the clock frequency that each CPU really ran at.
 
-mod counters;
-mod cppc;
-mod meter;
 mod render;
-mod series;
-mod source;
-#[cfg(test)]
-mod tests;
-mod tick_average;
 
 use std::path::Path;
 use std::process::ExitCode;
 
+use hwtally_counting::freq::{FrequencyMeter, SourceKind};
 use hwtally_events::Machine;
-use hwtally_linux::target::{TargetError, parse_cpus};
-use hwtally_linux::{Kernel, Linux};
+use hwtally_linux::Linux;
+use hwtally_linux::target::parse_cpus;
 
-use self::meter::FrequencyMeter;
-use self::series::Report;
-use self::source::{Host, Kind};
 use crate::exit::Usage;
-use crate::output::Output;
-use crate::watch::printer::Printer;
-use crate::watch::{self, Clock, Span};
+use crate::watch;
+
+/// In the order of [`SourceKind::ALL`].
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Source {
+    /// The APERF and MPERF registers of x86
+    Aperf,
+    /// ACPI CPPC's feedback counters, which on Arm are usually the AMU's
+    Cppc,
+    /// Samples of cpufreq's cpuinfo_avg_freq, which on Arm comes from the AMU
+    TickAverage,
+    /// The cycle counter, over the time not spent idle
+    Cycles,
+}
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -33,53 +34,16 @@ pub(crate) struct Args {
 
     /// Use this source, instead of the first that works
     #[arg(long, value_enum)]
-    source: Option<Kind>,
+    source: Option<Source>,
 
     #[command(flatten)]
     watch: watch::Args,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let meter = open(&args, Linux, &Machine::live()?, Path::new("/"))?;
-    let (out, mut clock) = (args.watch.output()?, args.watch.clock()?);
-    measure(meter, &args.watch, &mut clock, out)?;
-    clock.finish()
-}
-
-/// `root` is where `sys` and `proc` are.
-fn open<K: Kernel + 'static>(
-    args: &Args,
-    kernel: K,
-    machine: &Machine,
-    root: &Path,
-) -> anyhow::Result<FrequencyMeter> {
-    let chosen = args.cpu.as_deref().map(parse_cpus).transpose();
-    let chosen = chosen.map_err(|error| Usage(format!("-C: {error}")))?;
-    let cpus = chosen.unwrap_or_else(|| machine.online.clone());
-    if let Some(&cpu) = cpus.iter().find(|cpu| !machine.online.contains(cpu)) {
-        let online = hwtally_events::format_cpu_list(&machine.online);
-        return Err(TargetError::CpuOffline { cpu, online }.into());
-    }
-    let (kind, source) = source::find(&kernel, &Host { machine, root, cpus: &cpus }, args.source)?;
-    Ok(FrequencyMeter::new(kind, source, cpus))
-}
-
-fn measure(
-    mut meter: FrequencyMeter,
-    args: &watch::Args,
-    clock: &mut impl Clock,
-    out: Output,
-) -> anyhow::Result<()> {
-    let mut printer = Printer::new::<Report>(out, args.format)?;
-    let total = meter.total(Span::default());
-    let mut report = Report { source: meter.kind(), intervals: Vec::new(), total };
-    let span = watch::watch(&mut meter, clock, args.pace(), |interval| {
-        if args.shows_intervals() {
-            printer.interval(&report, &interval)?;
-        }
-        report.intervals.extend(printer.needs_series().then_some(interval));
-        Ok(())
-    })?;
-    report.total = meter.total(span);
-    Ok(printer.finish(&report, &meter.warnings())?)
+    let machine = Machine::live()?;
+    let cpus = args.cpu.as_deref().map_or(Ok(machine.online.clone()), parse_cpus);
+    let cpus = cpus.map_err(|error| Usage(format!("-C: {error}")))?;
+    let source = args.source.map(|source| SourceKind::ALL[source as usize]);
+    args.watch.run(FrequencyMeter::open(Linux, &machine, Path::new("/"), &cpus, source)?)
 }

@@ -4,15 +4,15 @@ use std::io::{self, Write};
 
 use hwtally_view::plots::Plots;
 
-use super::series::{CpuFrequency, CpuSummary, Gap, Interval, Report};
-use super::source::Kind;
-use crate::output::csv::{self, Cell};
+use hwtally_counting::freq::{CpuFrequency, CpuSummary, Gap, Interval, Report, SourceKind};
+use hwtally_counting::watch::Span;
+
+use crate::output::csv::Cell;
 use crate::output::number::si;
 use crate::output::page::PlotPage;
 use crate::output::table::{Column, Table};
 use crate::output::{Output, style};
-use crate::watch::Span;
-use crate::watch::printer::Render;
+use crate::watch::{CsvRow, Render, point};
 
 const CSV_HEADER: &[&str] =
     &["kind", "start_s", "end_s", "cpu", "hertz", "awake", "reason", "source"];
@@ -37,8 +37,8 @@ impl Render for Report {
         for Interval { span, cpus } in &self.intervals {
             for CpuFrequency { cpu, hertz, awake, .. } in cpus {
                 let name = format!("CPU {cpu}");
-                plots.add("Frequency while awake", "Hz", &name, span.point(*hertz));
-                plots.add("Time awake", "%", &name, span.point(awake.map(|share| 100.0 * share)));
+                plots.add("Frequency while awake", "Hz", &name, point(span, *hertz));
+                plots.add("Time awake", "%", &name, point(span, awake.map(|share| 100.0 * share)));
             }
         }
         let (length, source) = (si(self.total.span.seconds(), "s"), self.source.description());
@@ -46,40 +46,27 @@ impl Render for Report {
         PlotPage { title: "CPU frequency".into(), subject, plots }
     }
 
-    fn interval_csv(
-        &self,
-        writer: &mut csv::Writer<Output>,
-        interval: &Interval,
-    ) -> io::Result<()> {
-        csv_rows(writer, "interval", interval.span, &interval.cpus, self.source)
+    fn interval_csv(&self, Interval { span, cpus }: &Interval) -> Vec<CsvRow> {
+        cpus.iter().map(|cpu| csv_row("interval", span, cpu, self.source)).collect()
     }
 
-    fn total_csv(&self, writer: &mut csv::Writer<Output>) -> io::Result<()> {
-        let means: Vec<_> = self.total.cpus.iter().map(|cpu| cpu.mean).collect();
-        csv_rows(writer, "total", self.total.span, &means, self.source)
+    fn total_csv(&self) -> Vec<CsvRow> {
+        let Interval { span, cpus } = &self.total;
+        cpus.iter().map(|cpu| csv_row("total", span, &cpu.mean, self.source)).collect()
     }
 }
 
-fn csv_rows(
-    writer: &mut csv::Writer<Output>,
-    kind: &str,
-    span: Span,
-    cpus: &[CpuFrequency],
-    source: Kind,
-) -> io::Result<()> {
-    for cpu in cpus {
-        writer.row([
-            Cell::Text(kind),
-            Cell::Real(span.start_s),
-            Cell::Real(span.end_s),
-            Cell::Integer(cpu.cpu.into()),
-            cpu.hertz.map_or(Cell::Unknown, Cell::Real),
-            cpu.awake.map_or(Cell::Unknown, Cell::Real),
-            Cell::Text(cpu.reason.map_or("", Gap::name)),
-            Cell::Text(source.name()),
-        ])?;
-    }
-    Ok(())
+fn csv_row(kind: &'static str, span: &Span, cpu: &CpuFrequency, source: SourceKind) -> CsvRow {
+    vec![
+        Cell::Text(kind),
+        Cell::Real(span.start_s),
+        Cell::Real(span.end_s),
+        Cell::Integer(cpu.cpu.into()),
+        cpu.hertz.map_or(Cell::Unknown, Cell::Real),
+        cpu.awake.map_or(Cell::Unknown, Cell::Real),
+        Cell::Text(cpu.reason.map_or("", Gap::name)),
+        Cell::Text(source.name()),
+    ]
 }
 
 fn hertz(value: Option<f64>) -> String {
@@ -126,4 +113,42 @@ fn summary(out: &mut Output, report: &Report) -> io::Result<()> {
         table.row([mean.cpu.to_string(), frequency_or_reason(mean), lowest, highest, awake]);
     }
     table.write(out)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::watch::tests::{csv_of, text_of};
+
+    #[test]
+    fn every_format_names_the_source_and_shows_a_missing_value_as_missing() {
+        let cpus = [(0, None, Some(Gap::Idle)), (1, Some(1.2e9), None), (2, Some(2.4e9), None)]
+            .map(|(cpu, hertz, reason)| CpuFrequency { cpu, hertz, awake: None, reason });
+        let summary = |mean: CpuFrequency| CpuSummary {
+            mean,
+            lowest_hertz: mean.hertz,
+            highest_hertz: mean.hertz,
+        };
+        let span = Span { start_s: 0.0, end_s: 1.0 };
+        let (intervals, total) = (
+            vec![Interval { span, cpus: cpus.into() }],
+            Interval { span, cpus: cpus.map(summary).into() },
+        );
+        let report = Report { source: SourceKind::Cppc, intervals, total };
+        let expected = "    1.000 s   cpu0      idle   cpu1  1.20 GHz   cpu2  2.40 GHz
+1.20 GHz to 2.40 GHz while awake over 1.00 s, from ACPI CPPC's feedback counters
+  CPU      mean    lowest   highest
+    0      idle
+    1  1.20 GHz  1.20 GHz  1.20 GHz
+    2  2.40 GHz  2.40 GHz  2.40 GHz
+";
+        assert_eq!(text_of(&report, &report.intervals[0]), expected);
+        let csv = csv_of(&report, &report.intervals[0]);
+        assert_eq!(
+            [&csv[1], &csv[6]],
+            ["interval,0,1,0,,,idle,cppc", "total,0,1,2,2400000000,,,cppc"]
+        );
+        let [plot] = &report.page().plots.finish()[..] else { panic!("no time awake is known") };
+        assert_eq!([0, 1].map(|cpu| plot.series[cpu].points[0].value), [None, Some(1.2e9)]);
+    }
 }

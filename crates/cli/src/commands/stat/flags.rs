@@ -1,10 +1,14 @@
 //! What can be typed after `hwtally stat`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
+use hwtally_counting::stat::{AggregationMode, Options};
+use hwtally_linux::Target;
+use hwtally_linux::process::ChildOutput;
 
-use super::spots::Split;
+use crate::exit::Usage;
 use crate::{machine, target};
 
 #[derive(clap::Args)]
@@ -70,7 +74,7 @@ pub(super) struct What {
     pub(super) events_dir: machine::EventsDir,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Runs and intervals")]
 pub(super) struct When {
     /// Run the program this many times and show the mean; 0 repeats until Ctrl-C
@@ -112,7 +116,7 @@ pub(super) struct When {
     pub(super) post: Option<String>,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Rows")]
 pub(super) struct Rows {
     /// Show each CPU by itself
@@ -148,16 +152,50 @@ pub(super) struct Rows {
     pub(super) no_scale: bool,
 }
 
-impl Rows {
-    pub(super) fn split(&self) -> Split {
-        let choices = [
-            (self.no_aggr, Split::Cpu),
-            (self.per_core, Split::Core),
-            (self.per_die, Split::Die),
-            (self.per_socket, Split::Socket),
-            (self.per_thread, Split::Thread),
+impl Args {
+    pub(super) fn target(&self) -> Result<Target, Usage> {
+        let mut flags = self.target.clone();
+        for name in &self.what.for_each_cgroup {
+            if !flags.cgroup.contains(name) {
+                flags.cgroup.push(name.clone());
+            }
+        }
+        flags.target()
+    }
+
+    pub(super) fn options(&self) -> Options {
+        let Self { what, when, rows, .. } = self;
+        let millis = |count: u32| Duration::from_millis(count.into());
+        let modes = [
+            (rows.no_aggr, AggregationMode::Cpu),
+            (rows.per_core, AggregationMode::Core),
+            (rows.per_die, AggregationMode::Die),
+            (rows.per_socket, AggregationMode::Socket),
+            (rows.per_thread, AggregationMode::Thread),
         ];
-        choices.into_iter().find_map(|(chosen, split)| chosen.then_some(split)).unwrap_or_default()
+        let topdown = what.topdown.then(|| "TopdownL1".to_owned());
+        Options {
+            events: what.events.0.clone(),
+            metrics: what.metrics.iter().cloned().chain(topdown).collect(),
+            detailed: what.detailed,
+            null: what.null,
+            all_user: what.all_user,
+            all_kernel: what.all_kernel,
+            no_inherit: what.no_inherit,
+            pair_with_cgroups: self.target.cgroup.len() > 1,
+            repeat: when.repeat,
+            rerun: when.rerun,
+            interval: when.interval.map(millis),
+            interval_count: when.interval_count,
+            delay: when.delay.map_or(Duration::ZERO, millis),
+            timeout: when.timeout.map(millis),
+            pre: when.pre.clone(),
+            post: when.post.clone(),
+            aggregation: modes.into_iter().find(|mode| mode.0).unwrap_or_default().1,
+            no_merge: rows.no_merge,
+            hybrid_merge: rows.hybrid_merge,
+            no_scale: rows.no_scale,
+        }
     }
 }
 
@@ -200,6 +238,24 @@ pub(super) struct Destination {
     /// Show how each event was opened
     #[arg(short, long, action = ArgAction::Count)]
     pub(super) verbose: u8,
+}
+
+impl Destination {
+    pub(super) fn is_stdout(&self) -> bool {
+        match (self.log_fd, &self.output) {
+            (Some(fd), _) => fd == 1,
+            (None, Some(path)) => path == Path::new("-"),
+            (None, None) => self.format.is_some(),
+        }
+    }
+
+    pub(super) fn child_output(&self) -> ChildOutput {
+        if self.format.is_some() && self.is_stdout() {
+            ChildOutput::ToStderr
+        } else {
+            ChildOutput::Inherit
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -8,9 +8,9 @@ use std::time::Duration;
 use hwtally_events::{Event, Machine, Source, Tool};
 use hwtally_format::attr::{Attr, AttrFlags};
 
-use super::accounts::Accounts;
-use super::layout::{Layout, speaks_for_package};
-use super::{Lineup, OpenGroup, Opening, Raw, Reason, Schedule};
+use super::cpu_time::CpuTime;
+use super::layout::{Layout, is_first_of_package};
+use super::{EventGroup, Member, OpenGroup, Raw, Reason, Schedule};
 use crate::diagnosis::dummy;
 use crate::process::End;
 use crate::{AttachPoint, AttachPoints, Fallbacks, Kernel, Refusal, Subject, attr_of};
@@ -32,7 +32,7 @@ pub struct Snapshot {
     /// When, on the kernel's monotonic clock.
     pub at: Duration,
     groups: Vec<Result<Vec<Raw>, Reason>>,
-    accounts: Accounts,
+    cpu_time: CpuTime,
 }
 
 /// Open counters. An event that could not be opened is no error: its readings say why.
@@ -41,15 +41,16 @@ pub struct Session<K: Kernel> {
     places: AttachPoints,
     options: Options,
     groups: Vec<OpenGroup<K>>,
-    /// For each core type in use, the group that times each thread's stay on each of its CPUs.
-    stays: Vec<(Vec<u32>, usize)>,
-    /// The group that counts a command's own page faults, as a sign of life.
-    pulse: Option<usize>,
-    seats: Vec<Result<Occupant, Reason>>,
-    answers: Vec<Result<usize, Reason>>,
+    /// For each core type in use, the group that times each thread's residency on each of its CPUs.
+    residency: Vec<(Vec<u32>, usize)>,
+    /// The group that counts a command's own page faults. None at all means that the kernel has
+    /// detached its counters.
+    canary: Option<usize>,
+    states: Vec<Result<EventState, Reason>>,
+    requested: Vec<Result<usize, Reason>>,
 }
 
-enum Occupant {
+enum EventState {
     Tool(Tool),
     Counter(Counter),
 }
@@ -59,8 +60,8 @@ struct Counter {
     member: usize,
     /// The group's places to read it at.
     places: Vec<usize>,
-    /// The group in [`Session::stays`], for a counter on one core type.
-    stays: Option<usize>,
+    /// The group in [`Session::residency`], for a counter on one core type.
+    residency: Option<usize>,
     is_level: bool,
     caveat: Option<Reason>,
 }
@@ -79,10 +80,10 @@ impl<K: Kernel> Session<K> {
             places: places.clone(),
             options: options.clone(),
             groups: Vec::new(),
-            stays: Vec::new(),
-            pulse: None,
-            seats: schedule.seats.iter().map(|_| Err(Reason::OtherRun)).collect(),
-            answers: schedule.answers.clone(),
+            residency: Vec::new(),
+            canary: None,
+            states: schedule.events.iter().map(|_| Err(Reason::OtherRun)).collect(),
+            requested: schedule.requested.clone(),
         };
         if places.awaits_exec {
             let faults = Attr {
@@ -90,79 +91,86 @@ impl<K: Kernel> Session<K> {
                 flags: dummy().flags | AttrFlags::ENABLE_ON_EXEC,
                 ..dummy()
             };
-            session.pulse = session.open_own(faults, &places.each()).ok();
+            session.canary = session.open_own(faults, &places.each()).ok();
         }
-        let mut waiting: VecDeque<Lineup> = schedule.lineups.iter().cloned().collect();
-        while let Some(lineup) = waiting.pop_front() {
-            let overflow = session.open_lineup(machine, schedule, &lineup);
-            if lineup.may_split && !overflow.is_empty() {
-                waiting.push_front(Lineup { seats: overflow, ..lineup });
+        let mut waiting: VecDeque<EventGroup> = schedule.groups.iter().cloned().collect();
+        while let Some(scheduled) = waiting.pop_front() {
+            let overflow = session.open_group(machine, schedule, &scheduled);
+            if scheduled.may_split && !overflow.is_empty() {
+                waiting.push_front(EventGroup { members: overflow, ..scheduled });
             }
         }
         session
     }
 
-    /// Returns the seats that were refused only because the group was full.
-    fn open_lineup(
+    /// Returns the members that were refused only because the group was full.
+    fn open_group(
         &mut self,
         machine: &Machine,
         schedule: &Schedule,
-        lineup: &Lineup,
+        scheduled: &EventGroup,
     ) -> Vec<usize> {
-        let event = |seat: usize| &schedule.seats[seat].event;
+        let event = |key: usize| &schedule.events[key].event;
         let mut target = self.places.clone();
-        if let Some(subject) = lineup.subject {
+        if let Some(subject) = scheduled.subject {
             target.subjects = vec![self.places.subjects[subject].clone()];
         }
-        let events: Vec<_> = lineup.seats.iter().map(|seat| event(*seat)).collect();
+        let events: Vec<_> = scheduled.members.iter().map(|key| event(*key)).collect();
         let prepared = Layout::of(machine, &events, &target).and_then(|layout| {
-            if lineup.needs_own_run {
+            if scheduled.needs_own_run {
                 return Err(Reason::NeedsOwnRun);
             }
-            let stays = layout.core_type.as_ref().map(|cpus| self.time_stays(cpus)).transpose()?;
-            Ok((layout, stays))
+            let residency =
+                layout.core_type.as_ref().map(|cpus| self.open_residency(cpus)).transpose()?;
+            Ok((layout, residency))
         });
-        let (layout, stays) = match prepared {
+        let (layout, residency) = match prepared {
             Ok(prepared) => prepared,
             Err(reason) => {
-                lineup.seats.iter().for_each(|seat| self.seats[*seat] = Err(reason.clone()));
+                scheduled.members.iter().for_each(|key| self.states[*key] = Err(reason.clone()));
                 return Vec::new();
             }
         };
-        let members = self.members(schedule, lineup, &layout);
+        let members = self.members(schedule, scheduled, &layout);
         let (group, refused) = OpenGroup::open(&self.kernel, members, &layout.places);
         if let Some(group) = group {
             for (member, opening) in group.members.iter().enumerate() {
                 let counter = Counter {
                     group: self.groups.len(),
                     member,
-                    stays,
+                    residency,
                     ..Counter::new(machine, event(opening.key), opening, &group, &layout)
                 };
-                self.seats[opening.key] = Ok(Occupant::Counter(counter));
+                self.states[opening.key] = Ok(EventState::Counter(counter));
             }
             self.groups.push(group);
         }
         let mut overflow = Vec::new();
-        for (Opening { key, .. }, refusal) in refused {
+        for (Member { key, .. }, refusal) in refused {
             overflow.extend((refusal == Refusal::GroupTooLarge).then_some(key));
-            self.seats[key] = Err(Reason::Refused(refusal));
+            self.states[key] = Err(Reason::Refused(refusal));
         }
         overflow
     }
 
-    /// The lineup's seats that are the kernel's to count. The others are settled here.
-    fn members(&mut self, schedule: &Schedule, lineup: &Lineup, layout: &Layout) -> Vec<Opening> {
+    /// The group's members that are the kernel's to count. The others are settled here.
+    fn members(
+        &mut self,
+        schedule: &Schedule,
+        scheduled: &EventGroup,
+        layout: &Layout,
+    ) -> Vec<Member> {
         let mut members = Vec::new();
-        for &key in &lineup.seats {
-            let (event, filter) = (&schedule.seats[key].event, schedule.seats[key].filter.clone());
+        for &key in &scheduled.members {
+            let (event, filter) =
+                (&schedule.events[key].event, schedule.events[key].filter.clone());
             match (&event.source, attr_of(event)) {
-                (Source::Tool(tool), _) => self.seats[key] = Ok(Occupant::Tool(*tool)),
-                (_, Err(why)) => self.seats[key] = Err(Reason::Unopenable(why)),
+                (Source::Tool(tool), _) => self.states[key] = Ok(EventState::Tool(*tool)),
+                (_, Err(why)) => self.states[key] = Err(Reason::Unopenable(why)),
                 (_, Ok(mut attr)) => {
                     attr.flags |= self.flags_at(&layout.places, event.terms.inherit);
                     let fallbacks = Fallbacks::of(event);
-                    members.push(Opening { key, attr, fallbacks, filter, user_only: None });
+                    members.push(Member { key, attr, fallbacks, filter, user_only: None });
                 }
             }
         }
@@ -184,21 +192,21 @@ impl<K: Kernel> Session<K> {
 
     /// The kernel reports a thread's time on another core type just as it does multiplexing. An
     /// event that needs no counter, on each CPU of this type, tells the two apart.
-    fn time_stays(&mut self, cpus: &[u32]) -> Result<usize, Reason> {
-        if let Some((_, group)) = self.stays.iter().find(|(known, _)| known == cpus) {
+    fn open_residency(&mut self, cpus: &[u32]) -> Result<usize, Reason> {
+        if let Some((_, group)) = self.residency.iter().find(|(known, _)| known == cpus) {
             return Ok(*group);
         }
         let places = AttachPoints { cpus: Some(cpus.to_vec()), ..self.places.clone() }.each();
         let attr = Attr { flags: dummy().flags | self.flags_at(&places, None), ..dummy() };
         let group = self.open_own(attr, &places).map_err(Reason::Refused)?;
-        self.stays.push((cpus.to_vec(), group));
+        self.residency.push((cpus.to_vec(), group));
         Ok(group)
     }
 
     /// Opens an event that nobody asked for, and returns its group.
     fn open_own(&mut self, attr: Attr, places: &[AttachPoint]) -> Result<usize, Refusal> {
         let event =
-            Opening { key: 0, attr, fallbacks: Fallbacks::ALL, filter: None, user_only: None };
+            Member { key: 0, attr, fallbacks: Fallbacks::ALL, filter: None, user_only: None };
         let (group, mut refused) = OpenGroup::open(&self.kernel, vec![event], places);
         self.groups.extend(group);
         refused.pop().map_or_else(|| Ok(self.groups.len() - 1), |(_, refusal)| Err(refusal))
@@ -206,27 +214,27 @@ impl<K: Kernel> Session<K> {
 
     /// Why a requested event will have no value, if that is known already.
     pub fn absence(&self, event: usize) -> Option<&Reason> {
-        self.occupant(event).err()
+        self.state(event).err()
     }
 
     /// The attr with which a requested event was opened.
     pub fn attr(&self, event: usize) -> Option<&Attr> {
-        match self.occupant(event).ok()? {
-            Occupant::Counter(counter) => {
+        match self.state(event).ok()? {
+            EventState::Counter(counter) => {
                 Some(&self.groups[counter.group].members[counter.member].attr)
             }
-            Occupant::Tool(_) => None,
+            EventState::Tool(_) => None,
         }
     }
 
-    fn occupant(&self, event: usize) -> Result<&Occupant, &Reason> {
-        self.seats[*self.answers[event].as_ref()?].as_ref()
+    fn state(&self, event: usize) -> Result<&EventState, &Reason> {
+        self.states[*self.requested[event].as_ref()?].as_ref()
     }
 
     /// Starts the counters that do not wait for an exec, and returns the state to count from.
     /// Call it just before releasing a held command.
     pub fn start(&self) -> Snapshot {
-        let accounts = if self.starts_at_exec() { Accounts::ZERO } else { self.accounts() };
+        let cpu_time = if self.starts_at_exec() { CpuTime::ZERO } else { self.cpu_time() };
         let start = |group: &OpenGroup<K>| {
             if !group.awaits_exec() {
                 let enable = |leader| self.kernel.enable(leader);
@@ -240,17 +248,17 @@ impl<K: Kernel> Session<K> {
             started.and_then(|()| group.read(&self.kernel))
         };
         let groups = started.into_iter().zip(&self.groups).map(read).collect();
-        Snapshot { at: self.kernel.now(), groups, accounts }
+        Snapshot { at: self.kernel.now(), groups, cpu_time }
     }
 
     /// Reads every counter, leaving it running.
     pub fn snapshot(&self) -> Snapshot {
         let at = self.kernel.now();
         let groups = self.groups.iter().map(|group| group.read(&self.kernel)).collect();
-        Snapshot { at, groups, accounts: self.accounts() }
+        Snapshot { at, groups, cpu_time: self.cpu_time() }
     }
 
-    /// Reads every counter and stops it. A command's `end` brings its exact accounts.
+    /// Reads every counter and stops it. A command's `end` brings its exact CPU time.
     pub fn stop(&self, end: Option<&End>) -> Snapshot {
         let mut snapshot = self.snapshot();
         for leader in self.groups.iter().flat_map(OpenGroup::leaders) {
@@ -260,17 +268,17 @@ impl<K: Kernel> Session<K> {
         if let Some(End::Exited(exit)) = end
             && self.places.awaits_exec
         {
-            snapshot.accounts = Accounts::of_exit(&exit.usage);
+            snapshot.cpu_time = CpuTime::of_exit(&exit.usage);
         }
         snapshot
     }
 
-    fn accounts(&self) -> Accounts {
-        let needs = |seat: &_| matches!(seat, &Ok(Occupant::Tool(Tool::User | Tool::System)));
-        if self.seats.iter().any(needs) {
-            Accounts::read(&self.places, self.places.awaits_exec)
+    fn cpu_time(&self) -> CpuTime {
+        let needs = |key: &_| matches!(key, &Ok(EventState::Tool(Tool::User | Tool::System)));
+        if self.states.iter().any(needs) {
+            CpuTime::read(&self.places, self.places.awaits_exec)
         } else {
-            Accounts::default()
+            CpuTime::default()
         }
     }
 }
@@ -279,12 +287,12 @@ impl Counter {
     fn new<K: Kernel>(
         machine: &Machine,
         event: &Event,
-        opening: &Opening,
+        opening: &Member,
         group: &OpenGroup<K>,
         layout: &Layout,
     ) -> Self {
         let is_read = |index: &usize| match group.places[*index].0.cpu {
-            Some(cpu) if event.per_package => speaks_for_package(machine, cpu, &layout.places),
+            Some(cpu) if event.per_package => is_first_of_package(machine, cpu, &layout.places),
             _ => true,
         };
         let caveat = Reason::of_opened(event, &opening.attr, opening.user_only.clone());
@@ -292,7 +300,7 @@ impl Counter {
             group: 0,
             member: 0,
             places: (0..group.places.len()).filter(is_read).collect(),
-            stays: None,
+            residency: None,
             is_level: event.snapshot,
             caveat: caveat.or(layout.whole_system.then_some(Reason::WholeSystem)),
         }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use hwtally_events::Tool;
 
-use super::{Counter, Occupant, Session, Snapshot};
-use crate::counting::accounts::Accounts;
+use super::{Counter, EventState, Session, Snapshot};
+use crate::counting::cpu_time::CpuTime;
 use crate::counting::reason::is_context_switches;
 use crate::counting::{Counts, EventCounts, Part, Raw, Reason};
 use crate::{AttachPoint, Kernel, Subject};
@@ -15,12 +15,13 @@ impl<K: Kernel> Session<K> {
     /// What was counted from one snapshot to a later one.
     pub fn between(&self, earlier: &Snapshot, later: &Snapshot) -> Counts {
         let span = Span { session: self, earlier, later };
-        let counts = |event| match self.occupant(event) {
-            Ok(Occupant::Tool(tool)) => span.of_tool(*tool),
-            Ok(Occupant::Counter(counter)) => span.of_counter(counter),
+        let counts = |event| match self.state(event) {
+            Ok(EventState::Tool(tool)) => span.of_tool(*tool),
+            Ok(EventState::Counter(counter)) => span.of_counter(counter),
             Err(reason) => Err(reason.clone()),
         };
-        let events = (0..self.answers.len()).map(|e| counts(e).unwrap_or_else(EventCounts::absent));
+        let events =
+            (0..self.requested.len()).map(|e| counts(e).unwrap_or_else(EventCounts::absent));
         Counts { elapsed: span.elapsed(), events: events.collect() }
     }
 }
@@ -37,18 +38,18 @@ impl<K: Kernel> Span<'_, K> {
         self.later.at.saturating_sub(self.earlier.at)
     }
 
-    fn accounted(&self, field: fn(&Accounts) -> Option<u64>) -> Option<u64> {
-        Some(field(&self.later.accounts)?.saturating_sub(field(&self.earlier.accounts)?))
+    fn cpu_time_change(&self, field: fn(&CpuTime) -> Option<u64>) -> Option<u64> {
+        Some(field(&self.later.cpu_time)?.saturating_sub(field(&self.earlier.cpu_time)?))
     }
 
     fn of_tool(&self, tool: Tool) -> Result<EventCounts, Reason> {
         let elapsed = self.elapsed().as_nanos() as u64;
         let value = match tool {
             Tool::Duration => Some(elapsed),
-            Tool::User => self.accounted(|accounts| accounts.user_ns),
-            Tool::System => self.accounted(|accounts| accounts.system_ns),
+            Tool::User => self.cpu_time_change(|cpu_time| cpu_time.user_ns),
+            Tool::System => self.cpu_time_change(|cpu_time| cpu_time.system_ns),
         };
-        let value = value.ok_or(Reason::NoAccounts)?;
+        let value = value.ok_or(Reason::NoCpuTime)?;
         let place = AttachPoint { subject: Subject::Everything, cpu: None };
         let raw = Raw { value, enabled_ns: elapsed, running_ns: elapsed };
         Ok(EventCounts { parts: vec![Part { place, raw }], reason: None })
@@ -70,7 +71,7 @@ impl<K: Kernel> Span<'_, K> {
         if self.is_detached() && matches!(group.places[0].0.subject, Subject::Thread { .. }) {
             return Err(Reason::Detached);
         }
-        let stays = counter.stays.map(|group| self.stays(group)).transpose()?;
+        let residency = counter.residency.map(|group| self.residency(group)).transpose()?;
         let mut parts = Vec::with_capacity(counter.places.len());
         for &index in &counter.places {
             let place = group.places[index].0.clone();
@@ -78,8 +79,9 @@ impl<K: Kernel> Span<'_, K> {
             if counter.is_level {
                 raw = Raw { value: last.value, enabled_ns: raw.running_ns, ..raw };
             }
-            if let (Some(stays), Subject::Thread { tid, .. }) = (&stays, &place.subject) {
-                raw.enabled_ns = due_time(&raw, stays.get(tid).copied().unwrap_or(0));
+            if let (Some(residency), Subject::Thread { tid, .. }) = (&residency, &place.subject) {
+                raw.enabled_ns =
+                    enabled_on_core_type(&raw, residency.get(tid).copied().unwrap_or(0));
             }
             parts.push(Part { place, raw });
         }
@@ -87,7 +89,8 @@ impl<K: Kernel> Span<'_, K> {
             Some(reason @ Reason::KernelOnly(_)) => {
                 let stands_in = is_context_switches(&group.members[counter.member].attr)
                     && !self.session.options.no_inherit;
-                let switches = self.accounted(|accounts| accounts.switches).filter(|_| stands_in);
+                let switches =
+                    self.cpu_time_change(|cpu_time| cpu_time.switches).filter(|_| stands_in);
                 parts[0].raw.value = switches.ok_or_else(|| reason.clone())?;
                 Ok(EventCounts { parts, reason: Some(Reason::FromUsage) })
             }
@@ -98,32 +101,32 @@ impl<K: Kernel> Span<'_, K> {
     /// Every program starts with page faults. One that has ended or gone quiet without any has had
     /// its counters taken away, which the kernel does not report.
     fn is_detached(&self) -> bool {
-        let has_exited = self.later.accounts.switches.is_some();
-        let pulse = self.session.pulse.and_then(|group| self.raw(group, 0, 0).ok());
-        pulse.is_some_and(|(total, change)| {
+        let has_exited = self.later.cpu_time.switches.is_some();
+        let canary = self.session.canary.and_then(|group| self.raw(group, 0, 0).ok());
+        canary.is_some_and(|(total, change)| {
             total.value == 0 && total.enabled_ns > 0 && (has_exited || change.enabled_ns == 0)
         })
     }
 
-    /// For how long each thread ran on the CPUs of one of [`Session::stays`].
-    fn stays(&self, group: usize) -> Result<BTreeMap<u32, u64>, Reason> {
-        let mut stays = BTreeMap::new();
+    /// For how long each thread ran on the CPUs of one of [`Session::residency`].
+    fn residency(&self, group: usize) -> Result<BTreeMap<u32, u64>, Reason> {
+        let mut residency = BTreeMap::new();
         for (index, (place, _)) in self.session.groups[group].places.iter().enumerate() {
             if let Subject::Thread { tid, .. } = place.subject {
-                *stays.entry(tid).or_default() += self.raw(group, index, 0)?.1.running_ns;
+                *residency.entry(tid).or_default() += self.raw(group, index, 0)?.1.running_ns;
             }
         }
-        Ok(stays)
+        Ok(residency)
     }
 }
 
-/// For how long an event should have counted, given the thread's `stay` on its core type.
-fn due_time(raw: &Raw, stay: u64) -> u64 {
+/// For how long an event should have counted, given the thread's `residency` on its core type.
+fn enabled_on_core_type(raw: &Raw, residency: u64) -> u64 {
     // The two are read one after the other, so they differ a little even without multiplexing.
     let slack = raw.enabled_ns / 1000;
-    if stay.min(raw.enabled_ns) <= raw.running_ns + slack {
+    if residency.min(raw.enabled_ns) <= raw.running_ns + slack {
         raw.running_ns
     } else {
-        stay.min(raw.enabled_ns)
+        residency.min(raw.enabled_ns)
     }
 }

@@ -1,0 +1,63 @@
+//! Counts events and metrics, and says how each value came about.
+
+mod aggregation;
+mod aggregator;
+mod checks;
+mod document;
+mod notes;
+mod options;
+mod ratios;
+mod report;
+mod request;
+mod runner;
+mod stats;
+#[cfg(test)]
+mod tests;
+
+use hwtally_events::Machine;
+use hwtally_linux::counting::{self, Session, Snapshot};
+use hwtally_linux::process::End;
+use hwtally_linux::target::Scope;
+use hwtally_linux::{AttachPoints, Kernel};
+
+pub use self::aggregation::{AggregationId, AggregationMode, Location};
+use self::aggregator::{Aggregator, Run};
+pub use self::document::{Document, Line};
+pub use self::notes::Note;
+pub use self::options::Options;
+pub use self::report::{
+    CPUS_MEASURED, CPUS_UTILIZED, MetricRow, PER_SECOND, Ratio, Report, Role, Row,
+};
+pub use self::runner::{Observer, Outcome, Runner};
+pub use self::stats::Stats;
+use crate::Error;
+
+/// Counters on a program that the caller starts and waits for.
+pub struct Attached<'a, K: Kernel> {
+    aggregator: Aggregator<'a>,
+    session: Session<K>,
+    start: Snapshot,
+}
+
+impl<'a, K: Kernel> Attached<'a, K> {
+    /// Call this just before releasing the program: the clock starts here.
+    pub fn open(
+        kernel: K,
+        machine: &'a Machine,
+        options: &Options,
+        places: &AttachPoints,
+    ) -> Result<Self, Error> {
+        let mut aggregator = Aggregator::new(machine, options, &Scope::Command)?;
+        aggregator.aggregation.set_target(places);
+        let schedule = aggregator.request.schedule(&kernel, machine, places);
+        let session =
+            Session::open(kernel, machine, &schedule, places, &counting::Options::default());
+        Ok(Self { aggregator, start: session.start(), session })
+    }
+
+    /// Stops the counters. The program's `end` brings its CPU time.
+    pub fn finish(self, end: Option<&End>) -> Report {
+        let counts = self.session.between(&self.start, &self.session.stop(end));
+        self.aggregator.report(&[Run { counts, usage: end.and_then(End::usage) }])
+    }
+}

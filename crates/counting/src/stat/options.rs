@@ -1,0 +1,36 @@
+//! What to count, when, and how to gather the counts into rows.
+
+use std::time::Duration;
+
+use super::aggregation::AggregationMode;
+
+/// The default counts the usual events, once, with one row for each.
+#[derive(Clone, Default)]
+#[expect(missing_docs, reason = "most fields are perf stat's flags of the same name")]
+pub struct Options {
+    /// Event lists, each with its tracepoint filter.
+    pub events: Vec<(String, Option<String>)>,
+    pub metrics: Vec<String>,
+    pub detailed: u8,
+    pub null: bool,
+    pub all_user: bool,
+    pub all_kernel: bool,
+    pub no_inherit: bool,
+    /// The first event counts in the target's first cgroup, and so on, as with perf's `-G`.
+    pub pair_with_cgroups: bool,
+
+    pub repeat: Option<u32>,
+    /// Run the program once for each set of events that fits.
+    pub rerun: bool,
+    pub interval: Option<Duration>,
+    pub interval_count: Option<u32>,
+    pub delay: Duration,
+    pub timeout: Option<Duration>,
+    pub pre: Option<String>,
+    pub post: Option<String>,
+
+    pub aggregation: AggregationMode,
+    pub no_merge: bool,
+    pub hybrid_merge: bool,
+    pub no_scale: bool,
+}
