@@ -2,10 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Task, Timeline};
+use hwtally_recording::{Recording, Sample};
 
-use crate::frames::{Detail, Frame, Frames, Function};
+use crate::frames::{Detail, Frame, Function};
+use crate::resolve::Resolver;
 use crate::symbols::Symbols;
 
 /// The part of a recording to read. What lies outside it does not count towards the totals.
@@ -18,13 +19,17 @@ pub struct Window {
 }
 
 impl Window {
-    /// Whether `sample` is inside.
-    #[inline(always)]
-    pub fn holds(&self, sample: &Sample) -> bool {
-        (self.times.is_empty() && self.cpus.is_empty()) || self.admits(sample)
+    /// The first and the last nanosecond of `recording` that it covers, if samples have times.
+    pub fn span(&self, recording: &Recording) -> Option<RangeInclusive<u64>> {
+        let whole = recording.time_span()?;
+        let first = self.times.iter().map(|span| *span.start()).min().unwrap_or(0);
+        let last = self.times.iter().map(|span| *span.end()).max().unwrap_or(u64::MAX);
+        Some(first.max(*whole.start())..=last.min(*whole.end())).filter(|span| !span.is_empty())
     }
 
-    fn admits(&self, sample: &Sample) -> bool {
+    /// Whether `sample` is inside.
+    #[inline]
+    pub fn holds(&self, sample: &Sample) -> bool {
         let in_time = |time| self.times.iter().any(|range| range.contains(&time));
         (self.times.is_empty() || sample.time().is_some_and(in_time))
             && (self.cpus.is_empty() || sample.cpu().is_some_and(|cpu| self.cpus.contains(&cpu)))
@@ -76,12 +81,13 @@ impl Filter {
     }
 }
 
-/// One worker's quick way to apply a window and a filter to whole samples.
+/// Applies a window and a filter to whole samples. Each worker has its own.
 pub struct SampleFilter<'a> {
     symbols: &'a Symbols<'a>,
     window: &'a Window,
     filter: &'a Filter,
-    frames: Frames<'a>,
+    resolver: Resolver<'a>,
+    allows_all: bool,
     /// By frame id.
     allowed: Vec<bool>,
 }
@@ -93,23 +99,30 @@ impl<'a> SampleFilter<'a> {
             symbols,
             window,
             filter,
-            frames: Frames::new(symbols, Detail::default()),
+            resolver: Resolver::new(symbols, Detail::default(), None),
+            allows_all: window.times.is_empty()
+                && window.cpus.is_empty()
+                && *filter == Filter::default(),
             allowed: Vec::new(),
         }
     }
 
     /// Whether `sample` is in the window and is to be shown.
-    #[inline]
+    #[inline(always)]
     pub fn allows(&mut self, sample: &Sample) -> bool {
+        self.allows_all || self.matches(sample)
+    }
+
+    fn matches(&mut self, sample: &Sample) -> bool {
         let (recording, filter) = (self.symbols.recording(), self.filter);
         if !self.window.holds(sample) || !filter.allows_task(recording.timeline(), sample.task) {
             return false;
         } else if filter.dsos.is_empty() && filter.symbols.is_empty() {
             return true;
         }
-        let id = self.frames.of_sample(sample);
+        let id = self.resolver.sampled(sample);
         if id.0 as usize == self.allowed.len() {
-            self.allowed.push(filter.allows_frame(self.symbols, self.frames.get(id)));
+            self.allowed.push(filter.allows_frame(self.symbols, self.resolver.frame(id)));
         }
         self.allowed[id.0 as usize]
     }

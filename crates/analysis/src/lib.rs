@@ -7,9 +7,9 @@ pub mod frames;
 pub mod inference;
 pub mod memory;
 pub mod profile;
+pub mod resolve;
 pub mod samples;
 pub mod sharing;
-pub mod stack;
 pub mod symbols;
 pub mod wording;
 

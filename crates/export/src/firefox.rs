@@ -8,7 +8,7 @@ use fxprof_processed_profile::{
     CategoryColor, CpuDelta, Frame, FrameFlags, FrameInfo, ProcessHandle, Profile,
     ReferenceTimestamp, SamplingInterval, ThreadHandle, Timestamp,
 };
-use hwtally_analysis::samples::{Lookup, ResolvedSample, Samples, SiteId};
+use hwtally_analysis::samples::{Lookup, ResolvedSample, Samples};
 use hwtally_format::attr::AttrFlags;
 use hwtally_recording::Recording;
 use hwtally_recording::timeline::Task;
@@ -35,12 +35,11 @@ pub fn write(samples: &mut Samples, mut out: impl Write) -> io::Result<()> {
     let clocks: Vec<bool> = (0..recording.events().len()).map(|at| samples.is_clock(at)).collect();
 
     let (mut tracks, mut frames) = (Tracks::new(recording), Vec::new());
-    let Ok(_) = samples.each(Lookup::Functions, |row, stack, sites| {
-        for id in frames.len()..sites.iter().len() {
-            let site = &sites[SiteId(id as u32)];
+    let Ok(()) = samples.each(Lookup::Functions, |row, stack, named| {
+        for named in &named[frames.len()..] {
             frames.push(FrameInfo {
-                frame: Frame::Label(profile.intern_string(&site.label)),
-                category_pair: if site.is_kernel() { kernel } else { user }.into(),
+                frame: Frame::Label(profile.intern_string(&named.label)),
+                category_pair: if named.is_kernel() { kernel } else { user }.into(),
                 flags: FrameFlags::empty(),
             });
         }
@@ -49,7 +48,7 @@ pub fn write(samples: &mut Samples, mut out: impl Write) -> io::Result<()> {
         // The height of a track is drawn from this, so it cannot be left out.
         let gap = time.saturating_sub(std::mem::replace(&mut track.last_time, time));
         let busy = if clocks[row.event] { row.totals.period } else { gap.min(interval) };
-        let outside_in = stack.iter().rev().map(|site| frames[site.0 as usize].clone());
+        let outside_in = stack.iter().rev().map(|id| frames[id.0 as usize].clone());
         let stack = profile.intern_stack_frames(track.thread, outside_in);
         let time = Timestamp::from_nanos_since_reference(time);
         profile.add_sample(track.thread, time, stack, CpuDelta::from_nanos(busy), 1);

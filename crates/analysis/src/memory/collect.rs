@@ -5,45 +5,22 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use hashbrown::{HashMap, HashSet};
-use hwtally_format::attr::kind;
-use hwtally_format::data_source::{DataSource, Level, Operation, Snoop};
-use hwtally_format::record::CpuMode;
+use hwtally_format::data_source::{DataSource, Level, Snoop};
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
-use hwtally_symbols::instruction::Direction;
 
 use super::{Cost, Kind, Latencies, LevelCost, Named, Summary};
 use crate::filter::{Filter, SampleFilter, Window};
+use crate::frames::Detail;
 use crate::inference::{Addresses, DataNames, Error, Inference};
-use crate::symbols::{SymbolRef, Symbols};
+use crate::resolve::{Access, Data, Resolver};
+use crate::symbols::Symbols;
 
 /// An array with more distinct places than this is summed over its elements.
 const MOST_ELEMENTS: usize = 8;
 
-/// One sampled access.
-struct Access {
-    instruction: Location,
-    /// Whether `instruction` made the access, with no skid.
-    is_exact: bool,
-    target: Target,
-    kind: Kind,
-    source: DataSource,
-    latency: u64,
-}
-
-enum Target {
-    Address(u64),
-    ThreadLocal(i64),
-    Unknown,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Datum {
-    Global(SymbolRef, u64),
-    ThreadLocal(Location, i64),
-    /// In this memory, and perhaps named by the type that the instruction works on.
-    Through(Option<Location>, ObjectId),
-}
+/// Data, and the instruction that may name it if it is no global.
+type Datum = (Data, Option<Location>);
 
 #[derive(Default)]
 struct Tables {
@@ -62,20 +39,24 @@ impl Summary {
     ) -> Result<Self, Error> {
         let inference = Inference::if_needed(symbols)?;
         let workers = symbols.recording().fold(
-            || (Tables::default(), SampleFilter::new(symbols, window, filter)),
-            |(tables, filter), sample| {
+            || {
+                let resolver = Resolver::new(symbols, Detail::default(), inference.as_ref());
+                (Tables::default(), SampleFilter::new(symbols, window, filter), resolver)
+            },
+            |(tables, filter, resolver), sample| {
                 if filter.allows(sample) {
                     tables.samples += 1;
-                    let access = match &inference {
-                        Some(inference) => inferred(inference, symbols, sample),
-                        None => recorded(symbols, sample),
-                    };
-                    access.into_iter().for_each(|access| tables.add(symbols, sample, &access));
+                    if let Ok(access) = resolver.access(sample) {
+                        tables.add(symbols, sample, &access);
+                    }
                 }
             },
         );
-        let all =
-            workers.into_iter().map(|(tables, _)| tables).reduce(Tables::merge).unwrap_or_default();
+        let all = workers
+            .into_iter()
+            .map(|(tables, ..)| tables)
+            .reduce(Tables::merge)
+            .unwrap_or_default();
         let mut total = Cost::default();
         all.code.values().for_each(|cost| total += *cost);
         Ok(Self {
@@ -89,69 +70,28 @@ impl Summary {
     }
 }
 
-fn recorded(symbols: &Symbols, sample: &Sample) -> Option<Access> {
-    let source = sample.data_source().unwrap_or(DataSource::NOT_AVAILABLE);
-    let kind = match source.operation() {
-        operation if operation.contains(Operation::LOAD) => Kind::Load,
-        operation if operation.contains(Operation::STORE) => Kind::Store,
-        _ => Kind::Other,
-    };
-    let address = sample.address().filter(|address| *address != 0);
-    // IBS and marked events sample instructions of every kind.
-    (kind != Kind::Other || address.is_some()).then_some(())?;
-    let recording = symbols.recording();
-    let is_fault = recording.events()[sample.event].attr.kind == kind::SOFTWARE;
-    Some(Access {
-        instruction: recording.locate(sample),
-        is_exact: sample.mode() == CpuMode::User && (sample.is_exact() || is_fault),
-        target: address.map_or(Target::Unknown, Target::Address),
-        kind,
-        source,
-        latency: sample.weight().unwrap_or_default().access,
-    })
-}
-
-fn inferred(inference: &Inference, symbols: &Symbols, sample: &Sample) -> Option<Access> {
-    let (instruction, target, direction) = match inference.blamed(sample) {
-        Ok(access) => (access.instruction, Target::Address(access.address), access.direction),
-        Err(_) => {
-            let (direction, offset) = inference.blamed_thread_local(sample)?;
-            (symbols.recording().locate(sample), Target::ThreadLocal(offset), direction)
-        }
-    };
-    let kind = if direction == Direction::Read { Kind::Load } else { Kind::Store };
-    Some(Access {
-        instruction,
-        is_exact: true,
-        target,
-        kind,
-        source: DataSource::NOT_AVAILABLE,
-        latency: 0,
-    })
-}
-
 impl Tables {
     fn add(&mut self, symbols: &Symbols, sample: &Sample, access: &Access) {
+        let kind = match access {
+            Access { loads: true, .. } => Kind::Load,
+            Access { stores: true, .. } => Kind::Store,
+            _ => Kind::Other,
+        };
+        let source = sample.data_source().unwrap_or(DataSource::NOT_AVAILABLE);
+        let latency = sample.weight().unwrap_or_default().access;
         let cost = Cost {
             samples: 1,
-            loads: (access.kind == Kind::Load).into(),
-            stores: (access.kind == Kind::Store).into(),
-            timed: (access.latency > 0).into(),
-            latency: access.latency,
+            loads: (kind == Kind::Load).into(),
+            stores: (kind == Kind::Store).into(),
+            timed: (latency > 0).into(),
+            latency,
         };
-        let instruction = access.is_exact.then_some(access.instruction);
-        let datum = match access.target {
-            Target::Address(address) => {
-                let place = symbols.data_at(sample.space, sample.moment, address);
-                let global = place.symbol.map(|(symbol, offset)| Datum::Global(symbol, offset));
-                global.unwrap_or(Datum::Through(instruction, place.object()))
-            }
-            Target::ThreadLocal(offset) => Datum::ThreadLocal(access.instruction, offset),
-            Target::Unknown => Datum::Through(instruction, ObjectId::UNKNOWN),
-        };
-        *self.levels.entry((access.source, access.kind, access.latency)).or_default() += cost;
-        *self.code.entry(access.instruction).or_default() += cost;
-        *self.data.entry(datum).or_default() += cost;
+        let (instruction, is_exact) = access.instruction(symbols, sample);
+        let data = access.data(symbols, sample);
+        let named_by = (is_exact && !matches!(data, Data::Global(..))).then_some(instruction);
+        *self.levels.entry((source, kind, latency)).or_default() += cost;
+        *self.code.entry(instruction).or_default() += cost;
+        *self.data.entry((data, named_by)).or_default() += cost;
     }
 
     fn merge(self, other: Self) -> Self {
@@ -227,19 +167,12 @@ fn functions(symbols: &Symbols, code: HashMap<Location, Cost>) -> Vec<Named> {
 
 fn data<'a>(symbols: &'a Symbols<'a>, data: HashMap<Datum, Cost>) -> Vec<Named> {
     let mut names = DataNames::new(symbols);
-    let named = data.into_iter().map(|(datum, cost)| {
-        let (name, object) = match datum {
-            Datum::Global(symbol, offset) => {
-                (Some(symbols.data_name(symbol, offset)), symbol.object)
-            }
-            Datum::ThreadLocal(at, offset) => {
-                (names.thread_local(at, offset).map(|field| field.path), at.object)
-            }
-            Datum::Through(at, object) => {
-                (at.and_then(|at| names.member(at, &[])).map(|field| field.path), object)
-            }
+    let named = data.into_iter().map(|((data, instruction), cost)| {
+        let object = match (data, instruction) {
+            (Data::ThreadLocal(_), Some(instruction)) => instruction.object,
+            _ => data.object(),
         };
-        ((name, object, None), cost)
+        ((data.name(symbols, &mut names, instruction), object, None), cost)
     });
     let named: HashMap<Label, Cost> = summed(named);
     let mut places: HashMap<String, usize> = HashMap::new();

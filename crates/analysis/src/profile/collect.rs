@@ -7,40 +7,57 @@ use hwtally_recording::Sample;
 use hwtally_recording::timeline::{MappedObject, ObjectId, Task};
 
 use super::sort_key::{IN_CONTEXT, KeySet, PER_SAMPLE};
-use super::{Context, Key, Profile, Query, SortKey, StackNode, TableOptions, Totals};
-use crate::frames::{Detail, Frame, FrameId, Frames, Function};
+use super::{Context, Key, Profile, Query, SortKey, TableOptions, Totals};
+use crate::filter::SampleFilter;
+use crate::frames::{Detail, Frame, FrameId, Function};
 use crate::inference::Inference;
-use crate::stack::{StackQuality, StackWalker};
+use crate::resolve::{Data, Resolver, StackId, StackInterner};
 use crate::symbols::Symbols;
 use crate::{IndexMap, IndexSet};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reading {
+    /// No binary is opened.
+    NoCode,
+    /// Sampled functions, and the stacks of events that were recorded with call graphs.
+    Code,
+    /// Also what can be unwound from the few bytes of stack that inference records.
+    AnyStacks,
+}
 
 impl<'a> Profile<'a> {
     /// Reads the recording of `symbols`.
     pub fn collect(symbols: &'a Symbols<'a>, query: &Query) -> Self {
-        Self::read(symbols, query, true)
+        Self::read(symbols, query, Reading::Code)
+    }
+
+    /// As [`Self::collect`], with a stack for every sample, however little of one it has.
+    pub(crate) fn collect_any_stacks(symbols: &'a Symbols<'a>, query: &Query) -> Self {
+        Self::read(symbols, query, Reading::AnyStacks)
     }
 
     /// As [`Self::collect`], for tables of `options` alone. Code is not looked up unless it needs that.
     pub fn collect_for(symbols: &'a Symbols<'a>, query: &Query, options: &TableOptions) -> Self {
         let filters_code = !options.filter.dsos.is_empty() || !options.filter.symbols.is_empty();
+        let shows_code = query.stacks || KeySet::of(&options.keys).reads(SampleType::IP);
         Self::read(
             symbols,
             query,
-            query.stacks || filters_code || KeySet::of(&options.keys).reads(SampleType::IP),
+            if filters_code || shows_code { Reading::Code } else { Reading::NoCode },
         )
     }
 
-    fn read(symbols: &'a Symbols<'a>, query: &Query, reads_code: bool) -> Self {
+    fn read(symbols: &'a Symbols<'a>, query: &Query, reading: Reading) -> Self {
         let reads_address = KeySet::of(&query.keys).reads(SampleType::ADDR);
         // Where addresses cannot be inferred either, they are simply unknown.
         let inference = reads_address.then(|| Inference::if_needed(symbols).ok()?).flatten();
-        let start = || Worker { reads_code, ..Worker::new(symbols, query, inference.as_ref()) };
+        let start = || Worker::new(symbols, query, reading, inference.as_ref());
         let workers = symbols.recording().fold(
             start,
             #[inline(always)]
             |worker, sample| worker.add(sample),
         );
-        let frames = sorted(workers.iter().flat_map(|worker| worker.frames.iter().cloned()));
+        let frames = sorted(workers.iter().flat_map(|worker| worker.resolver.frames().cloned()));
         let contexts = sorted(workers.iter().flat_map(|worker| worker.contexts.iter().copied()));
         let mut profile = Self {
             symbols,
@@ -53,27 +70,25 @@ impl<'a> Profile<'a> {
                 .collect(),
             frames,
             contexts,
-            stacks: Vec::new(),
+            named_frames: Default::default(),
+            stacks: Default::default(),
+            filtered_out: 0,
             entries: vec![Vec::new(); symbols.recording().events().len()],
-            quality: StackQuality::default(),
+            quality: Default::default(),
         };
         workers.into_iter().for_each(|worker| profile.absorb(worker));
         profile
     }
 
     fn absorb(&mut self, mut worker: Worker) {
-        (0..SLOTS).for_each(|slot| worker.empty_slot(slot));
-        let frames = renumbering(worker.frames.iter(), &self.frames);
+        (0..SLOTS).for_each(|slot| worker.flush_slot(slot));
+        let frames = renumbering(worker.resolver.frames(), &self.frames);
         let frame = |id: FrameId| FrameId(frames[id.0 as usize]);
         let contexts = renumbering(worker.contexts.iter(), &self.contexts);
-        let first_node = self.stacks.len() as u32;
-        let node = |index: u32| if index == 0 { 0 } else { first_node + index };
-        let nodes = worker.stacks.nodes.into_iter();
-        self.stacks
-            .extend(nodes.map(|at| StackNode { parent: node(at.parent), frame: frame(at.frame) }));
+        let stack = self.stacks.append(worker.stacks, frame);
         for (all, entries) in self.entries.iter_mut().zip(worker.entries) {
             let renumbered = entries.into_iter().map(|(key, totals)| {
-                let (context, stack) = (contexts[key.context as usize], node(key.stack));
+                let (context, stack) = (contexts[key.context as usize], stack(key.stack));
                 (
                     Key { context, stack, frame: frame(key.frame), data: frame(key.data), ..key },
                     totals,
@@ -83,7 +98,8 @@ impl<'a> Profile<'a> {
             renumbered.shrink_to_fit();
             all.push(renumbered);
         }
-        self.quality.add(worker.walker.quality);
+        self.quality.add(worker.resolver.quality());
+        self.filtered_out += worker.filtered_out;
     }
 }
 
@@ -98,31 +114,10 @@ fn renumbering<'a, T: Ord + 'a>(own: impl Iterator<Item = &'a T>, all: &[T]) -> 
     own.map(|value| all.partition_point(|other| other < value) as u32).collect()
 }
 
-/// Stacks as a prefix tree.
-struct StackTree {
-    nodes: IndexSet<StackNode>,
-    /// The last stack's frames and nodes, outermost first. The next usually starts the same way.
-    last: Vec<(FrameId, u32)>,
-}
-
-impl StackTree {
-    fn insert(&mut self, innermost_first: &[FrameId]) -> u32 {
-        let frames = innermost_first.iter().rev();
-        let shared = self.last.iter().zip(frames.clone()).take_while(|(a, b)| a.0 == **b).count();
-        self.last.truncate(shared);
-        let mut parent = self.last.last().map_or(0, |(_, node)| *node);
-        for &frame in frames.skip(shared) {
-            parent = self.nodes.insert_full(StackNode { parent, frame }).0 as u32;
-            self.last.push((frame, parent));
-        }
-        parent
-    }
-}
-
 const SLOTS: usize = 1 << 14;
 
-/// Samples with no stack and no data add up here, with no hashing, until another key needs the
-/// place. One thread's functions get neighbouring slots, and so do not displace each other.
+/// A direct-mapped cache in front of the hash table, for samples with no stack and no data.
+/// One thread's functions get neighbouring slots, and so do not displace each other.
 #[derive(Clone, Copy, Default)]
 struct Slot {
     event: u32,
@@ -131,32 +126,32 @@ struct Slot {
     totals: Totals,
 }
 
-struct Worker<'a, 'q> {
+struct Worker<'a> {
     symbols: &'a Symbols<'a>,
-    query: &'q Query,
-    inference: Option<&'q Inference<'a>>,
+    query: &'a Query,
+    filter: SampleFilter<'a>,
+    filtered_out: u64,
     keys: KeySet,
-    reads_code: bool,
+    reading: Reading,
     reads_source: bool,
     reads_address: bool,
     reads_access: bool,
-    frames: Frames<'a>,
-    walker: StackWalker<'a>,
+    resolver: Resolver<'a>,
     contexts: IndexSet<Context>,
-    /// Whether the keys read nothing else of it, so that it can be known by its thread.
+    /// Whether the keys read nothing of a context but its thread, so that it can be cached by thread.
     context_is_task: bool,
     known_contexts: ByThread<(Task, u32)>,
-    stacks: StackTree,
-    stack: Vec<FrameId>,
+    stacks: StackInterner,
     slots: Vec<Slot>,
     entries: Vec<IndexMap<Key, Totals>>,
 }
 
-impl<'a, 'q> Worker<'a, 'q> {
+impl<'a> Worker<'a> {
     fn new(
         symbols: &'a Symbols<'a>,
-        query: &'q Query,
-        inference: Option<&'q Inference<'a>>,
+        query: &'a Query,
+        reading: Reading,
+        inference: Option<&'a Inference<'a>>,
     ) -> Self {
         let keys = KeySet::of(&query.keys);
         let detail = Detail {
@@ -164,26 +159,24 @@ impl<'a, 'q> Worker<'a, 'q> {
             offsets: keys.has(SortKey::Instruction),
             inlines: query.inlines,
         };
-        let mut frames = Frames::new(symbols, detail);
-        // Frame 0 is what keys and the empty stack hold where they have none.
-        frames.intern(data_frame(ObjectId::UNKNOWN, CpuMode::Unknown));
-        let empty_stack = StackNode { parent: 0, frame: FrameId(0) };
+        let mut resolver = Resolver::new(symbols, detail, inference);
+        // Frame 0 stands for no frame, in keys and in the empty stack.
+        resolver.intern(data_frame(ObjectId::UNKNOWN, CpuMode::Unknown));
         Self {
             symbols,
             query,
-            inference,
+            filter: SampleFilter::new(symbols, &query.window, &query.sample_filter),
+            filtered_out: 0,
             keys,
-            reads_code: true,
+            reading,
             reads_source: keys.reads(SampleType::DATA_SRC),
             reads_address: keys.reads(SampleType::ADDR),
             reads_access: keys.reads(PER_SAMPLE),
-            frames,
-            walker: StackWalker::new(symbols),
+            resolver,
             contexts: IndexSet::default(),
             context_is_task: !keys.reads(IN_CONTEXT),
             known_contexts: ByThread::default(),
-            stacks: StackTree { nodes: IndexSet::from_iter([empty_stack]), last: Vec::new() },
-            stack: Vec::new(),
+            stacks: StackInterner::new(),
             slots: vec![Slot::default(); SLOTS],
             entries: vec![IndexMap::default(); symbols.recording().events().len()],
         }
@@ -191,18 +184,22 @@ impl<'a, 'q> Worker<'a, 'q> {
 
     #[inline(always)]
     fn add(&mut self, sample: &Sample) {
-        if !self.query.window.holds(sample) {
+        if !self.filter.allows(sample) {
+            self.filtered_out += u64::from(self.query.window.holds(sample));
             return;
         }
-        let frame = if self.reads_code { self.frames.of_sample(sample) } else { FrameId(0) };
+        let frame = if self.reading != Reading::NoCode {
+            self.resolver.sampled(sample)
+        } else {
+            FrameId(0)
+        };
         let context = match *self.known_contexts.slot(sample.task.tid) {
             Some((task, context)) if task == sample.task => context,
             _ => self.context(sample),
         };
-        let has_stack = self.query.stacks && sample.callchain().is_some();
-        let latency = || sample.weight().unwrap_or_default().access.max(1);
-        let cost = if self.query.by_latency { latency() } else { sample.period };
-        let totals = Totals { samples: 1, period: sample.period, cost };
+        let has_stack = self.query.stacks
+            && (sample.callchain().is_some() || self.reading == Reading::AnyStacks);
+        let totals = Totals::of(sample, self.query.weight);
         if has_stack || self.reads_access {
             return self.add_in_full(
                 sample,
@@ -214,7 +211,7 @@ impl<'a, 'q> Worker<'a, 'q> {
         let index = (frame.0 as usize + 997 * context as usize + 499 * sample.event) % SLOTS;
         let (event, slot) = (sample.event as u32, &self.slots[index]);
         if (slot.event, slot.context, slot.frame) != (event, context, frame) {
-            self.empty_slot(index);
+            self.flush_slot(index);
             self.slots[index] = Slot { event, context, frame, totals: Totals::default() };
         }
         self.slots[index].totals += totals;
@@ -222,13 +219,16 @@ impl<'a, 'q> Worker<'a, 'q> {
 
     #[inline(never)]
     fn add_in_full(&mut self, sample: &Sample, key: Key, has_stack: bool, totals: Totals) {
-        let stack = if has_stack { self.stack(sample, key.frame) } else { 0 };
+        let stack = match has_stack {
+            true => self.stacks.intern(self.resolver.stack(sample, key.frame)),
+            false => StackId::EMPTY,
+        };
         let key = self.with_access(Key { stack, ..key }, sample);
         *self.entries[sample.event].entry(key).or_default() += totals;
     }
 
     #[inline(never)]
-    fn empty_slot(&mut self, index: usize) {
+    fn flush_slot(&mut self, index: usize) {
         let Slot { event, context, frame, totals } = self.slots[index];
         if totals.samples > 0 {
             let key = Key { context, frame, ..Key::default() };
@@ -272,37 +272,19 @@ impl<'a, 'q> Worker<'a, 'q> {
         key
     }
 
-    fn stack(&mut self, sample: &Sample, sampled: FrameId) -> u32 {
-        self.stack.clear();
-        let mut has_sampled = false;
-        for (depth, entry) in self.walker.walk(sample).iter().enumerate() {
-            let frames = self.frames.on_stack(entry);
-            has_sampled |= depth == 0 && frames.contains(&sampled);
-            self.stack.extend_from_slice(frames);
-        }
-        // A precise sample's stack is taken a little later, and a kernel sample's may be the
-        // user's part alone.
-        if !has_sampled {
-            self.stack.insert(0, sampled);
-        }
-        self.stacks.insert(&self.stack)
-    }
-
     fn add_data(&mut self, key: &mut Key, sample: &Sample) {
-        let inferred = || Some(self.inference?.blamed(sample).ok()?.address);
-        let Some(address) = sample.address().filter(|address| *address != 0).or_else(inferred)
-        else {
-            return;
-        };
-        let place = self.symbols.data_at(sample.space, sample.moment, address);
-        let mut frame = data_frame(place.object(), sample.mode());
-        let by_symbol = self.keys.has(SortKey::DataSymbol);
-        let symbol = place.symbol.filter(|_| by_symbol);
-        if let Some((symbol, offset)) = symbol {
+        let Ok(access) = self.resolver.access(sample) else { return };
+        let Some(address) = access.address else { return };
+        let (data, by_symbol) =
+            (access.data(self.symbols, sample), self.keys.has(SortKey::DataSymbol));
+        let mut frame = data_frame(data.object(), sample.mode());
+        if let Data::Global(symbol, offset) = data
+            && by_symbol
+        {
             (frame.function, frame.offset) = (Function::Symbol(symbol), offset);
         }
-        key.data = self.frames.intern(frame);
-        if self.keys.has(SortKey::DataAddress) || (by_symbol && symbol.is_none()) {
+        key.data = self.resolver.intern(frame);
+        if self.keys.has(SortKey::DataAddress) || (by_symbol && !matches!(data, Data::Global(..))) {
             key.address = address;
         } else if self.keys.has(SortKey::CacheLine) {
             key.address = address & !(self.symbols.recording().cache_line_size() - 1);

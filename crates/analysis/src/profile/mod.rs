@@ -3,25 +3,37 @@
 //! [`Profile::collect`] reads the recording once. [`Profile::table`] then groups, filters and sorts
 //! what it found, as often as a browser likes, and gives call graphs for the rows.
 
-mod calls;
+mod activity;
+mod call_graph;
+mod call_tree;
+mod cells;
 mod collect;
+mod flame;
+mod groups;
+mod row_key;
 mod sort_key;
 mod table;
 mod value;
+mod weight;
 
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 
-pub use calls::{Branch, Direction};
+pub use activity::{Activity, Lane};
+pub use call_graph::{Branch, Direction};
+pub use flame::{Flame, FlameBox, FunctionCost, Part};
+use hashbrown::HashMap;
 use hwtally_format::data_source::DataSource;
 use hwtally_recording::timeline::{ObjectId, Task};
+pub use row_key::RowKey;
 pub use sort_key::SortKey;
 pub use table::{ProfileRow, ProfileTable, TableOptions};
 pub use value::Value;
+pub use weight::{Totals, Weight};
 
-use crate::filter::Window;
-use crate::frames::{Frame, FrameId, Function, Inlines};
-use crate::stack::StackQuality;
+use crate::filter::{Filter, Window};
+use crate::frames::{Frame, FrameId, Function, Inlines, NamedFrame};
+use crate::resolve::{StackId, StackQuality, StackStore};
 use crate::symbols::Symbols;
 
 /// What to read from the recording.
@@ -33,54 +45,12 @@ pub struct Query {
     pub stacks: bool,
     /// Whether stacks show inlined functions.
     pub inlines: Inlines,
-    /// Whether a sample costs its latency, as in `mem report`, rather than its period.
-    pub by_latency: bool,
+    /// What a sample costs.
+    pub weight: Weight,
     /// The part of the recording.
     pub window: Window,
-}
-
-/// What some samples add up to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Totals {
-    /// How many there are.
-    pub samples: u64,
-    /// The events that they stand for.
-    pub period: u64,
-    /// What rows are ranked by: the period, or the latency with at least 1 for each sample.
-    pub cost: u64,
-}
-
-impl Totals {
-    /// Its cost as a percentage of `whole`'s.
-    pub fn percent_of(self, whole: Self) -> f64 {
-        if whole.cost == 0 { 0.0 } else { 100.0 * self.cost as f64 / whole.cost as f64 }
-    }
-}
-
-impl std::ops::AddAssign for Totals {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        self.samples += other.samples;
-        self.period = self.period.saturating_add(other.period);
-        self.cost = self.cost.saturating_add(other.cost);
-    }
-}
-
-impl std::ops::SubAssign for Totals {
-    fn sub_assign(&mut self, other: Self) {
-        self.samples = self.samples.saturating_sub(other.samples);
-        self.period = self.period.saturating_sub(other.period);
-        self.cost = self.cost.saturating_sub(other.cost);
-    }
-}
-
-impl std::iter::Sum for Totals {
-    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
-        tallies.fold(Self::default(), |mut sum, totals| {
-            sum += totals;
-            sum
-        })
-    }
+    /// The samples to read. Unlike a table's filter, it leaves the others out of the totals.
+    pub sample_filter: Filter,
 }
 
 /// The fields of a sample that take few distinct values. Those that no key reads are `None`.
@@ -98,7 +68,7 @@ struct Context {
 struct Key {
     context: u32,
     frame: FrameId,
-    stack: u32,
+    stack: StackId,
     /// The data's object, symbol and offset.
     data: FrameId,
     address: u64,
@@ -112,7 +82,7 @@ struct Key {
 impl Hash for Key {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let code = u64::from(self.frame.0) << 32 | u64::from(self.stack);
+        let code = u64::from(self.frame.0) << 32 | u64::from(self.stack.0);
         let rest = self.address.rotate_left(40)
             ^ self.physical_address.rotate_left(20)
             ^ u64::from(self.data.0) << 32;
@@ -124,14 +94,18 @@ impl Hash for Key {
     }
 }
 
-/// A frame and its caller's node. Node 0 is the empty stack.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-struct StackNode {
-    parent: u32,
-    frame: FrameId,
+/// The samples of one event that one thread took with one stack.
+#[derive(Clone, Debug)]
+pub struct Stack {
+    /// The thread.
+    pub task: Task,
+    /// Innermost first. Without call stacks, the sampled frame alone.
+    pub frames: Vec<FrameId>,
+    /// Their sum.
+    pub totals: Totals,
 }
 
-/// A recording, boiled down to its distinct samples.
+/// A recording's samples, summed by everything that a [`Query`] tells them apart by.
 pub struct Profile<'a> {
     symbols: &'a Symbols<'a>,
     /// Sorted, as are the frames, so that their numbers do not depend on which worker met them.
@@ -139,11 +113,12 @@ pub struct Profile<'a> {
     frames: Vec<Frame>,
     names: Vec<OnceLock<Option<String>>>,
     object_names: Vec<String>,
-    /// Each worker's prefix tree, end to end. Tables merge them.
-    stacks: Vec<StackNode>,
+    named_frames: OnceLock<Vec<NamedFrame>>,
+    stacks: StackStore,
     /// By event, then by worker.
     entries: Vec<Vec<Vec<(Key, Totals)>>>,
     quality: StackQuality,
+    filtered_out: u64,
 }
 
 impl<'a> Profile<'a> {
@@ -182,6 +157,38 @@ impl<'a> Profile<'a> {
                 frame.address().map_or_else(|| "[unknown]".to_owned(), |at| format!("{at:#x}"))
             }
         }
+    }
+
+    /// Every frame with its names, by id.
+    pub fn named_frames(&self) -> &[NamedFrame] {
+        let name = |frame| NamedFrame::new(self.symbols, frame);
+        self.named_frames.get_or_init(|| self.frames.iter().map(name).collect())
+    }
+
+    /// The sum of an event's samples.
+    pub fn total(&self, event: usize) -> Totals {
+        self.entries_of(event).map(|(_, totals)| *totals).sum()
+    }
+
+    /// How many samples in the window [`Query::sample_filter`] left out.
+    pub fn filtered_out(&self) -> u64 {
+        self.filtered_out
+    }
+
+    /// An event's distinct stacks, in an order that does not depend on the number of workers.
+    pub fn stacks(&self, event: usize) -> Vec<Stack> {
+        let mut sums: HashMap<(Task, Vec<FrameId>), Totals> = HashMap::new();
+        for (key, totals) in self.entries_of(event) {
+            let mut frames = Vec::from_iter(self.stacks.walk(key.stack).map(|(_, frame)| frame));
+            frames.extend((key.stack == StackId::EMPTY).then_some(key.frame));
+            *sums.entry((self.contexts[key.context as usize].task, frames)).or_default() += *totals;
+        }
+        let mut stacks: Vec<_> = sums
+            .into_iter()
+            .map(|((task, frames), totals)| Stack { task, frames, totals })
+            .collect();
+        stacks.sort_unstable_by(|a, b| (a.task, &a.frames).cmp(&(b.task, &b.frames)));
+        stacks
     }
 
     /// An object's short name.

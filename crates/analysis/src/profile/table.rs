@@ -1,18 +1,17 @@
 //! Groups a profile's entries by sort keys, and puts the rows in a total order.
 
 use std::cmp::Reverse;
-use std::hash::Hash;
 
-use hashbrown::HashMap;
 use hwtally_recording::timeline::Task;
 use rayon::slice::ParallelSliceMut;
 
-use super::calls::CallTree;
-use super::sort_key::KeySet;
-use super::value::{context_value, frame_value};
+use super::call_graph::{self, Branch, Calls, Direction};
+use super::groups::Groups;
+use super::value::context_value;
 use super::{Key, Profile, SortKey, Totals, Value};
 use crate::filter::Filter;
 use crate::frames::FrameId;
+use crate::resolve::StackId;
 
 /// Below this, starting threads costs more than they save.
 const PARALLEL_SORT: usize = 100_000;
@@ -52,77 +51,9 @@ pub struct ProfileTable<'p> {
     pub total: Totals,
     /// Those that the filter lets through.
     pub shown: Totals,
-    pub(super) calls: Option<CallTree>,
+    calls: Option<Calls>,
     /// By context, then by column.
     pub(super) context_values: Vec<Vec<Value<'p>>>,
-}
-
-/// Maps each context and frame to the first that the keys cannot tell it from, or to `None` if the
-/// filter hides it.
-pub(super) struct Groups {
-    contexts: Vec<Option<u32>>,
-    frames: Vec<Option<u32>>,
-    keeps_data: bool,
-}
-
-fn first_alike<T, Likeness: Hash + Eq>(
-    values: impl Iterator<Item = T>,
-    mut likeness: impl FnMut(T) -> Option<Likeness>,
-) -> Vec<Option<u32>> {
-    let mut first = HashMap::new();
-    (0..)
-        .zip(values)
-        .map(|(id, value)| Some(*first.entry(likeness(value)?).or_insert(id)))
-        .collect()
-}
-
-impl Groups {
-    fn new(profile: &Profile, options: &TableOptions, context_values: &[Vec<Value>]) -> Self {
-        let (symbols, keys) = (profile.symbols, KeySet::of(&options.keys));
-        let timeline = symbols.recording().timeline();
-        let contexts =
-            first_alike(profile.contexts.iter().zip(context_values), |(context, values)| {
-                options.filter.allows_task(timeline, context.task).then_some(values)
-            });
-        let objects = first_alike(profile.object_names.iter(), Some);
-        let frames = first_alike(profile.frames.iter(), |frame| {
-            let by_function = keys.has_any(&[SortKey::Symbol, SortKey::Instruction]);
-            let place = [SortKey::Srcline, SortKey::Srcfile]
-                .map(|key| keys.has(key).then(|| frame_value(frame, key)));
-            // Code with no line is better told apart by its function than lumped together.
-            let by_function = by_function || (keys.has(SortKey::Srcline) && frame.line.is_none());
-            options.filter.allows_frame(symbols, frame).then(|| {
-                (
-                    (by_function || keys.has(SortKey::Dso))
-                        .then(|| objects[frame.object.0 as usize]),
-                    by_function.then(|| frame.function.clone()),
-                    keys.has(SortKey::Instruction).then_some(frame.offset),
-                    place,
-                )
-            })
-        });
-        Self {
-            contexts,
-            frames,
-            keeps_data: keys.has_any(&[SortKey::DataSymbol, SortKey::DataDso]),
-        }
-    }
-
-    /// `key` without its code, if its thread is shown.
-    pub(super) fn root(&self, key: &Key) -> Option<Key> {
-        let context = self.contexts[key.context as usize]?;
-        let data = if self.keeps_data { key.data } else { FrameId(0) };
-        Some(Key { context, frame: FrameId(0), stack: 0, data, ..*key })
-    }
-
-    pub(super) fn frame_count(&self) -> usize {
-        self.frames.len()
-    }
-
-    /// The frame that stands for `frame` in rows, if it is shown.
-    pub(super) fn site(&self, frame: FrameId) -> Option<FrameId> {
-        self.frames[frame.0 as usize].map(FrameId)
-    }
 }
 
 impl Profile<'_> {
@@ -133,13 +64,13 @@ impl Profile<'_> {
             options.keys.iter().map(|key| context_value(timeline, context, *key)).collect()
         };
         let context_values: Vec<Vec<Value>> = self.contexts.iter().map(values).collect();
-        let grouping = Groups::new(self, options, &context_values);
+        let groups = Groups::new(self, &options.keys, &options.filter, &context_values);
         let mut rows = Vec::with_capacity(self.entries[event].iter().map(Vec::len).sum());
         let (mut total, mut shown, mut has_stacks) = (Totals::default(), Totals::default(), false);
         for &(key, own) in self.entries_of(event) {
             total += own;
-            has_stacks |= key.stack != 0;
-            if let Some((root, frame)) = grouping.root(&key).zip(grouping.site(key.frame)) {
+            has_stacks |= key.stack != StackId::EMPTY;
+            if let Some((root, frame)) = groups.root(&key).zip(groups.of_frame(key.frame)) {
                 shown += own;
                 rows.push(ProfileRow {
                     own,
@@ -148,10 +79,10 @@ impl Profile<'_> {
                 });
             }
         }
-        let calls = has_stacks.then(|| CallTree::new(self, event, grouping));
+        let calls = has_stacks.then(|| Calls::new(self, event, groups));
         let options = TableOptions { children: options.children && has_stacks, ..options.clone() };
         if let Some(calls) = calls.as_ref().filter(|_| options.children) {
-            let callers = calls.inclusive_tallies();
+            let callers = calls.with_children();
             rows.extend(callers.map(|(key, with_children)| ProfileRow {
                 own: Totals::default(),
                 with_children,
@@ -212,5 +143,48 @@ impl ProfileTable<'_> {
     /// One of a row's threads. Only what the keys look at is the same for all.
     pub fn task(&self, row: &ProfileRow) -> Task {
         self.profile.contexts[row.key.context as usize].task
+    }
+}
+
+/// Every graph leaves out the branches that have less than `percent` of the table's total.
+impl ProfileTable<'_> {
+    /// Whether the event has stacks. If not, every graph of a row is empty.
+    pub fn has_stacks(&self) -> bool {
+        self.calls.is_some()
+    }
+
+    fn least(&self, percent: f64) -> u64 {
+        (self.total.cost as f64 * percent / 100.0).ceil() as u64
+    }
+
+    /// The callers or the callees of a row, starting from its own frames, over every sample that
+    /// has it on its stack.
+    pub fn graph(&self, row: &ProfileRow, direction: Direction, percent: f64) -> Vec<Branch> {
+        let Some(calls) = &self.calls else { return Vec::new() };
+        calls.graph(&row.key, direction, self.least(percent))
+    }
+
+    /// The whole stacks of a row's own samples: from the sampled frame out to its callers, or from
+    /// the outermost frame in through its callees.
+    pub fn own_stacks(&self, row: &ProfileRow, direction: Direction, percent: f64) -> Vec<Branch> {
+        let Some(calls) = &self.calls else { return Vec::new() };
+        calls.own_stacks([&row.key], direction, self.least(percent))
+    }
+
+    /// What perf shows under a row that has children: how its own samples were reached, and where
+    /// its other samples went from it.
+    pub fn own_stacks_and_callees(&self, row: &ProfileRow, percent: f64) -> Vec<Branch> {
+        let Some(calls) = &self.calls else { return Vec::new() };
+        calls.own_stacks_and_callees(&row.key, self.least(percent))
+    }
+
+    /// The shown samples' stacks from the outside in, as a flame graph draws them. Without stacks,
+    /// each is one frame deep.
+    pub fn flame(&self, percent: f64) -> Vec<Branch> {
+        let (rows, least) = (self.rows.iter(), self.least(percent));
+        match &self.calls {
+            Some(calls) => calls.own_stacks(rows.map(|row| &row.key), Direction::Callees, least),
+            None => call_graph::flat(rows.map(|row| (row.key.frame, row.own)), least),
+        }
     }
 }

@@ -1,18 +1,11 @@
-//! A row's value under each sort key.
+//! The values that sort keys take.
 
 use std::borrow::Cow;
 
-use hwtally_format::attr::SampleType;
 use hwtally_format::data_source::DataSource;
-use hwtally_format::record::CpuMode;
-use hwtally_recording::timeline::{ObjectId, Task, Timeline};
+use hwtally_recording::timeline::{Task, Timeline};
 
-use super::sort_key::PER_SAMPLE;
-use super::{Context, ProfileRow, ProfileTable, SortKey};
-use crate::frames::{Frame, FrameId, Function};
-
-/// Nearly every latency is less than this many cycles.
-const USUAL_LATENCIES: usize = 4096;
+use super::{Context, SortKey};
 
 /// One cell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,7 +21,7 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    fn text(text: Option<impl Into<Cow<'a, str>>>) -> Self {
+    pub(super) fn text(text: Option<impl Into<Cow<'a, str>>>) -> Self {
         text.map_or(Self::Unknown, |text| Self::Text(text.into()))
     }
 
@@ -37,15 +30,15 @@ impl<'a> Value<'a> {
     }
 
     /// Hardware and kernel write 0 for a latency or a size that they do not know.
-    fn measured(number: u64) -> Self {
+    pub(super) fn measured(number: u64) -> Self {
         Self::number(Some(number).filter(|number| *number != 0))
     }
 
-    fn address(address: u64) -> Self {
+    pub(super) fn address(address: u64) -> Self {
         if address == 0 { Self::Unknown } else { Self::Address(address) }
     }
 
-    fn borrowed(&'a self) -> Self {
+    pub(super) fn borrowed(&'a self) -> Self {
         match self {
             Self::Text(text) => Self::Text(Cow::Borrowed(text)),
             other => other.clone(),
@@ -75,109 +68,5 @@ pub(super) fn context_value<'a>(
         SortKey::DataPageSize => Value::measured(context.data_page_size.unwrap_or(0)),
         SortKey::CodePageSize => Value::measured(context.code_page_size.unwrap_or(0)),
         _ => Value::Unknown,
-    }
-}
-
-/// The line or the file of `frame`.
-pub(super) fn frame_value(frame: &Frame, key: SortKey) -> Value<'static> {
-    Value::text(frame.line.as_ref().map(|line| match key {
-        SortKey::Srcline => line.to_string(),
-        _ => line.file().to_owned(),
-    }))
-}
-
-impl ProfileTable<'_> {
-    /// What `row` has under key number `column`.
-    pub fn value(&self, row: &ProfileRow, column: usize) -> Value<'_> {
-        let (profile, key, sort_key) = (self.profile, &row.key, self.options.keys[column]);
-        let total = |each: u64| Value::measured(each.saturating_mul(row.own.samples));
-        match sort_key {
-            SortKey::Dso => self.object_name(key.frame),
-            SortKey::Symbol => Value::text(profile.name(key.frame)),
-            SortKey::Srcline | SortKey::Srcfile => frame_value(profile.frame(key.frame), sort_key),
-            SortKey::Instruction => match profile.frame(key.frame).function {
-                Function::Unnamed(offset) => Value::Address(offset),
-                _ => self.symbol_and_offset(key.frame),
-            },
-            SortKey::DataSymbol => match profile.frame(key.data).function {
-                Function::Unnamed(_) => Value::address(key.address),
-                _ => self.symbol_and_offset(key.data),
-            },
-            SortKey::DataDso => self.object_name(key.data),
-            SortKey::DataAddress => Value::address(key.address),
-            SortKey::CacheLine => {
-                Value::address(key.address & !(profile.symbols.recording().cache_line_size() - 1))
-            }
-            SortKey::PhysicalAddress => Value::address(key.physical_address),
-            SortKey::Latency => Value::measured(key.latency.into()),
-            SortKey::TotalLatency => total(key.latency.into()),
-            SortKey::InstructionLatency => Value::measured(key.instruction_latency.into()),
-            SortKey::TotalInstructionLatency => total(key.instruction_latency.into()),
-            SortKey::StageCycles => Value::measured(key.stage_cycles.into()),
-            SortKey::TotalStageCycles => total(key.stage_cycles.into()),
-            _ => self.context_values[key.context as usize][column].borrowed(),
-        }
-    }
-
-    /// A small number that is the same only for rows with the same value in `column`, if that
-    /// column's values repeat. A renderer can then format each once.
-    #[inline]
-    pub fn value_id(&self, row: &ProfileRow, column: usize) -> Option<usize> {
-        let id = match self.options.keys[column] {
-            SortKey::DataDso => row.key.data.0,
-            SortKey::Latency => row.key.latency,
-            SortKey::InstructionLatency => row.key.instruction_latency.into(),
-            SortKey::StageCycles => row.key.stage_cycles.into(),
-            key if key.field() == SampleType::IP => row.key.frame.0,
-            key if PER_SAMPLE.contains(key.field()) => return None,
-            _ => row.key.context,
-        };
-        Some(id as usize)
-    }
-
-    /// A number that all or nearly all of `column`'s [`Self::value_id`]s are less than.
-    pub fn value_ids(&self, column: usize) -> usize {
-        match self.options.keys[column] {
-            key if key == SortKey::DataDso || key.field() == SampleType::IP => {
-                self.profile.frames.len()
-            }
-            SortKey::Latency | SortKey::InstructionLatency | SortKey::StageCycles => {
-                USUAL_LATENCIES
-            }
-            key if PER_SAMPLE.contains(key.field()) => 0,
-            _ => self.profile.contexts.len(),
-        }
-    }
-
-    /// The privilege level of a row's code or, if the keys do not tell code apart, of its access.
-    pub fn mode(&self, row: &ProfileRow) -> CpuMode {
-        let by_code =
-            |key: &SortKey| matches!(key, SortKey::Dso | SortKey::Symbol | SortKey::Instruction);
-        let frame =
-            if self.options.keys.iter().any(by_code) { row.key.frame } else { row.key.data };
-        match self.profile.frame(frame).mode {
-            CpuMode::Unknown if frame == FrameId(0) && row.key.address >> 63 == 1 => {
-                CpuMode::Kernel
-            }
-            CpuMode::Unknown if frame == FrameId(0) => CpuMode::User,
-            mode => mode,
-        }
-    }
-
-    /// The variable behind a row's data, down to the member and the element where DWARF tells.
-    pub fn data_name(&self, row: &ProfileRow) -> Option<String> {
-        let data = self.profile.frame(row.key.data);
-        let Function::Symbol(symbol) = data.function else { return None };
-        Some(self.profile.symbols.data_name(symbol, data.offset))
-    }
-
-    fn object_name(&self, frame: FrameId) -> Value<'_> {
-        let object = self.profile.frame(frame).object;
-        Value::text((object != ObjectId::UNKNOWN).then(|| self.profile.object_name(object)))
-    }
-
-    fn symbol_and_offset(&self, frame: FrameId) -> Value<'_> {
-        let offset = self.profile.frame(frame).offset;
-        Value::text(self.profile.name(frame).map(|name| format!("{name}+{offset:#x}")))
     }
 }

@@ -5,11 +5,12 @@ use std::cmp::Reverse;
 use hashbrown::{HashMap, HashSet};
 use hwtally_format::attr::SampleType;
 use hwtally_recording::Sample;
-use hwtally_recording::timeline::{Location, ObjectId};
+use hwtally_recording::timeline::Location;
 
 use super::line::RowKey;
+use crate::frames::Detail;
 use crate::inference::SavedRegisters;
-use crate::stack::{StackEntry, StackWalker, Step};
+use crate::resolve::Resolver;
 use crate::symbols::Symbols;
 
 const MOST_STACKS: usize = 3;
@@ -62,17 +63,18 @@ pub(super) fn gather(
     if lines.is_empty() || !useful.into_iter().any(|field| recording.has_fields(field)) {
         return merged;
     }
-    let start = || (StackWalker::new(symbols), Vec::new(), Vec::new(), HashMap::new());
-    let workers = recording.fold(start, |(walker, rows, calls, found), sample| {
+    let start = || {
+        (Resolver::new(symbols, Detail::default(), None), Vec::new(), Vec::new(), HashMap::new())
+    };
+    let workers = recording.fold(start, |(resolver, rows, calls, found), sample| {
         rows.clear();
         rows_of(sample, rows);
         rows.retain(|(line, _)| lines.contains(line));
         if rows.is_empty() {
             return;
         }
-        let known = walker.walk(sample).iter().skip(1).map(within_call);
         calls.clear();
-        calls.extend(known.take_while(|call| call.object != ObjectId::UNKNOWN).take(DEEPEST));
+        calls.extend(resolver.calls(sample).take(DEEPEST));
         for row in rows {
             let own: &mut RowContext = found.entry(*row).or_default();
             if !calls.is_empty() {
@@ -87,9 +89,4 @@ pub(super) fn gather(
         merged.entry(row).or_default().absorb(own);
     }
     merged
-}
-
-fn within_call(entry: &StackEntry) -> Location {
-    let back = u64::from(entry.step == Step::Return);
-    Location { offset: entry.location.offset.saturating_sub(back), ..entry.location }
 }

@@ -3,7 +3,7 @@
 use hwtally_analysis::filter::Filter;
 use hwtally_analysis::frames::FrameId;
 use hwtally_analysis::profile::{
-    Branch, Direction, ProfileRow, ProfileTable, SortKey, TableOptions, Value,
+    Branch, Direction, ProfileRow, ProfileTable, SortKey, TableOptions, Value, Weight,
 };
 use hwtally_analysis::wording::{counted, grouped};
 use hwtally_format::attr::SampleType;
@@ -270,7 +270,7 @@ impl<'r, 'a> Rows<'r, 'a> {
         } else if self.relative {
             words += " here; shares are of these alone";
         }
-        if settings.query.by_latency {
+        if settings.query.weight == Weight::Latency {
             words += "; shares are by latency";
         }
         if self.count < table.rows.len() {

@@ -6,6 +6,7 @@ mod planted;
 
 use hwtally_analysis::memory::Summary;
 use hwtally_analysis::profile::SortKey::{Comm, Dso, Level, Symbol};
+use hwtally_analysis::profile::Weight;
 use hwtally_analysis::sharing;
 use hwtally_browser::{About, Browser, Report, Settings};
 use hwtally_format::write::Mapping;
@@ -29,7 +30,7 @@ fn usual() -> Settings {
 fn browse_memory(check: impl FnOnce(&mut Browser)) {
     let planted = Planted::accesses();
     let (symbols, mut settings) = (planted.symbols(), settings(&[Level, Symbol]));
-    (settings.query.by_latency, settings.view.children) = (true, false);
+    (settings.query.weight, settings.view.children) = (Weight::Latency, false);
     let summary = Summary::collect(&symbols, &Default::default(), &Default::default()).unwrap();
     check(&mut Browser::memory(&Report::new(&symbols, settings), &summary, about()));
 }

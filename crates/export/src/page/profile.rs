@@ -2,9 +2,8 @@
 
 use std::cmp::Reverse;
 
-use hwtally_analysis::samples::{
-    Activity, Flame, FunctionCost, Lane, Lookup, Part, Samples, Stacks,
-};
+use hwtally_analysis::profile::{Activity, Flame, FunctionCost, Lane, Part, Weight};
+use hwtally_analysis::samples::{Lookup, Samples};
 use hwtally_analysis::wording::grouped;
 use indexmap::IndexSet;
 use maud::{Markup, html};
@@ -30,21 +29,18 @@ const SCRIPTS: [&str; 4] = [
 impl Page {
     /// Reads the samples, and adds the sections that show where and when they fall.
     pub fn profile(&mut self, samples: &mut Samples) {
-        let mut activity = Activity::new(samples);
-        let stacks = Stacks::collect(samples, Lookup::Functions, |row| {
-            activity.iter_mut().for_each(|activity| activity.add(row));
-        });
+        let profile = samples.profile(Lookup::Functions);
+        let activity = Activity::collect(samples.symbols, &samples.query);
         let (visited, all) = (grouped(samples.visited), grouped(samples.visited + samples.hidden));
         match samples.hidden {
             0 => self.fact("Samples", all),
             _ => self.fact("Samples", format!("{visited} of {all}, by the filters")),
         }
-        if stacks.events.is_empty() {
+        let flames: Vec<_> =
+            profile.events().map(|event| (event, Flame::new(&profile, event))).collect();
+        if flames.is_empty() {
             return;
         }
-        let recording = samples.symbols.recording();
-        let flame = |event: &usize| (*event, Flame::new(&stacks, recording.timeline(), *event));
-        let flames: Vec<_> = stacks.events.iter().map(flame).collect();
         let mut most = MOST_BOXES / flames.len();
         let data = loop {
             let data = document(samples, &flames, activity.as_ref(), most);
@@ -57,7 +53,7 @@ impl Page {
             most = ((0.9 * fitting) as usize).max(1);
         };
 
-        let has_stacks = stacks.iter().any(|stack| stack.sites.len() > 1);
+        let has_stacks = flames.iter().any(|(_, flame)| flame.has_callers());
         self.body.push(html! { div #events .choices role="group" aria-label="Event" {} });
         if activity.is_some() {
             self.section("activity", "Activity", html! { div #lanes {} });
@@ -121,11 +117,11 @@ fn document(
             let lanes: Vec<_> = lanes.iter().map(lane).collect();
             json!({ "start": start as f64 / 1e9, "seconds": (end - start) as f64 / 1e9, "lanes": lanes })
         });
-        let unit = match samples.choice.by_latency {
-            true if flame.total.cost == flame.total.samples => "samples",
-            true => "cycles",
-            false if samples.is_clock(*event) => "ns",
-            false => "events",
+        let unit = match samples.query.weight {
+            Weight::Latency if flame.total.cost == flame.total.samples => "samples",
+            Weight::Latency => "cycles",
+            Weight::Period if samples.is_clock(*event) => "ns",
+            Weight::Period => "events",
         };
         events.push(json!({
             "name": name(&recording.events()[*event].name), "unit": unit,

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use hwtally_analysis::Symbols;
-use hwtally_analysis::samples::{ResolvedSample, Samples, Site};
+use hwtally_analysis::frames::NamedFrame;
+use hwtally_analysis::samples::{ResolvedSample, Samples};
 use hwtally_format::data_source::{DataSource, Level};
 use hwtally_format::record::CpuMode;
 use hwtally_recording::timeline::{MappedObject, ObjectId, Task};
@@ -13,7 +14,7 @@ use hwtally_recording::timeline::{MappedObject, ObjectId, Task};
 pub(super) struct Cells<'a> {
     pub(super) symbols: &'a Symbols<'a>,
     pub(super) row: &'a ResolvedSample,
-    pub(super) site: &'a Site,
+    pub(super) code: &'a NamedFrame,
 }
 
 impl<'a> Cells<'a> {
@@ -23,7 +24,7 @@ impl<'a> Cells<'a> {
 
     /// perf's words for a part of the data source, unless they say that it is unknown.
     fn source(self, words: fn(DataSource) -> Cow<'static, str>) -> Option<Cow<'a, str>> {
-        self.row.access.source.map(words).filter(|words| !words.starts_with("N/A"))
+        self.row.source.map(words).filter(|words| !words.starts_with("N/A"))
     }
 }
 
@@ -70,28 +71,30 @@ pub(super) const COLUMNS: &[(&str, Kind)] = &[
     ("pid", Kind::Unsigned(|at| id(at.row.task.pid))),
     ("tid", Kind::Unsigned(|at| id(at.row.task.tid))),
     ("comm", Kind::Text(|at| Some(at.symbols.recording().timeline().comm(at.row.task)))),
-    ("mode", Kind::Text(|at| mode(at.site.frame.mode).map(Cow::from))),
+    ("mode", Kind::Text(|at| mode(at.code.frame.mode).map(Cow::from))),
     ("ip", Kind::Unsigned(|at| at.row.ip)),
-    ("dso", Kind::Text(|at| at.site.object.as_deref().map(Cow::from))),
+    ("dso", Kind::Text(|at| at.code.object.as_deref().map(Cow::from))),
     (
         "build_id",
-        Kind::Text(|at| Some(at.object(at.site.frame.object).build_id?.to_string().into())),
+        Kind::Text(|at| Some(at.object(at.code.frame.object).build_id?.to_string().into())),
     ),
-    ("symbol", Kind::Text(|at| at.site.name().map(Cow::from))),
-    ("source_file", Kind::Text(|at| Some(Cow::from(&*at.site.frame.line.as_ref()?.path)))),
-    ("source_line", Kind::Unsigned(|at| Some(at.site.frame.line.as_ref()?.number.into()))),
+    ("symbol", Kind::Text(|at| at.code.name().map(Cow::from))),
+    ("source_file", Kind::Text(|at| Some(Cow::from(&*at.code.frame.line.as_ref()?.path)))),
+    ("source_line", Kind::Unsigned(|at| Some(at.code.frame.line.as_ref()?.number.into()))),
     ("stack", Kind::Stack),
     ("data_address", Kind::Unsigned(|at| at.row.access.address)),
     (
         "address_source",
         Kind::Text(|at| {
             let access = &at.row.access;
-            access.address.map(|_| if access.is_inferred { "inferred" } else { "recorded" }.into())
+            access
+                .address
+                .map(|_| if access.inferred_at.is_some() { "inferred" } else { "recorded" }.into())
         }),
     ),
-    ("physical_address", Kind::Unsigned(|at| at.row.access.physical_address)),
-    ("data_symbol", Kind::Text(|at| at.row.access.variable.as_deref().map(Cow::from))),
-    ("data_dso", Kind::Text(|at| Some(at.object(at.row.access.object?).name().into()))),
+    ("physical_address", Kind::Unsigned(|at| at.row.physical_address)),
+    ("data_symbol", Kind::Text(|at| at.row.variable.as_deref().map(Cow::from))),
+    ("data_dso", Kind::Text(|at| Some(at.object(at.row.data_object?).name().into()))),
     (
         "operation",
         Kind::Text(|at| at.source(|source| source.operation_text().into()).filter(|op| op != "No")),
@@ -99,15 +102,15 @@ pub(super) const COLUMNS: &[(&str, Kind)] = &[
     (
         "level",
         Kind::Text(|at| {
-            let level = at.row.access.source?.level();
+            let level = at.row.source?.level();
             (level != Level::Unknown).then(|| level.name().into())
         }),
     ),
     ("snoop", Kind::Text(|at| at.source(|source| source.snoop_text().into()))),
     ("tlb", Kind::Text(|at| at.source(|source| source.tlb_text().into()))),
     ("locked", Kind::Text(|at| at.source(|source| source.lock_text().into()))),
-    ("latency", Kind::Unsigned(|at| measured(at.row.access.weight.access))),
-    ("instruction_latency", Kind::Unsigned(|at| measured(at.row.access.weight.instruction.into()))),
+    ("latency", Kind::Unsigned(|at| measured(at.row.latencies.access))),
+    ("instruction_latency", Kind::Unsigned(|at| measured(at.row.latencies.instruction.into()))),
 ];
 
 fn id(id: u32) -> Option<u64> {

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use columns::{COLUMNS, Cells, Kind};
-use hwtally_analysis::samples::{Lookup, Samples, SiteId};
+use hwtally_analysis::frames::FrameId;
+use hwtally_analysis::samples::{Lookup, Samples};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::data_type::{ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::{ParquetError, Result};
@@ -34,11 +35,9 @@ fn write_groups(samples: &mut Samples, out: impl Write + Send) -> Result<()> {
     let mut file = SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties()))?;
     let (symbols, mut group) = (samples.symbols, Group::new());
     let mut labels: Vec<ByteArray> = Vec::new();
-    samples.each(Lookup::Data, |row, stack, sites| {
-        for id in labels.len()..sites.iter().len() {
-            labels.push(sites[SiteId(id as u32)].label.as_str().into());
-        }
-        group.add(Cells { symbols, row, site: &sites[row.site] }, stack, &labels);
+    samples.each(Lookup::Data, |row, stack, frames| {
+        labels.extend(frames[labels.len()..].iter().map(|named| named.label.as_str().into()));
+        group.add(Cells { symbols, row, code: &frames[row.frame.0 as usize] }, stack, &labels);
         if group.rows >= GROUP_ROWS || group.frames >= GROUP_FRAMES {
             std::mem::replace(&mut group, Group::new()).write(&mut file)?;
         }
@@ -73,7 +72,7 @@ impl Group {
         Self { rows: 0, frames: 0, columns: COLUMNS.iter().map(|_| Column::default()).collect() }
     }
 
-    fn add(&mut self, cells: Cells, stack: &[SiteId], labels: &[ByteArray]) {
+    fn add(&mut self, cells: Cells, stack: &[FrameId], labels: &[ByteArray]) {
         self.rows += 1;
         self.frames += stack.len();
         for (column, (_, kind)) in self.columns.iter_mut().zip(COLUMNS) {
@@ -81,7 +80,7 @@ impl Group {
                 Kind::Text(read) => column.add_text(read(cells).as_deref()),
                 Kind::Unsigned(read) => column.add_number(read(cells).map(u64::cast_signed)),
                 Kind::Instant(read) => column.add_number(read(cells)),
-                Kind::Stack => column.add_list(stack.iter().map(|site| &labels[site.0 as usize])),
+                Kind::Stack => column.add_list(stack.iter().map(|id| &labels[id.0 as usize])),
             }
         }
     }

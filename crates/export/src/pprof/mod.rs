@@ -7,38 +7,39 @@ use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use hwtally_analysis::frames::Function;
-use hwtally_analysis::samples::{Lookup, Samples, Site, SiteId, Sites, Stack, Stacks};
+use hwtally_analysis::frames::{FrameId, Function, NamedFrame};
+use hwtally_analysis::profile::{Stack, Weight};
+use hwtally_analysis::samples::{Lookup, Samples};
 use hwtally_recording::timeline::{ObjectId, ObjectKind, Task, Timeline};
 use indexmap::IndexSet;
 use prost::Message;
 
 /// Writes the samples, summed by thread and stack.
 pub fn write(samples: &mut Samples, out: impl Write) -> io::Result<()> {
-    let mut span: Option<(u64, u64)> = None;
-    let mut has_latencies = false;
-    let stacks = Stacks::collect(samples, Lookup::Lines, |row| {
-        has_latencies |= row.access.weight.access > 0;
-        if let Some(time) = row.time {
-            span =
-                Some(span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
-        }
-    });
+    let summed = samples.profile(Lookup::Lines);
+    let (events, frames) = (Vec::from_iter(summed.events()), summed.named_frames());
+    let stacks: Vec<_> = events.iter().map(|event| summed.stacks(*event)).collect();
+    let mut totals = events.iter().map(|event| summed.total(*event));
+    let has_latencies =
+        samples.query.weight == Weight::Latency && totals.any(|total| total.cost > total.samples);
     let timeline = samples.symbols.recording().timeline();
     let mut tables = Tables { strings: IndexSet::from([String::new()]), ..Tables::default() };
     let mut profile = wire::Profile::default();
-    let width = if samples.choice.by_latency && has_latencies { 3 } else { 2 };
-    tables.describe_values(&mut profile, samples, &stacks.events, width);
-    if let Some((first, last)) = span {
-        profile.time_nanos = Samples::wall_time(samples.symbols, first).unwrap_or(0);
-        profile.duration_nanos = signed(last - first);
+    let width = if has_latencies { 3 } else { 2 };
+    tables.describe_values(&mut profile, samples, &events, width);
+    if let Some(span) = samples.query.window.span(samples.symbols.recording()) {
+        profile.time_nanos = Samples::wall_time(samples.symbols, *span.start()).unwrap_or(0);
+        profile.duration_nanos = signed(span.end() - span.start());
     }
 
     // Messages merge when they are put end to end, so the samples need not be held.
     let mut out = io::BufWriter::new(GzEncoder::new(out, Compression::fast()));
-    for stack in stacks.iter() {
-        let mut sample = tables.sample(timeline, &stacks.sites, &stack);
-        let column = width * stacks.events.partition_point(|event| *event < stack.event);
+    for (column, stack) in stacks
+        .iter()
+        .enumerate()
+        .flat_map(|(index, all)| all.iter().map(move |stack| (width * index, stack)))
+    {
+        let mut sample = tables.sample(timeline, frames, stack);
         let values = [stack.totals.samples, stack.totals.period, stack.totals.cost].map(signed);
         sample.value = vec![0; profile.sample_type.len()];
         sample.value[column..column + width].copy_from_slice(&values[..width]);
@@ -46,15 +47,15 @@ pub fn write(samples: &mut Samples, out: impl Write) -> io::Result<()> {
             &wire::Profile { sample: vec![sample], ..Default::default() }.encode_to_vec(),
         )?;
     }
-    tables.finish(&mut profile, timeline, &stacks.sites);
+    tables.finish(&mut profile, timeline, frames);
     out.write_all(&profile.encode_to_vec())?;
     out.into_inner()?.finish()?.flush()
 }
 
 /// Of the binaries that are not libraries, the one that was seen in the most places.
-fn main_program(timeline: &Timeline, sites: &Sites) -> Option<ObjectId> {
+fn main_program(timeline: &Timeline, frames: &[NamedFrame]) -> Option<ObjectId> {
     let mut places = vec![0usize; timeline.objects().len()];
-    sites.iter().for_each(|site| places[site.frame.object.0 as usize] += 1);
+    frames.iter().for_each(|named| places[named.frame.object.0 as usize] += 1);
     let objects = (0..).map(ObjectId).zip(timeline.objects()).zip(places);
     let programs = objects.filter(|((_, object), places)| {
         *places > 0 && object.kind == ObjectKind::File && !object.name().contains(".so")
@@ -75,7 +76,7 @@ fn id<T: Hash + Eq>(table: &mut IndexSet<T>, value: T) -> u64 {
 struct Tables<'a> {
     strings: IndexSet<String>,
     /// Each is a symbol, after the functions that were inlined into it there.
-    locations: IndexSet<&'a [SiteId]>,
+    locations: IndexSet<&'a [FrameId]>,
     /// The strings of the name and the file.
     functions: IndexSet<(i64, i64)>,
     mappings: IndexSet<ObjectId>,
@@ -126,9 +127,14 @@ impl<'a> Tables<'a> {
         profile.default_sample_type = profile.sample_type[width - 1].kind;
     }
 
-    fn sample(&mut self, timeline: &Timeline, sites: &Sites, stack: &Stack<'a>) -> wire::Sample {
-        let nests = stack.sites.split_inclusive(|site| !sites[*site].frame.is_inlined());
-        let location_id = nests.map(|nest| id(&mut self.locations, nest)).collect();
+    fn sample(
+        &mut self,
+        timeline: &Timeline,
+        frames: &[NamedFrame],
+        stack: &'a Stack,
+    ) -> wire::Sample {
+        let chains = stack.frames.split_inclusive(|id| !frames[id.0 as usize].frame.is_inlined());
+        let location_id = chains.map(|chain| id(&mut self.locations, chain)).collect();
         let (key, text) = (self.string("comm"), self.string(&timeline.comm(stack.task)));
         let mut label = vec![wire::Label { key, text, number: 0 }];
         for (key, number) in [("pid", stack.task.pid), ("tid", stack.task.tid)] {
@@ -139,23 +145,23 @@ impl<'a> Tables<'a> {
         wire::Sample { location_id, value: Vec::new(), label }
     }
 
-    fn line(&mut self, site: &Site) -> wire::Line {
-        let line = site.frame.line.as_ref();
-        let function = (self.string(&site.label), self.string(line.map_or("", |line| &line.path)));
+    fn line(&mut self, named: &NamedFrame) -> wire::Line {
+        let line = named.frame.line.as_ref();
+        let function = (self.string(&named.label), self.string(line.map_or("", |line| &line.path)));
         let number = line.map_or(0, |line| line.number.into());
         wire::Line { function_id: id(&mut self.functions, function), line: number }
     }
 
-    fn finish(mut self, profile: &mut wire::Profile, timeline: &Timeline, sites: &Sites) {
+    fn finish(mut self, profile: &mut wire::Profile, timeline: &Timeline, frames: &[NamedFrame]) {
         // pprof names a profile after its first mapping.
-        self.mappings.extend(main_program(timeline, sites));
-        for (number, nest) in (1..).zip(std::mem::take(&mut self.locations)) {
-            let frame = &sites[nest[0]].frame;
+        self.mappings.extend(main_program(timeline, frames));
+        for (number, chain) in (1..).zip(std::mem::take(&mut self.locations)) {
+            let frame = &frames[chain[0].0 as usize].frame;
             profile.location.push(wire::Location {
                 id: number,
                 mapping_id: id(&mut self.mappings, frame.object),
                 address: if let Function::Unnamed(offset) = frame.function { offset } else { 0 },
-                line: nest.iter().map(|site| self.line(&sites[*site])).collect(),
+                line: chain.iter().map(|id| self.line(&frames[id.0 as usize])).collect(),
             });
         }
         for (id, object) in (1..).zip(std::mem::take(&mut self.mappings)) {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hwtally_analysis::profile::SortKey;
+use hwtally_analysis::profile::{SortKey, Weight};
 
 use super::export::Format;
 use super::graph_style::{GraphStyle, percentage};
@@ -114,6 +114,10 @@ pub(crate) struct Args {
 }
 
 impl Args {
+    pub(super) fn weight(&self) -> Weight {
+        if self.mem_mode { Weight::Latency } else { Weight::Period }
+    }
+
     pub(crate) fn in_perf_layout(&self) -> bool {
         self.stdio || self.field_separator.is_some()
     }

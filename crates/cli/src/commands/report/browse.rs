@@ -104,8 +104,9 @@ fn settings(args: &Args, keys: &[SortKey], opened: &Opened) -> anyhow::Result<Se
             keys: keys.to_vec(),
             stacks: children || shows_graphs,
             inlines: args.inlining.choice(),
-            by_latency: args.mem_mode,
+            weight: args.weight(),
             window: args.selection.window(opened)?,
+            ..Query::default()
         },
         view: TableOptions { keys: keys.to_vec(), children, filter: args.selection.filter()? },
         by_children: layout.by_children,

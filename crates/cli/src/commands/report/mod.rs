@@ -163,8 +163,9 @@ fn report(args: &Args, keys: Vec<SortKey>, opened: &Opened) -> anyhow::Result<()
         keys: view.keys.clone(),
         stacks: children || shows_graphs,
         inlines: args.inlining.choice(),
-        by_latency: args.mem_mode,
+        weight: args.weight(),
         window: args.selection.window(opened)?,
+        ..Query::default()
     };
     let profile = Profile::collect_for(&symbols, &query, &view);
     let mut tables: Vec<ProfileTable> =

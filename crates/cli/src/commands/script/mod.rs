@@ -10,7 +10,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use fields::Choice;
-use hwtally_analysis::stack::{DEEPEST, StackQuality};
+use hwtally_analysis::resolve::{MAX_DEPTH, StackQuality};
 use printer::{Printer, Settings};
 
 use crate::input::{Inlining, Input, Selection};
@@ -73,7 +73,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         window: args.selection.window(&opened)?,
         filter: args.selection.filter()?,
         stacks: !args.hide_call_graph,
-        deepest: args.max_stack.unwrap_or(DEEPEST),
+        max_stack: args.max_stack.unwrap_or(MAX_DEPTH),
         inlines: args.inlining.choice(),
         full_paths: args.full_source_path,
         nanoseconds: args.ns,
@@ -92,7 +92,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             |printer: &mut Printer| out.write_all(&printer.text).map(|()| printer.text.clear());
         let printers =
             recording.in_order(|| Printer::new(&symbols, &settings), Printer::print, emit)?;
-        printers.iter().for_each(|printer| quality.add(printer.walker.quality));
+        printers.iter().flat_map(Printer::stack_quality).for_each(|part| quality.add(part));
     }
     out.flush()?;
     opened.warnings(&symbols).into_iter().chain(quality.warnings()).for_each(output::warn);

@@ -4,11 +4,12 @@ use std::fmt::Write;
 
 use hashbrown::HashMap;
 use hwtally_analysis::Symbols;
-use hwtally_analysis::frames::{Detail, FrameId, Frames, Function, Inlines};
-use hwtally_analysis::stack::StackEntry;
+use hwtally_analysis::frames::{Detail, FrameId, Function, Inlines};
+use hwtally_analysis::resolve::{Resolver, StackEntry};
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
 
+use super::bytes::address;
 use super::fields::{Field, Fields};
 use crate::output::text::printable;
 
@@ -17,7 +18,8 @@ pub(super) struct Names<'a> {
     symbols: &'a Symbols<'a>,
     fields: Fields,
     full_paths: bool,
-    frames: Frames<'a>,
+    pub(super) resolver: Resolver<'a>,
+    entries: Vec<StackEntry>,
     /// By frame id; empty until it is first printed.
     texts: Vec<Option<Box<str>>>,
     functions: HashMap<Function, String>,
@@ -43,7 +45,8 @@ impl<'a> Names<'a> {
             symbols,
             fields,
             full_paths,
-            frames: Frames::new(symbols, detail),
+            resolver: Resolver::new(symbols, detail, None),
+            entries: Vec::new(),
             texts,
             functions,
             scratch,
@@ -59,28 +62,28 @@ impl<'a> Names<'a> {
     #[inline]
     pub(super) fn sampled(&mut self, line: &mut Vec<u8>, sample: &Sample) {
         let (frame, recording) =
-            (self.needs_symbols().then(|| self.frames.of_sample(sample)), self.symbols.recording());
+            (self.needs_symbols().then(|| self.resolver.sampled(sample)), self.symbols.recording());
         self.append(line, frame, || recording.locate(sample));
     }
 
-    /// Calls `start` to begin a line for each frame at `entry`, for as long as it agrees.
-    #[inline]
-    pub(super) fn on_stack(
-        &mut self,
-        line: &mut Vec<u8>,
-        entry: &StackEntry,
-        mut start: impl FnMut(&mut Vec<u8>) -> bool,
-    ) {
-        self.ids.clear();
-        if self.needs_symbols() {
-            self.ids.extend_from_slice(self.frames.on_stack(entry));
-        }
-        for index in 0..self.ids.len().max(1) {
-            if start(line) {
+    /// A line for each of the first `max_stack` frames.
+    pub(super) fn stack(&mut self, line: &mut Vec<u8>, sample: &Sample, max_stack: usize) {
+        let (mut entries, mut depth) = (std::mem::take(&mut self.entries), 0);
+        self.resolver.addresses(sample).clone_into(&mut entries);
+        for entry in &entries {
+            self.ids.clear();
+            if self.needs_symbols() {
+                self.ids.extend_from_slice(self.resolver.frames_at(entry));
+            }
+            for index in 0..self.ids.len().max(1).min(max_stack - depth) {
+                line.push(b'\t');
+                address(line, entry.address);
                 self.append(line, self.ids.get(index).copied(), || entry.location);
                 line.push(b'\n');
+                depth += 1;
             }
         }
+        self.entries = entries;
     }
 
     #[inline]
@@ -112,7 +115,7 @@ impl<'a> Names<'a> {
     }
 
     fn describe(&mut self, text: &mut String, frame: Option<FrameId>, location: Location) {
-        let frame = frame.map(|id| self.frames.get(id));
+        let frame = frame.map(|id| self.resolver.frame(id));
         if let Some(frame) = frame.filter(|_| self.fields.has(Field::Symbol)) {
             match frame.function {
                 Function::Unnamed(_) => text.push_str(" [unknown]"),

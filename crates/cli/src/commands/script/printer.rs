@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use hwtally_analysis::Symbols;
 use hwtally_analysis::filter::{Filter, SampleFilter, Window};
 use hwtally_analysis::frames::Inlines;
-use hwtally_analysis::stack::StackWalker;
+use hwtally_analysis::resolve::StackQuality;
 use hwtally_analysis::wording::page_size;
 use hwtally_format::attr::kind;
 use hwtally_format::data_source::DataSource;
@@ -31,7 +31,7 @@ pub(super) struct Settings {
     pub(super) window: Window,
     pub(super) filter: Filter,
     pub(super) stacks: bool,
-    pub(super) deepest: usize,
+    pub(super) max_stack: usize,
     pub(super) inlines: Inlines,
     pub(super) full_paths: bool,
     pub(super) nanoseconds: bool,
@@ -42,7 +42,6 @@ pub(super) struct Settings {
 pub(super) struct Printer<'a> {
     /// The lines of the current batch.
     pub(super) text: Vec<u8>,
-    pub(super) walker: StackWalker<'a>,
     symbols: &'a Symbols<'a>,
     settings: &'a Settings,
     /// Each event's name, padded, and its index in `names`.
@@ -69,7 +68,6 @@ impl<'a> Printer<'a> {
         let names = |fields| Names::new(symbols, fields, settings.inlines, settings.full_paths);
         Self {
             text: Vec::new(),
-            walker: StackWalker::new(symbols),
             symbols,
             settings,
             events,
@@ -78,6 +76,10 @@ impl<'a> Printer<'a> {
             sources: HashMap::new(),
             filter: SampleFilter::new(symbols, &settings.window, &settings.filter),
         }
+    }
+
+    pub(super) fn stack_quality(&self) -> impl Iterator<Item = StackQuality> {
+        self.names.iter().map(|names| names.resolver.quality())
     }
 
     pub(super) fn print(&mut self, sample: &Sample) {
@@ -92,17 +94,7 @@ impl<'a> Printer<'a> {
         let names = &mut self.names[self.events[sample.event].1];
         if with_stack {
             self.text.push(b'\n');
-            let mut room = 0..self.settings.deepest;
-            for entry in self.walker.walk(sample) {
-                names.on_stack(&mut self.text, entry, |line| {
-                    room.next()
-                        .inspect(|_| {
-                            line.push(b'\t');
-                            address(line, entry.address);
-                        })
-                        .is_some()
-                });
-            }
+            names.stack(&mut self.text, sample, self.settings.max_stack);
         } else if fields.has(Field::Ip) {
             self.text.push(b' ');
             address(&mut self.text, sample.ip().unwrap_or(0));

@@ -3,25 +3,26 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use hwtally_analysis::samples::{Lookup, Samples, Stacks};
+use hwtally_analysis::samples::{Lookup, Samples};
 
 use super::Args;
 use crate::output::text::printable;
 
 pub(super) fn write(samples: &mut Samples, args: &Args, out: &mut impl Write) -> io::Result<()> {
-    let stacks = Stacks::collect(samples, Lookup::Functions, |_| {});
-    let recording = samples.symbols.recording();
-    let labels: Vec<String> = stacks.sites.iter().map(|site| frame(&site.label)).collect();
+    let profile = samples.profile(Lookup::Functions);
+    let (recording, events) = (samples.symbols.recording(), Vec::from_iter(profile.events()));
+    let labels: Vec<String> = profile.named_frames().iter().map(|at| frame(&at.label)).collect();
     // Threads of one name, and addresses with no symbol, come to the same line.
     let mut lines = BTreeMap::<String, u64>::new();
-    for stack in stacks.iter() {
+    let stacks = |event: usize| profile.stacks(event).into_iter().map(move |stack| (event, stack));
+    for (event, stack) in profile.events().flat_map(stacks) {
         let mut line = frame(&recording.timeline().comm(stack.task));
-        if stacks.events.len() > 1 {
-            line = format!("{};{line}", frame(&recording.events()[stack.event].name));
+        if events.len() > 1 {
+            line = format!("{};{line}", frame(&recording.events()[event].name));
         }
-        for site in stack.sites.iter().rev() {
+        for id in stack.frames.iter().rev() {
             line.push(';');
-            line.push_str(&labels[site.0 as usize]);
+            line.push_str(&labels[id.0 as usize]);
         }
         let sum = lines.entry(line).or_default();
         let totals = stack.totals;

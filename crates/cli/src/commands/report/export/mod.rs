@@ -9,7 +9,8 @@ use std::io::Write;
 use anyhow::{bail, ensure};
 use clap::ValueEnum;
 use hwtally_analysis::memory::{self, Addresses};
-use hwtally_analysis::samples::{Choice, Samples};
+use hwtally_analysis::profile::Query;
+use hwtally_analysis::samples::Samples;
 use hwtally_format::attr::SampleType;
 
 use super::Args;
@@ -43,14 +44,15 @@ pub(crate) fn write(args: &Args, opened: &Opened) -> anyhow::Result<bool> {
         return Ok(false);
     };
     check(format, args, opened)?;
-    let choice = Choice {
+    let query = Query {
         window: args.selection.window(opened)?,
-        filter: args.selection.filter()?,
+        sample_filter: args.selection.filter()?,
         inlines: args.inlining.choice(),
-        by_latency: args.mem_mode,
+        weight: args.weight(),
+        ..Query::default()
     };
     let symbols = opened.symbols();
-    let mut samples = Samples::new(&symbols, choice);
+    let mut samples = Samples::new(&symbols, query);
     let mut out = Output::create(args.output.as_deref())?;
     if out.width().is_some() {
         let is_binary = matches!(format, Format::Pprof | Format::Parquet);

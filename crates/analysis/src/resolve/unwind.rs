@@ -7,15 +7,16 @@ use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, Locator, ObjectId};
 use hwtally_symbols::{Architecture, FileOffset, RuntimeAddress, Unwinder, UserRegisters, WalkEnd};
 
+use super::quality::StackQuality;
 use crate::symbols::Symbols;
 
 /// A record's size caps the kernel's stacks at about 8,000 frames, and a copied one likewise.
-pub const DEEPEST: usize = 8192;
+pub const MAX_DEPTH: usize = 8192;
 const ABI_64: u64 = 2;
 
 /// How an address on a stack was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
+pub enum EntryKind {
     /// It is where the CPU was interrupted, or a call's own address.
     Instruction,
     /// It is a return address, so the call is just before it.
@@ -34,58 +35,11 @@ pub struct StackEntry {
     /// Its privilege level.
     pub mode: CpuMode,
     /// How it was found.
-    pub step: Step,
+    pub kind: EntryKind,
 }
 
-/// How well user stacks could be followed.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct StackQuality {
-    /// Stacks that the kernel followed by frame pointer.
-    pub by_frame_pointer: u64,
-    /// Those of them with no caller, or with one that is not code.
-    pub broken: u64,
-    /// Stacks that were copied for unwinding.
-    pub copied: u64,
-    /// Those of them that are deeper than the copy.
-    pub truncated: u64,
-    /// Those of them that are of an architecture with no unwinder.
-    pub unsupported: u64,
-}
-
-impl StackQuality {
-    /// Adds another worker's counts.
-    pub fn add(&mut self, other: Self) {
-        self.by_frame_pointer += other.by_frame_pointer;
-        self.broken += other.broken;
-        self.copied += other.copied;
-        self.truncated += other.truncated;
-        self.unsupported += other.unsupported;
-    }
-
-    /// What to tell the user if a good part of the stacks is incomplete.
-    pub fn warnings(&self) -> Vec<String> {
-        let share = |part: u64, of: u64| (part >= 3 && part * 4 >= of).then(|| 100 * part / of);
-        let broken = share(self.broken, self.by_frame_pointer).map(|share| {
-            format!(
-                "{share}% of the user stacks end at once, so the code probably has no frame \
-                 pointers; record with --call-graph dwarf, or build with -fno-omit-frame-pointer"
-            )
-        });
-        let truncated = share(self.truncated, self.copied).map(|share| {
-            format!(
-                "{share}% of the user stacks are deeper than the part that was copied, so their \
-                 outer callers are missing; record with --call-graph dwarf,65528"
-            )
-        });
-        let unsupported = (self.unsupported > 0).then(|| {
-            "user stacks are not unwound: that needs 64-bit x86, Arm or POWER code".to_owned()
-        });
-        [broken, truncated, unsupported].into_iter().flatten().collect()
-    }
-}
-
-/// One worker's means of walking stacks. It allocates nothing per sample.
-pub struct StackWalker<'a> {
+/// Allocates nothing per sample.
+pub(super) struct StackWalker<'a> {
     symbols: &'a Symbols<'a>,
     locator: Locator<'a>,
     architecture: Architecture,
@@ -93,13 +47,11 @@ pub struct StackWalker<'a> {
     entries: Vec<StackEntry>,
     registers: Vec<u64>,
     unwound: Vec<RuntimeAddress>,
-    /// What it has seen so far.
-    pub quality: StackQuality,
+    pub(super) quality: StackQuality,
 }
 
 impl<'a> StackWalker<'a> {
-    /// A walker for the recording of `symbols`.
-    pub fn new(symbols: &'a Symbols<'a>) -> Self {
+    pub(super) fn new(symbols: &'a Symbols<'a>) -> Self {
         // A recording that was cut short names no architecture. Its binaries are this machine's.
         let architecture = symbols.recording().architecture().unwrap_or_else(Architecture::host);
         let (entries, registers, unwound, quality) = Default::default();
@@ -109,7 +61,7 @@ impl<'a> StackWalker<'a> {
     }
 
     /// The stack, innermost first. It is empty if the event recorded none.
-    pub fn walk(&mut self, sample: &Sample) -> &[StackEntry] {
+    pub(super) fn walk(&mut self, sample: &Sample) -> &[StackEntry] {
         self.entries.clear();
         let user_start = self.follow_callchain(sample);
         let attr = &self.symbols.recording().events()[sample.event].attr;
@@ -118,7 +70,7 @@ impl<'a> StackWalker<'a> {
         if has_branch_calls {
             self.follow_branches(sample, user_start);
         } else if user_start < self.entries.len() {
-            self.mend_link_register(sample, user_start);
+            self.fix_link_register(sample, user_start);
             let caller = self.entries.get(user_start + 1);
             self.quality.by_frame_pointer += 1;
             self.quality.broken +=
@@ -126,30 +78,32 @@ impl<'a> StackWalker<'a> {
         } else if let Some((registers, stack)) = sample.user_registers().zip(sample.user_stack()) {
             self.unwind(sample, registers, stack);
         }
-        self.entries.truncate(DEEPEST);
+        self.entries.truncate(MAX_DEPTH);
         &self.entries
     }
 
     #[inline]
-    fn push(&mut self, sample: &Sample, mode: CpuMode, address: u64, step: Step) {
+    fn push(&mut self, sample: &Sample, mode: CpuMode, address: u64, kind: EntryKind) {
         let location = locate(self.symbols, &mut self.locator, sample, mode, address);
-        self.entries.push(StackEntry { address, location, mode, step });
+        self.entries.push(StackEntry { address, location, mode, kind });
     }
 
     /// Returns where the user's part starts.
     fn follow_callchain(&mut self, sample: &Sample) -> usize {
-        let (mut mode, mut step) = (CpuMode::User, Step::Instruction);
+        let (mut mode, mut kind) = (CpuMode::User, EntryKind::Instruction);
         let mut words = sample.callchain().unwrap_or_default().iter();
         while let Some(word) = words.next() {
             match context(word) {
-                Some(Context::Enters(entered)) => (mode, step) = (entered, Step::Instruction),
+                Some(Context::Enters(entered)) => (mode, kind) = (entered, EntryKind::Instruction),
                 Some(Context::Deferred) => {
                     let recording = self.symbols.recording();
                     let frames = words.next().and_then(|id| recording.deferred_callchain(id));
                     words = frames.unwrap_or_default().iter();
-                    (mode, step) = (CpuMode::User, Step::Instruction);
+                    (mode, kind) = (CpuMode::User, EntryKind::Instruction);
                 }
-                None => self.push(sample, mode, word, std::mem::replace(&mut step, Step::Return)),
+                None => {
+                    self.push(sample, mode, word, std::mem::replace(&mut kind, EntryKind::Return))
+                }
             }
         }
         self.entries
@@ -163,15 +117,15 @@ impl<'a> StackWalker<'a> {
         for (index, call) in sample.branches().into_iter().flatten().enumerate() {
             if index == 0 {
                 self.entries.truncate(user_start);
-                self.push(sample, CpuMode::User, call.to, Step::Instruction);
+                self.push(sample, CpuMode::User, call.to, EntryKind::Instruction);
             }
-            self.push(sample, CpuMode::User, call.from, Step::Instruction);
+            self.push(sample, CpuMode::User, call.from, EntryKind::Instruction);
         }
     }
 
     /// A leaf function's caller is only in the link register. POWER's kernel always includes that
     /// register, even when it is stale; Arm's never does.
-    fn mend_link_register(&mut self, sample: &Sample, user_start: usize) {
+    fn fix_link_register(&mut self, sample: &Sample, user_start: usize) {
         const ARM_LINK_REGISTER: u32 = 30;
         let leaf = self.entries[user_start];
         let is_caller = || {
@@ -190,7 +144,7 @@ impl<'a> StackWalker<'a> {
                 if let Some(link) =
                     link.filter(|link| Some(*link) != listed && is_caller() == Some(true))
                 {
-                    self.push(sample, CpuMode::User, link, Step::Return);
+                    self.push(sample, CpuMode::User, link, EntryKind::Return);
                     self.entries[user_start + 1..].rotate_right(1);
                 }
             }
@@ -216,7 +170,7 @@ impl<'a> StackWalker<'a> {
         let end = unwinder.unwind(registers, stack, binary_at, &mut self.unwound);
         self.quality.truncated += u64::from(matches!(end, WalkEnd::StackTruncated));
         for index in 0..self.unwound.len() {
-            self.push(sample, CpuMode::User, self.unwound[index].0, Step::Unwound);
+            self.push(sample, CpuMode::User, self.unwound[index].0, EntryKind::Unwound);
         }
     }
 }

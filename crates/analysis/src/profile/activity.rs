@@ -7,10 +7,12 @@ use std::ops::RangeInclusive;
 use hashbrown::HashMap;
 use hwtally_recording::timeline::{Task, Timeline};
 
-use super::{ResolvedSample, Samples};
+use super::{Query, Totals};
+use crate::filter::SampleFilter;
+use crate::symbols::Symbols;
 
 const SLICES: RangeInclusive<u64> = 8..=200;
-/// With fewer, a steady thread looks as if it came and went.
+/// With fewer, sampling noise makes a steady thread look intermittent.
 const SAMPLES_PER_SLICE: u64 = 24;
 
 /// Costs by event, thread and slice of time.
@@ -18,7 +20,6 @@ const SAMPLES_PER_SLICE: u64 = 24;
 pub struct Activity {
     /// The first and the last nanosecond, on the recording's clock.
     pub span: RangeInclusive<u64>,
-    slices: Vec<u64>,
     costs: HashMap<(usize, Task), Vec<u64>>,
 }
 
@@ -40,34 +41,41 @@ impl Lane {
 
     fn absorb(&mut self, other: Self) {
         self.tids.extend(other.tids);
-        let pairs = self.costs.iter_mut().zip(other.costs);
-        pairs.for_each(|(sum, cost)| *sum = sum.saturating_add(cost));
+        add(&mut self.costs, &other.costs);
     }
 }
 
-impl Activity {
-    /// No samples yet; `None` if the recording has no times.
-    pub fn new(samples: &Samples) -> Option<Self> {
-        let (recording, times) = (samples.symbols.recording(), &samples.choice.window.times);
-        let whole = recording.time_span()?;
-        let first = times.iter().map(|span| *span.start()).min().unwrap_or(0);
-        let last = times.iter().map(|span| *span.end()).max().unwrap_or(u64::MAX);
-        let span = first.max(*whole.start())..=last.min(*whole.end());
-        let slices =
-            |count: &u64| (count / SAMPLES_PER_SLICE).clamp(*SLICES.start(), *SLICES.end());
-        let slices = recording.statistics().samples.iter().map(slices).collect();
-        (span.start() < span.end()).then(|| Self { span, slices, costs: HashMap::new() })
-    }
+fn add(sums: &mut [u64], costs: &[u64]) {
+    sums.iter_mut().zip(costs).for_each(|(sum, cost)| *sum = sum.saturating_add(*cost));
+}
 
-    /// Takes in a sample.
-    pub fn add(&mut self, row: &ResolvedSample) {
-        let Some(time) = row.time.filter(|time| self.span.contains(time)) else { return };
-        let (slices, start) = (self.slices[row.event], self.span.start());
-        let length = u128::from(self.span.end() - start) + 1;
-        let slice = u128::from(time - start) * u128::from(slices) / length;
-        let costs =
-            self.costs.entry((row.event, row.task)).or_insert_with(|| vec![0; slices as usize]);
-        costs[slice as usize] = costs[slice as usize].saturating_add(row.totals.cost);
+impl Activity {
+    /// Reads the samples of `query`; `None` if they have no times.
+    pub fn collect<'a>(symbols: &'a Symbols<'a>, query: &Query) -> Option<Self> {
+        let recording = symbols.recording();
+        let span = query.window.span(recording).filter(|span| span.start() < span.end())?;
+        let length = u128::from(span.end() - span.start()) + 1;
+        let filter = || SampleFilter::new(symbols, &query.window, &query.sample_filter);
+        let workers = recording.fold(
+            || (filter(), HashMap::new()),
+            |(filter, costs), sample| {
+                let time =
+                    sample.time().filter(|time| span.contains(time) && filter.allows(sample));
+                let Some(time) = time else { return };
+                let slices = recording.statistics().samples[sample.event] / SAMPLES_PER_SLICE;
+                let slices = slices.clamp(*SLICES.start(), *SLICES.end());
+                let slice = u128::from(time - span.start()) * u128::from(slices) / length;
+                let new = || vec![0u64; slices as usize];
+                let sum = &mut costs.entry((sample.event, sample.task)).or_insert_with(new)
+                    [slice as usize];
+                *sum = sum.saturating_add(Totals::of(sample, query.weight).cost);
+            },
+        );
+        let mut costs: HashMap<_, Vec<u64>> = HashMap::new();
+        for (thread, own) in workers.into_iter().flat_map(|(_, costs)| costs) {
+            costs.entry(thread).and_modify(|sums| add(sums, &own)).or_insert(own);
+        }
+        Some(Self { span, costs })
     }
 
     /// At most `most` lanes, costliest first: one for each thread if they fit, else for each name.

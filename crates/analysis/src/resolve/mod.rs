@@ -1,0 +1,122 @@
+//! Turns a sample into its instruction, its stack and its memory access.
+//!
+//! Every analysis and export does so through a [`Resolver`], so they cannot disagree. A resolver
+//! takes samples one at a time and in any order, and never reads a recording's records itself.
+
+mod access;
+mod frame_cache;
+mod quality;
+mod store;
+mod unwind;
+
+pub use access::{Access, Data};
+use frame_cache::FrameCache;
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{Location, ObjectId};
+pub use quality::StackQuality;
+pub(crate) use store::{StackId, StackInterner, StackStore};
+use unwind::StackWalker;
+pub use unwind::{EntryKind, MAX_DEPTH, StackEntry};
+
+use crate::frames::{Detail, Frame, FrameId};
+use crate::inference::{Inference, NoAddress};
+use crate::symbols::Symbols;
+
+/// One worker's caches. It allocates only for a place that it has not seen before.
+pub struct Resolver<'a> {
+    symbols: &'a Symbols<'a>,
+    inference: Option<&'a Inference<'a>>,
+    frames: FrameCache<'a>,
+    walker: StackWalker<'a>,
+    stack: Vec<FrameId>,
+}
+
+impl<'a> Resolver<'a> {
+    /// With an `inference`, accesses are inferred from registers rather than read from samples.
+    pub fn new(
+        symbols: &'a Symbols<'a>,
+        detail: Detail,
+        inference: Option<&'a Inference<'a>>,
+    ) -> Self {
+        let (frames, walker) = (FrameCache::new(symbols, detail), StackWalker::new(symbols));
+        Self { symbols, inference, frames, walker, stack: Vec::new() }
+    }
+
+    /// The frame that an id stands for.
+    #[inline]
+    pub fn frame(&self, id: FrameId) -> &Frame {
+        self.frames.get(id)
+    }
+
+    /// Every frame so far, in the order of their ids, which are dense from 0.
+    pub fn frames(&self) -> impl ExactSizeIterator<Item = &Frame> {
+        self.frames.iter()
+    }
+
+    pub(crate) fn intern(&mut self, frame: Frame) -> FrameId {
+        self.frames.intern(frame)
+    }
+
+    /// The symbol that a sample is charged to, with the sampled instruction's own line. It is
+    /// never an inlined function.
+    #[inline(always)]
+    pub fn sampled(&mut self, sample: &Sample) -> FrameId {
+        self.frames.of_sample(sample)
+    }
+
+    /// The addresses on a sample's stack, innermost first. There are none if its event has no stacks.
+    pub fn addresses(&mut self, sample: &Sample) -> &[StackEntry] {
+        self.walker.walk(sample)
+    }
+
+    /// The frames at one of [`Self::addresses`]: any inlined ones, innermost first, then the symbol.
+    #[inline]
+    pub fn frames_at(&mut self, entry: &StackEntry) -> &[FrameId] {
+        self.frames.on_stack(entry)
+    }
+
+    /// A sample's frames, innermost first. The first that is not inlined is in the function of
+    /// `sampled`, which must be the sample's [`Self::sampled`].
+    pub fn stack(&mut self, sample: &Sample, sampled: FrameId) -> &[FrameId] {
+        self.stack.clear();
+        for entry in self.walker.walk(sample) {
+            self.stack.extend_from_slice(self.frames.on_stack(entry));
+        }
+        if self.stack.first() != Some(&sampled) {
+            // A precise sample's stack is taken a little later, and a kernel sample's may be the
+            // user's part alone.
+            let mut frames = self.stack.iter().map(|id| self.frames.get(*id));
+            let (innermost, wanted) =
+                (frames.find(|at| !at.is_inlined()), self.frames.get(sampled));
+            if innermost
+                .is_none_or(|at| (at.object, &at.function) != (wanted.object, &wanted.function))
+            {
+                self.stack.insert(0, sampled);
+            }
+        }
+        &self.stack
+    }
+
+    /// An address within each call that led to a sample, innermost first, as far as they are mapped.
+    pub fn calls(&mut self, sample: &Sample) -> impl Iterator<Item = Location> {
+        let calls = self.walker.walk(sample).iter().skip(1).map(|entry| {
+            let back = u64::from(entry.kind == EntryKind::Return);
+            Location { offset: entry.location.offset.saturating_sub(back), ..entry.location }
+        });
+        calls.take_while(|call| call.object != ObjectId::UNKNOWN)
+    }
+
+    /// The memory access that a sample is charged to, or why there is none.
+    #[inline]
+    pub fn access(&self, sample: &Sample) -> Result<Access, NoAddress> {
+        match self.inference {
+            Some(inference) => Access::inferred(self.symbols, inference, sample),
+            None => Access::recorded(sample),
+        }
+    }
+
+    /// How complete the stacks have been so far.
+    pub fn quality(&self) -> StackQuality {
+        self.walker.quality
+    }
+}
