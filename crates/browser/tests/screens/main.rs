@@ -40,6 +40,28 @@ fn browse_sharing(check: impl FnOnce(&mut Browser)) {
     check(&mut Browser::sharing(&found, "Planted.".to_owned(), about()));
 }
 
+/// The whole screen after each string of keys. `SNAPSHOTS=overwrite` accepts a change.
+fn pin(name: &str, browser: &mut Browser, steps: &[&str]) {
+    let mut transcript = String::new();
+    for (keys, width) in steps.iter().map(|keys| (*keys, 100)).chain([("", 50)]) {
+        keys.chars().for_each(|key| press(browser, key));
+        transcript += &format!("=== {keys:?}\n");
+        for cells in draw(browser, width, 24).content.chunks(width.into()) {
+            let line: String = cells.iter().map(|cell| cell.symbol()).collect();
+            transcript.extend((!line.trim().is_empty()).then(|| format!("{}\n", line.trim_end())));
+        }
+    }
+    let path = format!("{}/tests/screens/{name}.txt", env!("CARGO_MANIFEST_DIR"));
+    snapbox::assert_data_eq!(transcript, snapbox::Data::read_from(path.as_ref(), None).raw());
+}
+
+#[test]
+fn every_screen_is_pinned() {
+    browse(usual(), |browser| pin("profile", browser, &["", "e", "s", "j\n", "?", "?d"]));
+    browse_memory(|browser| pin("memory", browser, &["", "\t", "\n", "\x1b\t", "T", "\x1b0"]));
+    browse_sharing(|browser| pin("sharing", browser, &["", "\n", "je"]));
+}
+
 #[test]
 fn rows_are_sorted_by_any_column() {
     browse(usual(), |browser| {
