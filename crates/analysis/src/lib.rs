@@ -11,7 +11,6 @@ pub mod resolve;
 pub mod samples;
 pub mod sharing;
 pub mod symbols;
-pub mod wording;
 
 pub use symbols::Symbols;
 

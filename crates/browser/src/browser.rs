@@ -1,41 +1,27 @@
-//! The stack of screens, the keys that act on it, and the lines that frame it.
+//! The stack of views, the keys that act on it, and the lines that frame it.
 
-use hwtally_analysis::memory::Summary;
-use hwtally_analysis::sharing::Sharing;
-use hwtally_analysis::wording::{counted, grouped};
+use hwtally_view::number::{counted, grouped};
+use hwtally_view::style::{DIM, HEADING, PLAIN, WARNING};
+use hwtally_view::text::{self, printable};
+use hwtally_view::{About, Response, View};
 use ratatui::Frame;
 use ratatui::crossterm::event::{KeyCode, KeyEvent};
 use ratatui::layout::Rect;
-use ratatui::style::Color;
-use ratatui::text::{Line, Span};
+use ratatui::style::{Color, Style};
+use ratatui::text::Line;
 
 use crate::keys::{self, Command, Fold};
 use crate::pane::Pane;
-use crate::report::Report;
-use crate::screen::{Outcome, Screen};
-use crate::screens::{CacheLines, Keys, Memory, Notes, Rows};
-use crate::text::{self, BOLD, DIM, NAME, NOTABLE, PLAIN, span};
+use crate::style::{CURRENT, convert, fitted, span};
 
 /// With fewer lines than this, the list gets them all.
 const ROOM_FOR_FRAME: u16 = 4;
 const ROOM_FOR_WARNING: u16 = 10;
 
-/// What is said of a recording on every screen.
-#[derive(Clone, Debug, Default)]
-pub struct About {
-    /// What to call it.
-    pub name: String,
-    /// Where and how it was made, a fact to a line.
-    pub header: Vec<String>,
-    /// What may be wrong with the results.
-    pub warnings: Vec<String>,
-    /// Whether the terminal wants colour.
-    pub colour: bool,
-}
-
 /// A browser, which needs no terminal until it is [run](Self::run).
 pub struct Browser<'r> {
     about: About,
+    has_colour: bool,
     pane: Pane<'r>,
     beneath: Vec<Pane<'r>>,
     is_typing: bool,
@@ -44,24 +30,10 @@ pub struct Browser<'r> {
 }
 
 impl<'r> Browser<'r> {
-    /// Opens on the table of the first event.
-    pub fn profile(report: &'r Report<'_>, about: About) -> Self {
-        Self::new(Rows::new(report, report.settings.view.clone(), None), about)
-    }
-
-    /// Opens on a memory summary.
-    pub fn memory(report: &'r Report<'_>, summary: &'r Summary, about: About) -> Self {
-        Self::new(Memory::new(report, summary), about)
-    }
-
-    /// Opens on the contended cache lines, under a word on where the samples came from.
-    pub fn sharing(sharing: &'r Sharing, provenance: String, about: About) -> Self {
-        Self::new(CacheLines::new(sharing, provenance), about)
-    }
-
-    fn new(screen: impl Screen<'r> + 'r, about: About) -> Self {
-        let (pane, beneath) = (Pane::new(Box::new(screen)), Vec::new());
-        Self { about, pane, beneath, is_typing: false, message: None, is_done: false }
+    /// Opens on `view`.
+    pub fn new(view: View<'r>, about: About, has_colour: bool) -> Self {
+        let (pane, beneath) = (Pane::new(View { is_main: true, ..view }), Vec::new());
+        Self { about, has_colour, pane, beneath, is_typing: false, message: None, is_done: false }
     }
 
     /// Whether the user has quit.
@@ -101,16 +73,19 @@ impl<'r> Browser<'r> {
         let pane = &mut self.pane;
         match command {
             Command::Move(motion) => pane.step(motion),
-            Command::Fold(fold) if pane.screen.has_trees() => pane.fold(fold),
+            Command::Fold(fold) if pane.section.tree.is_some() => pane.fold(fold),
+            Command::Fold(_) => self.act('+'),
             Command::Open if pane.can_fold() => pane.fold(Fold::Toggle),
+            Command::Open => self.act('\n'),
+            Command::Other(key) => self.act(key),
             Command::Close => {
                 if !pane.close() {
                     self.obey(Command::Back);
                 }
             }
             Command::Back if !pane.search().is_empty() => pane.set_search(""),
-            Command::Quit if pane.screen.is_main() => self.is_done = true,
-            Command::Back | Command::Quit => self.follow(Outcome::Pop),
+            Command::Quit if pane.view.is_main => self.is_done = true,
+            Command::Back | Command::Quit => self.follow(Response::Back),
             Command::Search => self.is_typing = true,
             Command::SortLeft | Command::SortRight => {
                 pane.move_sort(command == Command::SortRight);
@@ -120,40 +95,58 @@ impl<'r> Browser<'r> {
             Command::Reverse => pane.reverse(),
             Command::ScrollLeft => pane.scroll_columns(-1),
             Command::ScrollRight => pane.scroll_columns(1),
-            Command::Help => self.show(Keys),
-            Command::Header => self.show(Notes::new("Recording", &self.about.header)),
-            Command::Warnings => self.show(Notes::new("Warnings", &self.about.warnings)),
-            _ => {
-                let selection = pane.selection();
-                let outcome = pane.screen.act(command, selection);
-                self.follow(outcome);
+            Command::Next => pane.switch(1),
+            Command::Previous => pane.switch(-1),
+            Command::Nth(nth) => pane.show_tab(nth),
+            Command::Hottest => pane.select_hottest(),
+            Command::Help => {
+                let help = keys::help(pane.section.actions.iter().map(|(key, _)| *key));
+                self.toggle(help);
+            }
+            Command::Header => {
+                let facts =
+                    self.about.header.iter().map(|(name, value)| format!("{name} : {value}"));
+                self.toggle(View::of_lines("Recording", facts.collect()));
+            }
+            Command::Warnings => {
+                self.toggle(View::of_lines("Warnings", self.about.warnings.clone()))
             }
         }
     }
 
-    /// The key that shows a page of text also puts it away.
-    fn show(&mut self, screen: impl Screen<'r> + 'r) {
-        let is_shown = !self.pane.screen.is_main() && self.pane.screen.title() == screen.title();
-        self.follow(if is_shown { Outcome::Pop } else { Outcome::Push(Box::new(screen)) });
+    /// Of two actions for one key, the later holds. `d` opens a row's details, as in `perf c2c`.
+    fn act(&mut self, key: char) {
+        let (section, selected) = (&self.pane.section, self.pane.selection());
+        let action = section.actions.iter().rfind(|(action, _)| action.keys.contains(key));
+        let response = match (action, &section.detail, key) {
+            (Some((_, act)), ..) => act(selected),
+            (_, Some((_, detail)), '\n' | 'd') => selected.map(|at| Response::Open(detail(at.row))),
+            _ => None,
+        };
+        response.into_iter().for_each(|response| self.follow(response));
     }
 
-    fn follow(&mut self, outcome: Outcome<'r>) {
-        match outcome {
-            Outcome::Nothing => {}
-            Outcome::Changed => self.pane.reload(),
-            Outcome::Select(row) => self.pane.select(row),
-            Outcome::Push(screen) => {
-                self.beneath.push(std::mem::replace(&mut self.pane, Pane::new(screen)));
+    /// The key that shows a page of text also puts it away.
+    fn toggle(&mut self, view: View<'r>) {
+        let is_shown = !self.pane.view.is_main && self.pane.title() == view.title;
+        self.follow(if is_shown { Response::Back } else { Response::Open(view) });
+    }
+
+    fn follow(&mut self, response: Response<'r>) {
+        match response {
+            Response::Open(view) => {
+                self.beneath.push(std::mem::replace(&mut self.pane, Pane::new(view)));
             }
-            Outcome::Pop => match self.beneath.pop() {
+            Response::Replace(view) => self.pane.replace(view),
+            Response::Return(view) => {
+                self.follow(Response::Back);
+                self.pane.replace(view);
+            }
+            Response::Back => match self.beneath.pop() {
                 Some(pane) => self.pane = pane,
                 None => self.message = Some("This is the first screen; q quits".to_owned()),
             },
-            Outcome::Answer(command) => {
-                self.follow(Outcome::Pop);
-                self.obey(command);
-            }
-            Outcome::Say(message) => self.message = Some(message),
+            Response::Say(message) => self.message = Some(message),
         }
     }
 
@@ -172,59 +165,64 @@ impl<'r> Browser<'r> {
             }
         }
         self.pane.draw(area, frame.buffer_mut());
-        if !self.about.colour {
+        if !self.has_colour {
             let area = frame.area();
-            frame.buffer_mut().set_style(area, PLAIN.fg(Color::Reset).bg(Color::Reset));
+            frame.buffer_mut().set_style(area, Style::new().fg(Color::Reset).bg(Color::Reset));
         }
     }
 
     /// The way here on the left, and the cursor's place on the right.
     fn trail(&self, width: usize) -> Line<'static> {
-        let titles = self.beneath.iter().chain([&self.pane]).map(|pane| pane.screen.title());
-        let mut parts: Vec<String> = [self.about.name.clone()].into_iter().chain(titles).collect();
+        let titles = self.beneath.iter().chain([&self.pane]).map(Pane::title);
+        let mut parts: Vec<&str> = [&*self.about.name].into_iter().chain(titles).collect();
         let (line, lines) = self.pane.position();
         let place = format!(" {}/{} ", grouped(line as u64), grouped(lines as u64));
         let room = width.saturating_sub(place.len() + 1);
         while parts.len() > 1 && span(&parts.join(" › "), PLAIN).width() > room {
             parts.remove(0);
         }
-        let trail = Span::raw(text::fit(&parts.join(" › "), room));
+        let trail = fitted(&parts.join(" › "), PLAIN, room);
         let padding = " ".repeat(room.saturating_sub(trail.width()));
-        Line::from(vec![" ".into(), trail, padding.into(), place.into()]).style(BOLD.reversed())
+        Line::from(vec![" ".into(), trail, padding.into(), place.into()])
+            .style(convert(HEADING.invert()))
     }
 
     fn warning(&self, width: usize) -> Option<Line<'static>> {
         let first = self.about.warnings.first()?;
         let label = format!(" {} (w): ", counted(self.about.warnings.len() as u64, "warning"));
-        let first = text::fit(first, width.saturating_sub(label.len() + 1));
-        Some(Line::from(vec![span(&label, NOTABLE.bold()), first.into()]))
+        let first = fitted(first, PLAIN, width.saturating_sub(label.len() + 1));
+        Some(Line::from(vec![span(&label, WARNING), first]))
     }
 
     fn status(&self, width: usize) -> Vec<Line<'static>> {
         if let Some(message) = &self.message {
-            let lines = text::wrap(message, width.saturating_sub(2));
-            return lines.iter().map(|line| Line::styled(format!(" {line}"), BOLD)).collect();
+            let message = printable(message);
+            let lines = text::wrap(&message, width.saturating_sub(2), true);
+            return lines.iter().map(|line| span(&format!(" {line}"), HEADING).into()).collect();
         }
         let search = self.pane.search();
         let mut line = Line::default();
-        let mut hints = self.pane.screen.hints();
-        if self.is_typing {
-            line.extend([span(&format!(" /{search}"), BOLD), span(" ", PLAIN.reversed())]);
-            hints = vec![("Enter", "keep"), ("Esc", "clear")];
-        } else if !search.is_empty() {
-            line.push_span(span(&format!(" /{search} "), BOLD));
-            hints.insert(0, ("Esc", "clear"));
+        let mut hints = self.pane.hints();
+        if self.pane.view.is_main && !self.beneath.is_empty() {
+            hints.insert(0, ("Esc".into(), "out"));
         }
-        let leave = ("q", if self.pane.screen.is_main() { "quit" } else { "back" });
-        let always = if self.is_typing { Vec::new() } else { vec![("?", "keys"), leave] };
-        let cost = |(key, what): &(&str, &str)| key.chars().count() + what.len() + 3;
+        if self.is_typing {
+            line.extend([span(&format!(" /{search}"), HEADING), span(" ", PLAIN.invert())]);
+            hints = vec![("Enter".into(), "keep"), ("Esc".into(), "clear")];
+        } else if !search.is_empty() {
+            line.push_span(span(&format!(" /{search} "), HEADING));
+            hints.insert(0, ("Esc".into(), "clear"));
+        }
+        let leave = ("q".into(), if self.pane.view.is_main { "quit" } else { "back" });
+        let always = if self.is_typing { Vec::new() } else { vec![("?".into(), "keys"), leave] };
+        let cost = |(key, what): &(String, &str)| key.chars().count() + what.len() + 3;
         let mut used = line.width() + always.iter().map(cost).sum::<usize>();
         hints.retain(|hint| {
             used += cost(hint);
             used <= width
         });
         for (key, what) in hints.into_iter().chain(always) {
-            line.push_span(span(&format!(" {key} "), NAME.bold()));
+            line.push_span(span(&format!(" {key} "), CURRENT));
             line.push_span(span(&format!("{what} "), DIM));
         }
         vec![line]

@@ -1,6 +1,10 @@
 //! What each key means. Where perf's browser has a key for something, it is the same here.
 
+use hwtally_view::table::{Cell, Column};
+use hwtally_view::{Key, Rows, View};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use crate::style::CURRENT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Command {
@@ -19,18 +23,12 @@ pub(crate) enum Command {
     Next,
     Previous,
     Nth(usize),
-    Group,
-    /// An entry of a menu was picked.
-    Chosen(usize),
-    Source,
-    Object,
-    Thread,
-    Relative,
-    Table,
     Hottest,
     Header,
     Warnings,
     Help,
+    /// A key that only the view can give a meaning.
+    Other(char),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +50,7 @@ pub(crate) enum Fold {
     CollapseAll,
 }
 
-pub(crate) const HELP: &[(&str, &str)] = &[
+const HELP: &[(&str, &str)] = &[
     ("↑ ↓ j k", "Move; also PgUp, PgDn, Space, Home and End"),
     ("Enter →", "Open the row: its callers and callees, its source or its line"),
     ("←", "Collapse, or else go back"),
@@ -64,21 +62,36 @@ pub(crate) const HELP: &[(&str, &str)] = &[
     ("< >", "Sort by the column to the left or to the right"),
     ("R", "Reverse the order"),
     ("[ ]", "Scroll the columns"),
-    ("s", "Choose what tells rows apart: function, object, thread..."),
-    ("t", "Zoom to the row's thread, process or command, or back out"),
-    ("d", "Zoom to the row's object, or back out; in c2c, open the line"),
-    ("F", "Take shares of all samples, or of those that are zoomed to"),
-    ("a", "Show the function's samples by source line"),
-    ("H", "In source, go to the hottest line"),
-    ("Tab Shift-Tab", "Next or previous event, memory list, or hot source line"),
-    ("0-9", "Go to that event or memory list, counting from 0"),
-    ("T", "From the memory summary, open the table of all accesses"),
+    ("Tab Shift-Tab", "Next or previous tab; where there are none, hot row"),
+    ("0-9", "Go to that tab, counting from 0"),
+    ("H", "Go to the hottest row"),
     ("i", "Show where and how the recording was made"),
     ("w", "Show the warnings"),
     ("? h F1", "Show these keys"),
     ("q", "Close this screen; from a table, quit"),
     ("Ctrl-C Ctrl-Z", "Quit, or suspend, from anywhere"),
 ];
+
+/// What to press for a view's key.
+pub(crate) fn name(key: &Key) -> &'static str {
+    match &key.keys[..key.keys.ceil_char_boundary(1)] {
+        "\n" => "Enter",
+        first => first,
+    }
+}
+
+/// The list of keys: those of the view, then those of every view.
+pub(crate) fn help<'a>(own: impl Iterator<Item = Key>) -> View<'a> {
+    let own = own.filter(|key| !key.help.is_empty()).map(|key| (name(&key), key.help));
+    let keys: Vec<_> = own.chain(HELP.iter().copied()).collect();
+    View::new("Keys").tab("Keys", move || {
+        let keys = keys.clone();
+        Rows::new(keys.len(), move |at| keys[at])
+            .column(Column::Text(""), |(key, _)| Cell::styled(key, CURRENT))
+            .column(Column::Subject(""), |(_, help)| help.into())
+            .finish()
+    })
+}
 
 pub(crate) fn is_control(key: KeyEvent, letter: char) -> bool {
     key.code == KeyCode::Char(letter) && key.modifiers.contains(KeyModifiers::CONTROL)
@@ -104,12 +117,12 @@ impl Command {
             KeyCode::Tab => Self::Next,
             KeyCode::BackTab => Self::Previous,
             KeyCode::F(1) => Self::Help,
-            _ => return Self::of_character(typed(key)?),
+            _ => Self::of_character(typed(key)?),
         })
     }
 
-    fn of_character(character: char) -> Option<Self> {
-        Some(match character {
+    fn of_character(character: char) -> Self {
+        match character {
             'k' => Self::Move(Motion::Up),
             'j' => Self::Move(Motion::Down),
             ' ' => Self::Move(Motion::PageDown),
@@ -124,18 +137,12 @@ impl Command {
             'R' => Self::Reverse,
             '[' => Self::ScrollLeft,
             ']' => Self::ScrollRight,
-            's' => Self::Group,
-            't' => Self::Thread,
-            'd' => Self::Object,
-            'F' => Self::Relative,
-            'a' => Self::Source,
             'H' => Self::Hottest,
-            'T' => Self::Table,
             'i' => Self::Header,
             'w' => Self::Warnings,
             '?' | 'h' => Self::Help,
             'q' => Self::Quit,
-            digit => Self::Nth(digit.to_digit(10)? as usize),
-        })
+            other => other.to_digit(10).map_or(Self::Other(other), |nth| Self::Nth(nth as usize)),
+        }
     }
 }

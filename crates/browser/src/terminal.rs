@@ -13,7 +13,8 @@ use ratatui::crossterm::event::{self, Event};
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 
-use crate::{Browser, keys};
+use crate::browser::Browser;
+use crate::keys;
 
 /// To the alternate screen, and clear it.
 const ENTER: &[u8] = b"\x1b[?1049h\x1b[2J";

@@ -6,8 +6,7 @@ use std::process::{ExitCode, ExitStatus};
 
 use clap::builder::StyledStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-
-use crate::output::{style, text};
+use hwtally_view::{style, text};
 
 const WRONG_USAGE: u8 = 2;
 

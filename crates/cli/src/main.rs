@@ -3,11 +3,14 @@
 mod arguments;
 mod commands;
 mod counts;
+mod destination;
+mod documents;
 mod exit;
 mod input;
 mod machine;
 mod output;
 mod perf;
+mod profile;
 mod sampling;
 mod target;
 mod watch;

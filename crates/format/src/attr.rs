@@ -116,6 +116,12 @@ impl Attr {
     /// The sizes that the structure has had: `PERF_ATTR_SIZE_VER0` onwards.
     pub(crate) const SIZES: [u32; 9] = [64, 72, 80, 96, 104, 112, 120, 128, 136];
 
+    /// Whether it is `cpu-clock` or `task-clock`, whose periods are nanoseconds.
+    pub fn is_clock(&self) -> bool {
+        const TASK_CLOCK: u64 = 1;
+        self.kind == kind::SOFTWARE && self.config <= TASK_CLOCK
+    }
+
     /// How little skid is asked for, from 0 (any) to 3 (none).
     pub fn precise_ip(&self) -> u8 {
         (self.flags.0 >> PRECISE_IP_SHIFT) as u8 & 3

@@ -12,6 +12,41 @@ pub fn bar(percent: f64) -> String {
     "█".repeat(eighths / 8) + PARTS[eighths % 8]
 }
 
+/// A page's size as perf writes it: `4K`, `2M`.
+pub fn page_size(bytes: u64) -> String {
+    let step = (bytes.trailing_zeros() / 10).min(3);
+    if bytes == 0 {
+        "N/A".to_owned()
+    } else {
+        format!("{}{}", bytes >> (10 * step), ["B", "K", "M", "G"][step as usize])
+    }
+}
+
+/// A fraction as `41%`, `2.5%` or `0.03%`.
+pub fn percent(share: f64) -> String {
+    rounded_percent(share * 100.0)
+}
+
+/// The same for a percentage.
+pub fn rounded_percent(percent: f64) -> String {
+    match percent {
+        0.0 | 9.95.. => format!("{percent:.0}%"),
+        0.095.. => format!("{percent:.1}%"),
+        0.005.. => format!("{percent:.2}%"),
+        _ => "under 0.01%".to_owned(),
+    }
+}
+
+/// Numbers in order, as `0-3,8`.
+pub fn ranges(numbers: &[u32]) -> String {
+    let runs = numbers.chunk_by(|one, next| one.checked_add(1) == Some(*next));
+    let runs = runs.map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => (run[0] as i32).to_string(),
+    });
+    runs.collect::<Vec<_>>().join(",")
+}
+
 /// The sixteen hexadecimal digits of `value`, in ASCII.
 /// `format!` is too slow for millions of addresses.
 #[inline]

@@ -9,6 +9,8 @@ use crate::text::{self, Console, printable};
 
 /// The spaces between two columns.
 pub const GAP: usize = 2;
+/// The spaces before a table that belongs to the sentence above it.
+pub const INDENT: usize = 2;
 /// A text column is never squeezed below this to fit the terminal.
 const NARROWEST: usize = 12;
 /// One very long name must not push every other row's later columns out of sight.

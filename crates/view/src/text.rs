@@ -22,6 +22,11 @@ pub fn printable_lines(message: &str) -> String {
     message.split('\n').map(printable).collect::<Vec<_>>().join("\n")
 }
 
+/// Each of `names` once, with commas between them.
+pub fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    Vec::from_iter(indexmap::IndexSet::<&str>::from_iter(names)).join(", ")
+}
+
 /// The number of terminal columns that `text` takes.
 #[inline]
 pub fn width(text: &str) -> usize {

@@ -11,7 +11,6 @@ mod inferred;
 mod libc;
 mod line;
 mod result;
-mod wording;
 
 use std::cmp::Reverse;
 
@@ -21,7 +20,6 @@ pub use result::{
     Access, Basis, Code, Counts, Evidence, Frame, Line, Sharing, Source, Stack, Timed, Total,
     Verdict,
 };
-pub use wording::percent;
 
 use self::callers::RowId;
 use self::describe::Describer;

@@ -1,14 +1,18 @@
 //! Draws a pane. Only the rows on the screen are ever put into words.
 
+use hwtally_view::lines::Canvas;
+use hwtally_view::style::{DIM, HEADING, PLAIN};
+use hwtally_view::table::{self, Cell, Column, Width};
+use hwtally_view::text::{self, shorten};
+use hwtally_view::tree::Node;
+use hwtally_view::{Block, Medium};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use super::{Item, Pane};
-use crate::grid::{self, Cell, Kind};
-use crate::text::{self, BOLD, DIM, NAME, PLAIN, SELECTED};
-use crate::tree::Twig;
+use crate::style::{self, CURRENT, SELECTED, fitted, span};
 
 /// Left of each row, for the mark that says whether it is expanded.
 const MARGIN: usize = 2;
@@ -16,6 +20,12 @@ const MARGIN: usize = 2;
 const LEAST_LIST: usize = 6;
 /// As wide as `100.00%`.
 const SHARE: usize = 7;
+/// Text that would have less room than this is left off the screen instead.
+const NARROWEST_TEXT: usize = 14;
+/// On a narrower screen, names need the room more than bars do.
+const ROOM_FOR_BARS: usize = 70;
+/// The subject of a table gets up to this many times the room of other text.
+const SUBJECT_WEIGHT: usize = 3;
 
 fn mark(is_open: Option<bool>) -> &'static str {
     match is_open {
@@ -29,7 +39,7 @@ fn mark(is_open: Option<bool>) -> &'static str {
 fn cut(lines: &mut Vec<Line>, room: usize) {
     if lines.len() > room {
         lines.truncate(room);
-        lines.iter_mut().skip(1).last().into_iter().for_each(|last| *last = Line::styled("…", DIM));
+        lines.iter_mut().skip(1).last().into_iter().for_each(|last| *last = span("…", DIM).into());
     }
 }
 
@@ -47,13 +57,11 @@ fn highlight(row: Rect, buffer: &mut Buffer) {
 impl Pane<'_> {
     pub(crate) fn draw(&mut self, area: Rect, buffer: &mut Buffer) {
         let (width, height) = (usize::from(area.width), usize::from(area.height));
-        let (selection, inner) = (self.selection(), width.saturating_sub(2));
-        let mut above = self.screen.above(selection, inner);
+        let (mut above, mut below) = self.around(width.saturating_sub(2));
         let most_above = height.saturating_sub(LEAST_LIST);
         cut(&mut above, most_above);
         above.extend((1..most_above).contains(&above.len()).then(Line::default));
         let room = height - above.len();
-        let mut below = selection.map(|at| self.screen.below(at, inner)).unwrap_or_default();
         self.below = self.below.max(below.len() + usize::from(!below.is_empty()));
         let kept_for_list = LEAST_LIST.max(room / 3).min(self.items.len() + 1);
         let below_height = self.below.min(room.saturating_sub(kept_for_list));
@@ -68,7 +76,7 @@ impl Pane<'_> {
         lines.extend(list);
         if below_height > 1 {
             cut(&mut below, below_height - 1);
-            lines.push(Line::styled("─".repeat(width), DIM));
+            lines.push(span(&"─".repeat(width), DIM).into());
             lines.extend(below.into_iter().map(indent));
         }
         for (nth, (line, row)) in lines.iter().zip(area.rows()).enumerate() {
@@ -79,40 +87,88 @@ impl Pane<'_> {
         }
     }
 
+    /// The lines above the list, and those below it that tell more of the selected row.
+    fn around(&self, width: usize) -> (Vec<Line<'static>>, Vec<Line<'static>>) {
+        let (view, section, selected) = (&self.view, &self.section, self.selection());
+        let highlight = selected.zip(section.highlight.as_ref()).map(|(at, bytes)| bytes(at.row));
+        let canvas = Canvas { medium: Medium::Screen, width, highlight };
+        let draw = |parts: &[&[Block]]| -> Vec<Line<'static>> {
+            let lines = parts.iter().flat_map(|blocks| canvas.draw(blocks));
+            lines
+                .map(|line| line.iter().map(|(text, style)| span(text, *style)).collect())
+                .collect()
+        };
+        let names = Vec::from_iter(view.tabs.iter().map(|tab| &*tab.name));
+        let mut above =
+            Vec::from_iter((names.len() > 1).then(|| style::tabs(&names, self.tab, width)));
+        let gap: &[Block] =
+            if view.lead.is_empty() || section.above.is_empty() { &[] } else { &[Block::Gap] };
+        above.extend(draw(&[&view.lead, &view.notes, gap, &section.above]));
+        let below = match (selected, &section.preview, &section.detail) {
+            (Some(at), Some(preview), _) => draw(&[&preview(at)]),
+            (Some(at), _, Some((_, detail))) => {
+                let detail = detail(at.row);
+                let first = detail.tabs.first().map(|tab| (tab.build)().above);
+                draw(&[&detail.lead, &first.unwrap_or_default()])
+            }
+            _ => Vec::new(),
+        };
+        (above, below)
+    }
+
+    /// The columns that fit in `room`, by index, with their widths. A number is shown whole or not
+    /// at all, and the subject is the last to go.
+    fn fitting_columns(&self, room: usize) -> Vec<(usize, usize)> {
+        let mut shown = Vec::from_iter(self.skipped_columns..self.columns.len());
+        shown.retain(|at| self.columns[*at] != Column::Bar || room >= ROOM_FOR_BARS);
+        let width = |at: &usize| {
+            let wanted = self.widths[*at];
+            let (least, weight) = match self.columns[*at] {
+                Column::Text(_) => (NARROWEST_TEXT.min(room), 1),
+                Column::Subject(_) => (NARROWEST_TEXT.max(room / 3).min(room), SUBJECT_WEIGHT),
+                Column::Number(_) | Column::Bar => (wanted, 1),
+            };
+            Width { wanted, least: least.min(wanted), weight }
+        };
+        while table::total_width(shown.iter().map(|at| width(at).least)) > room {
+            let spare =
+                shown.iter().rposition(|at| !matches!(self.columns[*at], Column::Subject(_)));
+            shown.remove(spare.unwrap_or(shown.len() - 1));
+        }
+        let widths = table::squeeze(&Vec::from_iter(shown.iter().map(width)), room);
+        shown.into_iter().zip(widths).collect()
+    }
+
     /// The headings and the items, and which of those lines has the cursor.
     fn list_lines(&mut self, width: usize, height: usize) -> (Vec<Line<'static>>, Option<usize>) {
         if self.items.is_empty() {
             let why =
                 if self.search.is_empty() { "There are no rows." } else { "Nothing matches." };
-            return (vec![Line::styled(format!(" {why}"), DIM)], None);
+            return (vec![span(&format!(" {why}"), DIM).into()], None);
         }
-        let has_headings = height > 1 && self.columns.iter().any(|column| !column.title.is_empty());
+        let has_headings =
+            height > 1 && self.columns.iter().any(|column| !column.title().is_empty());
         let top = self.scroll(height - usize::from(has_headings));
         let items = &self.items[top..self.items.len().min(top + self.page)];
         let cells = |item: &Item| -> Vec<Cell> {
-            let count = if item.twig.is_some() { 0 } else { self.columns.len() };
-            (0..count).map(|column| self.screen.cell(item.row, column)).collect()
+            if item.node.is_some() { Vec::new() } else { self.section.cells(item.row).collect() }
         };
         let (headings, rows) = (self.headings(), items.iter().map(cells).collect::<Vec<_>>());
         for cells in rows.iter().chain([&headings]) {
             for (widest, cell) in self.widths.iter_mut().zip(cells) {
-                *widest = cell.width().max(*widest);
+                *widest = text::width(&cell.words_on_screen().0).max(*widest);
             }
         }
-        let room = width.saturating_sub(MARGIN + 1);
-        let laid = grid::lay_out(&self.columns, &self.widths, self.skipped_columns, room);
-        let row_line = |margin: &'static str, cells: &[Cell]| -> Line<'static> {
-            let spans = laid.iter().map(|&(column, width)| {
-                cells[column].clone().into_span(self.columns[column].kind, width)
-            });
-            std::iter::once(Span::styled(margin, DIM)).chain(spans).collect()
+        let laid = self.fitting_columns(width.saturating_sub(MARGIN + 1));
+        let row_line = |margin: &str, cells: &[Cell]| -> Line<'static> {
+            let spans = laid.iter().map(|&(at, width)| padded(&cells[at], self.columns[at], width));
+            std::iter::once(span(margin, DIM)).chain(spans).collect()
         };
-        let is_cut = (0..self.columns.len()).any(|index| {
-            self.columns[index].kind != Kind::Bar && laid.iter().all(|(laid, _)| *laid != index)
-        });
+        let is_cut = (0..self.columns.len())
+            .any(|at| self.columns[at] != Column::Bar && laid.iter().all(|(laid, _)| *laid != at));
         let headings = row_line(if is_cut { "↔ " } else { "  " }, &headings);
-        let lines = items.iter().zip(&rows).map(|(item, cells)| match item.twig {
-            Some(twig) => twig_line(&self.trees[&item.row][twig], self.is_open(*item), width),
+        let lines = items.iter().zip(&rows).map(|(item, cells)| match item.node {
+            Some(node) => node_line(&self.trees[&item.row][node], self.is_open(*item), width),
             None => row_line(mark(self.is_open(*item)), cells),
         });
         let lines = has_headings.then_some(headings).into_iter().chain(lines).collect();
@@ -131,20 +187,28 @@ impl Pane<'_> {
         let headings = self.columns.iter().enumerate().map(|(index, column)| {
             let arrow = if column.is_text() == self.reversed { '↓' } else { '↑' };
             match self.sort == Some(index) {
-                true => Cell::Text(format!("{}{arrow}", column.title), NAME.bold()),
-                false => Cell::Text(column.title.to_owned(), BOLD),
+                true => Cell::Text(format!("{}{arrow}", column.title()), CURRENT),
+                false => Cell::styled(column.title(), HEADING),
             }
         });
         headings.collect()
     }
 }
 
-fn twig_line(twig: &Twig, is_open: Option<bool>, width: usize) -> Line<'static> {
-    let amount = twig.amount.clone().into_span(Kind::Number, SHARE.max(twig.amount.width()));
-    let indent = " ".repeat((2 * twig.depth).min(width / 2));
-    let mut line = Line::from(vec![Span::raw("    "), amount, indent.into()]);
-    line.push_span(Span::styled(mark(is_open), DIM));
-    let label = text::fit(&twig.label, width.saturating_sub(line.width() + 1));
-    line.push_span(Span::styled(label, if twig.depth == 0 { BOLD } else { PLAIN }));
+/// Exactly `width` columns, and the gap after them.
+fn padded(cell: &Cell, column: Column, width: usize) -> Span<'static> {
+    let (words, style) = cell.words_on_screen();
+    let words = shorten(&words, width);
+    let (before, after) = column.padding(&words, width);
+    span(&format!("{:before$}{words}{:after$}", "", ""), style)
+}
+
+fn node_line(node: &Node, is_open: Option<bool>, width: usize) -> Line<'static> {
+    let digits = SHARE.max(node.amount.words_on_screen().0.len());
+    let amount = padded(&node.amount, Column::Number(""), digits);
+    let indent = " ".repeat((2 * node.depth).min(width / 2));
+    let mut line = Line::from(vec!["    ".into(), amount, indent.into(), span(mark(is_open), DIM)]);
+    let style = if node.depth == 0 { HEADING } else { PLAIN };
+    line.push_span(fitted(&node.text(), style, width.saturating_sub(line.width() + 1)));
     line
 }

@@ -8,8 +8,10 @@ use hwtally_analysis::memory::Summary;
 use hwtally_analysis::profile::SortKey::{Comm, Dso, Level, Symbol};
 use hwtally_analysis::profile::Weight;
 use hwtally_analysis::sharing;
-use hwtally_browser::{About, Browser, Report, Settings};
+use hwtally_browser::Browser;
 use hwtally_format::write::Mapping;
+use hwtally_view::profile::{Profiles, Settings, browsed};
+use hwtally_view::{About, Medium, memory};
 use planted::{Planted, about, after, draw, press, sample, settings, shows, stack};
 use ratatui::style::{Color, Modifier};
 
@@ -20,7 +22,7 @@ const LIBRARY: &str = "▸ 15.00% 15.00% 15 0x10 libz.so worker";
 fn browse(settings: Settings, check: impl FnOnce(&mut Browser)) {
     let planted = Planted::calls();
     let symbols = planted.symbols();
-    check(&mut Browser::profile(&Report::new(&symbols, settings), about()));
+    check(&mut Browser::new(browsed(&Profiles::new(&symbols, &settings)), about(), true));
 }
 
 fn usual() -> Settings {
@@ -30,14 +32,19 @@ fn usual() -> Settings {
 fn browse_memory(check: impl FnOnce(&mut Browser)) {
     let planted = Planted::accesses();
     let (symbols, mut settings) = (planted.symbols(), settings(&[Level, Symbol]));
-    (settings.query.weight, settings.view.children) = (Weight::Latency, false);
+    (settings.query.weight, settings.options.children) = (Weight::Latency, false);
     let summary = Summary::collect(&symbols, &Default::default(), &Default::default()).unwrap();
-    check(&mut Browser::memory(&Report::new(&symbols, settings), &summary, about()));
+    let profiles = Profiles::new(&symbols, &settings);
+    check(&mut Browser::new(memory::view(&summary, &profiles, Medium::Screen), about(), true));
 }
 
 fn browse_sharing(check: impl FnOnce(&mut Browser)) {
     let found = sharing::analyse(&Planted::accesses().symbols(), Default::default()).unwrap();
-    check(&mut Browser::sharing(&found, "Planted.".to_owned(), about()));
+    check(&mut Browser::new(
+        hwtally_view::sharing::view(&found, Medium::Screen, false),
+        about(),
+        true,
+    ));
 }
 
 /// The whole screen after each string of keys. `SNAPSHOTS=overwrite` accepts a change.
@@ -74,7 +81,8 @@ fn rows_are_sorted_by_any_column() {
 
 #[test]
 fn the_flags_of_report_hold() {
-    let ranked = Settings { by_children: true, percent_limit: 60.0, show_period: true, ..usual() };
+    let ranked =
+        Settings { by_children: true, percent_limit: Some(60.0), show_period: true, ..usual() };
     browse(ranked, |browser| {
         let walk = "▸ 30.00% 70.00% 30 3,000 walk [JIT] tid 10 app";
         shows(browser, "", &["▸ - 80.00% - - main [JIT] tid 10 app", walk, "─"]);
@@ -85,7 +93,7 @@ fn the_flags_of_report_hold() {
         shows(browser, "+", &["Callers: each too small to list", "Callees: none"])
     });
     let mut filtered = Settings { relative: true, ..usual() };
-    (filtered.view.children, filtered.view.filter.tids) = (false, vec![11]);
+    (filtered.options.children, filtered.options.filter.tids) = (false, vec![11]);
     browse(filtered, |browser| shows(browser, "", &["Command", "▸ 75.00% 15 0x10 libz.so worker"]));
 }
 
@@ -150,8 +158,9 @@ fn a_long_table_scrolls_to_its_end() {
         }
     });
     let symbols = planted.symbols();
-    let report = Report::new(&symbols, settings(&[Symbol]));
-    let browser = &mut Browser::profile(&report, about());
+    let settings = settings(&[Symbol]);
+    let profiles = Profiles::new(&symbols, &settings);
+    let browser = &mut Browser::new(browsed(&profiles), about(), true);
     shows(browser, "⇲", &["1 0xbb6", "▸ 0.03% 0.03% 1 0xbb7", "─"]);
     shows(browser, "", &["3,000/3,000"]);
 }
@@ -178,8 +187,9 @@ fn a_function_opens_to_its_source() {
         }
     });
     let symbols = planted.own_symbols();
-    let report = Report::new(&symbols, usual());
-    let browser = &mut Browser::profile(&report, about());
+    let settings = usual();
+    let profiles = Profiles::new(&symbols, &settings);
+    let browser = &mut Browser::new(browsed(&profiles), about(), true);
     let table = after(browser, "/spin\n");
     let figures =
         table.lines().find_map(|line| line.strip_prefix("▸ ")?.strip_suffix(" spin a.so app"));
@@ -191,13 +201,9 @@ fn a_function_opens_to_its_source() {
 #[test]
 fn memory_opens_on_the_levels_and_leads_to_the_table() {
     browse_memory(|browser| {
-        shows(
-            browser,
-            "",
-            &["20.00% L1 loads 100 - 20 20 20", "80.00% L3 loads 40 40 100 300 300"],
-        );
+        shows(browser, "", &["20.00% L1 load 100 - 20 20 20", "80.00% L3 load 40 40 100 300 300"]);
         shows(browser, "", &["loads from L3", "64-127 20", "128-255 0", "256-511 20"]);
-        shows(browser, "\t", &["In", "60.00% 30 20 10 300 walk [JIT] tid 10"]);
+        shows(browser, "\t", &["Object", "60.00% 30 20 10 300 walk [JIT] tid 10"]);
         shows(browser, "\n", &["▸ 59.88% 20 L3 hit", "▸ 0.10% 10 L1 hit", "Esc out"]);
         shows(browser, "\x1b\t", &["100.00% 160 140 20 71 (unnamed) [heap]"]);
         shows(browser, "T", &["perf.data › memory › all accesses 1/5"]);
@@ -207,11 +213,15 @@ fn memory_opens_on_the_levels_and_leads_to_the_table() {
 #[test]
 fn a_cache_line_opens_to_who_touches_it() {
     browse_sharing(|browser| {
-        shows(browser, "", &["80.00% false-sharing 40 2"]);
+        shows(browser, "", &["false-sharing 80.00% 40 2"]);
         let dots = |count| "·".repeat(count);
         let bytes = [format!("10 W{}", dots(63)), format!("11 {}W{}", dots(8), dots(55))];
         shows(browser, "\n", &[&bytes[0], &bytes[1]]);
-        shows(browser, "", &["▸ 0 10 app 20 20 10 100 leaf", "▸ 8 11 worker 20 20 10 300 walk"]);
+        shows(
+            browser,
+            "",
+            &["▸ 0 10 app 20 20 10 100 leaf main", "▸ 8 11 worker 20 20 10 300 walk"],
+        );
         shows(browser, "e", &["30 ← main"]);
         shows(browser, "q", &["perf.data › cache lines 1/1"]);
     });
@@ -221,9 +231,10 @@ fn a_cache_line_opens_to_who_touches_it() {
 fn warnings_and_keys_are_a_key_away() {
     let planted = Planted::calls();
     let symbols = planted.symbols();
-    let report = Report::new(&symbols, usual());
+    let settings = usual();
+    let profiles = Profiles::new(&symbols, &settings);
     let warnings = vec!["samples were lost".to_owned(), "no \x1b symbols".to_owned()];
-    let browser = &mut Browser::profile(&report, About { warnings, colour: false, ..about() });
+    let browser = &mut Browser::new(browsed(&profiles), About { warnings, ..about() }, false);
     shows(browser, "", &["2 warnings (w): samples were lost"]);
     shows(browser, "w", &["samples were lost", r"no \u{1b} symbols"]);
     shows(browser, "w?", &["R Reverse the order"]);

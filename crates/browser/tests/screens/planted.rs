@@ -2,13 +2,15 @@
 
 use hwtally_analysis::Symbols;
 use hwtally_analysis::profile::{Query, SortKey, TableOptions};
-use hwtally_browser::{About, Browser, Settings};
+use hwtally_browser::Browser;
 use hwtally_format::attr::{Attr, AttrFlags, SampleType};
 use hwtally_format::data_source::DataSource;
 use hwtally_format::record::misc;
 use hwtally_format::write::{Description, Event, Mapping, Records, SampleFields};
 use hwtally_recording::Recording;
 use hwtally_symbols::Search;
+use hwtally_view::About;
+use hwtally_view::profile::Settings;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
@@ -115,13 +117,13 @@ impl Planted {
 pub(crate) fn settings(keys: &[SortKey]) -> Settings {
     Settings {
         query: Query { keys: keys.to_vec(), stacks: true, ..Query::default() },
-        view: TableOptions { keys: keys.to_vec(), children: true, ..TableOptions::default() },
+        options: TableOptions { keys: keys.to_vec(), children: true, ..TableOptions::default() },
         ..Settings::default()
     }
 }
 
 pub(crate) fn about() -> About {
-    About { name: "perf.data".to_owned(), colour: true, ..About::default() }
+    About { name: "perf.data".to_owned(), ..About::default() }
 }
 
 pub(crate) fn draw(browser: &mut Browser, width: u16, height: u16) -> Buffer {

@@ -1,6 +1,6 @@
 //! The commands. Each module has its flags as `Args` and its work as `run`.
 
-pub(crate) mod c2c;
+mod c2c;
 mod compare;
 mod ddr;
 mod decode;
@@ -13,7 +13,7 @@ mod list;
 mod mem;
 mod plan;
 pub(crate) mod record;
-pub(crate) mod report;
+mod report;
 mod run;
 mod script;
 pub(crate) mod stat;

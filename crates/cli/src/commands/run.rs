@@ -12,9 +12,8 @@ use hwtally_analysis::{Symbols, sharing};
 use hwtally_counting::stat::{self, Attached};
 use hwtally_linux::Linux;
 
-use super::c2c::Summary;
-use super::report;
 use crate::counts;
+use crate::documents;
 use crate::input::{Input, Opened};
 use crate::output::format::Document;
 use crate::output::table::{Cell, Column, Table};
@@ -93,7 +92,7 @@ pub(super) fn explain(options: &Options, program: Program) -> anyhow::Result<Exi
 
     let opened = Input::default().with_path(&recorded.path).open()?;
     let symbols = opened.symbols();
-    let sharing = Summary::new(&symbols);
+    let sharing = sharing::analyse(&symbols, Default::default());
     let findings =
         Findings { program, recorded, counts, opened: &opened, symbols: &symbols, sharing };
     opened.finish_progress();
@@ -110,14 +109,14 @@ struct Findings<'a> {
     counts: stat::Report,
     opened: &'a Opened,
     symbols: &'a Symbols<'a>,
-    sharing: Result<Summary, sharing::Error>,
+    sharing: Result<sharing::Sharing, sharing::Error>,
 }
 
 impl Findings<'_> {
     /// Ask last: a binary's faults show only once it has been asked for names.
     fn warnings(&self) -> Vec<String> {
         let mut warnings = self.opened.warnings(self.symbols);
-        warnings.extend(self.sharing.iter().flat_map(Summary::warnings));
+        warnings.extend(self.sharing.iter().flat_map(hwtally_view::sharing::doubts));
         warnings
     }
 
@@ -141,10 +140,16 @@ impl Findings<'_> {
                 "No samples: the program ran too briefly. Give it more work, or raise -F."
             )?;
         } else {
-            warnings = report::write_hottest(out, self.symbols, MOST_FUNCTIONS)?;
+            let profile =
+                Profile::collect(self.symbols, &Query { stacks: true, ..Query::default() });
+            hwtally_view::print(
+                out,
+                &hwtally_view::profile::hottest_functions(&profile, MOST_FUNCTIONS),
+            )?;
+            warnings = profile.stack_quality().warnings();
             heading(out, "Cache-line sharing")?;
             match &self.sharing {
-                Ok(summary) => summary.write(out)?,
+                Ok(sharing) => hwtally_view::print(out, &hwtally_view::sharing::verdicts(sharing))?,
                 Err(why) => writeln!(out, "No verdict: {why}")?,
             }
             heading(out, "Next")?;
@@ -175,7 +180,7 @@ impl Findings<'_> {
             "recording": self.recorded.path.to_string_lossy(),
             "counts": self.counts,
             "functions": functions(self.symbols),
-            "sharing": self.sharing.as_ref().ok(),
+            "sharing": self.sharing.as_ref().ok().map(documents::sharing::Document::new),
         });
         let mut warnings = self.warnings();
         warnings

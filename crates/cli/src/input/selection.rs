@@ -46,6 +46,24 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
+    /// The flags that were given, with their values.
+    pub(crate) fn given(&self) -> Option<String> {
+        let Self { comms, pids, tids, dsos, symbols, cpus, time } = self;
+        let ids = |ids: &[u32]| Vec::from_iter(ids.iter().map(u32::to_string)).join(",");
+        let flags = [
+            ("time", time.clone().unwrap_or_default()),
+            ("cpu", cpus.clone().unwrap_or_default()),
+            ("comms", comms.join(",")),
+            ("pid", ids(pids)),
+            ("tid", ids(tids)),
+            ("dsos", dsos.join(",")),
+            ("symbols", symbols.join(",")),
+        ];
+        let given = flags.iter().filter(|(_, value)| !value.is_empty());
+        let given = Vec::from_iter(given.map(|(flag, value)| format!("--{flag} {value}")));
+        (!given.is_empty()).then(|| given.join(" "))
+    }
+
     pub(crate) fn filter(&self) -> anyhow::Result<Filter> {
         Ok(Filter {
             comms: names(&self.comms)?,

@@ -1,23 +1,22 @@
-//! The HTML pages of commands other than `report`, and the refusal in builds that have none.
+//! The page of a measurement over time, and the refusal in builds that have no pages.
 
-use std::io::{self, Write};
+use std::io;
 
-use hwtally_analysis::sharing::Sharing;
-#[cfg(feature = "export")]
-use hwtally_export::page::Page;
 use hwtally_view::plots::Plots;
 
 use super::Output;
 
-/// Refuses a format that builds for boards leave out. Call it before any work is done.
-pub(crate) fn require(format: &str) -> io::Result<()> {
-    if cfg!(feature = "export") {
-        return Ok(());
-    }
-    Err(io::Error::other(format!(
+/// The refusal of a format that builds for boards leave out.
+pub(crate) fn left_out(format: &str) -> io::Error {
+    io::Error::other(format!(
         "this build of hwtally leaves out --format {format}, to stay small; use --format json, or \
          a build with the `export` feature, which reads recordings from any machine"
-    )))
+    ))
+}
+
+/// Call it before any work is done.
+pub(crate) fn require(format: &str) -> io::Result<()> {
+    if cfg!(feature = "export") { Ok(()) } else { Err(left_out(format)) }
 }
 
 /// A measurement over time.
@@ -32,34 +31,19 @@ pub(crate) struct PlotPage {
 impl PlotPage {
     #[cfg(feature = "export")]
     pub(crate) fn write(self, out: &mut Output, warnings: &[String]) -> io::Result<()> {
-        let mut page = Page::new(&self.title, &self.subject);
-        page.plots(&self.plots.finish());
-        page.write(&mut *out, warnings)?;
-        out.flush()
+        let Self { title: name, subject, plots } = self;
+        let about =
+            hwtally_view::About { name, subject, warnings: warnings.into(), ..Default::default() };
+        hwtally_export::page::write(
+            &[hwtally_view::View::of_plots(plots.finish())],
+            &about,
+            &mut *out,
+        )?;
+        io::Write::flush(out)
     }
 
     #[cfg(not(feature = "export"))]
     pub(crate) fn write(self, _: &mut Output, _: &[String]) -> io::Result<()> {
         require("html")
     }
-}
-
-/// `provenance` says where the findings come from.
-#[cfg(feature = "export")]
-pub(crate) fn sharing(
-    out: &mut impl Write,
-    sharing: &Sharing,
-    provenance: &str,
-    warnings: &[String],
-) -> io::Result<()> {
-    let mut page = Page::new("Cache-line sharing", provenance);
-    page.fact("Events", sharing.events.join(", "));
-    page.fact("Line", format!("{} bytes", sharing.line_size));
-    page.sharing(sharing);
-    page.write(out, warnings)
-}
-
-#[cfg(not(feature = "export"))]
-pub(crate) fn sharing(_: &mut impl Write, _: &Sharing, _: &str, _: &[String]) -> io::Result<()> {
-    require("html")
 }

@@ -4,13 +4,12 @@ use std::io::{self, Write};
 
 use hwtally_format::record::RecordKind;
 use hwtally_recording::Recording;
-use serde_json::json;
 
 use super::attr::attr_fields;
 use crate::output::text::printable;
 
 /// Each fact under perf's label for it.
-fn facts(recording: &Recording) -> Vec<(&'static str, String)> {
+pub(crate) fn facts(recording: &Recording) -> Vec<(&'static str, String)> {
     let (header, features) = (recording.header(), &recording.header().features);
     let list = |items: Vec<String>, separator| (!items.is_empty()).then(|| items.join(separator));
     let pmus = features.pmus.iter().map(|(kind, name)| format!("{name} = {kind}"));
@@ -43,10 +42,6 @@ fn facts(recording: &Recording) -> Vec<(&'static str, String)> {
             span.map(|span| format!("{:.3} ms", (span.end() - span.start()) as f64 / 1e6)),
         ),
     ];
-    facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
-}
-
-pub(crate) fn write_header(out: &mut impl Write, recording: &Recording) -> io::Result<()> {
     let events = recording.events().iter().map(|event| {
         let fields = attr_fields(&event.opened_attr())
             .into_iter()
@@ -54,31 +49,19 @@ pub(crate) fn write_header(out: &mut impl Write, recording: &Recording) -> io::R
         ("event", format!("name = {}{}", event.name, fields.collect::<String>()))
     });
     let notes = recording.header().notes.iter().map(|note| ("note", note.clone()));
+    let facts = facts.into_iter().filter_map(|(label, value)| Some((label, value?)));
+    facts.chain(events).chain(notes).collect()
+}
+
+pub(crate) fn write_header(out: &mut impl Write, recording: &Recording) -> io::Result<()> {
     writeln!(out, "# ========")?;
-    for (label, value) in facts(recording).into_iter().chain(events).chain(notes) {
+    for (label, value) in facts(recording) {
         writeln!(out, "# {label} : {}", printable(&value))?;
     }
     writeln!(out, "# ========\n#")
 }
 
-pub(crate) fn header_json(recording: &Recording) -> serde_json::Value {
-    let (features, span) = (&recording.header().features, recording.time_span());
-    json!({
-        "hostname": features.hostname,
-        "os_release": features.os_release,
-        "recorder_version": features.version,
-        "arch": features.architecture,
-        "cpus_online": features.cpus_online,
-        "cpu_description": features.cpu_description,
-        "cpu_id": features.cpu_id,
-        "total_memory_kib": features.total_memory,
-        "command_line": features.command_line,
-        "first_sample_ns": span.as_ref().map(|span| span.start()),
-        "last_sample_ns": span.as_ref().map(|span| span.end()),
-    })
-}
-
-fn record_counts(recording: &Recording) -> impl Iterator<Item = (String, u64)> {
+pub(crate) fn record_counts(recording: &Recording) -> impl Iterator<Item = (String, u64)> {
     let name = |kind: RecordKind| {
         kind.name().map_or_else(|| format!("UNKNOWN({})", kind.0), str::to_owned)
     };
@@ -99,15 +82,4 @@ pub(crate) fn write_statistics(out: &mut impl Write, recording: &Recording) -> i
         writeln!(out, "{} stats:\n{:>16} events: {count:10}", printable(name), "SAMPLE")?;
     }
     Ok(())
-}
-
-pub(crate) fn statistics_json(recording: &Recording) -> serde_json::Value {
-    let statistics = recording.statistics();
-    let events = recording.events().iter().zip(&statistics.samples);
-    json!({
-        "records": record_counts(recording).collect::<std::collections::BTreeMap<_, _>>(),
-        "samples": events.map(|(event, count)| json!({"name": event.name, "samples": count})).collect::<Vec<_>>(),
-        "lost_records": statistics.lost_records,
-        "lost_samples": statistics.lost_samples,
-    })
 }

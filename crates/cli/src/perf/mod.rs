@@ -1,4 +1,8 @@
 //! perf's exact layouts, for the scripts that parse them. They are no views: every column is fixed.
 
 pub(crate) mod attr;
+pub(crate) mod c2c;
+mod call_graph;
+pub(crate) mod graph_style;
 pub(crate) mod header;
+pub(crate) mod report;

@@ -120,7 +120,7 @@ fn memory_has_a_histogram_for_each_level() {
     let folder = Planted::sharing().save("one");
     let Some(mut page) = open(&folder, &format!("mem report {INPUT} PAGE")) else { return };
     let expected =
-        ["L1 loads 2.4% 40 – 5 5 5", "L3 loads 97.6% 40 40 200 200 200", "L1 stores – 40 – – – –"];
+        ["2.44% L1 load 40 - 5 5 5", "97.56% L3 load 40 40 200 200 200", "- L1 store 40 - - - -"];
     assert_eq!(page.texts("#levels tbody tr"), expected);
     page.click("#levels tr:nth-child(2) .histogram i", "");
     assert_eq!(page.texts("#tip"), ["40 at 200 to 200 cycles"]);
@@ -133,7 +133,7 @@ fn a_cache_line_opens_to_its_bytes() {
     let folder = Planted::sharing().save("one");
     let Some(mut page) = open(&folder, &format!("c2c report {INPUT} PAGE")) else { return };
     assert!(page.texts("summary")[0].contains(&format!("{LINE:#x}")));
-    assert_eq!(page.texts("summary .verdict"), ["False sharing"]);
+    assert_eq!(page.texts("summary .label"), ["false-sharing"]);
     page.click("summary", "");
     assert_eq!(page.texts(".bytes .who").len(), 0);
     page.press("Enter");

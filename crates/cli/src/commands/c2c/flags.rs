@@ -5,14 +5,15 @@ use std::path::PathBuf;
 
 use hwtally_analysis::sharing::{Options, Rank};
 
+use crate::destination::{Destination, Format, Request};
 use crate::input::Input;
+use crate::perf::c2c::{Key, Layout, PERF_THRESHOLD, Transfer};
+use crate::perf::graph_style::percentage;
 use crate::sampling::memory;
 
 /// What a person is shown of a long list.
 const USUAL_LINES: usize = 10;
 const BROWSED_LINES: usize = 1000;
-/// perf's tables leave out a line with less than this part of the transfers.
-pub(super) const PERF_THRESHOLD: f64 = 0.0005;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -22,7 +23,7 @@ pub(crate) struct Args {
     pub(super) step: Option<Step>,
 
     #[command(flatten)]
-    pub(super) view: View,
+    pub(super) flags: Flags,
 
     /// Keep the recording in this file [default: perf.data]
     #[arg(long, value_name = "FILE")]
@@ -48,14 +49,14 @@ pub(super) struct Report {
     pub(super) tui: bool,
 
     #[command(flatten)]
-    pub(super) view: View,
+    pub(super) flags: Flags,
 
     #[command(flatten)]
     pub(super) input: Input,
 }
 
 #[derive(clap::Args)]
-pub(super) struct View {
+pub(super) struct Flags {
     /// Print perf's tables. Inferred results have no figures for them, and are printed as plain text
     #[arg(long, conflicts_with = "format")]
     pub(super) stdio: bool,
@@ -65,7 +66,7 @@ pub(super) struct View {
     pub(super) stats: bool,
 
     /// Write the report for a program to read, with every line listed
-    #[arg(long)]
+    #[arg(long, value_parser = Format::parser(false))]
     pub(super) format: Option<Format>,
 
     /// Write the report to this file
@@ -105,39 +106,6 @@ pub(super) struct View {
     /// Take each aligned pair of lines as one, as a prefetcher of adjacent lines does
     #[arg(long = "double-cl")]
     double_lines: bool,
-
-    #[arg(skip)]
-    pub(super) browses: bool,
-}
-
-#[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
-    /// One document
-    Json,
-    /// One row for each access
-    Csv,
-    /// One self-contained page, with each line drawn as its bytes
-    Html,
-}
-
-#[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Transfer {
-    /// Loads of a line that another core had modified (HITM)
-    Tot,
-    /// Those from the same node
-    Lcl,
-    /// Those from another node
-    Rmt,
-    /// Arm's loads from a peer's cache
-    Peer,
-}
-
-#[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Key {
-    Pid,
-    Tid,
-    Iaddr,
-    Dso,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
@@ -146,28 +114,26 @@ enum Graph {
     None,
 }
 
-fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().trim_end_matches('%').parse().ok();
-    number
-        .filter(|number| (0.0..=100.0).contains(number))
-        .ok_or("give a number from 0 to 100, as in 2.5")
-}
-
-impl Transfer {
-    pub(super) fn rank(self) -> Rank {
-        match self {
-            Self::Tot => Rank::Hitm,
-            Self::Lcl => Rank::LocalHitm,
-            Self::Rmt => Rank::RemoteHitm,
-            Self::Peer => Rank::Peer,
-        }
+impl Flags {
+    /// `tui` is `None` after a command, whose own output is to stay in view.
+    pub(super) fn destination(&self, tui: Option<bool>) -> anyhow::Result<Destination> {
+        Destination::new(&Request {
+            format: self.format,
+            perf: self.stdio || self.stats,
+            prints: tui.is_none() || self.output.is_some() || self.fail_on_sharing.is_some(),
+            insists_on_browser: tui == Some(true),
+        })
     }
-}
 
-impl View {
-    pub(super) fn options(&self) -> Options {
+    pub(super) fn layout(&self) -> Layout<'_> {
+        let Self { display, show_all, no_source, full_symbols, .. } = *self;
+        Layout { display, coalesce: &self.coalesce, show_all, no_source, full_symbols }
+    }
+
+    pub(super) fn options(&self, destination: Destination) -> Options {
         let everything = self.show_all || self.format.is_some();
-        let usual = if self.browses { BROWSED_LINES } else { USUAL_LINES };
+        let usual =
+            if matches!(destination, Destination::Browser) { BROWSED_LINES } else { USUAL_LINES };
         Options {
             most_lines: if everything { usize::MAX } else { usual },
             also_above: self.stdio.then_some(PERF_THRESHOLD),

@@ -7,13 +7,13 @@ use hwtally_analysis::Symbols;
 use hwtally_analysis::filter::{Filter, SampleFilter, Window};
 use hwtally_analysis::frames::Inlines;
 use hwtally_analysis::resolve::StackQuality;
-use hwtally_analysis::wording::page_size;
 use hwtally_format::attr::kind;
 use hwtally_format::data_source::DataSource;
 use hwtally_format::record::CpuMode;
 use hwtally_format::sample::Branch;
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId, Task};
+use hwtally_view::number::page_size;
 
 use super::bytes::{address, decimal, padded};
 use super::fields::{Field, Fields};

@@ -1,0 +1,55 @@
+//! What `report` and `mem report` share: they differ in one flag, `--mem-mode`.
+
+mod flags;
+mod report;
+mod warnings;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::bail;
+pub(crate) use flags::Flags;
+pub(crate) use report::report;
+
+use crate::documents;
+use crate::exit::Usage;
+use crate::input::Opened;
+use crate::output::{Output, json};
+use crate::perf::header;
+
+pub(crate) fn run(flags: &Flags) -> anyhow::Result<ExitCode> {
+    // A mistyped key is refused before a long recording is read.
+    flags.keys()?;
+    if flags.header_only || flags.stats {
+        describe(flags, &flags.input.open()?)?;
+    } else {
+        let destination = flags.destination()?;
+        report(flags, destination, &flags.input.open()?)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn describe(flags: &Flags, opened: &Opened) -> anyhow::Result<()> {
+    let (recording, warnings) = (&opened.recording, opened.warnings(&opened.symbols()));
+    flags.warn(&warnings);
+    let mut out = Output::create(flags.output.as_deref())?;
+    match flags.format {
+        Some(format) if format.is_json() => {
+            let body = serde_json::json!({
+                "header": documents::recording::header(recording),
+                "stats": documents::recording::statistics(recording),
+            });
+            json::write(&mut out, &body, &warnings)?;
+        }
+        Some(_) => bail!(Usage("--stats and --header-only are text or --format json".into())),
+        None => {
+            if flags.header || flags.header_only {
+                header::write_header(&mut out, recording)?;
+            }
+            if flags.stats {
+                header::write_statistics(&mut out, recording)?;
+            }
+        }
+    }
+    Ok(out.flush()?)
+}

@@ -1,0 +1,13 @@
+//! A profile's tables: in print, and as the browser regroups and zooms them.
+
+mod browsed;
+mod printed;
+mod settings;
+mod source;
+mod table;
+
+pub use browsed::browsed;
+pub(crate) use browsed::subtable;
+pub use printed::{hottest_functions, printed};
+pub use settings::{Graphs, Profiles, Settings};
+pub(crate) use source::{SOURCE, Scope};

@@ -1,0 +1,107 @@
+//! What the command line asked for, and the profiles that answer it.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+
+use hwtally_analysis::Symbols;
+use hwtally_analysis::profile::{Direction, Profile, ProfileTable, Query, SortKey, TableOptions};
+
+/// Which call graphs are printed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Graphs {
+    /// The main paths of the whole event.
+    #[default]
+    Overview,
+    /// One for each row.
+    ByRow,
+    /// None.
+    Hidden,
+}
+
+/// The flags of `report`.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// What to read.
+    pub query: Query,
+    /// The first table.
+    pub options: TableOptions,
+    /// Whether rows are ranked with their callees' cost, rather than by their own.
+    pub by_children: bool,
+    /// Rows with a smaller share are left out.
+    pub percent_limit: Option<f64>,
+    /// Whether shares are of the samples that the filters keep, rather than of all.
+    pub relative: bool,
+    /// Whether rows show their number of events.
+    pub show_period: bool,
+    /// Which call graphs are printed.
+    pub graphs: Graphs,
+    /// Calls with a smaller share of the event are left out.
+    pub graph_limit: Option<f64>,
+    /// Which of callers and callees comes first.
+    pub direction: Option<Direction>,
+    /// A copy of the recorded machine's root, where source files are looked for first.
+    pub symfs: Option<PathBuf>,
+}
+
+impl Settings {
+    /// The table of each event that has samples.
+    pub fn tables<'p>(&self, profile: &'p Profile) -> Vec<ProfileTable<'p>> {
+        profile.events().map(|event| table(profile, event, &self.options, self.relative)).collect()
+    }
+
+    /// The least share that a row must have.
+    pub fn least_row(&self) -> f64 {
+        self.percent_limit.unwrap_or(0.0)
+    }
+
+    /// The least share that a printed call graph, or a branch of one, must have.
+    pub fn least_branch(&self) -> f64 {
+        self.graph_limit.unwrap_or(self.least_row().max(0.5))
+    }
+
+    /// The way in which a table's call graphs are printed.
+    pub fn direction_in(&self, table: &ProfileTable) -> Direction {
+        let usual = if table.options.children { Direction::Callees } else { Direction::Callers };
+        self.direction.unwrap_or(usual)
+    }
+}
+
+pub(super) fn table<'p>(
+    profile: &'p Profile,
+    event: usize,
+    options: &TableOptions,
+    relative: bool,
+) -> ProfileTable<'p> {
+    let mut table = profile.table(event, options);
+    if relative {
+        table.total = table.shown;
+    }
+    table
+}
+
+/// A recording's profiles. Each is collected when it is first needed.
+pub struct Profiles<'a> {
+    pub(crate) symbols: &'a Symbols<'a>,
+    pub(crate) settings: &'a Settings,
+    by_function: OnceCell<Profile<'a>>,
+    by_line: OnceCell<Profile<'a>>,
+}
+
+impl<'a> Profiles<'a> {
+    /// Reads nothing yet.
+    pub fn new(symbols: &'a Symbols<'a>, settings: &'a Settings) -> Self {
+        Self { symbols, settings, by_function: OnceCell::new(), by_line: OnceCell::new() }
+    }
+
+    /// The profile behind the tables.
+    pub fn profile(&self) -> &Profile<'a> {
+        self.by_function.get_or_init(|| Profile::collect(self.symbols, &self.settings.query))
+    }
+
+    pub(super) fn by_line(&self) -> &Profile<'a> {
+        self.by_line.get_or_init(|| {
+            let query = Query { keys: vec![SortKey::Srcline], ..self.settings.query.clone() };
+            Profile::collect(self.symbols, &query)
+        })
+    }
+}
