@@ -130,7 +130,7 @@ fn names(lists: &[String]) -> anyhow::Result<Vec<String>> {
             Some(path) => {
                 let text =
                     std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
-                let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+                let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
                 names.extend(lines.filter(|line| !line.is_empty()).map(str::to_owned));
             }
             None => names.push(name.to_owned()),
@@ -205,6 +205,14 @@ mod tests {
         for wrong in ["", "2,1", "1,5,2", "1.0000000001,", "10%/0", "10%/11", "50%-10%", "soon"] {
             assert_eq!(read(wrong), None, "{wrong}");
         }
+    }
+
+    #[test]
+    fn a_list_of_names_may_have_any_line_ends() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "\u{feff}main\rparse\r\nlex\n").unwrap();
+        let list = format!("file://{}", file.path().display());
+        assert_eq!(names(&[list]).unwrap(), ["main", "parse", "lex"]);
     }
 
     #[test]

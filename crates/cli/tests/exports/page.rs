@@ -96,6 +96,49 @@ fn a_profile_can_be_zoomed_searched_and_sorted() {
 }
 
 #[test]
+fn a_search_counts_functions_and_not_what_bears_their_program_s_name() {
+    // The thread is `app`, and code with no symbol is `[app]`.
+    let mut planted = Planted::new(SampleType::empty());
+    planted.run(PID, &["main", "append"], 60, 1);
+    planted.run(PID, &["main", "walk"], 40, 1);
+    planted.run_unnamed(100);
+    let folder = planted.save("one");
+    let Some(mut page) = open(&folder, &format!("report {INPUT} PAGE")) else { return };
+    "/app".chars().for_each(|key| page.press(&key.to_string()));
+    assert_eq!(page.texts("#matched"), ["30.00% matches"]);
+    assert_eq!(page.texts(".match"), ["append"]);
+    page.evaluate("search.value = '[app'; search.oninput()");
+    assert_eq!(page.texts("#matched"), ["50.00% matches"]);
+    page.had_no_complaints();
+}
+
+#[test]
+fn a_page_of_some_samples_says_which() {
+    let folder = Planted::sharing().save("one");
+    let page = |flags| folder.hwtally(&format!("{flags} {INPUT} --format html")).ok().stdout;
+    assert!(!page("report".to_owned()).contains("A slice"));
+    let filters =
+        ["time 10%-50%", "cpu 1", "comms app", "pid 70", "tid 71", "dsos x", "symbols send"];
+    for (filter, command) in filters.into_iter().zip(["report", "mem report"].iter().cycle()) {
+        let sentence = format!("only the samples that <code>--{filter}</code> selects");
+        assert!(page(format!("{command} --{filter}")).contains(&sentence), "{filter}");
+    }
+}
+
+#[test]
+fn samples_with_no_latencies_are_not_said_to_have_any() {
+    let mut planted = Planted::new(SampleType::ADDR | SampleType::WEIGHT);
+    planted.run(PID, &["main"], 10, 1);
+    for (planted, finding) in [
+        (planted, "100.0% of the samples of cycles are in main"),
+        (Planted::sharing(), "50.0% of the latency of cycles is in "),
+    ] {
+        let report = planted.save("one").hwtally(&format!("mem report {INPUT} --sort symbol")).ok();
+        assert!(report.stdout.starts_with(finding), "{}", report.stdout);
+    }
+}
+
+#[test]
 fn a_huge_profile_is_pruned_to_size_and_says_so() {
     let mut planted = Planted::new(SampleType::empty());
     planted.run(PID, &["main", "hot"], 1, 8000);

@@ -96,6 +96,17 @@ impl Planted {
         }
     }
 
+    /// Samples of one cycle each in the program's binary, which is not to be found.
+    pub(crate) fn run_unnamed(&mut self, samples: u32) {
+        let (ip, misc) = (CODE << 9, hwtally_format::record::misc::USER);
+        self.records.task(PID, PID).time(self.time).mmap2(&Mapping::code("/app", ip..2 * ip, 0));
+        let fields = SampleFields { ip, misc, period: 1, ..SampleFields::default() };
+        for _ in 0..samples {
+            self.time += 1_000_000;
+            self.records.time(self.time).sample(&fields);
+        }
+    }
+
     fn sample(&mut self, tid: u32, stack: &[&str], fields: SampleFields) {
         let mut callchain = vec![USER_CONTEXT];
         for name in stack.iter().rev() {

@@ -198,7 +198,8 @@ fn read(path: &Path) -> Option<String> {
     let length = Some(facts.len()).filter(|length| (1..=LARGEST_FILE).contains(length))?;
     let mut bytes = Vec::new();
     File::open(path).ok()?.take(length).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    // Compilers take a lone CR for the end of a line too.
+    Some(String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]
@@ -216,7 +217,8 @@ mod tests {
     #[test]
     fn sampled_lines_get_their_context_and_gaps_are_marked() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let source: String = (1..=30).map(|number| format!("\tline {number}\r\n")).collect();
+        let line = |number: usize| format!("\tline {number}{}", ["\r\n", "\r", "\n"][number % 3]);
+        let source: String = (1..=30).map(line).collect();
         std::fs::write(&file, source).unwrap();
         let (numbers, texts): (Vec<_>, Vec<_>) = listed(file.path(), &[29, 2]).into_iter().unzip();
         let expected = (1..=7).map(Some).chain([None]).chain((24..=30).map(Some));

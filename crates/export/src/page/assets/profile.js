@@ -13,7 +13,10 @@ function reveal(change) {
 
 function search() {
   const wanted = byId("search").value.trim().toLowerCase();
-  const isFound = (part) => part.kind !== "pruned" && part.label.toLowerCase().includes(wanted);
+  // Threads, and code with no symbol, go by their program's name, and would match all beneath them.
+  const isFunction = ({ kind }) =>
+    /^(user|kernel)/.test(kind) && (!kind.includes("unnamed") || wanted.startsWith("["));
+  const isFound = (part) => isFunction(part) && part.label.toLowerCase().includes(wanted);
   const found = new Set(parts.filter(isFound));
   const matches = wanted ? (part) => found.has(part) : null;
   flameGraph.search(matches);
