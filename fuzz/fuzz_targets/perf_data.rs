@@ -18,13 +18,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     recording.flaws().iter().for_each(|flaw| drop(flaw.to_string()));
     // The paths in the input must lead nowhere.
     let nowhere = || Some("/dev/null".into());
-    let search = Search {
-        symfs: nowhere(),
-        build_id_cache: None,
-        debug_dirs: Vec::new(),
-        kallsyms: nowhere(),
-        vmlinux: None,
-    };
+    let search = Search { symfs: nowhere(), kallsyms: nowhere(), ..Search::recorded_paths_only() };
     let symbols = Symbols::new(&recording, search);
 
     let keys = SortKey::ALL.to_vec();

@@ -88,7 +88,8 @@ impl<'a> Symbols<'a> {
                 }
                 ObjectKind::Jit(pid) => {
                     let started_after = self.recording.process_started_after(pid);
-                    let process = RecordedProcess { pid, started_after };
+                    let map_id = object.build_id.as_ref().map(|id| id.as_bytes());
+                    let process = RecordedProcess { pid, started_after, map_id };
                     match PerfMap::open(&self.search, &self.recording.host(), process) {
                         Ok(map) => map.map_or(Source::Nothing, Source::Jit),
                         Err(error) => Source::UnusableMap(error),

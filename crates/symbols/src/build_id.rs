@@ -1,18 +1,11 @@
-//! Build ids: of a file, and of the running kernel and its vdso. A file that the linker gave none
-//! is known by a hash of its content.
+//! Build ids. A file that the linker gave none is known by a hash of its content.
 
 use std::fmt;
-use std::fs::File;
 use std::ops::Deref;
-use std::path::Path;
 
 use object::Endianness;
 use object::elf::{ELF_NOTE_GNU, FileHeader32, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
-
-use crate::bytes::{Bytes, open_regular};
-use crate::elf::Elf;
-use crate::vdso;
 
 /// perf.data has room for this much of an id. Longer ones are cut; shorter ones may be padded.
 const RECORDED_LENGTH: usize = 20;
@@ -25,10 +18,20 @@ const CONTENT_HASH_MARK: [u8; 4] = *b"hwt1";
 pub struct BuildId(Box<[u8]>);
 
 impl BuildId {
-    pub(crate) fn of_content(content: &[u8]) -> Self {
+    /// The id of a file that has no other.
+    pub fn of_content(content: &[u8]) -> Self {
         let hash = twox_hash::XxHash64::oneshot(0, content).to_be_bytes();
         let length = (content.len() as u64).to_be_bytes();
         Self([&CONTENT_HASH_MARK[..], &length, &hash].concat().into())
+    }
+
+    pub(crate) fn of_dwo(id: gimli::DwoId) -> Self {
+        Self(id.0.to_be_bytes().into())
+    }
+
+    /// As much of it as a recording holds.
+    pub(crate) fn as_recorded(&self) -> Self {
+        self[..self.len().min(RECORDED_LENGTH)].into()
     }
 
     /// Whether this is a hash of the file's content, which only hwtally can check, rather than the
@@ -50,14 +53,15 @@ impl BuildId {
         id.filter(|id| id.iter().any(|&byte| byte != 0)).map(Self::from)
     }
 
-    /// The names that this id may be filed under: as it is, and without its padding if it could
-    /// be a padded MD5 or xxHash id.
+    /// The names that this id may be filed under: as it is, as a recording holds it, and without
+    /// its padding if it could be a padded MD5 or xxHash id.
     pub(crate) fn spellings(&self) -> impl Iterator<Item = String> {
         let unpadded = [16, 8].into_iter().filter_map(|length| {
             let (id, padding) = self.split_at_checked(length)?;
             (!padding.is_empty() && padding.iter().all(|&byte| byte == 0)).then(|| Self::from(id))
         });
-        std::iter::once(self.clone()).chain(unpadded).map(|id| id.to_string())
+        let cut = (self.len() > RECORDED_LENGTH).then(|| self.as_recorded());
+        std::iter::once(self.clone()).chain(cut).chain(unpadded).map(|id| id.to_string())
     }
 
     /// Finds the id among ELF notes, whose layout is the same in both ELF classes.
@@ -88,27 +92,6 @@ impl fmt::Display for BuildId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
     }
-}
-
-/// The build id of the ELF file at `path`. Only its headers are read.
-pub fn build_id(path: &Path) -> Option<BuildId> {
-    Elf::parse(Bytes::map(&open_regular(path).ok()?).ok()?).ok()?.build_id
-}
-
-/// The build id of an ELF file or, if it has none, a hash of all of it.
-pub fn identity(file: &File) -> Option<BuildId> {
-    let elf = Elf::parse(Bytes::map(file).ok()?).ok()?;
-    Some(elf.build_id.unwrap_or_else(|| BuildId::of_content(&elf.bytes)))
-}
-
-/// The running kernel's build id.
-pub fn kernel_build_id() -> Option<BuildId> {
-    BuildId::from_notes(&std::fs::read("/sys/kernel/notes").ok()?, Endianness::default(), 4)
-}
-
-/// The build id of the vdso that the running kernel gives to programs like this one.
-pub fn vdso_build_id() -> Option<BuildId> {
-    Elf::parse(vdso::image()?).ok()?.build_id
 }
 
 #[cfg(test)]

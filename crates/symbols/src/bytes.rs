@@ -1,13 +1,18 @@
 //! Shared, immutable bytes: a mapped file, a part of one, or a buffer.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::ops::{Deref, Range};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use memmap2::Mmap;
 use rustix::fs::{Mode, OFlags};
+
+/// Bytes as gimli reads them.
+pub(crate) type Reader<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;
 
 enum Storage {
     Mapped(Mmap),
@@ -34,6 +39,11 @@ impl Bytes {
         let start = self.range.start.checked_add(usize::try_from(offset).ok()?)?;
         let end = start.checked_add(usize::try_from(size).ok()?)?;
         (end <= self.range.end).then(|| Self { storage: self.storage.clone(), range: start..end })
+    }
+
+    /// All from `offset` on.
+    pub(crate) fn after(&self, offset: u64) -> Option<Self> {
+        self.part(offset, (self.len() as u64).checked_sub(offset)?)
     }
 }
 
@@ -78,4 +88,8 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
 pub(crate) fn string_at(bytes: &[u8], offset: usize) -> &[u8] {
     let rest = bytes.get(offset..).unwrap_or_default();
     &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+}
+
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
 }

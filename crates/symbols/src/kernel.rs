@@ -5,10 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::address::{ElfAddress, RuntimeAddress};
-use crate::build_id::{BuildId, kernel_build_id};
+use crate::build_id::BuildId;
+use crate::cache::Artifact;
+use crate::identity::kernel_build_id;
 use crate::object::Object;
 use crate::search::{Found, OpenError, Search};
-use crate::table::{Binding, Entry, Names, SymbolKind, SymbolTable};
+use crate::table::{Binding, Entry, Names, Symbol, SymbolKind, SymbolTable};
 use crate::text::{self, parse_hex};
 
 const RUNNING: &str = "/proc/kallsyms";
@@ -73,7 +75,7 @@ pub struct KernelSymbols {
 
 impl KernelSymbols {
     /// Takes the files that the user named; else the running kernel's symbols, if it is the
-    /// recorded one; else the build-id cache's; else an installed image with the right id.
+    /// recorded one; else a cache's; else an image with the right id.
     pub fn load(search: &Search, recorded: &RecordedKernel<'_>) -> Result<Self, KernelError> {
         let id = BuildId::recorded(recorded.build_id);
         // A recorder that could not see the kernel's addresses wrote a zero.
@@ -83,12 +85,17 @@ impl KernelSymbols {
             Some(path) => Some(Found::at(path.clone(), id.as_ref())?),
             None => id.as_ref().and_then(|id| installed_image(search, id, recorded.release)),
         };
-        let image = found.map(|found| Object::new(search, &found.path.clone(), found));
+        let open = |found: Found| Object::new(search, &found.path.clone(), found);
+        let mut image = found.map(open);
         let listing = match (&search.kallsyms, &image) {
             (Some(path), _) => Listing::read(path)?,
             (None, Some(image)) if search.vmlinux.is_some() => Listing::of_image(image),
-            (None, _) => Listing::find(search, recorded)
-                .or_else(|error| image.as_ref().map(Listing::of_image).ok_or(error))?,
+            (None, _) => Listing::find(search, recorded).or_else(|error| {
+                // An image is too large to fetch when kallsyms gives the names.
+                let download = || search.download(id.as_ref()?, Artifact::DebugInfo).map(open);
+                image = image.take().or_else(download);
+                image.as_ref().map(Listing::of_image).ok_or(error)
+            })?,
         };
         Ok(listing.relocated(reference).into_symbols(image))
     }
@@ -116,7 +123,7 @@ fn installed_image(search: &Search, id: &BuildId, release: Option<&str>) -> Opti
         ]
     });
     let mut paths = by_release.chain(["/boot/vmlinux".into(), "vmlinux".into()]);
-    paths.find_map(|path| search.binary_with_id(Path::new(&path), id).ok())
+    paths.find_map(|path| search.local_binary(Path::new(&path), id).ok())
 }
 
 /// Symbols as one source lists them, each with its index into `modules`.
@@ -136,7 +143,10 @@ impl Listing {
     fn find(search: &Search, recorded: &RecordedKernel<'_>) -> Result<Self, KernelError> {
         Self::running(recorded).or_else(|error| {
             let id = BuildId::recorded(recorded.build_id);
-            let cached = id.iter().flat_map(|id| search.in_cache(id, "kallsyms"));
+            let cached = id.iter().flat_map(|id| {
+                [search.in_caches(id, Artifact::Kallsyms), search.in_perf_cache(id, "kallsyms")]
+                    .concat()
+            });
             let copied = search.symfs.iter().map(|_| search.rooted(Path::new(RUNNING)));
             // A copy carries no id, so it has to be from the recorded boot.
             let copied = copied
@@ -212,7 +222,7 @@ impl Listing {
         let mut listing = Self::new();
         let markers =
             ["_text", "_stext"].into_iter().filter_map(|name| image.symbols().named(name));
-        let markers = markers.map(|symbol| crate::Symbol { size: 0, ..symbol });
+        let markers = markers.map(|symbol| Symbol { size: 0, ..symbol });
         for symbol in markers.chain(image.symbols().iter()) {
             let entry = Entry {
                 start: symbol.start.0,

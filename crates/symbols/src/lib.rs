@@ -1,6 +1,6 @@
 //! Internal to hwtally, with no stable API: symbols, source lines, unwinding and instructions.
 //!
-//! This crate answers questions about one binary, one kernel or one JIT map: what is at this
+//! This crate answers questions about one binary, one kernel or one perf map: what is at this
 //! address, which line is it, who called it, which field does it touch. It knows nothing of
 //! recordings or processes: which file was mapped where, and when, is left to the caller.
 //!
@@ -21,32 +21,44 @@ mod address;
 mod architecture;
 mod build_id;
 mod bytes;
+mod cache;
+mod cfi;
 mod data;
+mod debuginfod;
 mod demangle;
 mod dwarf;
 mod elf;
+mod go;
+mod identity;
 pub mod instruction;
+mod jitdump;
 mod kernel;
 mod object;
 mod perf_map;
+mod ranges;
 mod recorded;
 mod search;
+mod source;
 mod table;
 mod text;
 mod unwind;
 mod vdso;
 
-pub use crate::object::Object;
+pub use crate::object::{Object, ObjectFile};
 pub use address::{ElfAddress, FileOffset, RuntimeAddress};
 pub use architecture::Architecture;
-pub use build_id::{BuildId, build_id, identity, kernel_build_id, vdso_build_id};
+pub use build_id::BuildId;
+pub use cache::{Artifact, Cache, CacheError};
 pub use data::{Field, Place};
+pub use debuginfod::Debuginfod;
 pub use demangle::demangle;
-pub use dwarf::{Frame, SourceLine};
 pub use elf::Segment;
+pub use identity::{build_id, identity, kernel_build_id, vdso_build_id};
+pub use jitdump::JitDump;
 pub use kernel::{KernelError, KernelSymbols, RecordedKernel};
 pub use perf_map::{PerfMap, PerfMapError, RecordedProcess};
 pub use recorded::{RecordedFile, RecordedHost};
 pub use search::{OpenError, Search};
+pub use source::{Frame, SourceLine};
 pub use table::{Symbol, SymbolId, SymbolKind, SymbolTable};
 pub use unwind::{Unwinder, UserRegisters, WalkEnd};

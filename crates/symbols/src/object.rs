@@ -1,4 +1,4 @@
-//! One executable or shared library, with whatever debug information belongs to it.
+//! One executable, shared library or jitdump, with whatever debug information belongs to it.
 
 use std::fmt;
 use std::ops::Range;
@@ -9,17 +9,38 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::address::{ElfAddress, FileOffset, RuntimeAddress};
 use crate::architecture::Architecture;
 use crate::build_id::BuildId;
+use crate::bytes::Bytes;
+use crate::cache::Artifact;
+use crate::cfi::CallFrames;
 use crate::data::Globals;
-use crate::dwarf::{DebugInfo, Frame, SourceLine};
+use crate::dwarf::DebugInfo;
 use crate::elf::symbols::{self, Storage};
 use crate::elf::{Elf, Segment};
+use crate::go::GoTable;
+use crate::jitdump::JitDump;
 use crate::recorded::{RecordedFile, RecordedHost};
 use crate::search::{Found, OpenError, Search};
+use crate::source::{Frame, SourceLine};
 use crate::table::{Symbol, SymbolId, SymbolKind, SymbolTable};
-use crate::unwind::CallFrames;
 
 /// Page sizes that Linux uses, smallest first.
 const PAGE_SIZES: [u64; 3] = [4 << 10, 16 << 10, 64 << 10];
+
+/// One of the files that an [`Object`] is read from, as a [`Cache`](crate::Cache) would keep it.
+pub struct ObjectFile {
+    /// The id that it is filed under.
+    pub id: BuildId,
+    /// Its kind.
+    pub artifact: Artifact,
+    bytes: Bytes,
+}
+
+impl ObjectFile {
+    /// All of it.
+    pub fn content(&self) -> &[u8] {
+        &self.bytes
+    }
+}
 
 /// A binary. Each of its tables is built when it is first needed.
 pub struct Object {
@@ -33,6 +54,8 @@ pub struct Object {
     thread_locals: OnceLock<SymbolTable<u64>>,
     debug_info: OnceLock<Option<DebugInfo>>,
     call_frames: OnceLock<CallFrames>,
+    go_table: OnceLock<Option<GoTable>>,
+    jitdump: OnceLock<Option<JitDump>>,
     pub(crate) globals: OnceLock<Globals>,
 }
 
@@ -72,8 +95,16 @@ impl Object {
             thread_locals: OnceLock::new(),
             debug_info: OnceLock::new(),
             call_frames: OnceLock::new(),
+            go_table: OnceLock::new(),
+            jitdump: OnceLock::new(),
             globals: OnceLock::new(),
         }
+    }
+
+    /// Reads a binary that is in memory. Debug files are sought by its build id only.
+    pub fn from_bytes(search: &Search, bytes: Vec<u8>) -> Result<Self, OpenError> {
+        let path = Path::new("[memory]");
+        Ok(Self::new(search, path, Found::checked(path.to_owned(), bytes.into(), None)?))
     }
 
     /// The file that was opened, which may be a copy of the one asked for.
@@ -135,13 +166,30 @@ impl Object {
 
     /// Its functions, stubs and variables, apart from thread-locals.
     pub fn symbols(&self) -> &SymbolTable {
-        self.symbols.get_or_init(|| symbols::read(self.elf(), self.debug_elf(), Storage::Static))
+        self.symbols.get_or_init(|| {
+            let (mut names, mut entries) =
+                symbols::read(self.elf(), self.debug_elf(), Storage::Static);
+            if let Some(dump) = self.jitdump() {
+                dump.add_symbols(&mut names, &mut entries);
+            } else if let Some(table) = self.is_stripped().then(|| self.go_table()).flatten() {
+                table.add_symbols(&mut names, &mut entries);
+            }
+            SymbolTable::new(names, entries)
+        })
+    }
+
+    /// Whether it has no full symbol table, in itself or in a debug file.
+    pub fn is_stripped(&self) -> bool {
+        !self.elf().has_symtab() && !self.debug_elf().is_some_and(Elf::has_symtab)
     }
 
     /// Its thread-local variables, by their offset in each thread's block.
     pub fn thread_locals(&self) -> &SymbolTable<u64> {
-        self.thread_locals
-            .get_or_init(|| symbols::read(self.elf(), self.debug_elf(), Storage::ThreadLocal))
+        self.thread_locals.get_or_init(|| {
+            let (names, entries) =
+                symbols::read(self.elf(), self.debug_elf(), Storage::ThreadLocal);
+            SymbolTable::new(names, entries)
+        })
     }
 
     /// The symbol that covers `address`.
@@ -156,7 +204,8 @@ impl Object {
 
     /// The `size` bytes at `address`, if the file holds them all.
     pub fn bytes_at(&self, address: ElfAddress, size: u64) -> Option<&[u8]> {
-        self.elf().loaded(address.0, size).filter(|_| !self.elf().lacks_code())
+        let is_real = self.jitdump().is_none_or(|dump| dump.has_code_at(address.0));
+        self.elf().loaded(address.0, size).filter(|_| is_real && !self.elf().lacks_code())
     }
 
     /// The bounds of the function around `address`. Unwinding tables give them where the symbols
@@ -172,13 +221,63 @@ impl Object {
 
     /// The line that the instruction at `address` came from. This reads only the line table.
     pub fn source_line(&self, address: ElfAddress) -> Option<SourceLine<'_>> {
-        self.debug_info()?.source_line(address)
+        let in_dwarf = self.debug_info().and_then(|info| info.source_line(address));
+        in_dwarf
+            .or_else(|| self.go_table()?.source_line(address.0))
+            .or_else(|| self.jitdump()?.source_line(address.0))
     }
 
     /// The functions that are running at `address`: those inlined there, innermost first, and
     /// last the one that holds them. Empty without debug information.
     pub fn frames_at(&self, address: ElfAddress) -> Vec<Frame<'_>> {
-        self.debug_info().map(|info| info.frames_at(address)).unwrap_or_default()
+        let in_dwarf = self.debug_info().map(|info| info.frames_at(address));
+        let line_only = || {
+            let source = self.jitdump()?.source_line(address.0)?;
+            Some(vec![Frame { function: None, source: Some(source) }])
+        };
+        in_dwarf
+            .filter(|frames| !frames.is_empty())
+            .or_else(|| self.go_table()?.frames_at(address.0))
+            .or_else(line_only)
+            .unwrap_or_default()
+    }
+
+    /// The log of generated code, if that is what this file is.
+    pub fn jitdump(&self) -> Option<&JitDump> {
+        self.jitdump.get_or_init(|| JitDump::read(&self.elf().bytes)).as_ref()
+    }
+
+    /// The files of split DWARF that have been needed so far and were not found.
+    pub fn missing_dwo_files(&self) -> impl Iterator<Item = &Path> {
+        self.debug_info.get().into_iter().flatten().flat_map(|info| info.split_files().missing())
+    }
+
+    /// The binary and all its debug files: what another machine needs to read it as this one does.
+    /// There are none if it has no build id and was not opened by a content hash.
+    pub fn files(&self) -> Vec<ObjectFile> {
+        let Some(id) = &self.binary.id else { return Vec::new() };
+        let file = |id: &BuildId, artifact, bytes: &Bytes| ObjectFile {
+            id: id.as_recorded(),
+            artifact,
+            bytes: bytes.clone(),
+        };
+        let own = if self.elf().lacks_code() { Artifact::DebugInfo } else { Artifact::Executable };
+        let mut files = vec![file(id, own, &self.elf().bytes)];
+        let debug = self.debug_elf().filter(|_| own != Artifact::DebugInfo);
+        files.extend(debug.map(|debug| file(id, Artifact::DebugInfo, &debug.bytes)));
+        let Some(dwarf) = self.dwarf_file() else { return files };
+        if let Some(Found { id: Some(id), elf, .. }) = self.search.supplementary_file(dwarf) {
+            files.push(file(&id, Artifact::DebugInfo, &elf.bytes));
+        }
+        // Split DWARF cannot do without this section. The test spares loading most other DWARF.
+        if let Some(info) = dwarf.elf.section(".debug_addr").and_then(|_| self.debug_info()) {
+            info.with_index(|index| index.units().for_each(drop));
+            let split = info.split_files();
+            files.extend(split.used_package().map(|bytes| file(id, Artifact::Dwp, bytes)));
+            let dwos = split.used_dwos();
+            files.extend(dwos.map(|(id, bytes)| file(&BuildId::of_dwo(id), Artifact::Dwo, bytes)));
+        }
+        files
     }
 
     pub(crate) fn elf(&self) -> &Elf {
@@ -197,12 +296,20 @@ impl Object {
         self.debug_file().map(|file| &file.elf)
     }
 
+    fn dwarf_file(&self) -> Option<&Found> {
+        std::iter::once(&self.binary).chain(self.debug_file()).find(|file| file.elf.has_dwarf())
+    }
+
+    pub(crate) fn go_table(&self) -> Option<&GoTable> {
+        self.go_table.get_or_init(|| GoTable::read(self.elf())).as_ref()
+    }
+
     pub(crate) fn debug_info(&self) -> Option<&DebugInfo> {
         let load = || {
-            let mut files = std::iter::once(&self.binary).chain(self.debug_file());
-            let file = files.find(|file| file.elf.has_dwarf())?;
+            let file = self.dwarf_file()?;
             let supplementary = self.search.supplementary_file(file);
-            Some(DebugInfo::load(&file.elf, supplementary.as_ref().map(|file| &file.elf)))
+            let split = self.search.split_files(&self.binary, file, &self.recorded_path);
+            Some(DebugInfo::load(&file.elf, supplementary.as_ref().map(|file| &file.elf), split))
         };
         self.debug_info.get_or_init(load).as_ref()
     }

@@ -10,7 +10,9 @@ use std::time::{Duration, SystemTime};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::address::RuntimeAddress;
+use crate::build_id::BuildId;
 use crate::bytes::open_regular;
+use crate::cache::Artifact;
 use crate::recorded::RecordedHost;
 use crate::search::Search;
 use crate::table::{Binding, Entry, Names, SymbolKind, SymbolTable};
@@ -23,11 +25,13 @@ const CLOCK_TOLERANCE: Duration = Duration::from_millis(30);
 
 /// A process that generated code.
 #[derive(Clone, Copy, Debug)]
-pub struct RecordedProcess {
+pub struct RecordedProcess<'a> {
     /// Its id, as the recorder saw it.
     pub pid: u32,
     /// A time at which it had not yet started.
     pub started_after: Option<SystemTime>,
+    /// The content hash under which the recorder kept its map.
+    pub map_id: Option<&'a [u8]>,
 }
 
 /// Why a perf map is not used. Anyone can write to `/tmp`, and process ids are reused.
@@ -101,13 +105,18 @@ impl LiveProcess {
 pub struct PerfMap(SymbolTable<RuntimeAddress>);
 
 impl PerfMap {
-    /// Reads the map of `process`, if there is one. A map beneath the symfs is the user's own
-    /// choice; any other must be one that the process could have written.
+    /// Reads the map of `process`, if there is one. A map in a cache or beneath the symfs is
+    /// taken as it is; any other must be one that the process could have written.
     pub fn open(
         search: &Search,
         host: &RecordedHost<'_>,
-        process: RecordedProcess,
+        process: RecordedProcess<'_>,
     ) -> Result<Option<Self>, PerfMapError> {
+        let id = BuildId::recorded(process.map_id);
+        let mut kept = id.iter().flat_map(|id| search.in_caches(id, Artifact::PerfMap));
+        if let Some(map) = kept.find_map(|path| Self::read(&path, |_, _| Ok(())).ok()?) {
+            return Ok(Some(map));
+        }
         let on_host = PathBuf::from(format!("/tmp/perf-{}.map", process.pid));
         if search.symfs.is_some()
             && let Some(map) = Self::read(&search.rooted(&on_host), |_, _| Ok(()))?

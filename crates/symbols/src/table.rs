@@ -34,7 +34,7 @@ pub struct Symbol<'a, A = ElfAddress> {
     pub kind: SymbolKind,
 }
 
-/// How strong a claim a name has on its address, weakest first.
+/// A symbol's binding, in the order in which names for one address are preferred: last is best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Binding {
     Weak,
@@ -104,7 +104,7 @@ impl Entry {
 pub struct SymbolTable<A = ElfAddress> {
     names: Names,
     entries: Vec<Entry>,
-    /// Disjoint ranges, each reaching to the next one's start. `owners` says whose each is.
+    /// Disjoint ranges, each reaching to the next one's start. `owners` has the symbol of each.
     starts: Vec<u64>,
     owners: Vec<Option<SymbolId>>,
     /// Aliases and labels, which are found only by name.
@@ -188,15 +188,15 @@ impl<A: From<u64> + Into<u64>> SymbolTable<A> {
 /// make, so that the two tools' reports can be compared row by row.
 fn preferred(aliases: &[Entry], names: &Names) -> usize {
     let last = aliases.len() - 1;
-    // Of the names without a size, only the last one declared is in the running.
+    // Of the names without a size, only the last one declared is a candidate.
     let claim = |index: usize| {
         let entry = &aliases[index];
         (entry.size > 0 && (!entry.open_ended || index == last), entry.binding)
     };
     let strongest = (0..=last).map(claim).max();
-    let rivals = || (0..=last).filter(|&index| Some(claim(index)) == strongest);
-    let first = rivals().next().unwrap_or(last);
-    if rivals()
+    let candidates = || (0..=last).filter(|&index| Some(claim(index)) == strongest);
+    let first = candidates().next().unwrap_or(last);
+    if candidates()
         .skip(1)
         .all(|index| names.get(aliases[index].name) == names.get(aliases[first].name))
     {
@@ -207,7 +207,7 @@ fn preferred(aliases: &[Entry], names: &Names) -> usize {
         let name = demangle(&raw);
         (name.bytes().take_while(|&byte| byte == b'_').count(), Reverse(name.len()))
     };
-    rivals().min_by_key(plainness).unwrap_or(first)
+    candidates().min_by_key(plainness).unwrap_or(first)
 }
 
 /// Cuts sorted, possibly nested symbols into disjoint ranges, so that a lookup is one search.

@@ -3,20 +3,24 @@
 
 use hashbrown::HashMap;
 
-use super::{EntryId, Index};
+use super::entry::Entry;
+use super::tables::{Definitions, EntryId, NameId};
+use super::units::Index;
 
-/// The number of a qualified name.
-type Name = usize;
-
-#[derive(Default)]
-pub(super) struct Definitions {
-    declared: HashMap<EntryId, Name>,
-    /// `None` where types of different sizes share a name, as C allows.
-    defined: HashMap<Name, Option<(EntryId, u64)>>,
+impl Entry<'_, '_> {
+    /// Where a type is described, if this entry only stands for it.
+    pub(crate) fn definition(&self) -> Option<Self> {
+        let index = self.unit.index;
+        let by_name = || {
+            let definitions = index.definitions.get_or_init(|| Definitions::read(index));
+            index.entry(definitions.of(self.id())?)
+        };
+        self.referred(gimli::DW_AT_signature).or_else(|| self.is_declaration().then(by_name)?)
+    }
 }
 
 impl Definitions {
-    pub(super) fn read(index: &Index<'_>) -> Self {
+    fn read(index: &Index<'_>) -> Self {
         let is_scope = |tag| {
             matches!(
                 tag,
@@ -31,7 +35,7 @@ impl Definitions {
         for unit in index.units() {
             // The scopes around an entry, outermost first. What is in a function or an anonymous
             // namespace is private to its unit, and has no name here.
-            let mut scopes: Vec<Option<Name>> = Vec::new();
+            let mut scopes: Vec<Option<NameId>> = Vec::new();
             unit.walk(
                 None,
                 |tag| is_scope(tag) || tag == gimli::DW_TAG_subprogram,
@@ -58,11 +62,11 @@ impl Definitions {
         found
     }
 
-    fn define(&mut self, name: Name, id: EntryId, size: u64) {
+    fn define(&mut self, name: NameId, id: EntryId, size: u64) {
         self.defined.entry(name).or_insert(Some((id, size))).take_if(|(_, first)| *first != size);
     }
 
-    pub(super) fn of(&self, declaration: EntryId) -> Option<EntryId> {
+    fn of(&self, declaration: EntryId) -> Option<EntryId> {
         self.defined.get(self.declared.get(&declaration)?)?.map(|(id, _)| id)
     }
 }

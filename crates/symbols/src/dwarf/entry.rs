@@ -6,17 +6,28 @@ use std::ops::Range;
 use gimli::{AttributeValue, DebuggingInformationEntry, DwAt, DwTag, UnitOffset};
 use smallvec::SmallVec;
 
-use super::{Reader, Unit};
+use super::tables::EntryId;
+use super::units::{Index, Unit};
+use crate::bytes::Reader;
+
+/// Namespaces whose types are wrappers and containers rather than a program's own data.
+const LIBRARIES: [&str; 12] = [
+    "std",
+    "__gnu_cxx",
+    "core",
+    "alloc",
+    "arc_swap",
+    "cache_padded",
+    "crossbeam_utils",
+    "lazy_static",
+    "lock_api",
+    "once_cell",
+    "parking_lot",
+    "portable_atomic",
+];
 
 /// An inlined instance refers to its definition, and that to its declaration. Longer chains loop.
 const MAX_ORIGINS: usize = 8;
-
-/// Finds an [`Entry`] again, without borrowing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct EntryId {
-    pub(super) unit: usize,
-    pub(super) offset: UnitOffset,
-}
 
 #[derive(Clone)]
 pub(crate) struct Entry<'i, 'a> {
@@ -51,7 +62,7 @@ impl<'i, 'a> Entry<'i, 'a> {
             .or_else(|| self.referred(gimli::DW_AT_specification))
     }
 
-    /// The first answer that `read` gets from this entry or from those that it stems from.
+    /// The first answer that `read` gets from this entry or from its origins.
     fn inherited<T>(&self, read: impl Fn(&Self) -> Option<T>) -> Option<T> {
         read(self).or_else(|| {
             std::iter::successors(self.origin(), Self::origin)
@@ -83,12 +94,6 @@ impl<'i, 'a> Entry<'i, 'a> {
 
     pub(crate) fn is_declaration(&self) -> bool {
         self.raw.has_attr(gimli::DW_AT_declaration)
-    }
-
-    /// Where a type is described, if this entry only stands for it.
-    pub(crate) fn definition(&self) -> Option<Self> {
-        let by_name = || self.is_declaration().then(|| self.unit.index.definition(self.id()))?;
-        self.referred(gimli::DW_AT_signature).or_else(by_name)
     }
 
     /// Whether it was declared in a standard library, or in a well-known crate of wrappers.
@@ -126,5 +131,65 @@ impl<'i, 'a> Entry<'i, 'a> {
             Some(Self { unit, raw: child?.clone() })
         })
         .fuse()
+    }
+}
+
+impl<'a> Index<'a> {
+    pub(crate) fn entry(&self, id: EntryId) -> Option<Entry<'_, 'a>> {
+        self.unit(id.unit)?.entry(id.offset)
+    }
+}
+
+impl<'i, 'a> Unit<'i, 'a> {
+    pub(crate) fn entry(self, offset: UnitOffset) -> Option<Entry<'i, 'a>> {
+        Some(Entry { unit: self, raw: self.parsed.unit.entry(offset).ok()? })
+    }
+
+    fn root(self) -> Option<Entry<'i, 'a>> {
+        self.entry(self.parsed.unit.header.root_offset())
+    }
+
+    /// Shows `visit` each entry with a `wanted` tag, and its depth, within the entry at `root`
+    /// or else the whole unit. The attributes of all others are skipped without being decoded.
+    pub(crate) fn walk(
+        self,
+        root: Option<UnitOffset>,
+        wanted: impl Fn(gimli::DwTag) -> bool,
+        mut visit: impl FnMut(&Entry<'i, 'a>, isize),
+    ) -> Option<()> {
+        let mut entries = self.parsed.unit.entries_raw(root).ok()?;
+        let mut entry = Entry { unit: self, raw: gimli::DebuggingInformationEntry::null() };
+        loop {
+            let (offset, depth) = (entries.next_offset(), entries.next_depth());
+            match entries.read_abbreviation().ok()? {
+                Some(kind) if wanted(kind.tag()) => {
+                    entries.read_attributes(kind.attributes(), &mut entry.raw.attrs).ok()?;
+                    (entry.raw.tag, entry.raw.offset) = (kind.tag(), offset);
+                    entry.raw.has_children = kind.has_children();
+                    visit(&entry, depth);
+                }
+                Some(kind) => entries.skip_attributes(kind.attributes()).ok()?,
+                None => {}
+            }
+            if entries.next_depth() <= 0 {
+                return Some(());
+            }
+        }
+    }
+
+    /// Whether the entry at `offset` lies within one of the [`LIBRARIES`].
+    fn is_library(self, offset: UnitOffset) -> bool {
+        let find = || {
+            let top: Vec<_> = self.root().into_iter().flat_map(|root| root.children()).collect();
+            let ends =
+                top.iter().skip(1).map(|next| next.raw.offset).chain([UnitOffset(usize::MAX)]);
+            let is_library = |entry: &Entry<'_, '_>| {
+                entry.tag() == gimli::DW_TAG_namespace
+                    && entry.name().is_some_and(|name| LIBRARIES.contains(&&*name))
+            };
+            let spans = top.iter().zip(ends).filter(|(entry, _)| is_library(entry));
+            spans.map(|(entry, end)| entry.raw.offset..end).collect()
+        };
+        self.parsed.libraries.get_or_init(find).iter().any(|span| span.contains(&offset))
     }
 }

@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use gimli::{FileEntry, LineProgramHeader};
+use gimli::{FileEntry, LineProgramHeader, UnitRef};
 
-use super::{RangeMap, Reader, SourceLine, Unit};
+use crate::bytes::Reader;
+use crate::ranges::RangeMap;
+use crate::source::SourceLine;
 
 struct Row {
     address: u64,
@@ -22,15 +24,19 @@ pub(super) struct LineTable {
 }
 
 impl LineTable {
-    pub(super) fn read(unit: Unit<'_, '_>) -> Self {
+    /// `live` gives a range of code back unless the linker discarded it.
+    pub(super) fn read(
+        unit: UnitRef<'_, Reader<'_>>,
+        live: impl Fn(gimli::Range) -> Option<Range<u64>>,
+    ) -> Self {
         let (mut files, mut rows, mut sequences) = (Vec::new(), Vec::<Row>::new(), Vec::new());
-        if let Some(mut program) = unit.raw().line_program.clone().map(|program| program.rows()) {
+        if let Some(mut program) = unit.line_program.clone().map(|program| program.rows()) {
             let mut first = 0;
             while let Ok(Some((_, row))) = program.next_row() {
                 let address = row.address();
                 if row.end_sequence() {
                     let begin = rows.get(first).map_or(address, |row| row.address);
-                    match unit.index.live(gimli::Range { begin, end: address }) {
+                    match live(gimli::Range { begin, end: address }) {
                         Some(code) => sequences.push((code, first..rows.len())),
                         None => rows.truncate(first),
                     }
@@ -68,11 +74,10 @@ fn narrow(line: u64) -> u32 {
 }
 
 fn path<'a>(
-    unit: Unit<'_, 'a>,
+    unit: UnitRef<'_, Reader<'a>>,
     header: &LineProgramHeader<Reader<'a>>,
     file: &FileEntry<Reader<'a>>,
 ) -> Option<String> {
-    let unit = unit.raw();
     // Folder 0 is the compilation folder itself.
     let folder = file.directory(header).filter(|_| file.directory_index() != 0);
     let folder = folder.and_then(|folder| unit.attr_string(folder).ok());

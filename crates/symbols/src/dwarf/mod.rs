@@ -6,46 +6,31 @@
 mod definitions;
 mod entry;
 mod lines;
-mod ranges;
 mod scopes;
+mod split;
+mod tables;
 mod units;
 
-use std::borrow::Cow;
 use std::convert::Infallible;
 
-use gimli::{DwarfSections, EndianSlice, RunTimeEndian, SectionId};
+use gimli::{DwarfSections, SectionId};
 
-pub(crate) use self::entry::{Entry, EntryId};
-pub(crate) use self::ranges::RangeMap;
+pub(crate) use self::entry::Entry;
 pub(crate) use self::scopes::Local;
+pub(crate) use self::split::SplitFiles;
+pub(crate) use self::tables::EntryId;
 pub(crate) use self::units::{Index, Unit};
 use crate::address::ElfAddress;
 use crate::bytes::Bytes;
+pub(crate) use crate::bytes::Reader;
 use crate::elf::Elf;
-
-pub(crate) type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
-
-/// A line of a source file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SourceLine<'a> {
-    /// The path, as the compiler saw it.
-    pub file: &'a str,
-    /// The line, counted from 1. Compilers give 0 to code that belongs to no one line.
-    pub line: u32,
-}
-
-/// A function that is running at an address, perhaps inlined.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Frame<'a> {
-    /// Its name as stored: see [`demangle`](crate::demangle).
-    pub function: Option<Cow<'a, str>>,
-    /// The line that it has reached.
-    pub source: Option<SourceLine<'a>>,
-}
+pub(crate) use crate::ranges::RangeMap;
+use crate::source::{Frame, SourceLine};
 
 struct Sections {
     main: DwarfSections<Bytes>,
     supplementary: Option<DwarfSections<Bytes>>,
+    split: SplitFiles,
 }
 
 self_cell::self_cell! {
@@ -59,15 +44,23 @@ self_cell::self_cell! {
 pub(crate) struct DebugInfo(Indexed);
 
 impl DebugInfo {
-    pub(crate) fn load(file: &Elf, supplementary: Option<&Elf>) -> Self {
-        let sections = Sections { main: load(file), supplementary: supplementary.map(load) };
+    pub(crate) fn load(file: &Elf, supplementary: Option<&Elf>, split: SplitFiles) -> Self {
+        let sections = Sections { main: load(file), supplementary: supplementary.map(load), split };
         Self(Indexed::new(sections, |sections| {
             let dwarf = sections.main.borrow_with_sup(sections.supplementary.as_ref(), |bytes| {
                 Reader::new(bytes, file.dwarf_endian())
             });
             let code = file.sections.iter().filter(|section| section.is_code());
-            Index::new(dwarf, code.map(|section| section.address).min().unwrap_or(0))
+            Index::new(
+                dwarf,
+                &sections.split,
+                code.map(|section| section.address).min().unwrap_or(0),
+            )
         }))
+    }
+
+    pub(crate) fn split_files(&self) -> &SplitFiles {
+        &self.0.borrow_owner().split
     }
 
     pub(crate) fn with_index<'s, T>(&'s self, read: impl for<'a> FnOnce(&'s Index<'a>) -> T) -> T {

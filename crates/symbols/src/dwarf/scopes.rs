@@ -1,21 +1,23 @@
 //! Functions, the calls inlined into them, and the variables that each declares.
 
-use std::ops::Range;
 use std::sync::OnceLock;
 
 use gimli::UnitOffset;
-use smallvec::SmallVec;
 
-use super::{Entry, RangeMap, Unit};
+use super::entry::Entry;
+use super::tables::{Body, Functions, Scope};
+use super::units::{Index, Unit};
 
-/// The functions of one unit.
-pub(super) struct Functions {
-    by_address: RangeMap<usize>,
-    bodies: Vec<(UnitOffset, OnceLock<Body>)>,
+impl<'a> Index<'a> {
+    pub(crate) fn function_at(&self, address: u64) -> Option<Function<'_, 'a>> {
+        self.units_at(address).map(Unit::full).find_map(|unit| {
+            unit.parsed.functions.get_or_init(|| Functions::read(unit)).at(unit, address)
+        })
+    }
 }
 
 impl Functions {
-    pub(super) fn read(unit: Unit<'_, '_>) -> Self {
+    fn read(unit: Unit<'_, '_>) -> Self {
         let (mut ranges, mut bodies) = (Vec::new(), Vec::new());
         unit.walk(
             None,
@@ -31,11 +33,7 @@ impl Functions {
         Self { by_address: ranges.into_iter().collect(), bodies }
     }
 
-    pub(super) fn at<'i, 'a>(
-        &'i self,
-        unit: Unit<'i, 'a>,
-        address: u64,
-    ) -> Option<Function<'i, 'a>> {
+    fn at<'i, 'a>(&'i self, unit: Unit<'i, 'a>, address: u64) -> Option<Function<'i, 'a>> {
         let (offset, body) = &self.bodies[*self.by_address.at(address).next()?];
         Some(Function {
             entry: unit.entry(*offset)?,
@@ -44,28 +42,10 @@ impl Functions {
     }
 }
 
-/// A function, an inlined call or a block.
-struct Scope {
-    offset: UnitOffset,
-    code: SmallVec<[Range<u64>; 1]>,
-    /// The function or inlined call that this is, or is a block of.
-    call: usize,
-    /// One past the last scope within this one.
-    end: usize,
-}
-
 impl Scope {
     fn covers(&self, address: u64) -> bool {
         self.code.iter().any(|range| range.contains(&address))
     }
-}
-
-#[derive(Default)]
-struct Body {
-    /// Each scope comes before those within it.
-    scopes: Vec<Scope>,
-    /// Those that have a location, each with its scope.
-    variables: Vec<(UnitOffset, usize)>,
 }
 
 impl Body {

@@ -8,52 +8,57 @@ use gimli::{
 };
 use hashbrown::{HashMap, HashSet};
 
-use super::definitions::Definitions;
 use super::lines::LineTable;
-use super::scopes::{Function, Functions};
-use super::{Entry, EntryId, RangeMap, Reader};
-
-/// Namespaces whose types are wrappers and containers rather than a program's own data.
-const LIBRARIES: [&str; 12] = [
-    "std",
-    "__gnu_cxx",
-    "core",
-    "alloc",
-    "arc_swap",
-    "cache_padded",
-    "crossbeam_utils",
-    "lazy_static",
-    "lock_api",
-    "once_cell",
-    "parking_lot",
-    "portable_atomic",
-];
+use super::split::SplitFiles;
+use super::tables::{Definitions, EntryId, Functions};
+use crate::bytes::Reader;
+use crate::ranges::RangeMap;
 
 struct Slot<'a> {
     header: UnitHeader<Reader<'a>>,
     parsed: OnceLock<Option<Box<Parsed<'a>>>>,
+    /// The unit that this one is the skeleton of.
+    split: OnceLock<Option<Box<Split<'a>>>>,
 }
 
-struct Parsed<'a> {
-    unit: gimli::Unit<Reader<'a>>,
+struct Split<'a> {
+    dwarf: Dwarf<Reader<'a>>,
+    parsed: Parsed<'a>,
+}
+
+pub(super) struct Parsed<'a> {
+    pub(super) unit: gimli::Unit<Reader<'a>>,
     lines: OnceLock<LineTable>,
-    functions: OnceLock<Functions>,
-    libraries: OnceLock<Vec<Range<UnitOffset>>>,
+    pub(super) functions: OnceLock<Functions>,
+    pub(super) libraries: OnceLock<Vec<Range<UnitOffset>>>,
+}
+
+impl<'a> Parsed<'a> {
+    fn new(unit: gimli::Unit<Reader<'a>>) -> Self {
+        let (lines, functions, libraries) = Default::default();
+        Self { unit, lines, functions, libraries }
+    }
 }
 
 pub(crate) struct Index<'a> {
     dwarf: Dwarf<Reader<'a>>,
-    /// Those of `.debug_info`, then the supplementary file's, then those of `.debug_types`.
+    split_files: &'a SplitFiles,
+    /// The units of `.debug_info`, then the supplementary file's, then those of `.debug_types`.
+    /// A split unit's number is its skeleton's plus the length of this.
     slots: Vec<Slot<'a>>,
     supplementary: Range<usize>,
     by_signature: HashMap<DebugTypeSignature, EntryId>,
     by_address: OnceLock<RangeMap<usize>>,
-    definitions: OnceLock<Definitions>,
+    pub(super) definitions: OnceLock<Definitions>,
     code_start: u64,
 }
 
 impl<'a> Index<'a> {
-    pub(super) fn new(dwarf: Dwarf<Reader<'a>>, code_start: u64) -> Self {
+    pub(super) fn new(
+        dwarf: Dwarf<Reader<'a>>,
+        split_files: &'a SplitFiles,
+        code_start: u64,
+    ) -> Self {
         let mut headers: Vec<_> = dwarf.units().map_while(Result::ok).collect();
         let main = headers.len();
         headers.extend(dwarf.sup().into_iter().flat_map(|sup| sup.units().map_while(Result::ok)));
@@ -67,10 +72,11 @@ impl<'a> Index<'a> {
         };
         Self {
             dwarf,
+            split_files,
             by_signature: headers.iter().enumerate().filter_map(signature).collect(),
             slots: headers
                 .into_iter()
-                .map(|header| Slot { header, parsed: OnceLock::new() })
+                .map(|header| Slot { header, parsed: OnceLock::new(), split: OnceLock::new() })
                 .collect(),
             supplementary,
             by_address: OnceLock::new(),
@@ -79,40 +85,35 @@ impl<'a> Index<'a> {
         }
     }
 
-    fn unit(&self, number: usize) -> Option<Unit<'_, 'a>> {
-        let slot = self.slots.get(number)?;
+    pub(super) fn unit(&self, number: usize) -> Option<Unit<'_, 'a>> {
+        let Some(slot) = self.slots.get(number) else {
+            return self.split_unit(number - self.slots.len());
+        };
         let dwarf =
             if self.supplementary.contains(&number) { self.dwarf.sup()? } else { &self.dwarf };
-        let parse = || {
-            let unit = dwarf.unit(slot.header).ok()?;
-            let (lines, functions, libraries) = Default::default();
-            Some(Box::new(Parsed { unit, lines, functions, libraries }))
-        };
+        let parse = || Some(Box::new(Parsed::new(dwarf.unit(slot.header).ok()?)));
         Some(Unit { index: self, number, dwarf, parsed: slot.parsed.get_or_init(parse).as_ref()? })
     }
 
-    /// The units of the binary itself.
+    fn split_unit(&self, skeleton: usize) -> Option<Unit<'_, 'a>> {
+        let (slot, count) = (self.slots.get(skeleton)?, self.slots.len());
+        let load = || {
+            let stub = &self.unit(skeleton)?.parsed.unit;
+            let (dwarf, unit) = self.split_files.unit(&self.dwarf, stub, (skeleton, count))?;
+            Some(Box::new(Split { dwarf, parsed: Parsed::new(unit) }))
+        };
+        let Split { dwarf, parsed } = &**slot.split.get_or_init(load).as_ref()?;
+        Some(Unit { index: self, number: count + skeleton, dwarf, parsed })
+    }
+
+    /// The units of the binary itself, with split ones in place of their skeletons.
     pub(crate) fn units(&self) -> impl Iterator<Item = Unit<'_, 'a>> {
-        (0..self.supplementary.start).filter_map(|number| self.unit(number))
+        (0..self.supplementary.start).filter_map(|number| self.unit(number)).map(Unit::full)
     }
 
     pub(super) fn units_at(&self, address: u64) -> impl Iterator<Item = Unit<'_, 'a>> {
         let numbers = self.by_address.get_or_init(|| self.map_addresses()).at(address);
         numbers.filter_map(|&number| self.unit(number))
-    }
-
-    pub(crate) fn function_at(&self, address: u64) -> Option<Function<'_, 'a>> {
-        self.units_at(address).find_map(|unit| {
-            unit.parsed.functions.get_or_init(|| Functions::read(unit)).at(unit, address)
-        })
-    }
-
-    pub(crate) fn entry(&self, id: EntryId) -> Option<Entry<'_, 'a>> {
-        self.unit(id.unit)?.entry(id.offset)
-    }
-
-    pub(super) fn definition(&self, declaration: EntryId) -> Option<Entry<'_, 'a>> {
-        self.entry(self.definitions.get_or_init(|| Definitions::read(self)).of(declaration)?)
     }
 
     /// `.debug_aranges` spares parsing the units that it lists. Clang does not write it.
@@ -128,8 +129,8 @@ impl<'a> Index<'a> {
         let listed: HashSet<usize> = ranges.iter().map(|&(_, number)| number).collect();
         let unlisted = (0..self.supplementary.start).filter(|number| !listed.contains(number));
         for unit in unlisted.filter_map(|number| self.unit(number)) {
-            let code = unit.root().map(|root| root.code()).unwrap_or_default();
-            ranges.extend(code.into_iter().map(|range| (range, unit.number)));
+            let code = unit.raw().unit_ranges().into_iter().flat_map(|it| it.map_while(Result::ok));
+            ranges.extend(code.filter_map(|range| Some((self.live(range)?, unit.number))));
         }
         ranges.into_iter().collect()
     }
@@ -154,7 +155,7 @@ pub(crate) struct Unit<'i, 'a> {
     pub(crate) index: &'i Index<'a>,
     pub(super) number: usize,
     dwarf: &'i Dwarf<Reader<'a>>,
-    parsed: &'i Parsed<'a>,
+    pub(super) parsed: &'i Parsed<'a>,
 }
 
 impl<'i, 'a> Unit<'i, 'a> {
@@ -162,16 +163,18 @@ impl<'i, 'a> Unit<'i, 'a> {
         UnitRef::new(self.dwarf, &self.parsed.unit)
     }
 
-    pub(crate) fn entry(self, offset: UnitOffset) -> Option<Entry<'i, 'a>> {
-        Some(Entry { unit: self, raw: self.parsed.unit.entry(offset).ok()? })
+    /// The split unit if this is a skeleton and that is found; otherwise this unit.
+    pub(super) fn full(self) -> Self {
+        self.index.split_unit(self.number).unwrap_or(self)
     }
 
-    fn root(self) -> Option<Entry<'i, 'a>> {
-        self.entry(self.parsed.unit.header.root_offset())
-    }
-
+    /// A split unit's lines and file names are its skeleton's.
     pub(super) fn lines(self) -> &'i LineTable {
-        self.parsed.lines.get_or_init(|| LineTable::read(self))
+        let skeleton = self.number.checked_sub(self.index.slots.len());
+        let unit = skeleton.and_then(|number| self.index.unit(number)).unwrap_or(self);
+        unit.parsed
+            .lines
+            .get_or_init(|| LineTable::read(unit.raw(), |range| self.index.live(range)))
     }
 
     /// The entry that an attribute of one of this unit's entries refers to.
@@ -183,6 +186,12 @@ impl<'i, 'a> Unit<'i, 'a> {
             gimli::AttributeValue::DebugTypesRef(signature) => {
                 return self.index.by_signature.get(&signature).copied();
             }
+            gimli::AttributeValue::DebugInfoRef(offset)
+                if self.number >= self.index.slots.len() =>
+            {
+                let offset = offset.to_unit_offset(&self.parsed.unit.header)?;
+                return Some(EntryId { unit: self.number, offset });
+            }
             gimli::AttributeValue::DebugInfoRef(offset) => {
                 (offset, self.index.supplementary.contains(&self.number))
             }
@@ -191,49 +200,5 @@ impl<'i, 'a> Unit<'i, 'a> {
         };
         let unit = self.index.unit_holding(offset, supplementary)?;
         Some(EntryId { unit, offset: offset.to_unit_offset(&self.index.slots[unit].header)? })
-    }
-
-    /// Shows `visit` each entry with a `wanted` tag, and its depth, within the entry at `root`
-    /// or else the whole unit. The attributes of all others are skipped without being decoded.
-    pub(crate) fn walk(
-        self,
-        root: Option<UnitOffset>,
-        wanted: impl Fn(gimli::DwTag) -> bool,
-        mut visit: impl FnMut(&Entry<'i, 'a>, isize),
-    ) -> Option<()> {
-        let mut entries = self.parsed.unit.entries_raw(root).ok()?;
-        let mut entry = Entry { unit: self, raw: gimli::DebuggingInformationEntry::null() };
-        loop {
-            let (offset, depth) = (entries.next_offset(), entries.next_depth());
-            match entries.read_abbreviation().ok()? {
-                Some(kind) if wanted(kind.tag()) => {
-                    entries.read_attributes(kind.attributes(), &mut entry.raw.attrs).ok()?;
-                    (entry.raw.tag, entry.raw.offset) = (kind.tag(), offset);
-                    entry.raw.has_children = kind.has_children();
-                    visit(&entry, depth);
-                }
-                Some(kind) => entries.skip_attributes(kind.attributes()).ok()?,
-                None => {}
-            }
-            if entries.next_depth() <= 0 {
-                return Some(());
-            }
-        }
-    }
-
-    /// Whether the entry at `offset` lies within one of the [`LIBRARIES`].
-    pub(super) fn is_library(self, offset: UnitOffset) -> bool {
-        let find = || {
-            let top: Vec<_> = self.root().into_iter().flat_map(|root| root.children()).collect();
-            let ends =
-                top.iter().skip(1).map(|next| next.raw.offset).chain([UnitOffset(usize::MAX)]);
-            let is_library = |entry: &Entry<'_, '_>| {
-                entry.tag() == gimli::DW_TAG_namespace
-                    && entry.name().is_some_and(|name| LIBRARIES.contains(&&*name))
-            };
-            let spans = top.iter().zip(ends).filter(|(entry, _)| is_library(entry));
-            spans.map(|(entry, end)| entry.raw.offset..end).collect()
-        };
-        self.parsed.libraries.get_or_init(find).iter().any(|span| span.contains(&offset))
     }
 }

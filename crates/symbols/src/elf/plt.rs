@@ -3,11 +3,11 @@
 //! Stubs have no symbols, and linkers differ in how they order them. So each stub is decoded to
 //! find the slot that it jumps through, and named after the relocation that fills that slot.
 
-use hashbrown::HashMap;
-use object::read::elf::{FileHeader, Rel, Rela, SectionHeader, Sym};
-use object::{Endian, Endianness, SymbolIndex, elf};
+use hashbrown::{HashMap, HashSet};
+use object::{Endian, Endianness};
 
-use super::{Elf, Header32, Header64, Section};
+use super::file::{Elf, Section};
+use super::relocations::{self, Target};
 use crate::architecture::Architecture;
 use crate::table::{Binding, Entry, Names, SymbolKind};
 
@@ -17,26 +17,19 @@ struct Stub {
     slot: u64,
 }
 
-/// What the dynamic linker puts in a slot.
-enum Target<'a> {
-    Named(&'a [u8]),
-    /// Whichever function the resolver at this address picks.
-    Resolved(u64),
-}
-
 pub(super) fn add_stubs(file: &Elf, names: &mut Names, entries: &mut Vec<Entry>) {
     let stubs = find_stubs(file);
-    let mut targets: HashMap<_, _> = stubs.iter().map(|stub| (stub.slot, None)).collect();
-    match file.is_64 {
-        true => read_targets::<Header64>(file, &mut targets),
-        false => read_targets::<Header32>(file, &mut targets),
-    };
+    if stubs.is_empty() {
+        return;
+    }
+    let slots: HashSet<u64> = stubs.iter().map(|stub| stub.slot).collect();
+    let targets = relocations::read(file, |address| slots.contains(&address));
     let resolvers = resolver_names(&targets, names, entries);
     for stub in stubs {
         let name = match targets.get(&stub.slot) {
-            Some(Some(Target::Named(name))) => Some(*name),
-            Some(Some(Target::Resolved(address))) => resolvers.get(address).map(Vec::as_slice),
-            _ => None,
+            Some(Target::Named(name)) => Some(*name),
+            Some(Target::Address(address)) => resolvers.get(address).map(Vec::as_slice),
+            None => None,
         };
         entries.extend(name.map(|name| Entry {
             start: stub.start,
@@ -51,13 +44,13 @@ pub(super) fn add_stubs(file: &Elf, names: &mut Names, entries: &mut Vec<Entry>)
 
 /// The plainest name at each resolver's address: `strlen`, and not `__strlen_ifunc`.
 fn resolver_names(
-    targets: &HashMap<u64, Option<Target<'_>>>,
+    targets: &HashMap<u64, Target<'_>>,
     names: &Names,
     entries: &[Entry],
 ) -> HashMap<u64, Vec<u8>> {
     let mut candidates: HashMap<u64, Vec<&Entry>> = HashMap::new();
     for target in targets.values() {
-        if let Some(Target::Resolved(address)) = target {
+        if let Target::Address(address) = target {
             candidates.insert(*address, Vec::new());
         }
     }
@@ -75,40 +68,6 @@ fn resolver_names(
         Some((address, name.split(|&byte| byte == b'@').next()?.to_vec()))
     };
     candidates.into_iter().filter_map(plainest).collect()
-}
-
-fn read_targets<'a, H: FileHeader<Endian = Endianness>>(
-    file: &'a Elf,
-    targets: &mut HashMap<u64, Option<Target<'a>>>,
-) -> Option<()> {
-    if targets.is_empty() {
-        return None;
-    }
-    let (data, endian) = (&*file.bytes, file.endian);
-    let sections = H::parse(data).ok()?.sections(endian, data).ok()?;
-    let symbols = sections.symbols(endian, data, elf::SHT_DYNSYM).ok()?;
-    let mut fill = |slot: u64, symbol: u32, addend: Option<i64>| {
-        let Some(target) = targets.get_mut(&slot) else { return };
-        *target = match symbol {
-            0 => addend.map(|address| Target::Resolved(address as u64)),
-            _ => (symbols.symbol(SymbolIndex(symbol as usize)).ok())
-                .and_then(|symbol| symbol.name(endian, symbols.strings()).ok())
-                .map(Target::Named),
-        };
-    };
-    for section in sections.iter().filter(|it| it.sh_flags(endian).contains(elf::SHF_ALLOC)) {
-        if let Ok(Some((relocations, _))) = section.rela(endian, data) {
-            for it in relocations {
-                let addend = it.r_addend(endian).into();
-                fill(it.r_offset(endian).into(), it.r_sym(endian, false), Some(addend));
-            }
-        } else if let Ok(Some((relocations, _))) = section.rel(endian, data) {
-            for it in relocations {
-                fill(it.r_offset(endian).into(), it.r_sym(endian), None);
-            }
-        }
-    }
-    Some(())
 }
 
 fn find_stubs(file: &Elf) -> Vec<Stub> {
@@ -155,9 +114,16 @@ fn decode(file: &Elf, code: &[u8], address: u64) -> Option<(usize, u64)> {
 fn x86(file: &Elf, code: &[u8], address: u64) -> Option<(usize, u64)> {
     let rest = match code {
         [0xf3, 0x0f, 0x1e, _, 0x41, 0xbb, _, _, _, _, rest @ ..]
+        | [0x41, 0xbb, _, _, _, _, rest @ ..]
         | [0xf3, 0x0f, 0x1e, _, rest @ ..] => rest,
         _ => code,
     };
+    // Against branch target injection, lld has `mov slot, %r11` and then a retpoline.
+    if let [0x4c, 0x8b, 0x1d, a, b, c, d, next, ..] = *rest {
+        let slot =
+            address.wrapping_add(7).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into());
+        return Some((if next == 0xe8 { 32 } else { 16 }, slot));
+    }
     let [0xff, mode, rest @ ..] = rest.strip_prefix(&[0xf2]).unwrap_or(rest) else { return None };
     let (displacement, rest) = rest.split_first_chunk()?;
     let length = code.len() - rest.len();

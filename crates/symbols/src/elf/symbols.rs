@@ -3,9 +3,10 @@
 use object::read::elf::{FileHeader, Sym};
 use object::{Endian, Endianness, SymbolIndex, elf};
 
-use super::{Elf, Header32, Header64, Section, plt};
+use super::file::{Elf, Header32, Header64, Section};
+use super::plt;
 use crate::architecture::Architecture;
-use crate::table::{Binding, Entry, Name, Names, SymbolKind, SymbolTable};
+use crate::table::{Binding, Entry, Name, Names, SymbolKind};
 
 /// Which symbols to read. Thread-locals have offsets in place of addresses, so they stand apart.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,14 +15,13 @@ pub(crate) enum Storage {
     ThreadLocal,
 }
 
-/// The symbols of `binary`, whose `.symtab` may have moved to the file `debug`.
-pub(crate) fn read<A: From<u64> + Into<u64>>(
-    binary: &Elf,
-    debug: Option<&Elf>,
-    storage: Storage,
-) -> SymbolTable<A> {
+/// The symbols of `binary`, whose `.symtab` may have moved to the file `debug`, or into
+/// MiniDebugInfo.
+pub(crate) fn read(binary: &Elf, debug: Option<&Elf>, storage: Storage) -> (Names, Vec<Entry>) {
     let mut reader = Reader { binary, storage, names: Names::default(), entries: Vec::new() };
-    let with_symtab = debug.filter(|debug| debug.has_symtab()).unwrap_or(binary);
+    let with_symtab = debug.into_iter().chain([binary]).find(|file| file.has_symtab());
+    let embedded = with_symtab.is_none().then(|| binary.mini_debug_info()).flatten();
+    let with_symtab = with_symtab.or(embedded.as_ref()).unwrap_or(binary);
     for (file, kind) in [(with_symtab, elf::SHT_SYMTAB), (binary, elf::SHT_DYNSYM)] {
         // A damaged table leaves the other one usable.
         let _ = match file.is_64 {
@@ -33,7 +33,7 @@ pub(crate) fn read<A: From<u64> + Into<u64>>(
     if storage == Storage::Static {
         plt::add_stubs(binary, &mut names, &mut entries);
     }
-    SymbolTable::new(names, entries)
+    (names, entries)
 }
 
 struct Reader<'a> {

@@ -3,20 +3,16 @@
 //! One walker serves x86-64, aarch64 and ppc64le. Rules are cached by object and file offset, so
 //! every process that maps a binary shares them and none needs setting up.
 
-mod abi;
-mod frames;
-mod rule;
 mod walk;
 
 use gimli::UnwindContext;
 use hashbrown::HashMap;
 
-use self::abi::Abi;
-pub(crate) use self::frames::CallFrames;
-use self::rule::{Kind, Rule};
 use self::walk::Walk;
+pub use self::walk::{UserRegisters, WalkEnd};
 use crate::address::{ElfAddress, FileOffset, RuntimeAddress};
 use crate::architecture::Architecture;
+use crate::cfi::{Abi, Kind, Rule, signal_trampoline_rule, stub_rule};
 use crate::object::Object;
 
 /// As many frames as fit in the 64 KiB of stack that a sample can hold.
@@ -24,33 +20,10 @@ const MAX_FRAMES: usize = 8192;
 /// The cache starts afresh at this many rules, which is about 20 MB.
 const MAX_RULES: usize = 100_000;
 
-/// A sample's user registers.
-#[derive(Clone, Copy, Debug)]
-pub struct UserRegisters<'a> {
-    /// The event's `sample_regs_user`.
-    pub mask: u64,
-    /// One value for each bit of the mask, lowest first.
-    pub values: &'a [u64],
-}
-
-/// How a walk ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum WalkEnd {
-    /// At the thread's first function.
-    Complete,
-    /// The stack is deeper than the part that was copied.
-    StackTruncated,
-    /// In code that has no unwinding rules, and no frame pointer that leads back to any.
-    NoUnwindInfo,
-    /// A register that was needed is not in the sample.
-    MissingRegister,
-    /// The rules led somewhere that cannot be a caller.
-    Corrupt,
-}
-
 /// Walks stacks. Each thread keeps its own, so nothing is locked.
 pub struct Unwinder {
     abi: Abi,
+    /// By object, and by whether the place is the last byte of a call.
     rules: HashMap<(u64, FileOffset), Option<Rule>>,
     scratch: Box<UnwindContext<usize>>,
 }
@@ -81,26 +54,30 @@ impl Unwinder {
         let mut by_rule = true;
         for _ in 0..MAX_FRAMES {
             let address = RuntimeAddress(walk.pc - u64::from(!walk.interrupted));
-            frames.push(address);
-            let rule = locate(address).and_then(|(object, offset)| self.rule(object, offset));
+            let rule = locate(address)
+                .and_then(|(object, offset)| self.rule(object, offset, !walk.interrupted));
+            // No call leads to a signal trampoline, so what lies before one is another function.
+            let is_trampoline = rule.is_some_and(|rule| rule.is_bare_trampoline);
+            frames.push(if is_trampoline { RuntimeAddress(walk.pc) } else { address });
             if by_rule || rule.is_some() {
                 trusted = frames.len();
             }
             by_rule = rule.is_some();
+            let on_other_stack = walk.has_left_stack();
             let step = match rule {
                 Some(rule) => walk.step(rule),
                 None => walk.step_by_frame_pointer().map_err(|_| WalkEnd::NoUnwindInfo),
             };
             if let Err(end) = step {
                 frames.truncate(trusted);
-                return end;
+                return if on_other_stack { WalkEnd::OtherStack } else { end };
             }
         }
         frames.truncate(trusted);
         WalkEnd::Corrupt
     }
 
-    fn rule(&mut self, object: &Object, offset: FileOffset) -> Option<&Rule> {
+    fn rule(&mut self, object: &Object, offset: FileOffset, is_call: bool) -> Option<&Rule> {
         if self.rules.len() >= MAX_RULES {
             self.rules.clear();
         }
@@ -108,9 +85,15 @@ impl Unwinder {
             let address = object.elf_address(offset)?;
             // A 64-bit kernel also runs 32-bit programs.
             Abi::of(object.architecture()).filter(|&abi| abi == self.abi)?;
-            object.unwinding_rule(address, &mut self.scratch)
+            let described = object.unwinding_rule(address, &mut self.scratch);
+            if described.as_ref().is_some_and(|rule| rule.kind == Kind::Signal) {
+                return described;
+            }
+            let pc = address.0.checked_add(is_call.into())?;
+            signal_trampoline_rule(object.elf(), pc).or(described)
         };
-        self.rules.entry((object.serial, offset)).or_insert_with(compile).as_ref()
+        let key = (object.serial << 1 | u64::from(is_call), offset);
+        self.rules.entry(key).or_insert_with(compile).as_ref()
     }
 }
 
@@ -142,14 +125,15 @@ impl Object {
         address: ElfAddress,
         scratch: &mut UnwindContext<usize>,
     ) -> Option<Rule> {
-        self.call_frames().rule(address, scratch).or_else(|| {
-            // Linkers often leave stubs undescribed. A stub is as its caller left things, but for
-            // the instructions of lazy binding on x86, which lie at odd places.
-            let mut sections = self.elf().sections.iter();
-            let in_stub =
-                sections.any(|it| it.holds_stubs() && it.addresses().contains(&address.0));
-            let abi = Abi::of(self.architecture())?;
-            (in_stub && address.0.is_multiple_of(4)).then(|| Rule::on_entry(abi))
+        let abi = Abi::of(self.architecture())?;
+        if let Some(dump) = self.jitdump() {
+            return dump.rule(address.0, scratch);
+        }
+        // Go's DWARF does not say where a stack ends, and its own table does.
+        let in_go = self.go_table().and_then(|table| table.rule(abi, address.0));
+        in_go.or_else(|| self.call_frames().rule(address, scratch)).or_else(|| {
+            let symbol = self.symbol_at(address).map(|id| self.symbol(id).name);
+            stub_rule(self.elf(), address.0, symbol.as_deref())
         })
     }
 }

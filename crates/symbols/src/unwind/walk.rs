@@ -2,14 +2,42 @@
 
 use gimli::{EndianSlice, Evaluation, EvaluationResult, LittleEndian, Location, Piece, Value};
 
-use super::abi::{Abi, SLOTS, Slot};
-use super::rule::{FrameAddress, Kind, Recovery, Rule};
-use super::{UserRegisters, WalkEnd};
+use crate::cfi::{Abi, FrameAddress, Kind, Recovery, Rule, SLOTS, Slot};
 
 /// Far more than a compiler's expressions take. It stops one that loops.
 const MAX_OPERATIONS: u32 = 256;
 /// No Arm Linux has a smaller user address space, so a signature lies above these bits.
 const MIN_ADDRESS_BITS: u32 = 36;
+
+/// A signal whose handler runs further than this from the interrupted code has switched stacks:
+/// no copy is as long.
+const MAX_COPY: u64 = 64 << 10;
+
+/// A sample's user registers.
+#[derive(Clone, Copy, Debug)]
+pub struct UserRegisters<'a> {
+    /// The event's `sample_regs_user`.
+    pub mask: u64,
+    /// One value for each bit of the mask, lowest first.
+    pub values: &'a [u64],
+}
+
+/// How a walk ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WalkEnd {
+    /// At the thread's first function.
+    Complete,
+    /// The stack is deeper than the part that was copied.
+    StackTruncated,
+    /// At a signal that was handled on another stack, so no copy of any size has the callers.
+    OtherStack,
+    /// In code that has no unwinding rules, and no frame pointer that leads back to any.
+    NoUnwindInfo,
+    /// A register that was needed is not in the sample.
+    MissingRegister,
+    /// The rules led somewhere that cannot be a caller.
+    Corrupt,
+}
 
 #[derive(Clone, Copy)]
 struct Registers {
@@ -77,6 +105,11 @@ impl<'a> Walk<'a> {
         let rest = usize::try_from(offset).ok().and_then(|offset| self.stack.get(offset..));
         let word = rest.and_then(|rest| rest.first_chunk()).ok_or(WalkEnd::StackTruncated)?;
         Ok(u64::from_le_bytes(*word))
+    }
+
+    /// Whether a signal frame has led to a stack other than the one that was copied.
+    pub(super) fn has_left_stack(&self) -> bool {
+        self.interrupted && self.floor.wrapping_sub(self.stack_start) > MAX_COPY
     }
 
     /// Moves to the caller as `rule` says.
@@ -164,7 +197,9 @@ impl<'a> Walk<'a> {
             let record = self.registers.get(self.abi.frame_pointer())?;
             match (self.abi, rule.saved_at(self.abi.frame_pointer())) {
                 (Abi::Ppc64le, _) => self.read(record),
-                (Abi::Aarch64, Some(offset)) => Ok(record.wrapping_add_signed(-offset)),
+                (Abi::Aarch64, Some(offset)) if rule.kind != Kind::Signal => {
+                    Ok(record.wrapping_add_signed(-offset))
+                }
                 _ => Err(missing),
             }
         })

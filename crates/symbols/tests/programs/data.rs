@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use hwtally_symbols::{ElfAddress, Field, Object, Place};
 
-use crate::workshop::*;
+use crate::toolchain::*;
 
 /// The fixtures print where their fields are, as `KIND PATH ADDRESS SIZE`.
-fn assert_names_what_the_program_shows(workshop: &Workshop, object: &Object) {
-    let shown = String::from_utf8(workshop.run_program().stdout).unwrap();
+fn assert_names_what_the_program_shows(tools: &Toolchain, object: &Object) {
+    let shown = String::from_utf8(tools.run_program().stdout).unwrap();
     assert!(!shown.is_empty());
     for line in shown.lines() {
         let [kind, path, address, size] = Vec::from_iter(line.split(' '))[..] else {
@@ -34,9 +34,9 @@ struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    fn last_store(workshop: &Workshop, object: &'a Object, function: &str) -> Option<String> {
+    fn last_store(tools: &Toolchain, object: &'a Object, function: &str) -> Option<String> {
         let mut tracer = Self { object, registers: HashMap::new(), stored: None };
-        let listing = workshop
+        let listing = tools
             .tool(&format!("objdump --no-show-raw-insn -Mintel --disassemble={function} program"));
         for (pc, instruction) in listing.lines().filter_map(|line| line.split_once(":\t")) {
             tracer.step(ElfAddress(hex(pc)), instruction.trim_start_matches("lock "));
@@ -95,9 +95,9 @@ impl<'a> Tracer<'a> {
     }
 }
 
-fn assert_stores(workshop: &Workshop, object: &Object, expected: &[(&str, &str)]) {
+fn assert_stores(tools: &Toolchain, object: &Object, expected: &[(&str, &str)]) {
     let name = |function| {
-        Tracer::last_store(workshop, object, &format!("touch_{function}")).unwrap_or_default()
+        Tracer::last_store(tools, object, &format!("touch_{function}")).unwrap_or_default()
     };
     let found: Vec<_> = expected.iter().map(|&(function, _)| (function, name(function))).collect();
     assert_eq!(
@@ -111,32 +111,32 @@ fn c_globals_and_thread_locals_are_named() {
     for (target, flags) in
         [(X86_64, "-gdwarf-4"), (X86_64, "-O2 -g -flto"), (AARCH64, "-O2 -g"), (PPC64LE, "-O2 -g")]
     {
-        let Some(workshop) = Workshop::new(target) else { continue };
+        let Some(tools) = Toolchain::new(target) else { continue };
         assert_names_what_the_program_shows(
-            &workshop,
-            &workshop.build("data.c", &format!("-static {flags}")),
+            &tools,
+            &tools.build("data.c", &format!("-static {flags}")),
         );
     }
 }
 
 #[test]
 fn what_has_no_member_goes_by_symbol_and_offset() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
+    let Some(tools) = Toolchain::new(X86_64) else { return };
     let path = |object: &Object, symbol, offset| {
         object.data_at(ElfAddress(address_of(object, symbol).0 + offset)).unwrap().path
     };
-    let object = workshop.build("data.c", "-g");
+    let object = tools.build("data.c", "-g");
     assert_eq!(path(&object, "slots", 4), "slots+0x4");
     assert_eq!(path(&object, "odd", 68), "odd.low");
     assert_eq!(path(&object, "odd", 69), "odd+0x45");
-    workshop.tool("strip --strip-debug program -o bare");
-    assert_eq!(path(&workshop.open("bare"), "slots", 200), "slots+0xc8");
-    assert_eq!(path(&workshop.open("bare"), "current", 0), "current");
+    tools.tool("strip --strip-debug program -o bare");
+    assert_eq!(path(&tools.open("bare"), "slots", 200), "slots+0xc8");
+    assert_eq!(path(&tools.open("bare"), "current", 0), "current");
 }
 
 #[test]
 fn c_operands_are_named() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
+    let Some(tools) = Toolchain::new(X86_64) else { return };
     for flags in ["-O0 -g", "-O2 -g", "-O2 -gdwarf-4 -fno-omit-frame-pointer"] {
         let expected = [
             ("member", "Queue.tail"),
@@ -153,15 +153,15 @@ fn c_operands_are_named() {
             ("twin", ""),
             ("payload", ""),
         ];
-        assert_stores(&workshop, &workshop.build("data.c", flags), &expected);
+        assert_stores(&tools, &tools.build("data.c", flags), &expected);
     }
-    assert_stores(&workshop, &workshop.open("program"), &[("inlined", "Queue.tail")]);
+    assert_stores(&tools, &tools.open("program"), &[("inlined", "Queue.tail")]);
 }
 
 #[test]
 fn a_known_index_names_the_element() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    let object = workshop.build("data.c", "-O2 -g");
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    let object = tools.build("data.c", "-O2 -g");
     let name = |function, displacement, index| {
         let place = object.place_at(address_of(&object, function), 5, displacement).unwrap();
         object.field(&place.indexed(index)).map(|field| field.path)
@@ -175,10 +175,10 @@ fn a_known_index_names_the_element() {
 
 #[test]
 fn cpp_data_is_named_through_the_standard_library() {
-    let Some(workshop) = Workshop::new(X86_64).filter(|_| needs_program("g++")) else { return };
+    let Some(tools) = Toolchain::new(X86_64).filter(|_| needs_program("g++")) else { return };
     for flags in ["-g", "-gdwarf-4 -fdebug-types-section"] {
-        let object = workshop.build("data.cpp", &format!("-O2 -no-pie {flags}"));
-        assert_names_what_the_program_shows(&workshop, &object);
+        let object = tools.build("data.cpp", &format!("-O2 -no-pie {flags}"));
+        assert_names_what_the_program_shows(&tools, &object);
         let expected = [
             ("method", "Worker.count"),
             ("base", "Worker.id"),
@@ -188,13 +188,13 @@ fn cpp_data_is_named_through_the_standard_library() {
             ("shared", "Worker.count"),
             ("numbers", "Pool.all[3]"),
         ];
-        assert_stores(&workshop, &object, &expected);
+        assert_stores(&tools, &object, &expected);
     }
 }
 
 #[test]
 fn a_class_is_found_in_the_unit_that_describes_it() {
-    let Some(workshop) = Workshop::new(X86_64).filter(|_| needs_program("g++")) else { return };
+    let Some(tools) = Toolchain::new(X86_64).filter(|_| needs_program("g++")) else { return };
     let classes = "namespace a { struct Job { virtual void run(); long left; }; }
                    namespace b { struct Job { virtual void run(); long right; }; }";
     let sources = [
@@ -202,17 +202,17 @@ fn a_class_is_found_in_the_unit_that_describes_it() {
         ("defines.cpp", "void a::Job::run() {} void b::Job::run() {} int main() {}"),
     ];
     for (name, source) in sources {
-        std::fs::write(workshop.path(name), format!("{classes}\n{source}")).unwrap();
+        std::fs::write(tools.path(name), format!("{classes}\n{source}")).unwrap();
     }
-    workshop.tool("g++ -O2 -g uses.cpp defines.cpp -o program");
-    assert_stores(&workshop, &workshop.open("program"), &[("job", "Job.right")]);
+    tools.tool("g++ -O2 -g uses.cpp defines.cpp -o program");
+    assert_stores(&tools, &tools.open("program"), &[("job", "Job.right")]);
 }
 
 #[test]
 fn rust_data_is_named_through_the_standard_library() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    let object = workshop.build("data.rs", "-O -g -Cdwarf-version=5 -Crelocation-model=static");
-    assert_names_what_the_program_shows(&workshop, &object);
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    let object = tools.build("data.rs", "-O -g -Cdwarf-version=5 -Crelocation-model=static");
+    assert_names_what_the_program_shows(&tools, &object);
     let expected = [
         ("reference", "Counter.misses"),
         ("arc", "Counter.hits"),
@@ -226,7 +226,7 @@ fn rust_data_is_named_through_the_standard_library() {
         ("queue", ""),
         ("locked", "Totals.sum"),
     ];
-    assert_stores(&workshop, &object, &expected);
+    assert_stores(&tools, &object, &expected);
     let depth = object.thread_locals().iter().find(|symbol| symbol.name.contains("DEPTH")).unwrap();
     assert_eq!(object.thread_local_at(depth.start).unwrap().path, "DEPTH");
 }

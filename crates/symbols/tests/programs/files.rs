@@ -13,52 +13,52 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::lines::assert_agrees_with_addr2line;
-use crate::workshop::*;
+use crate::toolchain::*;
 
 const ID: [u8; 8] = [0xab, 0xcd, 1, 2, 3, 4, 5, 6];
 const WITH_ID: &str = "-O2 -g -Wl,--build-id=0xabcd010203040506";
 
-fn put(workshop: &Workshop, from: &str, to: &str) {
-    fs::create_dir_all(workshop.path(to).parent().unwrap()).unwrap();
-    fs::rename(workshop.path(from), workshop.path(to)).unwrap();
+fn put(tools: &Toolchain, from: &str, to: &str) {
+    fs::create_dir_all(tools.path(to).parent().unwrap()).unwrap();
+    fs::rename(tools.path(from), tools.path(to)).unwrap();
 }
 
 #[test]
 fn a_rebuilt_binary_is_refused_unless_the_original_is_cached() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    workshop.build("names.c", WITH_ID);
-    assert_eq!(*build_id(&workshop.path("program")).unwrap(), ID);
-    put(&workshop, "program", "cache/.build-id/ab/cd010203040506/elf");
-    workshop.build("names.c", "-Wl,--build-id=0x1111111111111111");
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    tools.build("names.c", WITH_ID);
+    assert_eq!(*build_id(&tools.path("program")).unwrap(), ID);
+    put(&tools, "program", "cache/.build-id/ab/cd010203040506/elf");
+    tools.build("names.c", "-Wl,--build-id=0x1111111111111111");
 
     let padded = [&ID[..], &[0; 12]].concat();
     let error =
-        Object::open(&nowhere(), &workshop.path("program"), Some(&padded)).unwrap_err().to_string();
+        Object::open(&nowhere(), &tools.path("program"), Some(&padded)).unwrap_err().to_string();
     assert!(error.contains("abcd010203040506") && error.contains("1111111111111111"), "{error}");
 
-    let search = Search { build_id_cache: Some(workshop.path("cache")), ..nowhere() };
-    let object = Object::open(&search, &workshop.path("program"), Some(&padded)).unwrap();
+    let search = Search { build_id_cache: Some(tools.path("cache")), ..nowhere() };
+    let object = Object::open(&search, &tools.path("program"), Some(&padded)).unwrap();
     assert_eq!(**object.build_id().unwrap(), ID);
 }
 
 #[test]
 fn a_binary_with_no_build_id_is_known_by_its_content() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    let path = workshop.path("program");
-    workshop.build("names.c", "-Wl,--build-id=none");
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    let path = tools.path("program");
+    tools.build("names.c", "-Wl,--build-id=none");
     let id = identity(&fs::File::open(&path).unwrap()).unwrap();
     assert!(id.is_content_hash());
     assert!(Object::open(&nowhere(), &path, Some(&id)).is_ok());
     // The new build differs in one name only, and not in its length.
-    workshop.build("names.c", "-Wl,--build-id=none -Dlarge=ample");
+    tools.build("names.c", "-Wl,--build-id=none -Dlarge=ample");
     assert!(matches!(Object::open(&nowhere(), &path, Some(&id)), Err(OpenError::Changed { .. })));
 }
 
 #[test]
 fn with_no_id_recorded_a_file_must_be_the_same_inode_and_older_than_the_recording() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    let path = workshop.path("program");
-    workshop.build("names.c", "");
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    let path = tools.path("program");
+    tools.build("names.c", "");
     let inode = path.metadata().unwrap().ino();
     let opens = |search: &Search, inode, host| {
         let file = RecordedFile { inode, ..RecordedFile::at(&path) };
@@ -77,11 +77,11 @@ fn with_no_id_recorded_a_file_must_be_the_same_inode_and_older_than_the_recordin
 
 #[test]
 fn a_symfs_does_not_hide_the_right_build_elsewhere() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    workshop.build("names.c", WITH_ID);
-    let search = Search { symfs: Some(workshop.path("empty")), ..nowhere() };
-    assert!(Object::open(&search, &workshop.path("program"), Some(&ID)).is_ok());
-    assert!(Object::open(&search, &workshop.path("program"), None).is_err());
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    tools.build("names.c", WITH_ID);
+    let search = Search { symfs: Some(tools.path("empty")), ..nowhere() };
+    assert!(Object::open(&search, &tools.path("program"), Some(&ID)).is_ok());
+    assert!(Object::open(&search, &tools.path("program"), None).is_err());
 }
 
 #[test]
@@ -92,29 +92,29 @@ fn debug_files_are_found_under_a_symfs() {
         "root/bin/.debug/linked.debug",
         "root/bin/linked.debug",
     ];
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    workshop.build("names.c", WITH_ID);
-    workshop.tool("objcopy --only-keep-debug --compress-debug-sections=zlib program linked.debug");
-    workshop.tool("objcopy --strip-all --add-gnu-debuglink=linked.debug program stripped");
-    put(&workshop, "stripped", "root/bin/app");
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    tools.build("names.c", WITH_ID);
+    tools.tool("objcopy --only-keep-debug --compress-debug-sections=zlib program linked.debug");
+    tools.tool("objcopy --strip-all --add-gnu-debuglink=linked.debug program stripped");
+    put(&tools, "stripped", "root/bin/app");
     let search =
-        Search { symfs: Some(workshop.path("root")), build_id_cache: None, ..Search::default() };
+        Search { symfs: Some(tools.path("root")), build_id_cache: None, ..Search::default() };
     for place in places {
-        put(&workshop, "linked.debug", place);
+        put(&tools, "linked.debug", place);
         let object = Object::open(&search, Path::new("/bin/app"), Some(&ID)).unwrap();
-        assert_agrees_with_addr2line(&workshop, &object, "program", "main");
-        put(&workshop, place, "linked.debug");
+        assert_agrees_with_addr2line(&tools, &object, "program", "main");
+        put(&tools, place, "linked.debug");
     }
 }
 
 #[test]
 fn a_debug_file_alone_names_code_by_its_file_offset() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    let original = workshop.build("names.c", WITH_ID);
-    workshop.tool("objcopy --only-keep-debug program only");
-    put(&workshop, "only", "debug/.build-id/ab/cd010203040506.debug");
-    let search = Search { debug_dirs: vec![workshop.path("debug")], ..nowhere() };
-    let object = Object::open(&search, &workshop.path("gone"), Some(&ID)).unwrap();
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    let original = tools.build("names.c", WITH_ID);
+    tools.tool("objcopy --only-keep-debug program only");
+    put(&tools, "only", "debug/.build-id/ab/cd010203040506.debug");
+    let search = Search { debug_dirs: vec![tools.path("debug")], ..nowhere() };
+    let object = Object::open(&search, &tools.path("gone"), Some(&ID)).unwrap();
     let (main, code) = (
         address_of(&original, "main"),
         original.segments().iter().find(|it| it.executable).unwrap(),
@@ -127,25 +127,25 @@ fn a_debug_file_alone_names_code_by_its_file_offset() {
 
 #[test]
 fn without_a_build_id_the_debug_link_must_have_the_right_checksum() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    workshop.build("names.c", "-g -Wl,--build-id=none");
-    workshop.tool("objcopy --only-keep-debug program linked.debug");
-    workshop.tool("objcopy --strip-all --add-gnu-debuglink=linked.debug program stripped");
-    assert!(workshop.open("stripped").symbols().named("main").is_some());
-    workshop.build("names.c", "-O1 -g -Wl,--build-id=none");
-    workshop.tool("objcopy --only-keep-debug program linked.debug");
-    assert!(workshop.open("stripped").symbols().named("main").is_none());
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    tools.build("names.c", "-g -Wl,--build-id=none");
+    tools.tool("objcopy --only-keep-debug program linked.debug");
+    tools.tool("objcopy --strip-all --add-gnu-debuglink=linked.debug program stripped");
+    assert!(tools.open("stripped").symbols().named("main").is_some());
+    tools.build("names.c", "-O1 -g -Wl,--build-id=none");
+    tools.tool("objcopy --only-keep-debug program linked.debug");
+    assert!(tools.open("stripped").symbols().named("main").is_none());
 }
 
 #[test]
 fn dwarf_that_dwz_moved_to_a_common_file_is_followed() {
-    let Some(workshop) = Workshop::new(X86_64).filter(|_| needs_program("dwz")) else { return };
-    workshop.build("data.c", "-O2 -g");
-    workshop.run("cp program one");
-    workshop.run("cp program two");
-    workshop.run("dwz -m common -M common one two");
-    let object = workshop.open("one");
-    assert_agrees_with_addr2line(&workshop, &object, "program", "touch_inlined");
+    let Some(tools) = Toolchain::new(X86_64).filter(|_| needs_program("dwz")) else { return };
+    tools.build("data.c", "-O2 -g");
+    tools.run("cp program one");
+    tools.run("cp program two");
+    tools.run("dwz -m common -M common one two");
+    let object = tools.open("one");
+    assert_agrees_with_addr2line(&tools, &object, "program", "touch_inlined");
     assert_eq!(object.data_at(address_of(&object, "stats")).unwrap().path, "stats.rx");
 }
 
@@ -179,10 +179,10 @@ fn the_vdso_is_this_kernels_or_none() {
 
 #[test]
 fn damage_never_causes_a_panic() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    let intact = workshop.build("data.c", "-O2 -g -Wl,-z,noseparate-code");
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    let intact = tools.build("data.c", "-O2 -g -Wl,-z,noseparate-code");
     let addresses: Vec<ElfAddress> = intact.symbols().iter().map(|symbol| symbol.start).collect();
-    let bytes = fs::read(workshop.path("program")).unwrap();
+    let bytes = fs::read(tools.path("program")).unwrap();
     let config =
         Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let byte = prop_oneof![Just(0u8), Just(0xff), any::<u8>()];
@@ -192,8 +192,8 @@ fn damage_never_causes_a_panic() {
         for (at, length, value) in damage {
             bytes.iter_mut().skip(at).take(length).for_each(|byte| *byte = value);
         }
-        fs::write(workshop.path("damaged"), bytes).unwrap();
-        let Ok(object) = Object::open(&nowhere(), &workshop.path("damaged"), None) else {
+        fs::write(tools.path("damaged"), bytes).unwrap();
+        let Ok(object) = Object::open(&nowhere(), &tools.path("damaged"), None) else {
             return Ok(());
         };
         for &address in &addresses {

@@ -2,7 +2,7 @@
 
 use hwtally_symbols::{KernelError, KernelSymbols, RecordedKernel, RuntimeAddress, Search};
 
-use crate::workshop::*;
+use crate::toolchain::*;
 
 const KALLSYMS: &str = "\
 0000000000000000 A fixed_percpu_data
@@ -72,12 +72,12 @@ fn the_running_kernel_does_not_name_anothers_addresses() {
 
 #[test]
 fn an_image_is_moved_to_where_it_ran() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
+    let Some(tools) = Toolchain::new(X86_64) else { return };
     let image =
-        workshop.build("names.c", "-g -no-pie -Wl,--defsym=_text=_start,--defsym=_stext=_start");
+        tools.build("names.c", "-g -no-pie -Wl,--defsym=_text=_start,--defsym=_stext=_start");
     let shift = 0xffff_ffff_8000_0000;
     let reference = Some(("_text", RuntimeAddress(address_of(&image, "_text").0 + shift)));
-    let search = Search { vmlinux: Some(workshop.path("program")), ..nowhere() };
+    let search = Search { vmlinux: Some(tools.path("program")), ..nowhere() };
     let kernel =
         KernelSymbols::load(&search, &RecordedKernel { reference, ..Default::default() }).unwrap();
     let main = address_of(&image, "main");

@@ -1,12 +1,12 @@
 //! Source lines and inline frames.
 
-use hwtally_symbols::{ElfAddress, Object};
+use hwtally_symbols::{ElfAddress, Object, demangle};
 
-use crate::workshop::*;
+use crate::toolchain::*;
 
 /// Compares every byte of `function` with what addr2line says of the file `reference`.
 pub(crate) fn assert_agrees_with_addr2line(
-    workshop: &Workshop,
+    tools: &Toolchain,
     object: &Object,
     reference: &str,
     function: &str,
@@ -14,7 +14,7 @@ pub(crate) fn assert_agrees_with_addr2line(
     let symbol = object.symbols().named(function).unwrap();
     let addresses = symbol.start.0..symbol.start.0 + symbol.size;
     let list: Vec<_> = addresses.clone().map(|address| format!("{address:x}")).collect();
-    let answers = workshop.tool(&format!("addr2line -aifse {reference} {}", list.join(" ")));
+    let answers = tools.tool(&format!("addr2line -aifse {reference} {}", list.join(" ")));
     let mut deepest = 0;
     for (address, answer) in addresses.map(ElfAddress).zip(answers.split("0x0000").skip(1)) {
         let without_discriminators =
@@ -45,48 +45,88 @@ fn c_frames_agree_with_addr2line() {
         (PPC64LE, "-O2 -g"),
     ];
     for (target, flags) in builds {
-        let Some(workshop) = Workshop::new(target) else { continue };
-        let object = workshop.build("names.c", flags);
-        assert_agrees_with_addr2line(&workshop, &object, "program", "main");
+        let Some(tools) = Toolchain::new(target) else { continue };
+        let object = tools.build("names.c", flags);
+        assert_agrees_with_addr2line(&tools, &object, "program", "main");
         let source = object.source_line(address_of(&object, "main")).unwrap();
         assert_eq!(
             std::fs::canonicalize(source.file).unwrap(),
-            workshop.path("names.c").canonicalize().unwrap()
+            tools.path("names.c").canonicalize().unwrap()
         );
     }
 }
 
 #[test]
 fn units_are_found_without_an_address_index() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    workshop.build("names.c", "-O2 -g");
-    workshop.tool("objcopy --remove-section .debug_aranges program bare");
-    assert_agrees_with_addr2line(&workshop, &workshop.open("bare"), "program", "main");
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    tools.build("names.c", "-O2 -g");
+    tools.tool("objcopy --remove-section .debug_aranges program bare");
+    assert_agrees_with_addr2line(&tools, &tools.open("bare"), "program", "main");
 }
 
 #[test]
 fn zstd_sections_are_read() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    if needs("binutils with zstd", workshop.tool("objcopy --help").contains("zstd")) {
-        workshop.build("names.c", "-O2 -g");
-        workshop.tool("objcopy --compress-debug-sections=zstd program small");
-        assert_agrees_with_addr2line(&workshop, &workshop.open("small"), "program", "main");
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    if needs("binutils with zstd", tools.tool("objcopy --help").contains("zstd")) {
+        tools.build("names.c", "-O2 -g");
+        tools.tool("objcopy --compress-debug-sections=zstd program small");
+        assert_agrees_with_addr2line(&tools, &tools.open("small"), "program", "main");
     }
 }
 
 #[test]
-fn split_dwarf_still_gives_lines() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    let object = workshop.build("names.c", "-O2 -g -gsplit-dwarf");
-    let main = address_of(&object, "main");
-    workshop.tool("gcc -O2 -g names.c -o whole");
-    let expected = workshop.tool(&format!("addr2line -se whole {:x}", main.0));
-    assert_eq!(format!("names.c:{}\n", object.source_line(main).unwrap().line), expected);
+fn split_dwarf_reads_as_whole_dwarf_does() {
+    let Some(tools) = Toolchain::new(X86_64).filter(|_| needs_program("dwp")) else { return };
+    tools.build("data.c", "-O2 -g");
+    tools.run("mv program whole");
+    let assert_is_whole = || {
+        let object = tools.open("program");
+        assert_agrees_with_addr2line(&tools, &object, "whole", "touch_inlined");
+        assert_eq!(object.data_at(address_of(&object, "stats")).unwrap().path, "stats.rx");
+        assert_eq!(object.missing_dwo_files().count(), 0);
+    };
+    for version in [5, 4] {
+        tools.build("data.c", &format!("-O2 -gdwarf-{version} -gsplit-dwarf"));
+        assert_is_whole();
+    }
+    // GNU dwp packs only DWARF 4. rustc's packages stand for DWARF 5.
+    tools.run("dwp program-data.dwo -o program.dwp");
+    tools.run("rm program-data.dwo");
+    assert_is_whole();
+}
+
+#[test]
+fn the_dwo_of_another_build_is_not_used_and_lines_remain() {
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    tools.build("names.c", "-O2 -g -gsplit-dwarf");
+    tools.run("mv program old");
+    tools.build("names.c", "-O2 -g -gsplit-dwarf -Dinner=other");
+    let old = tools.open("old");
+    let frames = old.frames_at(address_of(&old, "main"));
+    assert!(matches!(&frames[..], [only] if only.function.is_none() && only.source.is_some()));
+    assert!(old.missing_dwo_files().next().unwrap().ends_with("program-names.dwo"));
+}
+
+#[test]
+fn rusts_split_debuginfo_has_inline_frames() {
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    let functions = |flags: &str| {
+        let object = tools.build("data.rs", &format!("-O -g -Csplit-debuginfo={flags}"));
+        let symbol = object.symbols().named("touch_rows").unwrap();
+        let frames =
+            (0..symbol.size).flat_map(|at| object.frames_at(ElfAddress(symbol.start.0 + at)));
+        Vec::from_iter(frames.map(|frame| demangle(&frame.function.unwrap()).into_owned()))
+    };
+    let whole = functions("off");
+    assert_eq!(
+        [functions("unpacked"), functions("packed -Cdwarf-version=5")],
+        [whole.clone(), whole]
+    );
 }
 
 #[test]
 fn rust_frames_agree_with_addr2line() {
-    let Some(workshop) = Workshop::new(X86_64) else { return };
-    let object = workshop.build("data.rs", "-O -g");
-    assert_agrees_with_addr2line(&workshop, &object, "program", "touch_rows");
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    let object = tools.build("data.rs", "-O -g");
+    assert_agrees_with_addr2line(&tools, &object, "program", "touch_rows");
 }

@@ -2,10 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
+mod caches;
 mod data;
 mod files;
+mod go;
+mod jitdump;
 mod kernel;
 mod lines;
 mod names;
 mod stacks;
-mod workshop;
+mod toolchain;

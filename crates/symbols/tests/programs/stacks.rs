@@ -5,7 +5,7 @@ use std::path::Path;
 
 use hwtally_symbols::{FileOffset, Object, RuntimeAddress, Unwinder, UserRegisters, WalkEnd};
 
-use crate::workshop::*;
+use crate::toolchain::*;
 
 const SAMPLES: usize = 500;
 const REGISTERS: usize = 40;
@@ -25,10 +25,10 @@ struct Process {
 }
 
 impl Process {
-    fn run(target: Target, flags: &str) -> Option<(Workshop, Self)> {
-        let workshop = Workshop::new(target)?;
-        let program = workshop.build("stacks.c", flags);
-        let output = workshop.run_program();
+    fn run(target: Target, flags: &str) -> Option<(Toolchain, Self)> {
+        let tools = Toolchain::new(target)?;
+        let program = tools.build("stacks.c", flags);
+        let output = tools.run_program();
         let sample = |bytes: &[u8]| {
             let (words, stack) = bytes.split_at((REGISTERS + 1) * 8);
             let mut registers: Vec<_> =
@@ -47,7 +47,7 @@ impl Process {
         let mappings =
             String::from_utf8(output.stderr).unwrap().lines().filter_map(mapping).collect();
         Some((
-            workshop,
+            tools,
             Self { mappings, samples, unwinder: Unwinder::new(program.architecture()).unwrap() },
         ))
     }
@@ -83,7 +83,7 @@ fn locate(
 }
 
 fn assert_every_stack_is_whole(target: Target, flags: &str) {
-    let Some((_workshop, mut process)) = Process::run(target, flags) else { return };
+    let Some((_tools, mut process)) = Process::run(target, flags) else { return };
     let mut deepest = 0;
     for sample in 0..SAMPLES {
         let (frames, end) = process.unwind(sample, STACK);
@@ -93,7 +93,8 @@ fn assert_every_stack_is_whole(target: Target, flags: &str) {
         assert_eq!(end, WalkEnd::Complete, "{context}");
         deepest = deepest.max(names.len());
     }
-    assert!(deepest >= CHAIN.len() - 1);
+    // Lazy binding takes up all the samples.
+    assert!(deepest >= CHAIN.len() - 1 || flags.contains("-DUNBOUND"));
 }
 
 #[test]
@@ -106,6 +107,36 @@ fn x86_64_stacks_are_whole() {
 #[test]
 fn signal_frames_are_crossed() {
     assert_every_stack_is_whole(X86_64, "-O2 -DIN_HANDLER");
+}
+
+#[test]
+fn signal_trampolines_with_no_rules_are_crossed() {
+    assert_every_stack_is_whole(X86_64, "-O2 -DIN_HANDLER -DBARE_TRAMPOLINE");
+    assert_every_stack_is_whole(AARCH64, "-O2 -static -DIN_HANDLER -DBARE_TRAMPOLINE");
+}
+
+#[test]
+fn a_handler_on_its_own_stack_is_not_taken_for_a_short_copy() {
+    let Some((_tools, mut process)) = Process::run(X86_64, "-O2 -DIN_HANDLER -DOWN_STACK") else {
+        return;
+    };
+    let (frames, end) = process.unwind(0, STACK);
+    assert_eq!(
+        (process.own_functions(&frames).last().unwrap().as_str(), end),
+        ("work", WalkEnd::OtherStack)
+    );
+}
+
+#[test]
+fn every_instruction_of_every_linkers_stubs_has_its_caller() {
+    for linker in ["bfd -Wl,--no-ld-generated-unwind-info", "gold", "lld", "mold"] {
+        if needs_program(&format!("ld.{}", linker.split(' ').next().unwrap())) {
+            assert_every_stack_is_whole(
+                X86_64,
+                &format!("-O2 -DUNBOUND -Wl,-z,lazy -fuse-ld={linker}"),
+            );
+        }
+    }
 }
 
 #[test]
@@ -124,7 +155,7 @@ fn ppc64le_stacks_are_whole() {
 
 #[test]
 fn a_short_copy_gives_the_start_of_the_stack_and_says_so() {
-    let Some((_workshop, mut process)) = Process::run(X86_64, "-O2") else { return };
+    let Some((_tools, mut process)) = Process::run(X86_64, "-O2") else { return };
     for sample in 0..SAMPLES {
         let (whole, (part, end)) = (process.unwind(sample, STACK).0, process.unwind(sample, 16));
         assert!(!part.is_empty() && part.len() < whole.len() && whole.starts_with(&part));
@@ -136,7 +167,7 @@ fn a_short_copy_gives_the_start_of_the_stack_and_says_so() {
 fn frame_pointers_bridge_code_without_rules_but_are_not_trusted_alone() {
     let flags = "-O0 -fno-asynchronous-unwind-tables -fno-unwind-tables";
     for (target, linking) in [(X86_64, ""), (AARCH64, "-static"), (PPC64LE, "-static")] {
-        let Some((_workshop, mut process)) = Process::run(target, &format!("{flags} {linking}"))
+        let Some((_tools, mut process)) = Process::run(target, &format!("{flags} {linking}"))
         else {
             continue;
         };
@@ -154,7 +185,7 @@ fn frame_pointers_bridge_code_without_rules_but_are_not_trusted_alone() {
 
 #[test]
 fn the_right_entry_of_a_power_callchain_is_kept() {
-    let Some((_workshop, mut process)) = Process::run(PPC64LE, "-O2 -static") else { return };
+    let Some((_tools, mut process)) = Process::run(PPC64LE, "-O2 -static") else { return };
     let mut decided = 0;
     for sample in 0..SAMPLES {
         let frames = process.unwind(sample, STACK).0;
@@ -177,8 +208,8 @@ fn the_right_entry_of_a_power_callchain_is_kept() {
 
 #[test]
 fn the_link_register_is_the_caller_of_an_arm_leaf_only() {
-    let Some(workshop) = Workshop::new(AARCH64) else { return };
-    let object = workshop.build("stacks.c", "-O2");
+    let Some(tools) = Toolchain::new(AARCH64) else { return };
+    let object = tools.build("stacks.c", "-O2");
     let in_middle_of = |name| {
         let symbol = object.symbols().named(name).unwrap();
         object.link_register_is_caller((symbol.start.0 + symbol.size / 8 * 4).into())

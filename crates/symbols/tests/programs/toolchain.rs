@@ -20,12 +20,12 @@ pub(crate) const PPC64LE: Target =
     Target { prefix: "powerpc64le-linux-gnu-", emulator: Some("qemu-ppc64le") };
 
 /// A scratch folder in which to build for one target.
-pub(crate) struct Workshop {
+pub(crate) struct Toolchain {
     folder: TempDir,
     target: Target,
 }
 
-impl Workshop {
+impl Toolchain {
     pub(crate) fn new(target: Target) -> Option<Self> {
         let ready = needs("an x86-64 host", cfg!(target_arch = "x86_64"))
             && needs_program(&format!("{}gcc", target.prefix))
@@ -79,7 +79,7 @@ impl Workshop {
 
 /// A search that finds nothing of this machine's.
 pub(crate) fn nowhere() -> Search {
-    Search { build_id_cache: None, debug_dirs: Vec::new(), ..Search::default() }
+    Search::recorded_paths_only()
 }
 
 pub(crate) fn hex(text: &str) -> u64 {

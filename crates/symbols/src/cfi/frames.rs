@@ -12,34 +12,29 @@ use super::abi::Abi;
 use super::rule::Rule;
 use crate::address::ElfAddress;
 use crate::architecture::Architecture;
-use crate::bytes::Bytes;
-use crate::dwarf::{RangeMap, Reader};
+use crate::bytes::{Bytes, Reader};
 use crate::elf::Elf;
+use crate::ranges::RangeMap;
 
-type Description<'a> = FrameDescriptionEntry<Reader<'a>>;
+type Fde<'a> = FrameDescriptionEntry<Reader<'a>>;
 
 /// A section of frame descriptions, and an index for when the linker made none.
 #[derive(Default)]
-struct Descriptions {
+struct FrameSection {
     bytes: Bytes,
     offsets: OnceLock<RangeMap<usize>>,
 }
 
-impl Descriptions {
+impl FrameSection {
     fn find<'a, S: UnwindSection<Reader<'a>>>(
         &self,
         section: &S,
         bases: &BaseAddresses,
         address: u64,
-    ) -> Option<Description<'a>> {
+    ) -> Option<Fde<'a>> {
         let index = || {
-            let entries = section.entries(bases).map_while(Result::ok);
-            let parsed = entries.filter_map(|entry| match entry {
-                CieOrFde::Fde(partial) => partial.parse(S::cie_from_offset).ok(),
-                CieOrFde::Cie(_) => None,
-            });
             // The linker leaves the functions that it discards at address zero.
-            let live = parsed.filter(|it| it.initial_address() != 0);
+            let live = fdes(section, bases).filter(|it| it.initial_address() != 0);
             live.map(|it| (it.initial_address()..it.end_address(), it.offset())).collect()
         };
         let offset = *self.offsets.get_or_init(index).at(address).next()?;
@@ -49,9 +44,9 @@ impl Descriptions {
 
 /// `.eh_frame` and `.debug_frame`.
 pub(crate) struct CallFrames {
-    eh_frame: Descriptions,
+    eh_frame: FrameSection,
     eh_frame_hdr: Bytes,
-    debug_frame: Descriptions,
+    debug_frame: FrameSection,
     bases: BaseAddresses,
     endian: RunTimeEndian,
     address_size: u8,
@@ -61,15 +56,15 @@ pub(crate) struct CallFrames {
 impl CallFrames {
     pub(crate) fn load(binary: &Elf, debug: Option<&Elf>) -> Self {
         let address = |name| binary.section(name).map_or(0, |section| section.address);
-        let descriptions = |bytes: Option<Bytes>| Descriptions {
+        let section = |bytes: Option<Bytes>| FrameSection {
             bytes: bytes.unwrap_or_default(),
             ..Default::default()
         };
         let mut files = std::iter::once(binary).chain(debug);
         Self {
-            eh_frame: descriptions(binary.load_section(".eh_frame")),
+            eh_frame: section(binary.load_section(".eh_frame")),
             eh_frame_hdr: binary.load_section(".eh_frame_hdr").unwrap_or_default(),
-            debug_frame: descriptions(files.find_map(|file| file.load_section(".debug_frame"))),
+            debug_frame: section(files.find_map(|file| file.load_section(".debug_frame"))),
             bases: BaseAddresses::default()
                 .set_eh_frame(address(".eh_frame"))
                 .set_eh_frame_hdr(address(".eh_frame_hdr"))
@@ -91,7 +86,7 @@ impl CallFrames {
         self.rule(address, &mut UnwindContext::new())?.frame_address()
     }
 
-    pub(super) fn rule(
+    pub(crate) fn rule(
         &self,
         address: ElfAddress,
         scratch: &mut UnwindContext<usize>,
@@ -108,7 +103,7 @@ impl CallFrames {
         }
     }
 
-    fn in_eh_frame(&self, address: u64) -> Option<Description<'_>> {
+    fn in_eh_frame(&self, address: u64) -> Option<Fde<'_>> {
         let header =
             EhFrameHdr::new(&self.eh_frame_hdr, self.endian).parse(&self.bases, self.address_size);
         let section = self.eh_frame();
@@ -125,7 +120,7 @@ impl CallFrames {
         }
     }
 
-    fn in_debug_frame(&self, address: u64) -> Option<Description<'_>> {
+    fn in_debug_frame(&self, address: u64) -> Option<Fde<'_>> {
         self.debug_frame.find(&self.debug_frame(), &self.bases, address)
     }
 
@@ -146,4 +141,32 @@ impl CallFrames {
     fn vendor(&self) -> Vendor {
         if self.architecture == Architecture::Aarch64 { Vendor::AArch64 } else { Vendor::Default }
     }
+}
+
+/// The rule at `offset` in the one function that `eh_frame` describes, wherever that lies.
+pub(crate) fn rule_in_lone_function(
+    abi: Abi,
+    eh_frame: Reader<'_>,
+    offset: u64,
+    scratch: &mut UnwindContext<usize>,
+) -> Option<Rule> {
+    /// Any address will do that leaves room for the code, which comes before.
+    const SECTION_ADDRESS: u64 = 1 << 32;
+    let mut section = EhFrame::from(eh_frame);
+    section.set_address_size(8);
+    section.set_vendor(if abi == Abi::Aarch64 { Vendor::AArch64 } else { Vendor::Default });
+    let bases = BaseAddresses::default().set_eh_frame(SECTION_ADDRESS);
+    let found = fdes(&section, &bases).next()?;
+    let address = found.initial_address().checked_add(offset).filter(|&it| found.contains(it))?;
+    Rule::compile(abi, &section, &bases, &found, address, scratch)
+}
+
+fn fdes<'a, S: UnwindSection<Reader<'a>>>(
+    section: &S,
+    bases: &BaseAddresses,
+) -> impl Iterator<Item = Fde<'a>> {
+    section.entries(bases).map_while(Result::ok).filter_map(|entry| match entry {
+        CieOrFde::Fde(partial) => partial.parse(S::cie_from_offset).ok(),
+        CieOrFde::Cie(_) => None,
+    })
 }

@@ -3,20 +3,23 @@
 use crate::architecture::Architecture;
 
 /// A register's place in the walker's array. For the general registers it is their DWARF number.
-pub(super) type Slot = u8;
+pub(crate) type Slot = u8;
 
-pub(super) const SLOTS: usize = 34;
+pub(crate) const SLOTS: usize = 34;
 
 /// Each is little-endian, with 64-bit registers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Abi {
+pub(crate) enum Abi {
     X86_64,
     Aarch64,
     Ppc64le,
 }
 
 impl Abi {
-    pub(super) fn of(architecture: Architecture) -> Option<Self> {
+    /// The slot for the column in which a signal frame has the interrupted instruction's address.
+    pub(crate) const INTERRUPTED_PC: Slot = 33;
+
+    pub(crate) fn of(architecture: Architecture) -> Option<Self> {
         match architecture {
             Architecture::X86_64 => Some(Self::X86_64),
             Architecture::Aarch64 => Some(Self::Aarch64),
@@ -25,7 +28,7 @@ impl Abi {
         }
     }
 
-    pub(super) fn stack_pointer(self) -> Slot {
+    pub(crate) fn stack_pointer(self) -> Slot {
         match self {
             Self::X86_64 => 7,
             Self::Aarch64 => 31,
@@ -34,7 +37,7 @@ impl Abi {
     }
 
     /// The register that points at the chain of frames. On POWER that is the stack pointer.
-    pub(super) fn frame_pointer(self) -> Slot {
+    pub(crate) fn frame_pointer(self) -> Slot {
         match self {
             Self::X86_64 => 6,
             Self::Aarch64 => 29,
@@ -43,7 +46,7 @@ impl Abi {
     }
 
     /// The link register, or the column that stands for one on x86.
-    pub(super) fn return_address(self) -> Slot {
+    pub(crate) fn return_address(self) -> Slot {
         match self {
             Self::X86_64 => 16,
             Self::Aarch64 => 30,
@@ -52,20 +55,19 @@ impl Abi {
     }
 
     /// The slot of a DWARF register, if the walker tracks it.
-    pub(super) fn slot(self, register: gimli::Register) -> Option<Slot> {
+    pub(crate) fn slot(self, register: gimli::Register) -> Option<Slot> {
         match (self, register.0) {
             (Self::X86_64, number @ 0..=16) | (Self::Aarch64 | Self::Ppc64le, number @ 0..=31) => {
                 Some(number as Slot)
             }
             (Self::Ppc64le, 65) => Some(self.return_address()),
-            // The columns in which signal frames keep the interrupted instruction's address.
-            (Self::Aarch64, 32) | (Self::Ppc64le, 67) => Some(33),
+            (Self::Aarch64, 32) | (Self::Ppc64le, 67) => Some(Self::INTERRUPTED_PC),
             _ => None,
         }
     }
 
     /// The bit of `sample_regs_user` for the instruction pointer (asm/perf_regs.h).
-    pub(super) fn sampled_pc(self) -> u32 {
+    pub(crate) fn sampled_pc(self) -> u32 {
         match self {
             Self::X86_64 => 8,
             Self::Aarch64 | Self::Ppc64le => 32,
@@ -73,7 +75,7 @@ impl Abi {
     }
 
     /// The slot for a bit of `sample_regs_user`.
-    pub(super) fn sampled_slot(self, bit: u32) -> Option<Slot> {
+    pub(crate) fn sampled_slot(self, bit: u32) -> Option<Slot> {
         match (self, bit) {
             // perf has ax, bx, cx, dx where DWARF has ax, dx, cx, bx.
             (Self::X86_64, 1) => Some(3),

@@ -1,4 +1,4 @@
-//! How to get from one instruction's frame to its caller's, boiled down from DWARF once.
+//! How to get from one instruction's frame to its caller's, compiled from DWARF once.
 
 use gimli::{
     BaseAddresses, CfaRule, FrameDescriptionEntry, RegisterRule, UnwindContext, UnwindExpression,
@@ -7,19 +7,19 @@ use gimli::{
 use smallvec::SmallVec;
 
 use super::abi::{Abi, Slot};
-use crate::dwarf::Reader;
+use crate::bytes::Reader;
 
 /// A DWARF expression's bytes. Stubs, signal frames and realigned stacks need them.
-pub(super) type Expression = Box<[u8]>;
+pub(crate) type Expression = Box<[u8]>;
 
 /// The canonical frame address: the stack pointer as it was in the caller.
-pub(super) enum FrameAddress {
+pub(crate) enum FrameAddress {
     Offset(Slot, i64),
     Computed(Expression),
 }
 
 /// The uncommon ways to recover a caller's register.
-pub(super) enum Recovery {
+pub(crate) enum Recovery {
     Lost,
     InRegister(Slot),
     FrameAddressPlus(i64),
@@ -27,20 +27,22 @@ pub(super) enum Recovery {
     Computed(Expression),
 }
 
-pub(super) struct Rule {
-    pub(super) frame: FrameAddress,
+pub(crate) struct Rule {
+    pub(crate) frame: FrameAddress,
     /// Registers on the stack, each at an offset from the frame address.
-    pub(super) saved: SmallVec<[(Slot, i32); 8]>,
-    pub(super) others: Vec<(Slot, Recovery)>,
-    pub(super) return_address: Slot,
-    pub(super) kind: Kind,
+    pub(crate) saved: SmallVec<[(Slot, i32); 8]>,
+    pub(crate) others: Vec<(Slot, Recovery)>,
+    pub(crate) return_address: Slot,
+    pub(crate) kind: Kind,
     /// Whether Arm's pointer authentication has put a signature in the return address.
-    pub(super) signed: bool,
+    pub(crate) signed: bool,
+    /// Whether it is a signal trampoline's that was known by its instructions.
+    pub(crate) is_bare_trampoline: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    /// The return address has been put away, and the rule says where.
+pub(crate) enum Kind {
+    /// The return address has been saved, and the rule says where.
     Saved,
     /// The return address is still in the link register.
     Leaf,
@@ -51,7 +53,7 @@ pub(super) enum Kind {
 }
 
 impl Rule {
-    pub(super) fn compile<'a, S: UnwindSection<Reader<'a>>>(
+    pub(crate) fn compile<'a, S: UnwindSection<Reader<'a>>>(
         abi: Abi,
         section: &S,
         bases: &BaseAddresses,
@@ -100,19 +102,27 @@ impl Rule {
     }
 
     /// The rule at a function's first instruction.
-    pub(super) fn on_entry(abi: Abi) -> Self {
-        match abi {
-            Abi::X86_64 => Self {
-                frame: FrameAddress::Offset(abi.stack_pointer(), 8),
-                saved: SmallVec::from_slice(&[(abi.return_address(), -8)]),
-                kind: Kind::Saved,
-                ..Self::leaf(abi)
-            },
-            Abi::Aarch64 | Abi::Ppc64le => Self::leaf(abi),
+    pub(crate) fn on_entry(abi: Abi) -> Self {
+        Self::with_stack_used(abi, 0)
+    }
+
+    /// The rule once the stack pointer has come down by `bytes` since entry. Where there is a link
+    /// register, it has then been saved at the stack pointer, as Go does it.
+    pub(crate) fn with_stack_used(abi: Abi, bytes: i32) -> Self {
+        let (size, return_address_at) = match abi {
+            Abi::X86_64 => (i64::from(bytes) + 8, -8),
+            _ if bytes == 0 => return Self::leaf(abi),
+            _ => (bytes.into(), bytes.wrapping_neg()),
+        };
+        Self {
+            frame: FrameAddress::Offset(abi.stack_pointer(), size),
+            saved: SmallVec::from_slice(&[(abi.return_address(), return_address_at)]),
+            kind: Kind::Saved,
+            ..Self::leaf(abi)
         }
     }
 
-    fn leaf(abi: Abi) -> Self {
+    pub(super) fn leaf(abi: Abi) -> Self {
         Self {
             frame: FrameAddress::Offset(abi.stack_pointer(), 0),
             saved: SmallVec::new(),
@@ -120,17 +130,18 @@ impl Rule {
             return_address: abi.return_address(),
             kind: Kind::Leaf,
             signed: false,
+            is_bare_trampoline: false,
         }
     }
 
-    pub(super) fn frame_address(&self) -> Option<(u16, i64)> {
+    pub(crate) fn frame_address(&self) -> Option<(u16, i64)> {
         match self.frame {
             FrameAddress::Offset(register, offset) => Some((register.into(), offset)),
             FrameAddress::Computed(_) => None,
         }
     }
 
-    pub(super) fn saved_at(&self, register: Slot) -> Option<i64> {
+    pub(crate) fn saved_at(&self, register: Slot) -> Option<i64> {
         self.saved.iter().find(|&&(slot, _)| slot == register).map(|&(_, offset)| offset.into())
     }
 }
