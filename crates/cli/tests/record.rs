@@ -280,6 +280,93 @@ fn attaching_names_what_was_mapped_before_and_outlasts_the_main_thread() {
     folder.run("perf", "buildid-list").ok().prints("/app");
 }
 
+/// Starts a thread every 200 µs, says so when 200 of its 1,000 are there, and once its input closes
+/// lets each write to `hits` ten times.
+const SPAWNER: &str = r"
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+volatile long hits;
+static pthread_barrier_t go;
+static pthread_t threads[1000];
+void *work(void *unused) { pthread_barrier_wait(&go); for (int i = 0; i < 10; i++) hits = i; return 0; }
+int main(void) {
+    pthread_barrier_init(&go, 0, 1001);
+    for (int i = 0; i < 1000; i++) {
+        pthread_create(&threads[i], 0, work, 0);
+        if (i == 200) { putchar(10); fflush(stdout); }
+        usleep(200);
+    }
+    getchar();
+    pthread_barrier_wait(&go);
+    for (int i = 0; i < 1000; i++) pthread_join(threads[i], 0);
+}";
+
+#[test]
+fn threads_that_start_during_the_attach_are_measured_exactly_once() {
+    let watch =
+        Attr { kind: kind::BREAKPOINT, bp_type: 2, config1: 4096, config2: 8, ..Attr::default() };
+    let files = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
+    let cpus = hwtally_linux::target::online_cpus().unwrap().len() as u64;
+    let can_attach = opens(&watch) && files.is_none_or(|files| files > 1100 * cpus);
+    let Some(folder) = folder() else { return };
+    if !needs_program("cc") || !needs("watchpoints for 1,000 threads", can_attach) {
+        return;
+    }
+    fs::write(folder.join("app.c"), SPAWNER).unwrap();
+    folder.run("cc", "-O1 -pthread app.c -o app").ok();
+    for (command, noun) in [("record -m 1M", " sample"), ("stat -x ' '", " mem:hits")] {
+        let mut app = spawn(&folder, "./app", "");
+        first_line(app.stdout.as_mut().unwrap());
+        let line = format!("{command} -e mem:hits/8:w:u -p {} sh -c 'echo; cat'", app.id());
+        let mut tool = spawn(&folder, BINARY, &line);
+        first_line(tool.stdout.as_mut().unwrap());
+        finish(app).ok();
+        let run = finish(tool).ok();
+        assert_eq!(number_before(noun, &run.stderr), 10_000, "{run:?}");
+    }
+}
+
+#[test]
+fn attaching_to_an_idle_parent_names_the_children_that_work() {
+    let Some(folder) = folder() else { return };
+    let mut parent =
+        spawn(&folder, "sh", &format!("-c \"{} & cat\"", SPIN_FOR_EVER.replace('$', "\\$")));
+    let (pid, worker) = (parent.id(), first_line(parent.stdout.as_mut().unwrap()));
+    // The recording lasts until the worker has used another tick.
+    let ticks = format!("cut -d\\  -f14 /proc/{worker}/stat");
+    let script = format!("t=$({ticks}); while [ $({ticks}) = $t ]; do sleep 0.02; done");
+    let run = folder.hwtally(&format!("record -p {pid} sh -c '{script}'"));
+    signal(&worker, Signal::KILL);
+    finish(parent);
+    let advice = format!("-p {pid},{worker}");
+    run.ok().says(&advice);
+    let report = folder.hwtally("report").says(&advice);
+    assert!(!report.stderr.contains("for longer"), "{report:?}");
+}
+
+#[test]
+fn the_limit_on_open_files_that_is_advised_is_enough() {
+    let Some(folder) = folder().filter(|_| needs_program("prlimit")) else { return };
+    for command in ["record", "stat"] {
+        let events = ["page-faults"; 41].join(",");
+        let limited = |limit: u64| {
+            folder.run("prlimit", &format!("--nofile={limit} {BINARY} {command} -e {events} true"))
+        };
+        let needed = number_before(" are needed", &limited(24).stderr);
+        assert!(!limited(needed).ok().stderr.contains("open files"));
+    }
+}
+
+#[test]
+fn the_flags_and_rates_that_messages_name_are_real() {
+    let Some(folder) = folder() else { return };
+    folder.hwtally("run -m 64 -F 99 true").ok();
+    folder.hwtally("c2c record --source inferred true").ok();
+    folder.hwtally("evlist -F").ok().prints("1999");
+    folder.hwtally("c2c record --help").ok().prints("1999");
+}
+
 #[test]
 fn a_breakpoint_gives_exactly_the_hits_that_there_were() {
     let watch =

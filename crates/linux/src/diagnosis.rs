@@ -25,7 +25,7 @@ pub(crate) fn diagnose(
 ) -> Refusal {
     let trial = Trial { kernel, attr, place };
     match (errno, &place.subject) {
-        (Errno::MFILE, _) => Refusal::OpenFiles { limit: limits::open_files() },
+        (Errno::MFILE, _) => Refusal::OpenFiles { limit: limits::open_files(), needed: None },
         (Errno::SRCH, Subject::Thread { tid, .. }) => Refusal::NoSuchThread { tid: *tid },
         (Errno::NOSYS, _) if trial.open(&dummy(), &AttachPoint::THIS_THREAD).is_err() => {
             if kernel.circumstances().seccomp { Refusal::Seccomp } else { Refusal::NoPerfEvents }

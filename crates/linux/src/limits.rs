@@ -27,6 +27,18 @@ pub(crate) fn open_files() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
+/// The limit on open files that `events` more would need. The soft limit is raised if it is lower.
+pub(crate) fn reserve_open_files(events: usize) -> u64 {
+    /// For the output, and for the files that are read while the events are open.
+    const SPARE: u64 = 16;
+    let open = std::fs::read_dir("/proc/self/fd").map_or(open_files(), |fds| fds.count() as u64);
+    let needed = open + events as u64 + SPARE;
+    if needed > open_files() {
+        raise_open_files();
+    }
+    needed
+}
+
 /// How many bytes of ring buffers this process may map in all, or `None` for no limit.
 ///
 /// The user's other recorders draw on the `perf_event_mlock_kb` part too.

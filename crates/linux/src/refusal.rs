@@ -65,8 +65,11 @@ pub enum Refusal {
     NeedsCapability,
     #[error("thread {tid} belongs to another user, or may not be traced")]
     NotOwner { tid: u32 },
-    #[error("the limit of {limit} open files is used up: each event takes one per CPU or thread")]
-    OpenFiles { limit: u64 },
+    #[error(
+        "the limit of {limit} open files is used up{}: each event takes one per CPU or thread",
+        needed.map(|needed| format!(", and {needed} are needed")).unwrap_or_default()
+    )]
+    OpenFiles { limit: u64, needed: Option<u64> },
     #[error("the buffers need {needed} bytes of locked memory, and {allowed} are allowed")]
     LockedMemory { needed: u64, allowed: u64 },
     #[error("there is no thread {tid}")]
@@ -118,6 +121,12 @@ impl Refusal {
             Self::SampleRate { allowed, .. } => {
                 return Some(format!("ask for {allowed} at most, or raise that sysctl"));
             }
+            Self::OpenFiles { needed: Some(needed), .. } => {
+                return Some(format!(
+                    "raise the hard limit (`ulimit -n {needed}`, as root), or ask for fewer \
+                     events, CPUs or threads"
+                ));
+            }
             Self::NoPerfEvents => "boot a kernel with CONFIG_PERF_EVENTS",
             Self::NoCorePmu { guest: true } => {
                 "turn on the hypervisor's virtual PMU, or use a bare-metal machine; \
@@ -152,10 +161,13 @@ impl Refusal {
             Self::CannotFilter => "drop the event's modifiers",
             Self::CannotSample => "count it with `hwtally stat`",
             Self::NotPrecise { .. } => "use fewer `p` modifiers, or `:P` for the best there is",
+            Self::NoBranchStack => {
+                "use a hardware event, and -b rather than -j; \
+                 Zen 3 records them only with `-e cpu/branch-brs/ -c PERIOD`"
+            }
             Self::StackDepth => "ask for fewer frames, or raise that sysctl",
             Self::NoSuchThread { .. }
             | Self::NoCgroups
-            | Self::NoBranchStack
             | Self::KernelTooOld
             | Self::BadFilter
             | Self::Other(_) => return None,

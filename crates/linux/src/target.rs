@@ -1,5 +1,6 @@
 //! What to measure, and the (thread, CPU) places where its events are opened.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
@@ -115,6 +116,27 @@ impl AttachPoints {
         let pids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         // A process may end while we look.
         Ok(Self::of_threads(pids.filter_map(|pid| threads_of(pid).ok()).flatten().collect()))
+    }
+
+    /// The threads that the same processes have now.
+    pub(crate) fn with_current_threads(&self) -> Self {
+        let pid = |subject: &Subject| match subject {
+            Subject::Thread { pid, .. } => Some(*pid),
+            _ => None,
+        };
+        let pids: BTreeSet<_> = self.subjects.iter().filter_map(pid).collect();
+        Self::of_threads(pids.into_iter().flat_map(threads_of).flatten().collect())
+    }
+
+    /// How many of these threads are not among those of `earlier`. Both are in order.
+    pub(crate) fn threads_since(&self, earlier: &Self) -> usize {
+        let key = |subject: &Subject| match subject {
+            Subject::Thread { pid, tid } => Some((*pid, *tid)),
+            _ => None,
+        };
+        let is_new =
+            |now: &&Subject| earlier.subjects.binary_search_by_key(&key(now), key).is_err();
+        self.subjects.iter().filter(is_new).count()
     }
 
     fn of_threads(mut threads: Vec<(u32, u32)>) -> Self {

@@ -57,7 +57,7 @@ pub use identity::{build_id, identity, kernel_build_id, vdso_build_id};
 pub use jitdump::JitDump;
 pub use kernel::{KernelError, KernelSymbols, RecordedKernel};
 pub use perf_map::{PerfMap, PerfMapError, RecordedProcess};
-pub use recorded::{RecordedFile, RecordedHost};
+pub use recorded::{RecordedFile, RecordedHost, generation};
 pub use search::{OpenError, Search};
 pub use source::{Frame, SourceLine};
 pub use table::{Symbol, SymbolId, SymbolKind, SymbolTable};

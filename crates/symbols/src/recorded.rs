@@ -77,7 +77,7 @@ impl RecordedHost<'_> {
 
 /// The inode's generation, on the file systems that tell it.
 #[expect(unsafe_code, reason = "a system call")]
-fn generation(file: &File) -> Option<u32> {
+pub fn generation(file: &File) -> Option<u32> {
     use std::ffi::c_long;
 
     use rustix::ioctl::{Opcode, Updater, ioctl, opcode};

@@ -11,6 +11,8 @@ use super::run::{self, Options, Program};
 use crate::output::{self, Output, number, style};
 
 const DURATION: Duration = Duration::from_secs(1);
+/// Not perf.data, which may be a recording of the user's.
+const RECORDING: &str = "hwtally-demo.data";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,7 +21,7 @@ pub(crate) struct Args {
     fixed: bool,
 
     /// Be the program, and measure nothing: for trying other commands on it
-    #[arg(long, conflicts_with_all = ["freq", "frame_pointers", "call_graph", "recording", "format", "output"])]
+    #[arg(long, conflicts_with_all = ["freq", "frame_pointers", "call_graph", "mmap_pages", "recording", "format", "output"])]
     workload: bool,
 
     #[command(flatten)]
@@ -42,8 +44,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let suggestions =
         (!args.fixed).then_some(cure).into_iter().chain([your_own, machine]).collect();
     // It does nothing in the kernel, so an ordinary user need not be warned of missing that.
-    let program =
-        Program { command, name: "The demo".to_owned(), event: "cpu-clock:u", suggestions };
+    let program = Program {
+        command,
+        name: "The demo".to_owned(),
+        event: "cpu-clock:u",
+        default_recording: Some(RECORDING),
+        suggestions,
+    };
     run::explain(&args.options, program)
 }
 

@@ -33,18 +33,18 @@ enum Action {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.action {
-        Some(Action::Record(args)) => memory::run(&args, "mem report"),
+        Some(Action::Record(args)) => memory::run(&args, memory::Reader::Mem),
         Some(Action::Report(args)) => profile::run(&Flags { mem_mode: true, ..*args }),
         None if args.command.is_empty() => {
             Err(crate::exit::Usage("give `record`, `report` or `-- COMMAND`".to_owned()).into())
         }
         None => {
-            let recorded = memory::record(&memory::Args::of_command(args.command, None))?;
+            let recorded = memory::record_command(memory::Reader::Mem, args.command, None, None)?;
             let args = Flags { mem_mode: true, ..Flags::default() };
             profile::report(
                 &args,
                 Destination::Text,
-                &args.input.with_path(&recorded.path).open()?,
+                &recorded.input()?.open()?,
             )?;
             Ok(recorded.exit_code())
         }

@@ -14,7 +14,7 @@ use hwtally_linux::Linux;
 
 use crate::counts;
 use crate::documents;
-use crate::input::{Input, Opened};
+use crate::input::Opened;
 use crate::output::format::Document;
 use crate::output::table::{Cell, Column, Table};
 use crate::output::text::printable;
@@ -58,6 +58,8 @@ pub(super) struct Program {
     pub(super) name: String,
     /// A timer, which leaves every counter free for counting.
     pub(super) event: &'static str,
+    /// In place of perf.data.
+    pub(super) default_recording: Option<&'static str>,
     pub(super) suggestions: Vec<Suggestion>,
 }
 
@@ -65,7 +67,16 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let name = args.command[0].to_string_lossy().into_owned();
     let callers = ("hwtally run --call-graph dwarf -- ...".to_owned(), "who calls those functions");
     let suggestions = Vec::from_iter((!args.options.sampling.has_stacks()).then_some(callers));
-    explain(&args.options, Program { command: args.command, name, event: "cpu-clock", suggestions })
+    explain(
+        &args.options,
+        Program {
+            command: args.command,
+            name,
+            event: "cpu-clock",
+            default_recording: None,
+            suggestions,
+        },
+    )
 }
 
 impl Options {
@@ -83,6 +94,8 @@ pub(super) fn explain(options: &Options, program: Program) -> anyhow::Result<Exi
         &machine,
         program.event,
         program.command.clone(),
+        program.default_recording,
+        options.output.as_deref(),
         options.owns_stdout(),
     )?;
     let counting = Attached::open(Linux, &machine, &stat::Options::default(), session.places())?;
@@ -90,7 +103,7 @@ pub(super) fn explain(options: &Options, program: Program) -> anyhow::Result<Exi
     let recorded = session.finish_calling(|end| counts = Some(counting.finish(Some(end))))?;
     let counts = counts.context("the program's end was not seen")?;
 
-    let opened = Input::default().with_path(&recorded.path).open()?;
+    let opened = recorded.input()?.open()?;
     let symbols = opened.symbols();
     let sharing = sharing::analyse(&symbols, Default::default());
     let findings =
@@ -137,7 +150,7 @@ impl Findings<'_> {
         if self.recorded.samples == 0 {
             writeln!(
                 out,
-                "No samples: the program ran too briefly. Give it more work, or raise -F."
+                "No samples: the program used too little CPU time. Give it more work, or raise -F."
             )?;
         } else {
             let profile =
@@ -161,10 +174,10 @@ impl Findings<'_> {
     }
 
     fn write_suggestions(&self, out: &mut Output) -> io::Result<()> {
-        let read = |reader, shows| (self.recorded.command_to_read(reader), shows);
+        let read = |reader, shows| Some((self.recorded.command_to_read(reader)?, shows));
         let on_the_file = [
-            Some(read("report --sort srcline", "the hottest lines of source")),
-            self.sharing.is_ok().then(|| read("c2c report", "the evidence for that verdict")),
+            read("report --sort srcline", "the hottest lines of source"),
+            read("c2c report", "the evidence for that verdict").filter(|_| self.sharing.is_ok()),
         ];
         let mut table = Table::new([Column::Text(""), Column::Text("")]).indent(2);
         for (command, shows) in on_the_file.iter().flatten().chain(&self.program.suggestions) {
@@ -177,7 +190,7 @@ impl Findings<'_> {
         let status = self.recorded.status();
         let body = serde_json::json!({
             "exit_status": status.and_then(|status| status.code().or_else(|| Some(128 + status.signal()?))),
-            "recording": self.recorded.path.to_string_lossy(),
+            "recording": self.recorded.path().map(|path| path.to_string_lossy().into_owned()),
             "counts": self.counts,
             "functions": functions(self.symbols),
             "sharing": self.sharing.as_ref().ok().map(documents::sharing::Document::new),

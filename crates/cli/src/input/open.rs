@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use hwtally_analysis::Symbols;
@@ -28,6 +29,10 @@ pub(crate) struct Input {
     /// or standard input if that is a pipe]
     #[arg(short = 'i', long = "input", value_name = "FILE")]
     path: Option<PathBuf>,
+
+    /// A recording that is open already, and what to call it.
+    #[arg(skip)]
+    descriptor: Option<(Arc<File>, String)>,
 
     /// Read the file whoever owns it. hwtally always does, since a recording cannot run anything
     #[arg(short = 'f', long)]
@@ -64,9 +69,8 @@ pub(crate) struct Opened {
 }
 
 impl Input {
-    /// Another recording, under the same flags.
-    pub(crate) fn with_path(&self, path: &Path) -> Self {
-        Self { path: Some(path.to_owned()), ..self.clone() }
+    pub(crate) fn of_file(file: File, name: String) -> Self {
+        Self { descriptor: Some((Arc::new(file), name)), ..Self::default() }
     }
 
     pub(crate) fn open(&self) -> anyhow::Result<Opened> {
@@ -81,19 +85,23 @@ impl Input {
         }
         exit::on_shrinking_file();
         let progress = ProgressBar::start(&options.progress);
-        let (name, opened) = match self.path() {
-            Some(path) => {
-                ensure!(
-                    path.try_exists().unwrap_or(true),
-                    "there is no {}; make one with `hwtally record -- COMMAND`, or name another with -i",
-                    path.display()
-                );
-                (path.display().to_string(), Recording::open(path, options))
+        let (name, opened) = if let Some((file, name)) = &self.descriptor {
+            (name.clone(), Recording::from_file(file.try_clone()?, options))
+        } else {
+            match self.path() {
+                Some(path) => {
+                    ensure!(
+                        path.try_exists().unwrap_or(true),
+                        "there is no {}; make one with `hwtally record -- COMMAND`, or name another with -i",
+                        path.display()
+                    );
+                    (path.display().to_string(), Recording::open(path, options))
+                }
+                None if io::stdin().is_terminal() => {
+                    bail!("standard input is a terminal; pipe a recording in, or name one with -i")
+                }
+                None => ("standard input".to_owned(), Recording::from_file(stdin()?, options)),
             }
-            None if io::stdin().is_terminal() => {
-                bail!("standard input is a terminal; pipe a recording in, or name one with -i")
-            }
-            None => ("standard input".to_owned(), Recording::from_file(stdin()?, options)),
         };
         let recording = opened.with_context(|| format!("cannot read {name}"))?;
         Ok(Opened { recording, search, name, progress })

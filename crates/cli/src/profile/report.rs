@@ -47,7 +47,7 @@ pub(crate) fn report(
 fn unusable(opened: &Opened, why: inference::Error) -> anyhow::Error {
     let next = match why {
         inference::Error::NoBinaries => "give the recorded ones with --symfs",
-        inference::Error::NoSamples => "record for longer",
+        inference::Error::NoSamples => "record processes that are busy, or raise -F",
         _ => "record with `hwtally mem record`",
     };
     anyhow!("{} cannot say how memory was used: {why}; {next}", opened.name)

@@ -1,5 +1,6 @@
 //! `record`'s flags, and the request that they amount to.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use hwtally_linux::record::{CallGraph, Rate, Request, Sampling, all_registers, n
 use super::selection::Selection;
 use super::values::{self, RingSizes};
 use crate::exit::Usage;
+use crate::output::is_same_file;
 
 const DEFAULT_OUTPUT: &str = "perf.data";
 
@@ -155,7 +157,7 @@ pub(super) struct FileFlags {
 
     /// Give each CPU a buffer of this many pages, or of a size such as 8M; a second is for AUX data
     #[arg(short, long, value_name = "SIZE[,AUX]", value_parser = values::ring_sizes)]
-    mmap_pages: Option<RingSizes>,
+    pub(super) mmap_pages: Option<RingSizes>,
 
     /// Write no build ids
     #[arg(short = 'B', long)]
@@ -179,6 +181,29 @@ pub(super) struct FileFlags {
 }
 
 impl Args {
+    /// For a command that goes on to read `recording`, and writes its result to `result`.
+    pub(super) fn to_read_back(
+        command: Vec<OsString>,
+        recording: Option<PathBuf>,
+        result: Option<&Path>,
+    ) -> Result<Self, Usage> {
+        let mut args = Self::default();
+        (args.target.command, args.file.output) = (command, recording);
+        let (path, name) = (args.path(), args.path().display());
+        if path == Path::new("-") || path.metadata().is_ok_and(|found| !found.is_file()) {
+            let next = "name an ordinary file with --recording";
+            return Err(Usage(format!("a recording in {name} cannot be read again; {next}")));
+        }
+        let is_result = |file: &Path| result.is_some_and(|result| is_same_file(file, result));
+        if is_result(path) || (path.exists() && is_result(&path.with_added_extension("old"))) {
+            return Err(Usage(format!(
+                "--recording and -o must be different files: the samples go to {name}, and an \
+                 earlier recording to {name}.old"
+            )));
+        }
+        Ok(args)
+    }
+
     pub(super) fn path(&self) -> &Path {
         self.file.output.as_deref().unwrap_or(Path::new(DEFAULT_OUTPUT))
     }
@@ -241,7 +266,7 @@ impl Contents {
             user_registers: base.user_registers | registers(&self.user_regs)?,
             interrupt_registers: registers(&self.intr_regs)?,
             branches: self.branch_filter.or(any_branch).unwrap_or_default(),
-            clock: self.clockid,
+            clock: self.clockid.or(base.clock),
             data_mappings: base.data_mappings || self.data,
             switches: self.switch_events,
             ..base

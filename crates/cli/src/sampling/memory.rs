@@ -1,7 +1,7 @@
 //! `mem record` and `c2c record`: `record`, with the best source of memory samples that works.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use hwtally_events::Machine;
@@ -11,12 +11,17 @@ use hwtally_linux::{AttachPoints, Kernel, Linux, Privilege};
 
 use super::{Recorded, Selection, Session, session};
 use crate::exit::Usage;
+use crate::output;
 
 /// perf's.
 const DEFAULT_LATENCY: u16 = 30;
+const FREQUENCY_HELP: &str = "Take this many samples in each second that the target runs, or 'max' \
+    [default: 1999 for inference, 4000 for hardware; SPE takes only -c, 4096 unless given]";
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
+#[command(mut_arg("freq", |flag| flag.help(FREQUENCY_HELP)))]
+#[command(mut_arg("event", |flag| flag.help("Sample these events, in place of the best source")))]
 pub(crate) struct Args {
     /// Sample only loads or only stores, where the hardware can tell them apart
     #[arg(long = "type", value_name = "KIND,...", value_delimiter = ',')]
@@ -48,55 +53,96 @@ enum Source {
     Inferred,
 }
 
-/// Records, and suggests `hwtally READER` (`mem report` or `c2c report`).
-pub(crate) fn run(args: &Args, reader: &str) -> anyhow::Result<ExitCode> {
-    let recorded = record(args)?;
-    recorded.announce(reader);
-    Ok(recorded.exit_code())
+/// The command that a recording is made for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reader {
+    Mem,
+    C2c,
 }
 
-/// Records without announcing the file, for a caller that goes on to read it.
-pub(crate) fn record(args: &Args) -> anyhow::Result<Recorded> {
+impl Reader {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Mem => "mem",
+            Self::C2c => "c2c",
+        }
+    }
+}
+
+/// `mem record` and `c2c record`.
+pub(crate) fn run(args: &Args, reader: Reader) -> anyhow::Result<ExitCode> {
+    let recorded = record(args, reader)?;
+    recorded.announce(&format!("{} report", reader.name()))
+}
+
+/// Records `command` for a report that follows at once, and is written to `result`.
+pub(crate) fn record_command(
+    reader: Reader,
+    command: Vec<OsString>,
+    recording: Option<PathBuf>,
+    result: Option<&Path>,
+) -> anyhow::Result<Recorded> {
+    let flags = super::Args::to_read_back(command, recording, result)?;
+    let recorded = record(&Args { record: flags, ..Args::default() }, reader)?;
+    if recorded.has_warnings {
+        output::note(format!(
+            "for flags such as -m and -F, use `hwtally {} record`",
+            reader.name()
+        ));
+    }
+    Ok(recorded)
+}
+
+fn record(args: &Args, reader: Reader) -> anyhow::Result<Recorded> {
     let machine = args.record.events_dir.load()?;
     let workload = session::prepare(&args.record, false)?;
-    let recorder = args.open(&machine, workload.places())?;
-    Session::start(&args.record, workload, recorder)?.finish()
+    Session::start(&args.record, workload, |places| args.open(&machine, places, reader))?.finish()
 }
 
 impl Args {
-    /// No flags but `-o`.
-    pub(crate) fn of_command(command: Vec<OsString>, output: Option<PathBuf>) -> Self {
-        let mut args = Self::default();
-        args.record.target.command = command;
-        args.record.file.output = output;
-        args
-    }
-
-    fn open(&self, machine: &Machine, places: &AttachPoints) -> anyhow::Result<Recorder<Linux>> {
+    fn open(
+        &self,
+        machine: &Machine,
+        places: &AttachPoints,
+        reader: Reader,
+    ) -> anyhow::Result<Recorder<Linux>> {
         let record = &self.record;
         if !record.selection.lists.is_empty() {
             let request = record.request(machine, &record.selection, memory::addresses())?;
             return Ok(Recorder::open(&Linux, machine, &request, places)?);
         }
         let request = |Choice { source, events, sampling }| {
+            let ignored = self.ignored_filters(source, &events);
             let request = record.request(machine, &Selection::of(events), sampling);
             let mut request = request.map_err(|Usage(message)| RecordError::Invalid(message))?;
-            let filters = self.ldlat.is_some() || !self.kinds.is_empty();
-            if filters && source == memory::Source::Inference {
-                request.notes.push("--type and --ldlat have no effect on inference".to_owned());
-            }
+            request.notes.extend(ignored);
             Ok(request)
         };
-        memory::open(&Linux, machine, places, self.wish(machine), request).map_err(|error| {
-            match error {
+        memory::open(&Linux, machine, places, self.wish(machine, reader), request).map_err(
+            |error| match error {
                 RecordError::Invalid(message) => Usage(message).into(),
                 error => error.into(),
-            }
-        })
+            },
+        )
     }
 
-    fn wish(&self, machine: &Machine) -> (Allowed, Wish) {
+    fn ignored_filters(&self, source: memory::Source, events: &[String]) -> Option<String> {
+        let has_term = |terms: &[&str]| events.iter().any(|e| terms.iter().any(|t| e.contains(t)));
+        let by_latency = has_term(&["ldlat=", "min_latency="]);
+        let by_kind = by_latency || has_term(&["mem-loads", "mem-stores", "_filter="]);
+        let flags = match (!self.kinds.is_empty() && !by_kind, self.ldlat.is_some() && !by_latency)
+        {
+            (true, true) => "--type and --ldlat have",
+            (true, false) => "--type has",
+            (false, true) => "--ldlat has",
+            (false, false) => return None,
+        };
+        Some(format!("{flags} no effect on {source} here"))
+    }
+
+    fn wish(&self, machine: &Machine, reader: Reader) -> (Allowed, Wish) {
         let allowed = match self.source {
+            None if reader == Reader::C2c => Allowed::AnyWithSnoops,
             None => Allowed::Any,
             Some(Source::Hardware) => Allowed::Hardware,
             Some(Source::Inferred) => Allowed::Inference,

@@ -25,8 +25,8 @@ pub(crate) fn record(args: &Args) -> anyhow::Result<Recorded> {
     let mut request = args.request(&machine, selection, Sampling::default())?;
     let workload = session::prepare(args, false)?;
     if !breakpoints::has_symbols(request.groups.iter().flat_map(|group| &group.events)) {
-        let recorder = Recorder::open(&Linux, &machine, &request, workload.places())?;
-        return Session::start(args, workload, recorder)?.finish();
+        let open = |places: &_| Ok(Recorder::open(&Linux, &machine, &request, places)?);
+        return Session::start(args, workload, open)?.finish();
     }
     let session = Session::start_loaded(args, workload, |pid, places| {
         breakpoints::locate_all(

@@ -1,16 +1,14 @@
 //! The recording that `run` and `demo` make: enough for the hottest functions and for sharing.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
 use hwtally_events::Machine;
 use hwtally_linux::Linux;
 use hwtally_linux::record::{Recorder, memory};
 
 use super::flags::Stacks;
 use super::{Selection, Session, session, values};
-use crate::exit::Usage;
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -22,7 +20,11 @@ pub(crate) struct Args {
     #[command(flatten)]
     stacks: Stacks,
 
-    /// Keep the samples in this file [default: perf.data]
+    /// Give each CPU a buffer of this many pages, or of a size such as 8M
+    #[arg(short, long, value_name = "SIZE", value_parser = values::ring_sizes)]
+    mmap_pages: Option<values::RingSizes>,
+
+    /// Keep the samples in this file [default: perf.data, or hwtally-demo.data for the demo]
     #[arg(long, value_name = "FILE")]
     recording: Option<PathBuf>,
 }
@@ -38,23 +40,19 @@ impl Args {
         machine: &Machine,
         event: &str,
         command: Vec<OsString>,
+        default_recording: Option<&str>,
+        result: Option<&Path>,
         keep_off_stdout: bool,
     ) -> anyhow::Result<Session> {
-        let mut args = super::Args::default();
-        (args.freq, args.contents.stacks, args.target.command) = (self.freq, self.stacks, command);
-        (args.file.output, args.file.quiet) = (self.recording.clone(), true);
-        let can_be_read = args
-            .path()
-            .metadata()
-            .map_or(!session::is_stdout(args.path()), |found| found.is_file());
-        ensure!(
-            can_be_read,
-            Usage("--recording must name an ordinary file, as it is read again".into())
-        );
+        let recording = self.recording.clone().or(default_recording.map(PathBuf::from));
+        let mut args = super::Args::to_read_back(command, recording, result)?;
+        (args.freq, args.contents.stacks) = (self.freq, self.stacks);
+        (args.file.mmap_pages, args.file.quiet) = (self.mmap_pages, true);
         let selection = Selection::of(vec![event.to_owned()]);
         let request = args.request(machine, &selection, memory::inference(machine).sampling)?;
         let workload = session::prepare(&args, keep_off_stdout)?;
-        let recorder = Recorder::open(&Linux, machine, &request, workload.places())?;
-        Session::start(&args, workload, recorder)
+        Session::start(&args, workload, |places| {
+            Ok(Recorder::open(&Linux, machine, &request, places)?)
+        })
     }
 }

@@ -9,15 +9,20 @@ use anyhow::{Context, anyhow, bail};
 use hwtally_counting::breakpoints;
 use hwtally_format::build_id::BuildId;
 use hwtally_linux::process::{ChildOutput, End, Workload};
-use hwtally_linux::record::{BuildIds, Destination, PerfDataSink, Recorder};
+use hwtally_linux::record::{BuildIds, Destination, Identity, PerfDataSink, Recorder};
 use hwtally_linux::{AttachPoints, Linux};
 
 use super::{Args, summary};
 use crate::exit::{self, Usage};
+use crate::input::Input;
 use crate::output::{self, number};
 
 const BUILD_IDS: BuildIds = BuildIds {
-    of_file: |path| BuildId::new(&hwtally_symbols::build_id(path)?),
+    of_file: |file| {
+        let id = hwtally_symbols::identity(file)?;
+        Some(Identity { id: BuildId::new(&id)?, is_content_hash: id.is_content_hash() })
+    },
+    generation: hwtally_symbols::generation,
     of_kernel: || BuildId::new(&hwtally_symbols::kernel_build_id()?),
     of_vdso: || BuildId::new(&hwtally_symbols::vdso_build_id()?),
 };
@@ -38,10 +43,10 @@ struct Started {
 
 /// A finished recording.
 pub(crate) struct Recorded {
-    /// `-` for standard output.
-    pub(crate) path: PathBuf,
+    destination: Destination,
     end: End,
     pub(crate) samples: u64,
+    pub(crate) has_warnings: bool,
     summary: String,
     quiet: bool,
 }
@@ -50,22 +55,14 @@ impl Started {
     /// Creates the file and starts `recorder`.
     fn new(args: &Args, mut recorder: Recorder<Linux>) -> anyhow::Result<Self> {
         let (path, quiet) = (args.path().to_owned(), args.file.quiet);
-        let destination =
-            if is_stdout(&path) { Destination::stdout() } else { Destination::create(&path) };
-        let destination =
-            destination.with_context(|| format!("cannot create {}", path.display()))?;
+        let destination = Destination::create(&path)
+            .with_context(|| format!("cannot create {}", path.display()))?;
         let ids = (!args.file.no_buildid).then_some(BUILD_IDS);
         let sink = destination.writer(recorder.description()).and_then(|writer| {
             let mut sink = PerfDataSink::new(writer, recorder.description(), ids);
             recorder.start(&mut sink).map(|()| sink)
         });
-        let sink = match sink {
-            Ok(sink) => sink,
-            Err(error) => {
-                destination.abandon();
-                bail!("cannot write to {}: {error}", name(&path));
-            }
-        };
+        let sink = sink.map_err(|error| anyhow!("cannot write to {}: {error}", name(&path)))?;
         if !quiet {
             recorder.description().notes.iter().for_each(output::note);
             if args.target.command.is_empty() {
@@ -90,9 +87,11 @@ pub(super) fn prepare(args: &Args, keep_off_stdout: bool) -> anyhow::Result<Work
 impl Session {
     pub(super) fn start(
         args: &Args,
-        workload: Workload,
-        recorder: Recorder<Linux>,
+        mut workload: Workload,
+        open: impl FnMut(&AttachPoints) -> anyhow::Result<Recorder<Linux>>,
     ) -> anyhow::Result<Self> {
+        let mut recorder = workload.attach(open)?;
+        workload.attach_warning().into_iter().for_each(|warning| recorder.note(warning));
         Ok(Self { workload, started: Started::new(args, recorder)? })
     }
 
@@ -100,16 +99,14 @@ impl Session {
     pub(super) fn start_loaded(
         args: &Args,
         mut workload: Workload,
-        open: impl FnOnce(u32, &AttachPoints) -> anyhow::Result<Recorder<Linux>>,
+        mut open: impl FnMut(u32, &AttachPoints) -> anyhow::Result<Recorder<Linux>>,
     ) -> anyhow::Result<Self> {
         let pid = breakpoints::one_process(workload.places())?;
+        if !workload.places().awaits_exec {
+            return Self::start(args, workload, |places| open(pid, places));
+        }
         let places = AttachPoints { awaits_exec: false, ..workload.places().clone() };
-        let begin = |pid| Started::new(args, open(pid, &places)?);
-        let started = if workload.places().awaits_exec {
-            workload.release_paused(begin)?
-        } else {
-            begin(pid)?
-        };
+        let started = workload.release_paused(|pid| Started::new(args, open(pid, &places)?))?;
         Ok(Self { workload, started })
     }
 
@@ -125,32 +122,34 @@ impl Session {
 
     /// The same, calling `at_end` as soon as the target ends: for stopping a clock.
     pub(crate) fn finish_calling(self, at_end: impl FnOnce(&End)) -> anyhow::Result<Recorded> {
-        let Self {
-            mut workload,
-            started: Started { recorder, mut sink, destination, path, quiet },
-        } = self;
-        if let Err(error) = workload.release() {
-            destination.abandon();
-            return Err(error.into());
-        }
+        let Self { mut workload, started } = self;
+        let Started { recorder, mut sink, mut destination, path, quiet } = started;
+        workload.release()?;
+        destination.commit();
         let events = recorder.description().events.clone();
         let outcome = recorder.run(&mut workload, &mut sink, at_end)?;
-        if !quiet {
-            summary::warnings(&outcome).iter().for_each(output::warn);
+        let warnings = summary::warnings(&outcome);
+        warnings.iter().filter(|_| !quiet).for_each(output::warn);
+        let restored = destination.restore();
+        let location = destination.location().unwrap_or(path.clone());
+        if let Err(error) = restored {
+            let name = name(&path);
+            output::warn(format!("{name} was removed meanwhile, and cannot be restored: {error}"));
+        } else if location != path && !path.is_symlink() {
+            let (wanted, found) = (name(&path), name(&location));
+            output::warn(format!("the recording could not stay in {wanted}, and is in {found}"));
         }
-        let summary = summary::contents(&outcome, &events, &name(&path), sink.size());
-        let samples = outcome.statistics.samples;
+        let name = name(&location);
+        let summary = summary::contents(&outcome, &events, &name, sink.size());
         // As text, since a closed pipe is here a failure and not a reader that has seen enough.
         let end = outcome.end.map_err(|error| {
             let kept =
                 if is_stdout(&path) { "" } else { "; what was written until then can be read" };
             let after = number::si(outcome.elapsed.as_secs_f64(), "s");
-            anyhow!(
-                "cannot write to {}: {error}\nrecording stopped after {after}{kept}",
-                name(&path)
-            )
+            anyhow!("cannot write to {name}: {error}\nrecording stopped after {after}{kept}")
         })?;
-        Ok(Recorded { path, end, samples, summary, quiet })
+        let (samples, has_warnings) = (outcome.statistics.samples, !warnings.is_empty());
+        Ok(Recorded { destination, end, samples, has_warnings, summary, quiet })
     }
 }
 
@@ -164,26 +163,40 @@ impl Recorded {
         self.status().map_or(ExitCode::SUCCESS, exit::of_program)
     }
 
-    /// Says what was written, and that `hwtally READER` explains it.
-    pub(crate) fn announce(&self, reader: &str) {
-        match &self.path {
+    /// The file that holds the recording now, if one does.
+    pub(crate) fn path(&self) -> Option<PathBuf> {
+        self.destination.location()
+    }
+
+    /// Reads the descriptor that was written, since its path may by now name another's recording.
+    pub(crate) fn input(&self) -> io::Result<Input> {
+        let name = self.path().map_or("the recording".to_owned(), |path| name(&path));
+        Ok(Input::of_file(self.destination.file()?, name))
+    }
+
+    /// Ends a command whose result is the file: says what was written, and that `hwtally READER`
+    /// explains it.
+    pub(crate) fn announce(&self, reader: &str) -> anyhow::Result<ExitCode> {
+        let path = self.path().context("the recording is lost; name another file with -o")?;
+        match self.command_to_read(reader).filter(|_| !is_stdout(&path)) {
             _ if self.quiet => {}
-            path if is_stdout(path) => output::note(&self.summary),
-            _ => output::note(format!("{}; next: {}", self.summary, self.command_to_read(reader))),
+            Some(command) => output::note(format!("{}; next: {command}", self.summary)),
+            None => output::note(&self.summary),
         }
+        Ok(self.exit_code())
     }
 
     /// `hwtally READER`, with `-i` if that needs it.
-    pub(crate) fn command_to_read(&self, reader: &str) -> String {
-        if self.path == Args::default().path() {
-            return format!("hwtally {reader}");
+    pub(crate) fn command_to_read(&self, reader: &str) -> Option<String> {
+        let path = self.path()?;
+        if path == Args::default().path() {
+            return Some(format!("hwtally {reader}"));
         }
-        let path = self.path.to_string_lossy();
-        format!("hwtally {reader} -i {}", shlex::try_quote(&path).unwrap_or_default())
+        Some(format!("hwtally {reader} -i {}", shlex::try_quote(&path.to_string_lossy()).ok()?))
     }
 }
 
-pub(super) fn is_stdout(path: &Path) -> bool {
+fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
 }
 

@@ -73,7 +73,17 @@ pub(super) fn clock(text: &str) -> Result<i32, String> {
 
 /// `-j`.
 pub(super) fn branches(text: &str) -> Result<BranchSampleType, String> {
-    let levels = BranchSampleType::USER | BranchSampleType::KERNEL | BranchSampleType::HV;
+    // These select no branches, so alone they would leave every stack empty.
+    let qualifiers = [
+        BranchSampleType::USER,
+        BranchSampleType::KERNEL,
+        BranchSampleType::HV,
+        BranchSampleType::NO_FLAGS,
+        BranchSampleType::NO_CYCLES,
+        BranchSampleType::TYPE_SAVE,
+        BranchSampleType::HW_INDEX,
+        BranchSampleType::PRIV_SAVE,
+    ];
     let kind = |word: &str| {
         let upper = word.trim().to_ascii_uppercase();
         let renamed = BRANCH_NAMES.iter().find(|(perf, _)| *perf == upper).map(|(_, abi)| *abi);
@@ -84,12 +94,22 @@ pub(super) fn branches(text: &str) -> Result<BranchSampleType, String> {
         })
     };
     let mask = text.split(',').map(kind).collect::<Result<BranchSampleType, _>>()?;
-    Ok(if levels.contains(mask) { mask | BranchSampleType::ANY } else { mask })
+    Ok(if BranchSampleType::from_iter(qualifiers).contains(mask) {
+        mask | BranchSampleType::ANY
+    } else {
+        mask
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_branch_filter_that_selects_no_kind_means_any() {
+        assert!(branches("u,save_type").unwrap().contains(BranchSampleType::ANY));
+        assert!(!branches("u,cond").unwrap().contains(BranchSampleType::ANY));
+    }
 
     #[test]
     fn ring_sizes_are_rounded_up_to_a_power_of_two_of_pages() {

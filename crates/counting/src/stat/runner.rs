@@ -150,8 +150,9 @@ impl<'a> Runner<'a> {
         } else {
             workload.places().clone()
         };
-        self.aggregator.aggregation.set_target(&places);
         let (schedule, session, start) = self.launch(&mut workload, &places, waiting, observer)?;
+        let places = if self.aggregator.all_threads { &places } else { workload.places() };
+        self.aggregator.aggregation.set_target(places);
         self.started += 1;
         let pass = self.follow(&mut workload, &session, start, observer)?;
         if let Some(waiting) = waiting {
@@ -172,19 +173,20 @@ impl<'a> Runner<'a> {
     ) -> Result<Launched, Error> {
         let request = &self.aggregator.request;
         if !breakpoints::has_symbols(request.events()) {
-            let launched = self.open(request, places, false, waiting, observer)?;
+            let attach_to = (!self.aggregator.all_threads).then_some(&mut *workload);
+            let launched = self.open(request, places, attach_to, false, waiting, observer)?;
             workload.release()?;
             return Ok(launched);
         }
-        let mut open_in = |pid| {
+        let mut open_in = |pid, attach_to: Option<&mut Workload>| {
             let mut located = request.clone();
             breakpoints::locate_all(located.events_mut(), pid)?;
-            self.open(&located, places, true, waiting, observer)
+            self.open(&located, places, attach_to, true, waiting, observer)
         };
         if places.awaits_exec {
-            return workload.release_paused(open_in);
+            return workload.release_paused(|pid| open_in(pid, None));
         }
-        let launched = open_in(breakpoints::one_process(places)?)?;
+        let launched = open_in(breakpoints::one_process(places)?, Some(workload))?;
         workload.release()?;
         Ok(launched)
     }
@@ -193,6 +195,7 @@ impl<'a> Runner<'a> {
         &self,
         request: &Request,
         places: &AttachPoints,
+        attach_to: Option<&mut Workload>,
         after_exec: bool,
         waiting: &mut Waiting,
         observer: &mut dyn Observer,
@@ -215,7 +218,15 @@ impl<'a> Runner<'a> {
             no_inherit: self.options.no_inherit,
             manual_start: delayed || after_exec,
         };
-        let session = Session::open(Linux, machine, &schedule, places, &options);
+        let open = |places: &_| Session::open(Linux, machine, &schedule, places, &options);
+        let session = match attach_to {
+            Some(workload) => {
+                let session = workload.attach(|places| Ok::<_, Error>(open(places)))?;
+                workload.attach_warning().into_iter().for_each(|warning| observer.warn(warning));
+                session
+            }
+            None => open(places),
+        };
         if self.started == 0 {
             for (index, event) in request.events().into_iter().enumerate() {
                 let how = session.attr(index).map(checks::describe);

@@ -9,7 +9,7 @@ mod usage;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use child::Child;
 pub use child::{ChildOutput, Exit};
@@ -23,6 +23,9 @@ use crate::{AttachPoints, Subject, Target};
 
 /// How often to check a thread or process that has no pidfd.
 const POLLING: Duration = Duration::from_millis(10);
+
+/// How long to try attaching to a process that keeps starting threads.
+const ATTACH_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A measurement that could not be started or followed.
 #[derive(Debug, thiserror::Error)]
@@ -85,6 +88,9 @@ pub struct Workload {
     places: AttachPoints,
     /// The threads whose end is the measurement's, when there is no command.
     watched: Option<Vec<Watched>>,
+    whole_processes: bool,
+    /// Threads that started during the last attempt to attach.
+    late_threads: usize,
 }
 
 impl Workload {
@@ -100,12 +106,52 @@ impl Workload {
             Scope::Threads(tids) => Some(tids.iter().map(|tid| Watched::Thread(*tid)).collect()),
             Scope::Command | Scope::Cpus { .. } => None,
         };
-        Ok(Self { child, places, watched })
+        let whole_processes = matches!(target.scope, Scope::Processes(_));
+        Ok(Self { child, places, watched, whole_processes, late_threads: 0 })
     }
 
     /// Where to open events.
     pub fn places(&self) -> &AttachPoints {
         &self.places
+    }
+
+    /// Calls `open` to open disabled events at [`Self::places`], as often as it takes to have every
+    /// thread of a running process.
+    ///
+    /// A thread that starts meanwhile inherits only the events that its parent had by then, and
+    /// nothing tells which. Opening them on it too would count some twice, so all are closed and
+    /// opened again.
+    pub fn attach<T, E>(
+        &mut self,
+        mut open: impl FnMut(&AttachPoints) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let deadline = Instant::now() + ATTACH_PATIENCE;
+        loop {
+            let opened = open(&self.places)?;
+            if self.whole_processes {
+                self.late_threads = self.places.with_current_threads().threads_since(&self.places);
+            }
+            if self.late_threads == 0 || Instant::now() > deadline || interruption().is_some() {
+                return Ok(opened);
+            }
+            drop(opened);
+            let current = self.places.with_current_threads();
+            if !current.subjects.is_empty() {
+                self.places = current;
+            }
+        }
+    }
+
+    /// Says so if [`Self::attach`] found no moment at which no thread started.
+    pub fn attach_warning(&self) -> Option<String> {
+        (self.late_threads > 0).then(|| {
+            format!(
+                "the target starts threads faster than events can be attached, so up to {} of its \
+                 threads are missed; fewer events attach sooner, and a command that hwtally starts \
+                 is measured whole",
+                self.late_threads
+            )
+        })
     }
 
     /// The command's pid.

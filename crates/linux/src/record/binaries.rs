@@ -1,69 +1,149 @@
-//! Finds the build id of each binary as it is first mapped, so that the end needs no second pass.
+//! Identifies each binary when it is mapped, so that a report can tell it from a later build.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::fs::{File, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hwtally_format::build_id::BuildId;
 use hwtally_format::record::{Record, RecordKind, misc};
 
-/// Where an `MMAP2` record's body has the file's identity, and then its path.
+const HEADER: usize = 8;
+/// Where an `MMAP2` record's body has the inode or the build id, and then the path.
 const IDENTITY: usize = 32;
 const PATH: usize = 64;
+/// For a build that was gone before it could be read. It matches no file.
+const UNKNOWN_BUILD: [u8; 20] = [0xff; 20];
 
-/// How to read build ids. ELF is another crate's business.
+/// What tells one build of a binary from another.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity {
+    /// The linker's build id, or a hash of the content.
+    pub id: BuildId,
+    /// The file has no build id, so perf must not look for this one in it.
+    pub is_content_hash: bool,
+}
+
+/// How to read build ids, which is the business of the crate that reads ELF.
 #[derive(Clone, Copy, Debug)]
 pub struct BuildIds {
-    /// That of the file at a path.
-    pub of_file: fn(&Path) -> Option<BuildId>,
+    /// That of an open file.
+    pub of_file: fn(&File) -> Option<Identity>,
+    /// The generation of its inode, which changes when the number is reused.
+    pub generation: fn(&File) -> Option<u32>,
     /// That of the running kernel.
     pub of_kernel: fn() -> Option<BuildId>,
     /// That of its vdso.
     pub of_vdso: fn() -> Option<BuildId>,
 }
 
+/// What a recording needs besides a mapping's record.
+pub(super) enum Discovery<'a> {
+    /// An entry in its table of build ids, which has one for each path.
+    NewPath(&'a [u8], Identity),
+    /// The path has had another build, so the record itself must carry this id.
+    OtherBuild(BuildId),
+}
+
 pub(super) fn maps_code(record: &Record) -> bool {
     record.kind == RecordKind::MMAP2 && record.misc & misc::MMAP_DATA == 0
 }
 
+/// Changes the `MMAP2` record in `bytes` to carry `id` in place of an inode.
+pub(super) fn with_build_id(bytes: &[u8], id: BuildId) -> Vec<u8> {
+    let (mut record, id) = (bytes.to_vec(), id.as_bytes());
+    let flags = u16::from_ne_bytes([record[4], record[5]]) | misc::MMAP_BUILD_ID;
+    record[4..6].copy_from_slice(&flags.to_ne_bytes());
+    let field = &mut record[HEADER + IDENTITY..][..24];
+    field.fill(0);
+    field[0] = id.len() as u8;
+    field[4..][..id.len()].copy_from_slice(id);
+    record
+}
+
+/// A file's device, inode, change time and mapped generation.
+type Version = (u64, u64, i64, i64, u32);
+
 pub(super) struct Binaries {
     source: BuildIds,
-    /// The paths whose ids have been given. A later binary of the same name can only be told apart
-    /// by the id in its own record.
-    settled: HashSet<Vec<u8>>,
+    /// The first build that was mapped from each path, if it could be read.
+    first_builds: HashMap<Vec<u8>, Option<BuildId>>,
+    identities: HashMap<Version, Option<Identity>>,
+    /// By a record's device, inode and generation, for a file that can no longer be reached.
+    last_seen: HashMap<[u64; 3], Identity>,
 }
 
 impl Binaries {
     pub(super) fn new(source: BuildIds) -> Self {
-        Self { source, settled: HashSet::new() }
+        Self {
+            source,
+            first_builds: HashMap::new(),
+            identities: HashMap::new(),
+            last_seen: HashMap::new(),
+        }
     }
 
-    /// The path and the id of the binary that `record` maps, if it is a new one.
-    pub(super) fn discover<'a>(&mut self, record: &Record<'a>) -> Option<(&'a [u8], BuildId)> {
-        let path = record.body.get(PATH..).filter(|_| maps_code(record))?;
+    pub(super) fn discover<'a>(&mut self, record: &Record<'a>) -> Option<Discovery<'a>> {
+        let path = record.body.get(PATH..).filter(|_| record.kind == RecordKind::MMAP2)?;
         let path = path.split(|byte| *byte == 0).next()?;
-        if !path.starts_with(b"/") || path.starts_with(b"//") || self.settled.contains(path) {
+        let first = self.first_builds.get(path).copied();
+        let is_file = path.starts_with(b"/") && !path.starts_with(b"//");
+        if !is_file || (first.is_none() && !maps_code(record)) {
             return None;
         }
-        let identity = &record.body[IDENTITY..];
-        let id = if record.misc & misc::MMAP_BUILD_ID != 0 {
-            BuildId::new(identity[4..].get(..identity[0].into())?)
+        let identity = if record.misc & misc::MMAP_BUILD_ID == 0 {
+            self.identify(record, Path::new(OsStr::from_bytes(path)))
+        } else if first.is_none() {
+            let field = &record.body[IDENTITY..];
+            let id = BuildId::new(field[4..].get(..field[0].into())?);
+            id.map(|id| Identity { id, is_content_hash: false })
         } else {
-            let (pid, inode) = (record.cursor().u32()?, record.order.u64(identity, 8)?);
-            self.read(pid, OsStr::from_bytes(path), inode)
-        }?;
-        self.settled.insert(path.to_owned());
-        Some((path, id))
+            return None;
+        };
+        let id = identity.map(|identity| identity.id);
+        match first {
+            None => {
+                self.first_builds.insert(path.to_owned(), id);
+                Some(Discovery::NewPath(path, identity?))
+            }
+            Some(first) if first == id => None,
+            Some(_) => id.or(BuildId::new(&UNKNOWN_BUILD)).map(Discovery::OtherBuild),
+        }
     }
 
-    /// The process may be in a container, or gone. The inode shows whether a file is the one.
-    fn read(&self, pid: u32, path: &OsStr, inode: u64) -> Option<BuildId> {
-        let mut its_view = std::ffi::OsString::from(format!("/proc/{pid}/root"));
-        its_view.push(path);
-        let candidates = [Path::new(path), Path::new(&its_view)];
-        let is_mapped = |path: &&Path| path.metadata().is_ok_and(|found| found.ino() == inode);
-        candidates.into_iter().find(is_mapped).and_then(self.source.of_file)
+    /// The process may be in a container or gone, and its file replaced or deleted.
+    fn identify(&mut self, record: &Record, path: &Path) -> Option<Identity> {
+        let word = |offset| record.order.u64(record.body, offset);
+        let (pid, start, length) = (record.cursor().u32()?, word(8)?, word(16)?);
+        let (inode, generation) = (word(IDENTITY + 8)?, word(IDENTITY + 16)? as u32);
+        // overlayfs puts its layer's number in the high bits.
+        let is_mapped = |found: &Metadata| found.is_file() && found.ino() as u32 == inode as u32;
+        let process = PathBuf::from(format!("/proc/{pid}"));
+        let candidates = [
+            process.join("root").join(path.strip_prefix("/").ok()?),
+            path.to_owned(),
+            process.join("exe"),
+            process.join(format!("map_files/{start:x}-{:x}", start.wrapping_add(length))),
+        ];
+        let identity = candidates.iter().find_map(|candidate| {
+            let found = candidate.metadata().ok().filter(is_mapped)?;
+            let version = (found.dev(), inode, found.ctime(), found.ctime_nsec(), generation);
+            if let Some(known) = self.identities.get(&version) {
+                return *known;
+            }
+            let file = File::open(candidate).ok()?;
+            file.metadata().ok().filter(is_mapped)?;
+            // Records made from /proc have no generation.
+            let is_reused = generation != 0
+                && (self.source.generation)(&file).is_some_and(|now| now != 0 && now != generation);
+            let identity = if is_reused { None } else { (self.source.of_file)(&file) };
+            self.identities.insert(version, identity);
+            identity
+        });
+        let key = [word(IDENTITY)?, inode, generation.into()];
+        self.last_seen.extend(identity.map(|identity| (key, identity)));
+        self.last_seen.get(&key).copied()
     }
 }

@@ -9,10 +9,15 @@ use crate::{Kernel, Refusal};
 const CPU_CLOCK: u64 = 0;
 
 pub(super) fn can_use_cpu_clock(sampler: &Sampler<impl Kernel>, refusal: &Refusal) -> bool {
-    let is_cycles = sampler.attr.kind == kind::HARDWARE && sampler.attr.config == 0;
+    // The upper half names a PMU.
+    let is_cycles = sampler.attr.kind == kind::HARDWARE && sampler.attr.config as u32 == 0;
     let cannot =
         matches!(refusal, Refusal::NoCorePmu { .. } | Refusal::Unsupported | Refusal::CannotSample);
-    is_cycles && cannot && sampler.instances.is_empty()
+    // A timer has no branch stack.
+    is_cycles
+        && cannot
+        && sampler.attr.branch_sample_type.is_empty()
+        && sampler.instances.is_empty()
 }
 
 /// Puts a timer in the place of cycles, and says so.

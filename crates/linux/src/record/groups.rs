@@ -1,6 +1,6 @@
 //! Arranges the requested events in the groups that will be opened.
 
-use hwtally_events::{Event, Group, Machine};
+use hwtally_events::{Event, Group, Machine, Pmu};
 use hwtally_plan::{Options, Plan, Request, plan};
 
 use super::RecordError;
@@ -10,6 +10,11 @@ use crate::{Kernel, attr_of};
 
 /// PMUs whose AUX data is a trace of instructions or of a bus.
 const TRACERS: [&str; 4] = ["intel_pt", "intel_bts", "cs_etm", "hisi_ptt"];
+
+/// The event and unit mask of Intel events with rules of their own.
+const SLOTS: u64 = 0x0400;
+const MEM_LOADS: u64 = 0x01cd;
+const MEM_LOADS_AUX: u64 = 0x8203;
 
 /// Events to open together, leader first.
 pub(super) struct EventGroup {
@@ -55,7 +60,8 @@ pub(super) fn plan_groups(
             [refusal.advice()].into_iter().chain(shortfalls).collect::<Vec<_>>().join("\n");
         return Err(RecordError::Unsuitable { event: written(&groups[refusal.request]), reason });
     }
-    let mut planned: Vec<_> = plan.groups.iter().map(event_group).collect();
+    let mut planned: Vec<_> =
+        plan.groups.iter().map(|group| event_group(machine, group)).collect::<Result<_, _>>()?;
     for (request, group) in groups.iter().enumerate() {
         if let Some(place) = plan.place(request, 0) {
             planned[place.group].name.clone_from(&group.name);
@@ -67,9 +73,39 @@ pub(super) fn plan_groups(
     Ok(PlannedGroups { groups: planned, notes })
 }
 
-fn event_group(group: &hwtally_plan::Group) -> EventGroup {
-    let members = group.members.iter().map(|member| (&member.event, member.added.is_some()));
-    EventGroup { name: None, members: with_roles(members) }
+fn event_group(machine: &Machine, group: &hwtally_plan::Group) -> Result<EventGroup, RecordError> {
+    let mut members: Vec<_> =
+        group.members.iter().map(|member| (member.event.clone(), member.added.is_some())).collect();
+    add_mem_loads_aux(machine, &mut members);
+    Ok(EventGroup { name: None, members: with_roles(machine, members)? })
+}
+
+/// The event's PMU and its event and unit mask, if sysfs lists `name` for that PMU.
+fn code_beside<'m>(machine: &'m Machine, event: &Event, name: &str) -> Option<(&'m Pmu, u64)> {
+    let pmu = pmu_of(machine, event).filter(|pmu| pmu.event(name).is_some())?;
+    Some((pmu, event.encoding()?.config & 0xffff))
+}
+
+fn is_mem_loads_aux(machine: &Machine, event: &Event) -> bool {
+    matches!(code_beside(machine, event, "mem-loads-aux"), Some((_, MEM_LOADS_AUX)))
+}
+
+/// Cores that have `mem-loads-aux` give data sources for `mem-loads` only with it ahead in the group.
+fn add_mem_loads_aux(machine: &Machine, members: &mut Vec<(Event, bool)>) -> Option<()> {
+    let ahead = members.iter().take_while(|(event, _)| !is_mem_loads_aux(machine, event));
+    let (index, pmu) = ahead.enumerate().find_map(|(index, (event, _))| {
+        let (pmu, code) = code_beside(machine, event, "mem-loads-aux")?;
+        (code == MEM_LOADS).then_some((index, pmu))
+    })?;
+    let name = format!("{}/mem-loads-aux/", pmu.name);
+    let mut aux = machine.resolve(&[name]).ok()?.pop()?.events.pop()?;
+    let loads = &mut members[index].0;
+    (aux.modifiers, aux.origin) = (loads.modifiers, loads.origin);
+    aux.terms.inherit = loads.terms.inherit;
+    // Only a leader may have these.
+    (loads.modifiers.pinned, loads.modifiers.exclusive) = (false, false);
+    members.insert(index, (aux, true));
+    Some(())
 }
 
 fn written(group: &Group) -> String {
@@ -93,29 +129,45 @@ fn multiplexing(plan: &Plan) -> Option<String> {
     })
 }
 
+pub(super) fn pmu_of<'m>(machine: &'m Machine, event: &Event) -> Option<&'m Pmu> {
+    machine.pmu(pmu_name(event)?)
+}
+
 fn pmu_name(event: &Event) -> Option<&str> {
     event.encoding()?.pmu.as_deref()
 }
 
 /// Each event comes with whether the planner added it.
-fn with_roles<'a>(events: impl ExactSizeIterator<Item = (&'a Event, bool)>) -> Vec<(Event, Role)> {
-    let group = events.len() > 1;
-    let mut has_reader = false;
-    let role = |(event, added): (&Event, bool)| {
-        // Intel needs `mem-loads-aux` ahead of the loads, and its own samples mean nothing.
-        let role = if added || (group && event.name.contains("mem-loads-aux")) {
-            Role::Auxiliary
-        } else if has_reader {
-            Role::IsRead
-        } else if event.modifiers.sample_read {
-            has_reader = true;
-            Role::SamplesAndReads { group }
-        } else {
-            Role::Samples
-        };
-        (event.clone(), role)
+fn with_roles(
+    machine: &Machine,
+    members: Vec<(Event, bool)>,
+) -> Result<Vec<(Event, Role)>, RecordError> {
+    let topdown = |event: &Event| code_beside(machine, event, "slots").map(|(_, code)| code);
+    let is_metric = |event: &Event| topdown(event).is_some_and(|code| code & 0xf8ff == 0x8000);
+    let metric = members.iter().map(|(event, _)| event).find(|event| is_metric(event));
+    // The kernel lets neither a top-down event nor the `slots` that leads it sample.
+    let only_counts = |(event, added): &(Event, bool)| {
+        *added
+            || is_metric(event)
+            || (metric.is_some() && topdown(event) == Some(SLOTS))
+            || (members.len() > 1 && is_mem_loads_aux(machine, event))
     };
-    events.map(role).collect()
+    let reader = members.iter().position(|m| m.0.modifiers.sample_read && !only_counts(m));
+    if let (Some(Event { name, .. }), None) = (metric, reader) {
+        let reason = format!(
+            "top-down events cannot sample, but another event's samples can carry their counts: \
+             -e '{{slots,cycles,{name}}}:S'"
+        );
+        return Err(RecordError::Unsuitable { event: name.clone(), reason });
+    }
+    let role = |(index, member): (usize, &(Event, bool))| match reader {
+        Some(reader) if index == reader => Role::SamplesAndReads { group: members.len() > 1 },
+        Some(reader) if index > reader || only_counts(member) => Role::IsRead,
+        _ if only_counts(member) => Role::Auxiliary,
+        _ => Role::Samples,
+    };
+    let roles: Vec<_> = members.iter().enumerate().map(role).collect();
+    Ok(members.into_iter().map(|(event, _)| event).zip(roles).collect())
 }
 
 /// Refuses what would otherwise be ignored.

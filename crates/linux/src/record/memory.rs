@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use hwtally_events::{Design, Machine, Pmu};
-use hwtally_format::MEMORY_SOURCE_NOTE;
+use hwtally_events::{CpuId, Design, Machine, Pmu};
 use hwtally_format::attr::SampleType;
+use hwtally_format::data_source::ibs_reports_hitm;
+use hwtally_format::{MEMORY_SOURCE_NOTE, spe::decodes_sources};
 
 use super::sampling::SPE_PMU;
-use super::{Rate, RecordError, Recorder, Request, RingKernel, Sampling, all_registers};
+use super::{Rate, RecordError, Recorder, Request, RingKernel, Sampling, all_registers, host};
 use crate::AttachPoints;
 
 /// Prime, so that it does not keep step with the program's own timers.
@@ -71,6 +72,8 @@ pub struct Choice {
 pub enum Allowed {
     /// Hardware if it works, and else inference.
     Any,
+    /// The same, if the hardware shows when another core held the line, as `c2c` needs.
+    AnyWithSnoops,
     /// PEBS, IBS, SPE or marked events.
     Hardware,
     /// Timer samples.
@@ -98,17 +101,39 @@ pub fn open<K: RingKernel>(
     let why_not = match hardware(machine, wish) {
         None if machine.guest => "this virtual machine exposes no PEBS, IBS or SPE".to_owned(),
         None => "this machine has no PEBS, IBS, SPE or marked events".to_owned(),
-        Some(choice) => match (choice.source, attempt(choice, "")) {
-            (_, Ok(recorder)) => return Ok(recorder),
-            (source, Err(error)) => {
-                format!("{source} is there, but hwtally {error}").replace('\n', "; ")
+        Some(Choice { source, .. })
+            if allowed == Allowed::AnyWithSnoops && !reports_snoops(machine, source) =>
+        {
+            format!("on this CPU, {source} does not show when another core held a cache line")
+        }
+        Some(choice) => {
+            let source = choice.source;
+            let mut opened = attempt(choice, "");
+            // Older kernels give SPE's physical addresses only to CAP_PERFMON, at any paranoia.
+            if opened.is_err()
+                && wish.physical
+                && let Some(choice) = hardware(machine, Wish { physical: false, ..wish })
+            {
+                opened = attempt(choice, " (without physical addresses, which the kernel refuses)");
             }
-        },
+            match opened {
+                Ok(recorder) => return Ok(recorder),
+                Err(error) => format!("{source} is there, but hwtally {error}").replace('\n', "; "),
+            }
+        }
     };
     if allowed == Allowed::Hardware {
         return Err(RecordError::NoMemorySource(why_not));
     }
     attempt(inference(machine), &format!(" ({why_not})"))
+}
+
+fn reports_snoops(machine: &Machine, source: Source) -> bool {
+    match (source, machine.cpu) {
+        (Source::Ibs, CpuId::X86 { family, model, .. }) => ibs_reports_hitm(family, model),
+        (Source::Spe, _) => host::midrs(machine).iter().any(|(_, midr)| decodes_sources(*midr)),
+        _ => true,
+    }
 }
 
 /// The hardware source that `machine` has, if any. The kernel may still refuse it.
@@ -119,7 +144,7 @@ pub fn hardware(machine: &Machine, wish: Wish) -> Option<Choice> {
     let spe_pmus = machine.pmus.iter().filter(|pmu| pmu.name.starts_with(SPE_PMU));
     let candidates = [
         (Source::Pebs, on_cores(pebs)),
-        (Source::Ibs, machine.pmu("ibs_op").map(ibs).into_iter().collect()),
+        (Source::Ibs, machine.pmu("ibs_op").map(|pmu| ibs(pmu, wish)).into_iter().collect()),
         (Source::Spe, spe_pmus.map(|pmu| spe(pmu, wish)).collect()),
         (Source::PowerMarked, on_cores(power_marked)),
     ];
@@ -142,6 +167,8 @@ pub fn inference(machine: &Machine) -> Choice {
         fields: SampleType::CPU,
         user_registers: all_registers(machine.arch),
         user_stack: INFERENCE_STACK,
+        // The clock that JIT compilers stamp their code with.
+        clock: Some(libc::CLOCK_MONOTONIC),
         data_mappings: true,
         ..Sampling::default()
     };
@@ -172,9 +199,14 @@ fn pebs(pmu: &Pmu, wish: Wish) -> Vec<String> {
     events
 }
 
-/// IBS cannot leave the kernel out. Since Linux 6.14, `swfilt` lets the kernel do that for it.
-fn ibs(pmu: &Pmu) -> String {
-    format!("ibs_op/{}/", if pmu.format("swfilt").is_some() { "swfilt=1" } else { "" })
+/// Since Linux 6.14, `swfilt` lets the kernel drop its own samples, which IBS cannot leave out.
+/// The latency filter, which Zen 5 brought, also drops every store.
+fn ibs(pmu: &Pmu, wish: Wish) -> String {
+    let filters =
+        pmu.format("ldlat").is_some() && !wish.stores && (128..=2048).contains(&wish.latency);
+    let swfilt = pmu.format("swfilt").map(|_| "swfilt=1".to_owned());
+    let terms = swfilt.into_iter().chain(filters.then(|| format!("ldlat={}", wish.latency)));
+    format!("ibs_op/{}/", terms.collect::<Vec<_>>().join(","))
 }
 
 fn spe(pmu: &Pmu, wish: Wish) -> String {
@@ -244,8 +276,11 @@ mod tests {
         let mut zen = model("zen4");
         zen.pmus.retain(|pmu| !pmu.name.starts_with("ibs"));
         assert_eq!(chosen(&zen, BOTH), None);
-        zen.pmus.push(Pmu::new("ibs_op", 11).with_formats(&[("swfilt", "config2:0")]));
-        assert_eq!(chosen(&zen, BOTH), Some((Source::Ibs, "ibs_op/swfilt=1/".to_owned())));
+        zen.pmus.push(Pmu::new("ibs_op", 11).with_formats(&[("ldlat", "config1:0-11")]));
+        let events = |stores, latency| chosen(&zen, Wish { stores, latency, ..BOTH }).unwrap();
+        assert_eq!(events(true, 256), (Source::Ibs, "ibs_op//".to_owned()));
+        assert_eq!(events(false, 256).1, "ibs_op/ldlat=256/");
+        assert_eq!(events(false, 30).1, "ibs_op//");
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! already running, and [`Recorder::run`] copies the rings to a [`RecordSink`] until the end.
 
 mod binaries;
+mod children;
 mod destination;
 mod fallback;
 mod groups;
@@ -26,7 +27,7 @@ use std::ffi::CString;
 use std::io;
 use std::time::Duration;
 
-pub use binaries::BuildIds;
+pub use binaries::{BuildIds, Identity};
 pub use destination::Destination;
 use hwtally_events::Group;
 pub use kernel::{Ring, RingKernel};

@@ -7,12 +7,16 @@ use hwtally_format::attr::{Attr, AttrFlags, ReadFormat, SampleType};
 use hwtally_format::write::Group;
 
 use super::fallback::{can_use_cpu_clock, use_cpu_clock, with_user_modifier};
-use super::groups::{EventGroup, PlannedGroups, plan_groups};
+use super::groups::{EventGroup, PlannedGroups, plan_groups, pmu_of};
 use super::samplers::{Instance, Sampler, Samplers};
 use super::sampling::{Role, is_spe};
 use super::{CallGraph, RecordError, Request};
 use crate::diagnosis::dummy;
-use crate::{AttachPoint, AttachPoints, Fallbacks, Kernel, Refusal, Subject, attr_of, open};
+use crate::{
+    AttachPoint, AttachPoints, Fallbacks, Kernel, Refusal, Subject, attr_of, limits, open,
+};
+
+const IBS_SWFILT: u64 = 1;
 
 pub(super) fn open_all<K: Kernel>(
     kernel: &K,
@@ -24,26 +28,18 @@ pub(super) fn open_all<K: Kernel>(
         plan_groups(kernel, machine, &request.groups, !places.follows_threads())?;
     let mut opener = Opener::new(kernel, machine, request, places, &groups);
     opener.opened.notes = notes;
-    for group in &groups {
-        match opener.open_group(group.name.as_ref(), &group.members) {
-            Err(RecordError::Refused { refusal: Refusal::GroupTooLarge, .. })
-                if group.is_weak() =>
-            {
-                for (event, _) in group.members.iter().filter(|(_, role)| *role != Role::Auxiliary)
-                {
-                    opener.open_group(None, &[(event.clone(), Role::Samples)])?;
-                }
-            }
-            result => result?,
+    let points = |group: &EventGroup| opener.places_of(&group.members).len();
+    let dummies = usize::from(opener.needs_dummy) * places.subjects.len() * machine.online.len();
+    let events = dummies + groups.iter().map(|g| g.members.len() * points(g)).sum::<usize>();
+    let needed = limits::reserve_open_files(events);
+    match opener.open_groups(&groups) {
+        Ok(()) => Ok(opener.opened),
+        Err(RecordError::Refused { event, refusal: Refusal::OpenFiles { limit, .. } }) => {
+            let refusal = Refusal::OpenFiles { limit, needed: Some(needed) };
+            Err(RecordError::Refused { event, refusal })
         }
+        Err(error) => Err(error),
     }
-    if opener.opened.all.is_empty() {
-        return Err(RecordError::NoCpu);
-    }
-    if opener.needs_dummy {
-        opener.open_tracker()?;
-    }
-    Ok(opener.opened)
 }
 
 /// An event to be opened. The fallbacks taken at its first attach point hold for the others.
@@ -114,6 +110,25 @@ impl<'a, K: Kernel> Opener<'a, K> {
         }
     }
 
+    fn open_groups(&mut self, groups: &[EventGroup]) -> Result<(), RecordError> {
+        for group in groups {
+            match self.open_group(group.name.as_ref(), &group.members) {
+                Err(RecordError::Refused { refusal: Refusal::GroupTooLarge, .. })
+                    if group.is_weak() =>
+                {
+                    for (event, _) in group.members.iter().filter(|m| m.1 != Role::Auxiliary) {
+                        self.open_group(None, &[(event.clone(), Role::Samples)])?;
+                    }
+                }
+                result => result?,
+            }
+        }
+        if self.opened.all.is_empty() {
+            return Err(RecordError::NoCpu);
+        }
+        if self.needs_dummy { self.open_tracker() } else { Ok(()) }
+    }
+
     fn open_group(
         &mut self,
         name: Option<&String>,
@@ -151,6 +166,10 @@ impl<'a, K: Kernel> Opener<'a, K> {
         let sampling = &self.request.sampling;
         let mut attr = sampling.attr(event, attr, role, self.machine.arch).map_err(unsuitable)?;
         self.complete(&mut attr);
+        if pmu_of(self.machine, event).is_some_and(|pmu| pmu.format("swfilt").is_some()) {
+            // Without it, IBS refuses to leave out the kernel, as an ordinary user must.
+            attr.config2 |= IBS_SWFILT;
+        }
         attr.flags.set(AttrFlags::DISABLED, leads);
         let at_exec = leads && self.places.awaits_exec && self.request.delay.is_zero();
         attr.flags.set(AttrFlags::ENABLE_ON_EXEC, at_exec);
@@ -309,6 +328,6 @@ impl<'a, K: Kernel> Opener<'a, K> {
 
 /// The CPUs that the event's PMU serves, if that is not simply all of them.
 fn own_cpus<'m>(machine: &'m Machine, event: &Event) -> Option<&'m [u32]> {
-    let pmu = machine.pmu(event.encoding()?.pmu.as_deref()?)?;
+    let pmu = pmu_of(machine, event)?;
     pmu.cpus().or(pmu.cpumask())
 }

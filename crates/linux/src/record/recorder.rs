@@ -9,6 +9,7 @@ use hwtally_format::attr::{AttrFlags, SampleType, kind};
 use hwtally_format::spe;
 use hwtally_format::write::{Description, Event, Records};
 
+use super::children::UnsampledChildren;
 use super::hotplug::Hotplug;
 use super::rings::Rings;
 use super::samplers::{Sampler, Samplers};
@@ -32,6 +33,9 @@ pub struct Recorder<K: RingKernel> {
     delay: Duration,
     inspector: Inspector,
     hotplug: Hotplug,
+    children: UnsampledChildren,
+    /// The private words of the `AUXTRACE_INFO` record.
+    spe_info: Option<Vec<u64>>,
     kernel_is_hidden: bool,
 }
 
@@ -62,6 +66,8 @@ impl<K: RingKernel> Recorder<K> {
             kernel: kernel.clone(),
             rings: Rings::map(kernel, request, &samplers.all)?,
             inspector: Inspector::new(&description.events),
+            spe_info: spe_info(machine, &samplers),
+            children: UnsampledChildren::default(),
             samplers,
             description,
             places: places.clone(),
@@ -76,12 +82,20 @@ impl<K: RingKernel> Recorder<K> {
         &self.description
     }
 
+    /// Adds a note to the description.
+    pub fn note(&mut self, note: String) {
+        self.description.notes.push(note);
+    }
+
     /// Gives `sink` records for what is already running, and enables the events, unless they wait
     /// for an exec or a delay.
     pub fn start(&mut self, sink: &mut impl RecordSink) -> io::Result<()> {
         // Whatever is mapped after this has its own record, so nothing falls between the two.
         if self.samplers.tracker().needs_enabling() {
             self.samplers.tracker().enable(&self.kernel);
+        }
+        if self.places.follows_threads() && !self.places.awaits_exec {
+            self.children = UnsampledChildren::of(processes(&self.places));
         }
         let records = self.synthesize();
         sink.records(self.inspector.inspect(records.as_bytes()))?;
@@ -105,9 +119,8 @@ impl<K: RingKernel> Recorder<K> {
     fn synthesize(&mut self) -> Records {
         let mut records = self.new_records();
         self.rings.describe(&self.samplers.all, &mut records);
-        if let Some(sampler) = self.samplers.all.iter().find(|sampler| sampler.writes_aux) {
-            let rings_are_per_cpu = 1;
-            records.aux_info(spe::AUX_KIND, &[sampler.attr.kind.into(), rings_are_per_cpu]);
+        if let Some(words) = &self.spe_info {
+            records.aux_info(spe::AUX_KIND, words);
         }
         if self.samplers.sampling().any(|s| !s.attr.flags.contains(AttrFlags::EXCLUDE_KERNEL)) {
             self.kernel_is_hidden = !synthesize::describe_kernel(&mut records);
@@ -205,6 +218,7 @@ impl<K: RingKernel> Recorder<K> {
                 .push(format!("the kernel's addresses are hidden, so it has no names; {remedy}"));
         }
         warnings.extend(self.hotplug.warning());
+        warnings.extend(self.children.warning());
         warnings
     }
 }
@@ -243,6 +257,13 @@ fn describe<K: Kernel>(
     }
     let groups = samplers.groups.clone();
     Description { events, groups, features, notes, compression: request.compression }
+}
+
+/// Names each CPU's design, which decides what its data sources mean.
+fn spe_info<K: Kernel>(machine: &Machine, samplers: &Samplers<K>) -> Option<Vec<u64>> {
+    let sampler = samplers.all.iter().find(|sampler| sampler.writes_aux)?;
+    let midrs = host::midrs(machine);
+    Some(spe::aux_info(sampler.attr.kind, midrs.first().map_or(0, |(_, midr)| *midr), &midrs))
 }
 
 /// The processes that may turn up in samples and that are already there.

@@ -107,7 +107,7 @@ pub(super) enum Role {
     SamplesAndReads {
         group: bool,
     },
-    /// Its leader's samples carry its count.
+    /// Another member's samples carry its count.
     IsRead,
     /// It is there only because the hardware wants it.
     Auxiliary,
@@ -143,6 +143,10 @@ impl Sampling {
             attr.sample_type |= SampleType::READ;
             attr.read_format = ReadFormat::ID;
             attr.read_format.set(ReadFormat::GROUP, role != Role::SamplesAndReads { group: false });
+        }
+        if let Role::IsRead | Role::Auxiliary = role {
+            // x86 refuses a precise level on an event that does not sample.
+            attr.set_precise_ip(0);
         }
         set_rate(&mut attr, self.rate_of(event, role));
         if role != Role::Auxiliary {

@@ -6,11 +6,13 @@ use hwtally_format::attr::AttrFlags;
 use hwtally_format::record::misc;
 use hwtally_format::write::{Description, Sink, Writer, native_records};
 
-use super::binaries::{Binaries, BuildIds};
+use super::binaries::{Binaries, BuildIds, Discovery, with_build_id};
 use super::{Statistics, synthesize};
 
 /// Records are written once this many bytes wait, so that they are still in the cache.
 const FLUSH_SIZE: usize = 1 << 20;
+/// perf skips a build id that has no privilege level.
+const HIDDEN_FROM_PERF: u16 = 0;
 
 /// Takes the records that [`Recorder::description`](super::Recorder::description) describes. The
 /// rings are not read while a call lasts, and an error ends the recording.
@@ -43,9 +45,8 @@ impl<S: Sink> PerfDataSink<S> {
             writer.build_id(synthesize::KERNEL.as_bytes(), id, misc::KERNEL);
         }
         if let Some(id) = ids.and_then(|source| (source.of_vdso)()) {
-            // perf skips an entry with no mode. If it took this one, it would look for the vdso
-            // only in its cache, where nothing has put it.
-            writer.build_id(b"[vdso]", id, 0);
+            // perf would look for a vdso with an id only in its cache, where nothing has put it.
+            writer.build_id(b"[vdso]", id, HIDDEN_FROM_PERF);
         }
         Self { writer, binaries: ids.map(Binaries::new), round_has_records: false, size: 0 }
     }
@@ -58,13 +59,25 @@ impl<S: Sink> PerfDataSink<S> {
 
 impl<S: Sink> RecordSink for PerfDataSink<S> {
     fn records(&mut self, records: &[u8]) -> io::Result<()> {
-        if let Some(binaries) = &mut self.binaries {
-            for (path, id) in native_records(records).filter_map(|r| binaries.discover(&r)) {
-                self.writer.build_id(path, id, misc::USER);
+        let (mut written, mut end) = (0, 0);
+        for record in native_records(records) {
+            let start = end;
+            end += record.size();
+            match self.binaries.as_mut().and_then(|binaries| binaries.discover(&record)) {
+                Some(Discovery::NewPath(path, identity)) => {
+                    let mode = if identity.is_content_hash { HIDDEN_FROM_PERF } else { misc::USER };
+                    self.writer.build_id(path, identity.id, mode);
+                }
+                Some(Discovery::OtherBuild(id)) => {
+                    self.writer.records(&records[written..start]);
+                    self.writer.records(&with_build_id(&records[start..end], id));
+                    written = end;
+                }
+                None => {}
             }
         }
         self.round_has_records |= !records.is_empty();
-        self.writer.records(records);
+        self.writer.records(&records[written..]);
         if self.writer.pending() < FLUSH_SIZE { Ok(()) } else { self.writer.flush() }
     }
 

@@ -24,22 +24,16 @@ use crate::sampling::memory;
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let condition = |held| if held { exit::CONDITION_HELD.into() } else { ExitCode::SUCCESS };
     match args.step {
-        Some(Step::Record(args)) => memory::run(&args, "c2c report"),
+        Some(Step::Record(args)) => memory::run(&args, memory::Reader::C2c),
         Some(Step::Report(args)) => {
             let destination = args.flags.destination(Some(args.tui))?;
             report(&args.flags, destination, &args.input).map(condition)
         }
         None => {
-            let to_stdout = args.recording.as_ref().is_some_and(|path| path.as_os_str() == "-");
-            ensure!(!to_stdout, exit::Usage("--recording must be a file, to be read again".into()));
-            let paths = args.recording.as_deref().zip(args.flags.output.as_deref());
-            let is_one_file =
-                paths.is_some_and(|(recording, out)| output::is_same_file(recording, out));
-            ensure!(!is_one_file, exit::Usage("--recording and -o must be different files".into()));
             let destination = args.flags.destination(None)?;
-            let recorded = memory::record(&memory::Args::of_command(args.command, args.recording))?;
-            let reported =
-                report(&args.flags, destination, &Input::default().with_path(&recorded.path));
+            let result = args.flags.output.as_deref();
+            let recorded = memory::record_command(memory::Reader::C2c, args.command, args.recording, result)?;
+            let reported = report(&args.flags, destination, &recorded.input()?);
             // The program's own failure is the greater news.
             if recorded.status().is_some_and(|status| !status.success()) {
                 reported.inspect_err(|error| output::warn(format_args!("{error:#}"))).ok();
@@ -126,7 +120,7 @@ fn exceeds(sharing: &Sharing, limit: f64) -> bool {
 
 fn refusal(name: &str, error: &Error) -> anyhow::Error {
     let remedy = match error {
-        Error::NoSamples => "let the program run for longer: a second of work is plenty",
+        Error::NoSamples => "record processes that are busy: a second of work is plenty",
         Error::NoAddresses | Error::Lacks(_) => "record with `hwtally c2c record -- COMMAND`",
         Error::Architecture => "record with `hwtally c2c record --source hardware -- COMMAND`",
         Error::NoBinaries => "give a copy of the recorded machine's files with --symfs DIR",

@@ -100,7 +100,23 @@ impl<K: Kernel> Session<K> {
                 waiting.push_front(EventGroup { members: overflow, ..scheduled });
             }
         }
+        session.state_open_files_needed(machine);
         session
+    }
+
+    fn state_open_files_needed(&mut self, machine: &Machine) {
+        let refused = self.states.iter_mut().filter_map(|state| match state {
+            Err(Reason::Refused(Refusal::OpenFiles { needed, .. })) => Some(needed),
+            _ => None,
+        });
+        let refused: Vec<_> = refused.collect();
+        if !refused.is_empty() {
+            let cpus = if machine.is_hybrid() { machine.online.len() } else { 0 };
+            let residency = cpus * self.places.subjects.len();
+            let events = refused.len() * self.places.each().len() + residency;
+            let limit = crate::limits::reserve_open_files(events);
+            refused.into_iter().for_each(|needed| *needed = Some(limit));
+        }
     }
 
     /// Returns the members that were refused only because the group was full.
