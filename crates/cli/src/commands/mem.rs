@@ -41,11 +41,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         None => {
             let recorded = memory::record_command(memory::Reader::Mem, args.command, None, None)?;
             let args = Flags { mem_mode: true, ..Flags::default() };
-            profile::report(
-                &args,
-                Destination::Text,
-                &recorded.input()?.open()?,
-            )?;
+            profile::report(&args, Destination::Text, &recorded.input()?.open()?)?;
             Ok(recorded.exit_code())
         }
     }

@@ -11,7 +11,9 @@ use super::flags::Flags;
 
 fn empty(recording: &Recording) -> String {
     match recording.sampled_events().next() {
-        None => "the recording has no samples; record processes that are busy, or raise -F".to_owned(),
+        None => {
+            "the recording has no samples; record processes that are busy, or raise -F".to_owned()
+        }
         Some(_) => "no sample is inside --time and --cpu".to_owned(),
     }
 }

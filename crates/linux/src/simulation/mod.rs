@@ -3,6 +3,8 @@
 //! Nothing happens by itself: [`Simulated::run`] lets time pass, a millisecond at a time.
 
 mod pmus;
+#[cfg(feature = "record")]
+mod rings;
 mod world;
 
 use std::ffi::CStr;
@@ -11,6 +13,8 @@ use std::time::Duration;
 
 use hwtally_format::attr::Attr;
 pub use pmus::CorePmu;
+#[cfg(feature = "record")]
+pub use rings::SimulatedWorkload;
 use world::World;
 
 use crate::{AttachPoint, Circumstances, Errno, Kernel};

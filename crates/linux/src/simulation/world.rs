@@ -8,17 +8,17 @@ use hwtally_format::attr::{Attr, AttrFlags, ReadFormat, kind};
 use super::{Pmu, Running};
 use crate::{AttachPoint, Circumstances, Errno, Subject};
 
-struct Event {
-    attr: Attr,
-    place: AttachPoint,
+pub(super) struct Event {
+    pub(super) attr: Attr,
+    pub(super) place: AttachPoint,
     pmu: usize,
-    leader: usize,
+    pub(super) leader: usize,
     enabled: bool,
     /// Pinned, and found no counter.
     failed: bool,
-    value: u64,
+    pub(super) value: u64,
     enabled_ns: u64,
-    running_ns: u64,
+    pub(super) running_ns: u64,
 }
 
 pub(super) struct World {
@@ -26,7 +26,9 @@ pub(super) struct World {
     pub(super) circumstances: Circumstances,
     pub(super) now: Duration,
     cpus: u32,
-    events: BTreeMap<usize, Event>,
+    pub(super) events: BTreeMap<usize, Event>,
+    #[cfg(feature = "record")]
+    pub(super) rings: super::rings::Rings,
     opened: usize,
     turns: usize,
 }
@@ -40,7 +42,17 @@ impl World {
             ..Circumstances::default()
         };
         let (pmus, events) = (Vec::new(), BTreeMap::new());
-        Self { pmus, circumstances, now: Duration::ZERO, cpus, events, opened: 0, turns: 0 }
+        Self {
+            pmus,
+            circumstances,
+            now: Duration::ZERO,
+            cpus,
+            events,
+            #[cfg(feature = "record")]
+            rings: Default::default(),
+            opened: 0,
+            turns: 0,
+        }
     }
 
     pub(super) fn open(

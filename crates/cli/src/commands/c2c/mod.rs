@@ -32,7 +32,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         None => {
             let destination = args.flags.destination(None)?;
             let result = args.flags.output.as_deref();
-            let recorded = memory::record_command(memory::Reader::C2c, args.command, args.recording, result)?;
+            let recorded =
+                memory::record_command(memory::Reader::C2c, args.command, args.recording, result)?;
             let reported = report(&args.flags, destination, &recorded.input()?);
             // The program's own failure is the greater news.
             if recorded.status().is_some_and(|status| !status.success()) {

@@ -1,0 +1,158 @@
+//! The simulated kernel's ring buffers, and the samples that its events write to them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use hwtally_format::attr::{AttrFlags, ReadFormat};
+use hwtally_format::spe::TimeConversion;
+use hwtally_format::write::{Records, SampleFields};
+
+use super::world::World;
+use super::{Running, Simulated, SimulatedEvent};
+use crate::Errno;
+use crate::process::{End, ProcessError};
+use crate::record::{Ring, RingKernel};
+
+const TICK: Duration = Duration::from_millis(1);
+
+/// Threads that run for a while and then end.
+#[derive(Clone, Debug)]
+pub struct SimulatedWorkload {
+    /// The threads, each its own process.
+    pub threads: Vec<Running<'static>>,
+    /// How much longer they run.
+    pub time: Duration,
+}
+
+/// A mapped ring of the simulated kernel.
+pub struct SimulatedRing {
+    kernel: Simulated,
+    owner: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Rings {
+    /// By the event that each was mapped from.
+    buffers: BTreeMap<usize, Buffer>,
+    /// For each event that has a ring: its owner, and the event's overflows so far.
+    outputs: BTreeMap<usize, (usize, u64)>,
+}
+
+struct Buffer {
+    bytes: Vec<u8>,
+    size: usize,
+    /// Not yet reported.
+    lost: u64,
+}
+
+impl World {
+    /// Writes a sample for each overflow since the last call. Says whether a ring is half full.
+    fn write_samples(&mut self, threads: &[Running]) -> bool {
+        for (id, (owner, overflows)) in &mut self.rings.outputs {
+            let (Some(event), Some(buffer)) =
+                (self.events.get(id), self.rings.buffers.get_mut(owner))
+            else {
+                continue;
+            };
+            let (attr, cpu) = (&event.attr, event.place.cpu.unwrap_or(0));
+            let due = match attr.flags.contains(AttrFlags::FREQ) {
+                true => event.running_ns * attr.sample_period / 1_000_000_000,
+                false => event.value.checked_div(attr.sample_period).unwrap_or(0),
+            };
+            let is_group = attr.read_format.contains(ReadFormat::GROUP);
+            let is_read = |other, leader| other == *id || (is_group && leader == event.leader);
+            let members = self.events.iter().filter(|(other, e)| is_read(**other, e.leader));
+            let values: Vec<_> = members.map(|(id, e)| [e.value, *id as u64 + 1]).collect();
+            let count = is_group.then_some(values.len() as u64);
+            let readings: Vec<_> = count.into_iter().chain(values.concat()).collect();
+            let tid = threads.iter().find(|thread| thread.cpu == cpu).map_or(0, |t| t.tid);
+            for _ in std::mem::replace(overflows, due)..due {
+                let mut records = Records::new(attr, *id as u64 + 1);
+                records.task(tid, tid).cpu(cpu).time(self.now.as_nanos() as u64);
+                if buffer.lost > 0 {
+                    records.lost(buffer.lost);
+                }
+                let period = event.value / due;
+                records.sample(&SampleFields { period, readings: &readings, ..Default::default() });
+                if buffer.bytes.len() + records.as_bytes().len() > buffer.size {
+                    buffer.lost += 1;
+                } else {
+                    buffer.bytes.extend_from_slice(records.as_bytes());
+                    buffer.lost = 0;
+                }
+            }
+        }
+        self.rings.buffers.values().any(|buffer| buffer.bytes.len() * 2 >= buffer.size)
+    }
+}
+
+impl RingKernel for Simulated {
+    type Ring = SimulatedRing;
+    type Poller = ();
+    type Workload = SimulatedWorkload;
+
+    fn map(
+        &self,
+        event: &SimulatedEvent,
+        size: usize,
+        _: Option<usize>,
+    ) -> Result<SimulatedRing, Errno> {
+        self.world().rings.buffers.insert(event.id, Buffer { bytes: Vec::new(), size, lost: 0 });
+        self.set_output(event, event)?;
+        Ok(SimulatedRing { kernel: self.clone(), owner: event.id })
+    }
+
+    fn set_output(&self, event: &SimulatedEvent, owner: &SimulatedEvent) -> Result<(), Errno> {
+        let mut world = self.world();
+        let [own, owners] = [event, owner].map(|event| world.events[&event.id].place.cpu);
+        if own != owners || !world.rings.buffers.contains_key(&owner.id) {
+            return Err(Errno::INVAL);
+        }
+        world.rings.outputs.insert(event.id, (owner.id, 0));
+        Ok(())
+    }
+
+    fn poller(&self, _: &[&SimulatedEvent]) -> Result<(), Errno> {
+        Ok(())
+    }
+
+    fn poll(
+        &self,
+        (): &(),
+        workload: &mut SimulatedWorkload,
+        timeout: Duration,
+    ) -> Result<Option<End>, ProcessError> {
+        for _ in 0..timeout.min(workload.time).as_millis().max(1) {
+            self.run(TICK, &workload.threads);
+            workload.time = workload.time.saturating_sub(TICK);
+            if self.world().write_samples(&workload.threads) {
+                break;
+            }
+        }
+        Ok(workload.time.is_zero().then_some(End::TargetGone))
+    }
+
+    fn online_cpus(&self) -> Option<Vec<u32>> {
+        self.world().circumstances.online.clone()
+    }
+}
+
+impl Ring for SimulatedRing {
+    fn drain(&mut self, take: impl FnOnce([&[u8]; 2])) {
+        if let Some(buffer) = self.kernel.world().rings.buffers.get_mut(&self.owner) {
+            take([&std::mem::take(&mut buffer.bytes), &[]]);
+        }
+    }
+
+    fn drain_aux(&mut self, _: impl FnOnce(u64, [&[u8]; 2])) {}
+
+    fn time_conversion(&self) -> Option<TimeConversion> {
+        None
+    }
+}
+
+impl Drop for SimulatedRing {
+    fn drop(&mut self) {
+        self.kernel.world().rings.buffers.remove(&self.owner);
+    }
+}
