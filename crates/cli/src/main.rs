@@ -9,6 +9,7 @@ mod exit;
 mod input;
 mod machine;
 mod output;
+mod overview;
 mod perf;
 mod profile;
 mod sampling;

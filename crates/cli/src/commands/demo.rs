@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::Context;
 use hwtally_demo::{Counters, handle_packets};
 
-use super::run::{self, Options, Program};
 use crate::output::{self, Output, number, style};
+use crate::overview::{self, Options, Program};
 
 const DURATION: Duration = Duration::from_secs(1);
 /// Not perf.data, which may be a recording of the user's.
@@ -51,7 +51,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         default_recording: Some(RECORDING),
         suggestions,
     };
-    run::explain(&args.options, program)
+    overview::explain(&args.options, program)
 }
 
 fn be_the_program(fixed: bool) -> anyhow::Result<ExitCode> {

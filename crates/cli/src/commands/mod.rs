@@ -12,11 +12,11 @@ mod generate;
 mod list;
 mod mem;
 mod plan;
-pub(crate) mod record;
+mod record;
 mod report;
 mod run;
 mod script;
-pub(crate) mod stat;
+mod stat;
 
 use std::process::ExitCode;
 
