@@ -16,23 +16,24 @@
 //! ```
 
 mod catalogue;
+mod cpu;
 mod cpu_list;
+mod encoding;
 mod event;
 mod machine;
 mod metric;
 mod names;
-mod native;
 mod placement;
+mod pmu;
+mod tables;
 
 pub use catalogue::{Category, Listed, pack_tables, search_finds};
+pub use cpu::{Arch, Core, Counters, CpuId, Design, IntelCore, Placement, Vendor};
 pub use cpu_list::{format_cpu_list, parse_cpu_list};
+pub use encoding::Encoding;
 pub use event::{
-    Address, Breakpoint, Encoding, Event, EventError, Group, Missing, Modifiers, Problem, Source,
-    Terms, Tool,
+    Address, Breakpoint, Event, EventError, Group, Missing, Modifiers, Problem, Source, Terms, Tool,
 };
-pub use machine::{
-    Arch, Core, Counters, CpuId, CpuPlace, Design, Format, IntelCore, Machine, MachineError,
-    NamedEvent, Origin, Pmu, Vendor,
-};
-pub use metric::{Coverage, Metric, MetricError};
-pub use placement::Placement;
+pub use machine::{CpuPlace, Machine, MachineError, Origin};
+pub use metric::{Coverage, Metric, MetricError, TOPDOWN_LEVELS, TopdownNode};
+pub use pmu::{Format, NamedEvent, Pmu};

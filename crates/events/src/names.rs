@@ -1,4 +1,4 @@
-//! Matching names: wildcards, families of PMUs, and near misses.
+//! Matching names (wildcards, families of PMUs, misspellings), and reading numbers.
 
 /// Whether `pattern` has wildcards.
 pub(crate) fn is_glob(pattern: &str) -> bool {
@@ -52,7 +52,7 @@ fn is_instance_suffix(suffix: &str) -> bool {
     decimal || (digits.len() > 4 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
-/// The candidate that `typed` is most likely a slip for. The first one wins a tie.
+/// The candidate that `typed` is most likely a misspelling of. The first one wins a tie.
 pub(crate) fn nearest<'a>(
     typed: &str,
     candidates: impl IntoIterator<Item = &'a str>,
@@ -67,6 +67,14 @@ pub(crate) fn nearest<'a>(
         .filter(|(distance, _)| *distance <= allowed)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, name)| name.to_owned())
+}
+
+/// A number in decimal, or in hexadecimal after `0x`.
+pub(crate) fn number(text: &str) -> Option<u64> {
+    match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => text.parse().ok(),
+    }
 }
 
 #[cfg(test)]

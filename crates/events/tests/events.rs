@@ -1,4 +1,4 @@
-//! Machines, event strings and vendors' files, through the crate's public face.
+//! Machines, event strings and vendors' files, through the crate's public API.
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers may panic as the test does")]
 
@@ -7,6 +7,7 @@ mod events {
     mod machines;
     mod placement;
     mod syntax;
+    mod topdown;
 }
 
 use std::env;
@@ -21,6 +22,21 @@ fn model(name: &str) -> Machine {
 /// Two core types, memory controllers with scaled events, and an event with a parameter.
 fn fixture() -> Machine {
     Machine::from_folder(&fixture_path()).unwrap()
+}
+
+/// A built-in model, saved and changed. The machine reads the folder as it needs it.
+fn changed(name: &str, change: impl FnOnce(&Path)) -> (Machine, tempfile::TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    model(name).save(folder.path()).unwrap();
+    std::fs::remove_file(folder.path().join("machine.json")).unwrap();
+    change(folder.path());
+    (Machine::from_folder(folder.path()).unwrap(), folder)
+}
+
+fn replace_in(path: PathBuf, from: &str, to: &str) {
+    let text = std::fs::read_to_string(&path).unwrap();
+    assert!(text.contains(from), "{text}");
+    std::fs::write(path, text.replace(from, to)).unwrap();
 }
 
 fn fixture_path() -> PathBuf {

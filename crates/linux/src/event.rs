@@ -80,6 +80,7 @@ impl Fallbacks {
             less_precise: event.modifiers.precise_max,
             with_guests: !event.modifiers.guest_chosen,
             more_files: true,
+            native_config: event.encoding().and_then(|encoding| encoding.native_config),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Opens an event, giving up what the user did not insist on until the kernel accepts it.
 
-use hwtally_format::attr::{Attr, AttrFlags, SampleType};
+use hwtally_format::attr::{Attr, AttrFlags, SampleType, kind};
 
 use crate::diagnosis::USER_ONLY;
 use crate::diagnosis::diagnose;
@@ -17,12 +17,20 @@ pub struct Fallbacks {
     pub with_guests: bool,
     /// Raise this process's soft limit on open files.
     pub more_files: bool,
+    /// Open a generic event by this code of its core type's PMU, if the kernel rejects the PMU's
+    /// type in the upper half of `config`: see `Encoding::native_config`.
+    pub native_config: Option<u64>,
 }
 
 impl Fallbacks {
-    /// Every fallback.
-    pub const ALL: Self =
-        Self { user_only: true, less_precise: true, with_guests: true, more_files: true };
+    /// Every fallback that needs no knowledge of the event.
+    pub const ALL: Self = Self {
+        user_only: true,
+        less_precise: true,
+        with_guests: true,
+        more_files: true,
+        native_config: None,
+    };
 }
 
 /// An open event.
@@ -71,6 +79,13 @@ fn without_kernel(attr: &Attr) -> Attr {
     narrowed
 }
 
+/// A generic event for one core type, as that PMU's own event.
+fn as_native(attr: &Attr, fallbacks: Fallbacks) -> Option<Attr> {
+    let pmu = (attr.config >> 32) as u32;
+    let names_pmu = matches!(attr.kind, kind::HARDWARE | kind::HW_CACHE) && pmu != 0;
+    Some(Attr { kind: pmu, config: fallbacks.native_config.filter(|_| names_pmu)?, ..*attr })
+}
+
 /// Tries each precise level, with and then without the guest filter. `attr` is left as the last.
 fn search<K: Kernel>(
     kernel: &K,
@@ -79,7 +94,7 @@ fn search<K: Kernel>(
     place: &AttachPoint,
     leader: Option<&K::Event>,
 ) -> Result<K::Event, Errno> {
-    let wanted = *attr;
+    let mut wanted = *attr;
     let may_count_guests = fallbacks.with_guests && wanted.flags.contains(AttrFlags::EXCLUDE_GUEST);
 
     loop {
@@ -87,6 +102,12 @@ fn search<K: Kernel>(
             Ok(event) => return Ok(event),
             Err(errno) => errno,
         };
+        if errno == Errno::NOENT
+            && let Some(native) = as_native(&wanted, fallbacks)
+        {
+            (wanted, *attr) = (native, native);
+            continue;
+        }
         match errno {
             Errno::MFILE if fallbacks.more_files && limits::raise_open_files() => {}
             Errno::ACCESS | Errno::PERM | Errno::MFILE | Errno::SRCH => return Err(errno),

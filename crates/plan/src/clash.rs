@@ -19,6 +19,8 @@ pub(crate) enum Clash {
     Setting(&'static str),
     /// The events want more values than there are extra registers like this one.
     ExtraRegister { msr: u32, copies: u8 },
+    /// Top-down events have other privilege filters than the `slots` that they would share.
+    SlotsFilter,
     /// One event must have the general counters to itself.
     Alone,
     /// A POWER9 L2/L3 event comes before any on PMC4.
@@ -38,6 +40,7 @@ impl Clash {
             Self::Watchdog => "the NMI watchdog's counter".into(),
             Self::Setting(name) => name.into(),
             Self::ExtraRegister { msr, .. } => format!("MSR {msr:#x}"),
+            Self::SlotsFilter => "the filter of slots".into(),
             Self::Alone => "general counters".into(),
             Self::NeedsPmc4 | Self::NoAlternatives => "PMC4".into(),
             Self::Pmus => "PMU".into(),
@@ -77,6 +80,10 @@ impl Clash {
             Self::ExtraRegister { copies, .. } => {
                 format!("{subject} need different values in the {copies} registers from {resource}")
             }
+            Self::SlotsFilter => format!(
+                "{subject} count at different privilege levels, but a group's top-down events all \
+                 follow its one slots counter"
+            ),
             Self::Alone => {
                 format!("one of {subject} must have the general counters to itself")
             }

@@ -65,7 +65,7 @@ impl<'a, D> Draft<'a, D> {
                 (Some(at), member(rules, slot, event.clone(), None))
             }
             Origin::Added(helper) => {
-                let event = helper_event(helper, self.events[0].event);
+                let event = helper_event(helper, self.events[helper.like].event);
                 (None, member(rules, slot, event, Some(helper.why)))
             }
         });

@@ -22,7 +22,9 @@ pub(crate) fn drafts<R: Rules>(
     };
     let shares = R::PACKS.then(|| shares(&contenders, coexist));
     for (index, draft) in drafts.iter().enumerate() {
-        let share = shares.as_ref().map(|shares| shares[index]).or(unconstrained_share(work.kind));
+        let share = shares.as_ref().map(|shares| shares[index]);
+        let share =
+            share.filter(|share| rules.is_sure_of(*share)).or(unconstrained_share(work.kind));
         let (group, served) = draft.finish(rules, work.pmu, contenders[index], share);
         if share == Some(0.0) {
             let name = &draft.events[0].event.name;

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-const TABLES: &str = "crates/events/src/catalogue/tables.bin";
+const TABLES: &str = "crates/events/src/tables/tables.bin";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A Linux source tree, or its tools/perf/pmu-events folder
+    /// A Linux source tree: its Makefile and tools/perf/pmu-events are enough
     linux_source: PathBuf,
 }
 

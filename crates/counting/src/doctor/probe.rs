@@ -13,8 +13,7 @@ use super::described;
 use hwtally_format::text::grouped;
 
 /// Fallbacks that do not change what is being asked.
-const EXACTLY: Fallbacks =
-    Fallbacks { user_only: false, less_precise: true, with_guests: true, more_files: true };
+const EXACTLY: Fallbacks = Fallbacks { user_only: false, ..Fallbacks::ALL };
 
 struct Doctor<'a, K> {
     kernel: &'a K,
@@ -86,7 +85,14 @@ impl<K: Kernel> Doctor<'_, K> {
     }
 
     fn here(&self, event: &str) -> Result<Opened<K::Event>, Obstacle> {
-        self.open(&self.attrs(event)?, EXACTLY, &AttachPoint::THIS_THREAD)
+        let groups = self.machine.resolve(&[event]).unwrap_or_default();
+        let native_config =
+            groups.first().and_then(|group| group.events[0].encoding()?.native_config);
+        self.open(
+            &self.attrs(event)?,
+            Fallbacks { native_config, ..EXACTLY },
+            &AttachPoint::THIS_THREAD,
+        )
     }
 
     fn hardware(&self) -> Check {
@@ -197,11 +203,14 @@ impl<K: Kernel> Doctor<'_, K> {
     fn precise(&self) -> Result<String, Obstacle> {
         self.here("cycles/period=1000000/u")?;
         // Only x86 checks the level. Elsewhere it is accepted, and ignored.
-        let checked = self.machine.arch == Arch::X86;
+        let skids = || Obstacle::unsupported("`cycles` can be sampled here only with skid");
+        if self.machine.arch != Arch::X86 {
+            return Err(skids());
+        }
         let attrs = self.attrs("cycles/period=1000000/P")?;
         match self.open(&attrs, Fallbacks::ALL, &AttachPoint::THIS_THREAD)?.attr.precise_ip() {
-            level @ 1.. if checked => Ok(format!("up to :{}", "p".repeat(level.into()))),
-            _ => Err(Obstacle::unsupported("`cycles` can be sampled here only with skid")),
+            level @ 1.. => Ok(format!("up to :{}", "p".repeat(level.into()))),
+            0 => Err(skids()),
         }
     }
 

@@ -5,10 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::json::{self, Contents, Standard};
-use super::{CORE, Scope};
-use crate::machine::models::MODELS;
 use crate::metric::Definition;
-use crate::{Arch, CpuId, Design, Machine, MachineError};
+use crate::tables::{CORE, Scope};
+use crate::{Arch, CpuId, Design, Machine, MachineError, cpu};
 
 const MAPFILE: &str = "mapfile.csv";
 
@@ -59,13 +58,21 @@ pub(super) fn read_folder(folder: &Path, standard: &Standard) -> Result<Contents
 }
 
 /// Each row's pattern for a CPU's identity, and its folder.
-fn read_mapfile(root: &Path) -> Result<Vec<(String, PathBuf)>, MachineError> {
+pub(super) fn read_mapfile(root: &Path) -> Result<Vec<(String, PathBuf)>, MachineError> {
     let text = json::read_text(&root.join(MAPFILE))?;
     let row = |line: &str| {
         let mut fields = line.split([',', ';', '\t']).map(|field| field.trim().trim_matches('"'));
         Some((fields.next()?.to_owned(), root.join(fields.nth(1)?)))
     };
-    Ok(text.lines().filter(|line| !line.starts_with('#')).filter_map(row).collect())
+    Ok(text.split(['\n', '\r']).filter(|line| !line.starts_with('#')).filter_map(row).collect())
+}
+
+/// The folder of `id`'s files. A mapfile lacks some CPUs that we know to have another's core.
+fn folder_for(rows: &[(String, PathBuf)], id: CpuId) -> Option<&PathBuf> {
+    let table = cpu::model_of(id).map(|model| model.table);
+    let by_model = rows.iter().find(|(_, folder)| table.is_some_and(|own| folder.ends_with(own)));
+    let listed = || rows.iter().find(|(pattern, _)| id.matches(pattern));
+    by_model.or_else(listed).map(|(_, folder)| folder)
 }
 
 /// The folders called `sys`, as in `freescale/imx95/sys`, which are for PMUs outside the cores.
@@ -108,7 +115,7 @@ impl Machine {
         let (rows, standard) = (read_mapfile(root)?, standard_events(root)?);
         let mut found = false;
         for (id, listed) in self.core_identities() {
-            if let Some((_, folder)) = rows.iter().find(|(pattern, _)| listed.matches(pattern)) {
+            if let Some(folder) = folder_for(&rows, listed) {
                 self.add(Some(id), read_folder(folder, &standard)?);
                 found = true;
             }
@@ -130,7 +137,7 @@ impl Machine {
     fn check_fit(&self, root: &Path, path: &Path) -> Result<(), MachineError> {
         let mut rows = read_mapfile(root)?;
         rows.retain(|(_, folder)| path.starts_with(folder));
-        let fits = |(_, id): (_, CpuId)| rows.iter().any(|(pattern, _)| id.matches(pattern));
+        let fits = |(_, id): (_, CpuId)| folder_for(&rows, id).is_some();
         if rows.is_empty()
             || self.no_core_pmu().is_some()
             || self.core_identities().into_iter().any(fits)
@@ -151,8 +158,8 @@ impl Machine {
     fn core_identities(&self) -> Vec<(CpuId, CpuId)> {
         let pair = |core: crate::Core| match core.design {
             Design::Power(generation) => {
-                let model = MODELS.iter().find(|model| model.name == format!("power{generation}"));
-                (core.id, model.map_or(core.id, |model| model.id()))
+                let model = cpu::models().find(|model| model.name == format!("power{generation}"));
+                (core.id, model.map_or(core.id, |model| model.id))
             }
             _ => (core.id, core.id),
         };
@@ -184,5 +191,24 @@ impl Machine {
             return vec![None];
         }
         pmus.iter().map(|pmu| self.is_hybrid().then(|| pmu.name.clone())).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn linuxs_mapfiles_give_each_model_the_table_that_we_do() {
+        let Some(source) = crate::metric::tests::linux_source() else { return };
+        for model in cpu::models() {
+            let rows = read_mapfile(&arch_root(&source, model.id.arch()).unwrap()).unwrap();
+            match rows.iter().find(|(pattern, _)| model.id.matches(pattern)) {
+                Some((_, folder)) => assert!(folder.ends_with(model.table), "{}", model.name),
+                None => {
+                    assert!(["cobalt-100", "neoverse-v3"].contains(&model.name), "{}", model.name)
+                }
+            }
+        }
     }
 }

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{CORE, Limits, Scope, archive};
-use crate::event::number;
 use crate::metric::Definition;
+use crate::names::number;
+use crate::pmu::Limits;
+use crate::tables::{self, CORE, Scope};
 use crate::{MachineError, NamedEvent, parse_cpu_list};
 
 /// The largest file.
@@ -101,14 +102,14 @@ pub(super) fn read(path: &Path, standard: &Standard) -> Result<Contents, Machine
     Ok(contents)
 }
 
-/// Unknown keys are skipped, so a slip in one that matters would count another event in silence.
+/// Unknown keys are skipped, so a misspelt one would count another event in silence.
 fn check_spelling(key: &str) -> Result<(), String> {
-    let slip = |known: &&str| {
+    let is_close = |known: &&str| {
         key.len().abs_diff(known.len()) <= 1
             && !key.eq_ignore_ascii_case(known)
             && strsim::osa_distance(&key.to_ascii_lowercase(), &known.to_ascii_lowercase()) == 1
     };
-    let meant = FIELDS.iter().map(|(known, _)| *known).chain(CODES).find(slip);
+    let meant = FIELDS.iter().map(|(known, _)| *known).chain(CODES).find(is_close);
     meant.map_or(Ok(()), |meant| Err(format!("unknown key '{key}'; did you mean '{meant}'?")))
 }
 
@@ -178,7 +179,7 @@ impl Entry {
 
     /// A stand-in for the entry of an Arm file that was copied away from its architecture's.
     fn of_arm(name: &str) -> Option<Self> {
-        let event = archive::arm_common().find(|event| event.name == name)?;
+        let event = tables::arm_common().find(|event| event.name == name)?;
         let code = event.terms.strip_prefix("event=")?;
         Some(Self(
             [("eventname", name), ("eventcode", code)].map(|(k, v)| (k.into(), v.into())).into(),
@@ -241,6 +242,7 @@ impl Entry {
             unit,
             pmu: None,
             constraint: self.text("MetricConstraint").unwrap_or_default().to_owned(),
+            node: None,
         })
     }
 
@@ -273,6 +275,13 @@ impl Entry {
             "cpu_clk_unhalted.thread_any" => return Ok("event=0x3c,any=0x1".into()),
             _ => {}
         }
+        // The same for Skymont's top-down counters, whose pseudo-codes older kernels do not know.
+        match (name, self.nonzero("EventCode")?) {
+            ("topdown_bad_speculation.all", None) => return Ok("event=0x73".into()),
+            ("topdown_fe_bound.all", None) => return Ok("event=0x9c,umask=0x1".into()),
+            ("topdown_retiring.all", None) => return Ok("event=0xc2,umask=0x2".into()),
+            _ => {}
+        }
         let mut terms = vec![self.selector()?];
         let umask = self.number("UMask")?.unwrap_or(0) | self.number("UMaskExt")?.unwrap_or(0) << 8;
         terms.extend((umask != 0).then_some(("umask", umask)));
@@ -281,7 +290,7 @@ impl Entry {
         }
         if let Some(register) = self.nonzero("MSRIndex")? {
             let term = match register {
-                0x1a6 | 0x1a7 => "offcore_rsp",
+                0x1a6 | 0x1a7 | 0x3e0..=0x3e3 => "offcore_rsp",
                 0x3f6 => "ldlat",
                 0x3f7 => "frontend",
                 _ => {
@@ -293,7 +302,19 @@ impl Entry {
             terms.extend(self.number("MSRValue")?.map(|value| (term, value)));
         }
         let terms = terms.into_iter().map(|(term, value)| format!("{term}={value:#x}"));
-        Ok(terms.chain(self.text("Filter").map(str::to_owned)).collect::<Vec<_>>().join(","))
+        Ok(terms.chain(self.filter()?).collect::<Vec<_>>().join(","))
+    }
+
+    /// Skylake-SP's TOR events are filtered by the second register, the upper half of `config1`.
+    /// Some releases of its files put the value in the lower half, which the kernel masks away.
+    fn filter(&self) -> Result<Option<String>, String> {
+        let Some(filter) = self.text("Filter") else { return Ok(None) };
+        let is_tor = self.text("Unit") == Some("CHA")
+            && matches!(self.number("EventCode")?, Some(0x35 | 0x36));
+        Ok(Some(match filter.strip_prefix("config1=").and_then(number) {
+            Some(value) if is_tor && value >> 32 == 0 => format!("config1={:#x}", value << 32),
+            _ => filter.to_owned(),
+        }))
     }
 
     /// The term that selects the event. Intel's files leave out an event code of 0.

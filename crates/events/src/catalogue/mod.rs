@@ -1,29 +1,26 @@
 //! Named events: from sysfs, from a vendor's files, and from the built-in tables, in that order.
 
-mod archive;
 mod descriptions;
 mod folder;
 mod json;
 mod listing;
+mod pack;
 
 use std::collections::HashSet;
 
-pub use archive::pack_tables;
 #[cfg(test)]
 pub(crate) use json::read_entries;
 pub(crate) use json::read_text;
 pub use listing::{Category, Listed, search_finds};
+pub use pack::pack_tables;
 
 use crate::event::generic;
-use crate::machine::models::{self, ARM_COMMON};
 use crate::metric::Definition;
-use crate::names::{in_family, nearest, regex_matches};
-use crate::{Core, CpuId, Design, Machine, Missing, NamedEvent, Pmu};
+use crate::names::{in_family, nearest};
+use crate::tables::{self, ARM_COMMON, CORE, Scope};
+use crate::{CpuId, Design, Machine, Missing, NamedEvent, Pmu, cpu};
 
-/// The family of a table's core events, unless the CPU is hybrid.
-const CORE: &str = "cpu";
-
-/// Events that kernels name in sysfs, by PMU. Naming one where it is absent is no typo.
+/// Events that kernels name in sysfs, by PMU. Where one is absent it is missing, not misspelt.
 const KERNEL_NAMES: [(&str, &[&str]); 4] = [
     (
         CORE,
@@ -77,41 +74,6 @@ const KERNEL_NAMES: [(&str, &[&str]); 4] = [
     ),
 ];
 
-/// What a table says of the counters that can take a core event.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Limits {
-    /// Bit n for general counter n.
-    pub(crate) general: Option<u64>,
-    pub(crate) taken_alone: bool,
-}
-
-/// The PMUs that a table's entry is for.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Scope {
-    /// [`CORE`], a core type such as `cpu_atom`, or a family such as `uncore_imc`.
-    family: String,
-    /// A pattern for the PMU's identifier. With one, the CPU does not matter.
-    compatible: Option<String>,
-}
-
-impl Scope {
-    fn is_core(&self) -> bool {
-        self.family == CORE || self.family.starts_with("cpu_")
-    }
-
-    fn covers(&self, pmu: &Pmu) -> bool {
-        let named = match self.family.as_str() {
-            CORE => pmu.core.is_some(),
-            // A hybrid CPU whose small cores are absent has one PMU, which may be called `cpu`.
-            "cpu_core" if pmu.name == CORE => true,
-            family => in_family(family, &pmu.name),
-        };
-        let identified =
-            |pattern: &String| pmu.identifier().is_some_and(|id| regex_matches(pattern, id));
-        named && self.compatible.as_ref().is_none_or(identified)
-    }
-}
-
 /// What `--events-dir` loaded.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct VendorFiles {
@@ -122,30 +84,7 @@ pub(crate) struct VendorFiles {
 
 /// Whether some table has events for a PMU that is called `name`.
 pub(crate) fn is_pmu_family(name: &str) -> bool {
-    archive::sections().iter().any(|section| in_family(&section.scope.family, name))
-}
-
-/// The name of the built-in table for `core`.
-fn table_of(core: Core) -> Option<&'static str> {
-    match (core.design, core.id) {
-        (Design::Power(8), _) => Some("power8"),
-        (Design::Power(9), _) => Some("power9"),
-        (Design::Power(_), _) => Some("power10"),
-        (Design::Unknown, _) => None,
-        (design, id) => models::find(id)
-            .map(|model| model.table)
-            .or((design == Design::Arm).then_some(ARM_COMMON)),
-    }
-}
-
-/// Those of Arm's first 32 common events whose bits are set in `pmceid0`.
-pub(crate) fn arm_common_events(pmceid0: u32) -> Vec<NamedEvent> {
-    let set = |code: u64| code < 32 && pmceid0 >> code & 1 == 1;
-    archive::arm_common().filter(|event| arm_code(event).is_some_and(set)).cloned().collect()
-}
-
-fn arm_code(event: &NamedEvent) -> Option<u64> {
-    crate::event::number(event.terms.strip_prefix("event=")?)
+    tables::sections().iter().any(|section| in_family(&section.scope.family, name))
 }
 
 impl Machine {
@@ -171,35 +110,18 @@ impl Machine {
             .unwrap_or_default()
     }
 
-    /// False for one of Arm's common events that the PMU leaves out of its list in sysfs.
-    /// Such an event would open, and count 0.
+    /// False if `pmu` is known not to count `event`, although a table names it.
     pub(crate) fn implements(&self, pmu: &Pmu, event: &NamedEvent) -> bool {
-        /// Linux lists neither the software increment, 0, nor this one.
-        const CHAIN: u64 = 0x1e;
-        if pmu.core.is_none_or(|core| core.design != Design::Arm) || pmu.events().is_empty() {
-            return true;
-        }
-        let listed = |code| pmu.events().iter().any(|one| arm_code(one) == Some(code));
-        arm_code(event)
-            .is_none_or(|code| !(1..0x40).contains(&code) || code == CHAIN || listed(code))
-    }
-
-    /// Whether an Arm PMU counts the common event `code`, by sysfs or else by its table.
-    pub(crate) fn arm_counts(&self, pmu: &Pmu, code: u64) -> bool {
-        let is_it = |event| arm_code(event) == Some(code);
-        match pmu.events() {
-            [] => self.candidates(pmu).any(is_it),
-            listed => listed.iter().any(is_it),
-        }
+        self.family_of(pmu).is_none_or(|(family, at)| family.implements(at, event))
     }
 
     /// A table is unpacked only when the search reaches it.
     pub(crate) fn candidates<'m>(&'m self, pmu: &'m Pmu) -> impl Iterator<Item = &'m NamedEvent> {
         let table = match pmu.core {
-            Some(core) => table_of(core),
-            None => models::find(self.cpu).map(|model| model.table),
+            Some(core) => cpu::family_of(core.design).and_then(|family| family.table(core)),
+            None => cpu::model_of(self.cpu).map(|model| model.table),
         };
-        let built_in = archive::sections().iter().filter(move |section| {
+        let built_in = tables::sections().iter().filter(move |section| {
             (Some(section.table) == table || section.scope.compatible.is_some())
                 && section.scope.covers(pmu)
         });
@@ -242,33 +164,33 @@ impl Machine {
                 "another model, by the files of --events-dir".into(),
             ));
         }
-        let homes: Vec<_> =
-            archive::sections().iter().filter(|section| section.has(name)).collect();
-        let mut tables: Vec<_> = homes.iter().map(|section| section.table).collect();
-        tables.dedup();
-        if tables.contains(&ARM_COMMON) {
+        let sections: Vec<_> =
+            tables::sections().iter().filter(|section| section.has(name)).collect();
+        let mut names: Vec<_> = sections.iter().map(|section| section.table).collect();
+        names.dedup();
+        if names.contains(&ARM_COMMON) {
             let arm = self
                 .core_pmus()
                 .find(|pmu| pmu.core.is_some_and(|core| core.design == Design::Arm));
             let lacking = arm.map(|pmu| Missing::NotImplemented(pmu.name.clone()));
             return lacking.or_else(|| Some(absent(CORE, "Arm's cores".into())));
         }
-        let owners = match tables.split_at_checked(3) {
+        let owners = match names.split_at_checked(3) {
             Some((first, rest @ [_, ..])) => {
                 format!("{} and {} more", first.join(", "), rest.len())
             }
-            _ => tables.join(", "),
+            _ => names.join(", "),
         };
-        homes.first().map(|section| absent(&section.scope.family, owners))
+        sections.first().map(|section| absent(&section.scope.family, owners))
     }
 
-    /// The name that `name` is most likely a slip for: one of this machine's, or else any CPU's.
+    /// The name that `name` is most likely a misspelling of: one of this machine's, or else any CPU's.
     pub(crate) fn nearest_event(&self, name: &str) -> Option<String> {
         let generic = generic::names();
         let own =
             self.pmus.iter().flat_map(|pmu| self.candidates(pmu)).map(|event| event.name.as_str());
         nearest(name, generic.iter().map(String::as_str).chain(own)).or_else(|| {
-            let sections = archive::sections().iter().filter(|section| section.scope.is_core());
+            let sections = tables::sections().iter().filter(|section| section.scope.is_core());
             let kernels = KERNEL_NAMES.into_iter().flat_map(|(_, names)| names).copied();
             nearest(name, kernels.chain(sections.flat_map(|section| section.names())))
         })

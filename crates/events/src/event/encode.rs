@@ -3,9 +3,9 @@
 use super::error::{Fault, Missing, Problem};
 use super::generic::{self, kind};
 use super::syntax::{self, Term, Word};
-use super::{Encoding, Source, terms};
+use super::{Source, terms};
 use crate::names::nearest;
-use crate::{Machine, NamedEvent, Pmu};
+use crate::{Arch, Encoding, Machine, NamedEvent, Pmu};
 
 /// An event on one PMU, before it has its name and modifiers.
 pub(super) struct Instance<'m> {
@@ -27,14 +27,6 @@ impl From<Missing> for Instance<'_> {
 }
 
 impl Encoding {
-    /// The names of [`Self::words`].
-    pub const WORDS: [&str; 4] = ["config", "config1", "config2", "config3"];
-
-    /// `config` to `config3`.
-    pub fn words(&self) -> [u64; 4] {
-        [self.config, self.config1, self.config2, self.config3]
-    }
-
     pub(crate) fn new(pmu: Option<&Pmu>, kind: u32, config: u64) -> Self {
         Self { pmu: pmu.map(|pmu| pmu.name.clone()), kind, config, ..Self::default() }
     }
@@ -73,8 +65,18 @@ impl Encoding {
 impl Machine {
     /// A hardware or cache event on `pmu`. With several core types, the config says which.
     pub(super) fn generic_on(&self, pmu: Option<&Pmu>, kind: u32, config: u64) -> Encoding {
-        let chosen = pmu.filter(|_| self.is_hybrid()).map_or(0, |pmu| u64::from(pmu.kind) << 32);
-        Encoding::new(pmu, kind, config | chosen)
+        let Some(pmu) = pmu.filter(|pmu| self.must_name(pmu)) else {
+            return Encoding::new(pmu, kind, config);
+        };
+        let encoding = Encoding::new(Some(pmu), kind, config | u64::from(pmu.kind) << 32);
+        let native = (self.arch == Arch::Arm).then(|| self.placement(&encoding)).flatten();
+        Encoding { native_config: native.map(|native| native.config), ..encoding }
+    }
+
+    /// Whether generic and raw events have to name the core PMU `pmu` to reach it. Without a name
+    /// they go to `cpu_core`, even if none of its CPUs is online.
+    pub(super) fn must_name(&self, pmu: &Pmu) -> bool {
+        self.is_hybrid() || (pmu.name.starts_with("cpu_") && pmu.kind != kind::RAW)
     }
 
     /// The encoding of one of `pmu`'s named events, or why it has none without more terms.

@@ -13,7 +13,8 @@ pub(crate) use error::{Fault, underline};
 pub use modifiers::Modifiers;
 pub use terms::Terms;
 
-use crate::Machine;
+pub(crate) use crate::names::number;
+use crate::{Encoding, Machine};
 
 /// Events that go on the counters together. An event outside braces is a group of one.
 ///
@@ -66,21 +67,6 @@ pub enum Source {
     Tool(Tool),
     /// Nowhere: the event is real, but this machine lacks it.
     Missing(Missing),
-}
-
-/// The fields of `perf_event_attr` that select an event.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "the config fields are the kernel's")]
-pub struct Encoding {
-    /// The PMU that will count it, for [`Machine::pmu`]. `None` if the machine has no such PMU.
-    pub pmu: Option<String>,
-    /// `type`.
-    pub kind: u32,
-    /// For a generic event on a hybrid CPU, the upper half is the PMU's type.
-    pub config: u64,
-    pub config1: u64,
-    pub config2: u64,
-    pub config3: u64,
 }
 
 /// `mem:ADDRESS[/LENGTH][:ACCESS]`.
@@ -172,13 +158,5 @@ impl Machine {
     /// The reason that no core event can count, if there is no core PMU.
     pub fn no_core_pmu(&self) -> Option<Missing> {
         self.core_pmus().next().is_none().then_some(Missing::NoCorePmu { guest: self.guest })
-    }
-}
-
-/// A number in decimal, or in hexadecimal after `0x`.
-pub(crate) fn number(text: &str) -> Option<u64> {
-    match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
-        Some(digits) => u64::from_str_radix(digits, 16).ok(),
-        None => text.parse().ok(),
     }
 }

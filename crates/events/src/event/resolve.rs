@@ -4,9 +4,9 @@ use super::encode::Instance;
 use super::error::{Fault, Missing, Problem};
 use super::generic::{self, kind};
 use super::syntax::{self, Head, Term, Word};
-use super::{Encoding, Event, Group, Modifiers, Source, Terms, modifiers, number};
+use super::{Event, Group, Modifiers, Source, Terms, modifiers, number};
 use crate::names::nearest;
-use crate::{Machine, Pmu};
+use crate::{Encoding, Machine, Pmu};
 
 /// PMUs that exist elsewhere, by the start of their names. Naming one of them is no typo.
 const PMUS_ELSEWHERE: &[&str] = &[
@@ -237,7 +237,7 @@ impl<'m> Resolver<'m> {
         let machine = self.machine;
         let encodings = match kind {
             kind::SOFTWARE => vec![Encoding::new(machine.pmu("software"), kind, config)],
-            _ if !machine.is_hybrid() => {
+            _ if !machine.core_pmus().any(|pmu| machine.must_name(pmu)) => {
                 vec![Encoding::new(machine.core_pmus().next(), kind, config)]
             }
             kind::RAW => {
@@ -250,7 +250,7 @@ impl<'m> Resolver<'m> {
         encodings.into_iter().map(|encoding| refined(encoding, fields)).collect()
     }
 
-    /// The event on those of `pmus` that have it. If none has, the first one's reason stands.
+    /// The event on those of `pmus` that have it. If none has, the first one's reason is given.
     fn on_each(&self, pmus: &[&'m Pmu], terms: &[Term]) -> Result<Vec<Instance<'m>>, Fault> {
         let (found, mut others): (Vec<_>, Vec<_>) = pmus
             .iter()

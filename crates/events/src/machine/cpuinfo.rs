@@ -1,6 +1,6 @@
 //! The facts that we take from `/proc/cpuinfo`, on any architecture.
 
-use super::{CpuId, Vendor};
+use crate::{CpuId, Vendor};
 
 #[derive(Debug, Default)]
 pub(super) struct CpuInfo {
@@ -15,7 +15,7 @@ struct Stanza<'a>(&'a [(&'a str, &'a str)]);
 
 impl CpuInfo {
     pub(super) fn parse(text: &str) -> Self {
-        let pairs = text.lines().filter_map(|line| line.split_once(':'));
+        let pairs = text.split(['\n', '\r']).filter_map(|line| line.split_once(':'));
         let pairs: Vec<_> = pairs.map(|(key, value)| (key.trim(), value.trim())).collect();
         let stanzas = pairs.chunk_by(|_, next| next.0 != "processor").map(Stanza);
         let cpus = stanzas.filter_map(|stanza| Some((stanza.number("processor")?, stanza.id())));
@@ -44,7 +44,7 @@ impl<'a> Stanza<'a> {
     }
 
     fn number(&self, key: &str) -> Option<u32> {
-        crate::event::number(self.text(key)?)?.try_into().ok()
+        crate::names::number(self.text(key)?)?.try_into().ok()
     }
 
     fn id(&self) -> CpuId {

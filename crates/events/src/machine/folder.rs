@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::cpuinfo::CpuInfo;
-use super::{Arch, Machine, MachineError, Origin, Pmu, models};
+use super::{Machine, MachineError, Origin};
 use crate::catalogue::read_text;
+use crate::{Arch, Pmu, cpu};
 
 impl Machine {
     /// Reads a saved description: `devices/`, a copy of `/sys/bus/event_source/devices`, and
@@ -55,11 +56,14 @@ pub(super) fn read_pmus(devices: &Path) -> Result<(Vec<Pmu>, Vec<PathBuf>), Mach
 }
 
 pub(super) fn assemble(origin: Origin, info: &CpuInfo, mut pmus: Vec<Pmu>) -> Machine {
+    // Linux registers a PMU for every core type of a hybrid model, even if this chip has none of
+    // those cores or they are all offline. Nothing opens on such a PMU.
+    pmus.retain(|pmu| !is_core(pmu) || pmu.cpus().is_none_or(|cpus| !cpus.is_empty()));
     for pmu in pmus.iter_mut().filter(|pmu| is_core(pmu)) {
         let id = info.id_of(pmu.cpus().and_then(|cpus| cpus.first().copied()));
-        pmu.core = Some(models::core_of(id, pmu));
+        pmu.core = Some(cpu::core_of(id, pmu));
     }
-    let mut models: Vec<_> = info.cpus.iter().filter_map(|(_, id)| models::find(*id)).collect();
+    let mut models: Vec<_> = info.cpus.iter().filter_map(|(_, id)| cpu::model_of(*id)).collect();
     models.dedup_by_key(|model| model.name);
     let models: Vec<_> = models.iter().map(|model| model.name).collect();
     let name = match &info.name {
@@ -72,6 +76,6 @@ pub(super) fn assemble(origin: Origin, info: &CpuInfo, mut pmus: Vec<Pmu>) -> Ma
 }
 
 /// The kernel gives a `cpus` file to core PMUs alone, except where there is only one, `cpu`.
-fn is_core(pmu: &Pmu) -> bool {
+pub(super) fn is_core(pmu: &Pmu) -> bool {
     pmu.name == "cpu" || (!pmu.name.starts_with("uncore_") && pmu.cpus().is_some())
 }

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::cpuinfo::CpuInfo;
-use super::pmu::attribute;
-use super::{Arch, CpuPlace, Machine, MachineError, Origin, folder, processor};
-use crate::parse_cpu_list;
+use super::{CpuPlace, Machine, MachineError, Origin, folder, processor};
+use crate::pmu::attribute;
+use crate::{Arch, parse_cpu_list};
 
 const DEVICES: &str = "/sys/bus/event_source/devices";
 

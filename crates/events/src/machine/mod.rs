@@ -2,11 +2,8 @@
 
 mod cpuinfo;
 mod folder;
-mod identity;
 mod live;
-mod model_pmus;
-pub(crate) mod models;
-mod pmu;
+mod models;
 pub(crate) mod processor;
 mod save;
 mod tracefs;
@@ -15,12 +12,9 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-pub use identity::{Arch, Core, Counters, CpuId, Design, IntelCore, Vendor};
-pub use pmu::{Format, NamedEvent, Pmu};
-
-use crate::Missing;
 use crate::catalogue::VendorFiles;
 use crate::names::{glob_matches, in_family, is_glob};
+use crate::{Arch, CpuId, Missing, Pmu};
 
 /// What a machine can count.
 #[derive(Clone, Debug)]
@@ -29,7 +23,7 @@ pub struct Machine {
     pub origin: Origin,
     /// The instruction set family.
     pub arch: Arch,
-    /// The first CPU. Each core PMU has its own, in [`Core::id`].
+    /// The first CPU. Each core PMU has its own, in [`Core::id`](crate::Core::id).
     pub cpu: CpuId,
     /// A name for people, such as `AMD EPYC 7763` or `cortex-a55`.
     pub cpu_name: String,
@@ -97,13 +91,15 @@ pub enum MachineError {
     #[error(
         "no built-in CPU model is called '{name}'{}\nthe models are: {}",
         suggestion.as_ref().map(|name| format!("; did you mean '{name}'?")).unwrap_or_default(),
-        Machine::model_names().collect::<Vec<_>>().join(", ")
+        models.join(", ")
     )]
     UnknownModel {
         /// What was asked for.
         name: String,
         /// The closest model.
         suggestion: Option<String>,
+        /// Every model's name.
+        models: Vec<&'static str>,
     },
 }
 
@@ -158,6 +154,12 @@ impl Machine {
     /// The PMU of each core type: none in most virtual machines, several on hybrid CPUs.
     pub fn core_pmus(&self) -> impl Iterator<Item = &Pmu> + Clone {
         self.pmus.iter().filter(|pmu| pmu.core.is_some())
+    }
+
+    /// The identity of one CPU. On big.LITTLE it differs from [`Self::cpu`].
+    pub fn id_of(&self, cpu: u32) -> CpuId {
+        let own = self.core_pmus().find(|pmu| pmu.cpus().is_some_and(|cpus| cpus.contains(&cpu)));
+        own.and_then(|pmu| pmu.core).map_or(self.cpu, |core| core.id)
     }
 
     /// Whether there are several core types, each with its own PMU.

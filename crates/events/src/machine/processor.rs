@@ -1,6 +1,6 @@
 //! What an x86 processor says of itself through CPUID. Elsewhere, nothing is known.
 
-use super::{Core, Counters, CpuId, Vendor};
+use crate::{Core, Counters, CpuId, Vendor};
 
 /// EAX to EDX of `leaf`, if the processor has it.
 #[cfg(target_arch = "x86_64")]

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Counters, CpuId, CpuPlace, Machine, MachineError, Pmu};
+use super::{CpuPlace, Machine, MachineError};
 use crate::catalogue::read_text;
-use crate::format_cpu_list;
+use crate::{Counters, CpuId, Pmu, format_cpu_list};
 
 const SETTINGS: &str = "machine.json";
 
@@ -97,8 +97,7 @@ impl Machine {
 
     /// The lines of `/proc/cpuinfo` that identify `cpu`.
     fn cpuinfo_of(&self, cpu: u32) -> String {
-        let own = self.core_pmus().find(|pmu| pmu.cpus().is_some_and(|cpus| cpus.contains(&cpu)));
-        let identity = match own.and_then(|pmu| pmu.core).map_or(self.cpu, |core| core.id) {
+        let identity = match self.id_of(cpu) {
             CpuId::X86 { vendor, family, model, stepping } => format!(
                 "vendor_id\t: {}\ncpu family\t: {family}\nmodel\t\t: {model}\nstepping\t: {stepping}",
                 vendor.id()

@@ -8,10 +8,10 @@ use std::sync::OnceLock;
 
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
-use super::pmu::attribute;
 use super::{Machine, Origin};
 use crate::Missing;
 use crate::names::{glob_matches, is_glob};
+use crate::pmu::attribute;
 
 /// A tracepoint, as `system:name`, and the `config` that selects it.
 pub(crate) struct Tracepoint {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::formula::{self, Formula, Operator, Query};
 use super::{Coverage, Definition, Metric, MetricError, literals};
 use crate::event::underline;
-use crate::{Event, Machine, Source};
+use crate::{Event, Machine, Source, cpu};
 
 /// How deep formulas and the metrics that they name may nest, taken together.
 pub(super) const DEPTH_LIMIT: usize = 256;
@@ -59,7 +59,7 @@ pub(super) struct Binder<'m> {
     found: HashMap<(String, Option<&'m str>), Result<Found, String>>,
 }
 
-/// One metric in the making.
+/// The steps and events of the metric that is being bound.
 struct Program<'b, 'm> {
     binder: &'b mut Binder<'m>,
     pmu: Option<&'m str>,
@@ -88,7 +88,7 @@ impl<'m> Binder<'m> {
     }
 
     /// The metric with no events and no value.
-    pub(super) fn unbound(&self, definition: &Definition) -> Metric {
+    fn unbound(&self, definition: &Definition) -> Metric {
         let may_group = match definition.constraint.as_str() {
             "NO_GROUP_EVENTS" => false,
             "NO_GROUP_EVENTS_NMI" | "NO_NMI_WATCHDOG" => self.machine.nmi_watchdog != Some(true),
@@ -106,6 +106,7 @@ impl<'m> Binder<'m> {
             events: Vec::new(),
             may_group,
             missing: None,
+            node: definition.node,
             steps: Vec::new(),
         }
     }
@@ -120,6 +121,13 @@ impl<'m> Binder<'m> {
             Ok(Metric { name: format!("{}_{parameter}", metric.name), ..metric })
         };
         (0..count).map(numbered).collect()
+    }
+
+    /// [`Self::bind`], with a wrong formula as the reason that the metric is missing.
+    pub(super) fn bind_or_explain(&mut self, definition: &'m Definition) -> Vec<Metric> {
+        self.bind(definition).unwrap_or_else(|error| {
+            vec![Metric { missing: Some(error.to_string()), ..self.unbound(definition) }]
+        })
     }
 
     fn bind_one(
@@ -218,8 +226,12 @@ impl<'m> Program<'_, 'm> {
             );
         }
         if text.is_empty() {
-            let absent = self.binder.machine.no_core_pmu().map(|missing| missing.to_string());
-            return Err(Failure::Missing(absent.unwrap_or("this CPU has no events for it".into())));
+            let machine = self.binder.machine;
+            return Err(Failure::Missing(match machine.no_core_pmu() {
+                Some(missing) => missing.to_string(),
+                None if cpu::model_of(machine.cpu).is_some() => "this CPU has no events for it".into(),
+                None => "hwtally does not know this CPU's events for it; --events-dir adds a vendor's metrics".into(),
+            }));
         }
         self.path.push(name);
         let formula = formula::parse(text).map_err(|fault| {

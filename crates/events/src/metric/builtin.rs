@@ -1,7 +1,7 @@
 //! Our own metrics, which have the same names on every CPU.
 
-use super::Definition;
-use crate::{Design, IntelCore, Machine};
+use super::{Definition, topdown};
+use crate::{Design, Machine};
 
 /// A name, groups, a unit, a formula and a description.
 type Row = [&'static str; 5];
@@ -115,14 +115,6 @@ const GENERIC: [Row; 13] = [
     ],
 ];
 
-const TOPDOWN: [[&str; 2]; 5] = [
-    ["frontend_bound", "Share of issue slots left empty for want of instructions"],
-    ["bad_speculation", "Share of issue slots spent on work that was thrown away"],
-    ["backend_bound", "Share of issue slots stalled on memory or execution units"],
-    ["retiring", "Share of issue slots that did useful work"],
-    ["smt_contention", "Share of issue slots given to the core's other thread"],
-];
-
 /// POWER's `LLC-loads` counts the loads that hit, so the misses must be added to it.
 const POWER_LLC_MISS_RATE: &str = r"100 * LLC\-load\-misses / (LLC\-loads + LLC\-load\-misses)";
 
@@ -142,11 +134,8 @@ pub(super) fn definitions(machine: &Machine) -> Vec<Definition> {
         all.extend(machine.is_hybrid().then(|| definition(row, None)));
     }
     for pmu in core_types {
-        let shares = design_of(pmu).and_then(topdown).unwrap_or_else(|| vec![String::new(); 4]);
-        all.extend(TOPDOWN.into_iter().zip(shares).map(|([name, description], formula)| {
-            let row = [name, "TopdownL1;Topdown", "%", "", description];
-            Definition { formula, scale: Some(100.0), ..definition(row, pmu) }
-        }));
+        let family = machine.core_pmu_for(pmu).and_then(|pmu| machine.family_of(pmu));
+        all.extend(topdown::definitions(family.and_then(|(family, at)| family.topdown(at)), pmu));
     }
     all.extend(SOFTWARE.map(|row| definition(row, None)));
     all
@@ -162,69 +151,4 @@ fn definition([name, groups, unit, formula, description]: Row, pmu: Option<&str>
         pmu: pmu.map(str::to_owned),
         ..Definition::default()
     }
-}
-
-/// The formulas of [`TOPDOWN`], each a fraction of all issue slots.
-fn topdown(design: Design) -> Option<Vec<String>> {
-    use IntelCore::{Crestmont, Gracemont, Skylake, Skymont, Tremont};
-    Some(match design {
-        // `slots` comes first, because it must lead the group.
-        Design::Intel(core) if core.has_slots() => {
-            ["fe\\-bound", "bad\\-spec", "be\\-bound", "retiring"]
-                .map(|part| format!(r"1 / slots * topdown\-{part}"))
-                .into()
-        }
-        Design::Intel(Skylake) => skylake(),
-        Design::Intel(Tremont) => atom(4, "all"),
-        Design::Intel(Gracemont) => atom(5, "all"),
-        Design::Intel(Crestmont) => atom(6, "all_p"),
-        Design::Intel(Skymont) => atom(8, "all_p"),
-        Design::Zen(4) => zen(6),
-        Design::Zen(5) => zen(8),
-        Design::Arm => arm(),
-        _ => return None,
-    })
-}
-
-fn shares<const N: usize>(parts: [&str; N], slots: &str) -> Vec<String> {
-    parts.map(|part| format!("({part}) / ({slots})")).into()
-}
-
-/// Skylake has no slots counter. With SMT, a thread owns half of the cycles that both run.
-fn skylake() -> Vec<String> {
-    let alone = "cpu_clk_unhalted.one_thread_active / cpu_clk_unhalted.ref_xclk";
-    let slots = format!("4 * cycles * ((1 + {alone}) / 2 if #smt_on else 1)");
-    let recovery =
-        "4 * (int_misc.recovery_cycles_any / 2 if #smt_on else int_misc.recovery_cycles)";
-    let (starved, retired) = ("idq_uops_not_delivered.core", "uops_retired.retire_slots");
-    let wasted = format!("uops_issued.any - {retired} + {recovery}");
-    let stalled = format!("{slots} - {starved} - uops_issued.any - {recovery}");
-    shares([starved, &wasted, &stalled, retired], &slots)
-}
-
-fn atom(width: u8, suffix: &str) -> Vec<String> {
-    let parts = ["fe_bound", "bad_speculation", "be_bound", "retiring"];
-    parts.map(|part| format!("topdown_{part}.{suffix} / ({width} * cycles)")).into()
-}
-
-fn zen(width: u8) -> Vec<String> {
-    let parts = [
-        "de_no_dispatch_per_slot.no_ops_from_frontend",
-        "de_src_op_disp.all - ex_ret_ops",
-        "de_no_dispatch_per_slot.backend_stalls",
-        "ex_ret_ops",
-        "de_no_dispatch_per_slot.smt_contention",
-    ];
-    shares(parts, &format!("{width} * cycles"))
-}
-
-fn arm() -> Vec<String> {
-    // Neoverse N2 before r0p3 counts one front-end stall too many in each cycle.
-    let excess =
-        "(cpu_cycles if strcmp_cpuid_str(0x410fd490) ^ strcmp_cpuid_str(0x410fd493) else 0)";
-    let issued = format!("(#slots * cpu_cycles - stall_slot + {excess})");
-    let starved = format!("stall_slot_frontend - {excess}");
-    let wasted = format!("{issued} * (1 - op_retired / op_spec)");
-    let retired = format!("{issued} * op_retired / op_spec");
-    shares([&starved, &wasted, "stall_slot_backend", &retired], "#slots * cpu_cycles")
 }

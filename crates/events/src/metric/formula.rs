@@ -159,7 +159,7 @@ impl<'a> Parser<'a> {
             let mantissa = || rest[..at].strip_suffix(['e', 'E']).and_then(decimal).is_some();
             let inside = escaped
                 || c.is_ascii_alphanumeric()
-                || "_.:@?\\".contains(c)
+                || "_.:@?=\\".contains(c)
                 || ("+-".contains(c) && mantissa());
             escaped = !escaped && c == '\\';
             !inside

@@ -22,6 +22,7 @@ pub(super) fn value(
     let value = match name {
         "smt_on" => Some(f64::from(machine.has_smt())),
         "core_wide" => Some(f64::from(coverage == Coverage::WholeCores || !machine.has_smt())),
+        "target_cpu" => Some(f64::from(coverage == Coverage::WholeCores)),
         "num_cpus" | "num_cpus_online" => Some(machine.online.len() as f64),
         "num_cores" => Some(machine.count_places(|at| [at.package, at.die, at.core]) as f64),
         "num_dies" => Some(machine.count_places(|at| [at.package, at.die, 0]) as f64),
@@ -32,8 +33,8 @@ pub(super) fn value(
             .flatten()
             .or_else(|| rated_frequency(&machine.cpu_name)),
         "slots" => {
-            let slots = machine.core_pmu_for(pmu).and_then(|pmu| number(pmu.cap("slots")?));
-            slots.filter(|slots| *slots > 0).map(|slots| slots as f64)
+            let family = machine.core_pmu_for(pmu).and_then(|pmu| machine.family_of(pmu));
+            family.and_then(|(family, at)| family.slots(at)).map(|slots| slots as f64)
         }
         _ => return Err(format!("'#{name}' is not one of the literals that hwtally knows")),
     };

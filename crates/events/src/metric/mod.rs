@@ -2,12 +2,17 @@
 
 mod bind;
 mod builtin;
+mod definition;
 mod formula;
 mod literals;
+mod topdown;
 
 use std::collections::HashSet;
 
 use bind::Step;
+pub(crate) use definition::Definition;
+pub use definition::TopdownNode;
+pub use topdown::TOPDOWN_LEVELS;
 
 use crate::names::nearest;
 use crate::{Machine, Pmu};
@@ -35,6 +40,8 @@ pub struct Metric {
     pub may_group: bool,
     /// Why this machine cannot give it.
     pub missing: Option<String>,
+    /// Its place in the built-in top-down tree.
+    pub node: Option<TopdownNode>,
     /// Each refers to earlier ones only. The last is the result.
     steps: Vec<Step>,
 }
@@ -71,32 +78,6 @@ pub enum MetricError {
         /// What is wrong, and where.
         problem: String,
     },
-}
-
-/// A metric as a file or our own table defines it.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Definition {
-    pub(crate) name: String,
-    pub(crate) description: String,
-    pub(crate) groups: Vec<String>,
-    /// Empty if this CPU has no events for it.
-    pub(crate) formula: String,
-    pub(crate) scale: Option<f64>,
-    pub(crate) unit: String,
-    /// On a hybrid CPU, the core type.
-    pub(crate) pmu: Option<String>,
-    /// `MetricConstraint`.
-    pub(crate) constraint: String,
-}
-
-impl Definition {
-    fn is_called(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name)
-    }
-
-    fn is_in(&self, group: &str) -> bool {
-        self.groups.iter().any(|own| own.eq_ignore_ascii_case(group))
-    }
 }
 
 impl Metric {
@@ -143,6 +124,15 @@ impl Machine {
         Ok(metrics)
     }
 
+    /// The built-in top-down tree down to `level`, whatever a vendor's files define: for each core
+    /// type in turn, each node before its children. A node that the CPU cannot split has none.
+    pub fn topdown(&self, level: u8, coverage: Coverage) -> Vec<Metric> {
+        let own = builtin::definitions(self);
+        let mut binder = bind::Binder::new(self, [&[], &own], coverage);
+        let nodes = own.iter().filter(|own| own.node.is_some_and(|node| node.level <= level));
+        nodes.flat_map(|node| binder.bind_or_explain(node)).collect()
+    }
+
     /// Every metric. One with a wrong formula is missing, and says so.
     pub fn all_metrics(&self) -> Vec<Metric> {
         let own = builtin::definitions(self);
@@ -150,12 +140,7 @@ impl Machine {
         let mut binder = bind::Binder::new(self, [vendor, &own], Coverage::Threads);
         let visible =
             own.iter().filter(|own| !vendor.iter().any(|other| other.is_called(&own.name)));
-        let bind = |definition| {
-            binder.bind(definition).unwrap_or_else(|error| {
-                vec![Metric { missing: Some(error.to_string()), ..binder.unbound(definition) }]
-            })
-        };
-        visible.chain(vendor).flat_map(bind).collect()
+        visible.chain(vendor).flat_map(|definition| binder.bind_or_explain(definition)).collect()
     }
 
     /// The core PMU that `definition` is for: its own, or else the first.
@@ -177,4 +162,4 @@ fn select<'a>(sets: [&'a [Definition]; 2], name: &str) -> Result<Vec<&'a Definit
 }
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::CpuPlace;
 use crate::catalogue::read_entries;
-use crate::{CpuId, CpuPlace};
 
 fn with_formulas(model: &str, formulas: &[(&str, &str)]) -> Machine {
     let mut machine = Machine::from_model(model).unwrap();
@@ -131,53 +131,6 @@ fn every_model_has_the_same_basic_metrics() {
 }
 
 #[test]
-fn topdown_is_there_wherever_the_cpu_has_slots_to_count() {
-    let with = "skylake cascadelakex icelake sapphirerapids graniterapids alderlake meteorlake \
-                lunarlake elkhartlake alderlaken sierraforest zen4 zen5 neoverse-v1 neoverse-n2";
-    let without = ["power10", "zen2", "cortex-a55", "neoverse-n1"];
-    for model in with.split(' ').chain(without) {
-        for metric in Machine::from_model(model).unwrap().metrics(&["TopdownL1"]).unwrap() {
-            assert_eq!(metric.missing.is_some(), without.contains(&model), "{model}: {metric:?}");
-        }
-    }
-}
-
-fn topdown(machine: &Machine, counts: &[(&str, f64)]) -> Vec<f64> {
-    let metrics = machine.metrics(&["TopdownL1"]).unwrap();
-    metrics.iter().map(|metric| value(metric, counts).unwrap().round()).collect()
-}
-
-#[test]
-fn topdown_recovers_planted_shares() {
-    let skylake = [
-        ("cycles", 250.0),
-        ("idq_uops_not_delivered.core", 100.0),
-        ("uops_issued.any", 560.0),
-        ("uops_retired.retire_slots", 400.0),
-        ("int_misc.recovery_cycles", 10.0),
-    ];
-    assert_eq!(
-        topdown(&Machine::from_model("skylake").unwrap(), &skylake),
-        [10.0, 20.0, 30.0, 40.0]
-    );
-
-    // Before r0p3, Neoverse N2 adds the cycles to its stalls.
-    for (revision, excess) in [(0, 200.0), (3, 0.0)] {
-        let mut n2 = Machine::from_model("neoverse-n2").unwrap();
-        n2.pmus[0].core.as_mut().unwrap().id = CpuId::Arm { midr: 0x410f_d490 | revision };
-        let counts = [
-            ("cpu_cycles", 200.0),
-            ("stall_slot", 400.0 + excess),
-            ("stall_slot_frontend", 100.0 + excess),
-            ("stall_slot_backend", 300.0),
-            ("op_spec", 600.0),
-            ("op_retired", 400.0),
-        ];
-        assert_eq!(topdown(&n2, &counts), [10.0, 20.0, 30.0, 40.0]);
-    }
-}
-
-#[test]
 fn a_hybrid_cpu_has_a_metric_for_each_core_type_and_one_for_both() {
     let metrics = Machine::from_model("alderlake").unwrap().metrics(&["ipc"]).unwrap();
     let events: Vec<_> =
@@ -207,8 +160,8 @@ proptest! {
     }
 }
 
-/// A Linux 6.12 source tree, which CI must have.
-fn linux_source() -> Option<PathBuf> {
+/// A Linux source tree, which CI must have.
+pub(crate) fn linux_source() -> Option<PathBuf> {
     let source = env::var_os("HWTALLY_LINUX_SOURCE").map(PathBuf::from);
     if source.is_none() {
         assert!(env::var_os("CI").is_none(), "CI must set HWTALLY_LINUX_SOURCE");

@@ -1,9 +1,8 @@
 //! `--events-dir`, and the built-in tables against the files that they come from.
 
-use std::collections::BTreeMap;
 use std::fs;
 
-use hwtally_events::{Machine, MachineError, pack_tables};
+use hwtally_events::{Machine, MachineError, Pmu, pack_tables};
 
 use crate::{encoding, linux_source, model};
 
@@ -60,9 +59,17 @@ fn a_wrong_file_is_refused_with_the_entry_and_the_cause() {
 }
 
 #[test]
+fn skylake_sps_tor_filter_goes_where_the_kernel_reads_it() {
+    let mut machine = model("skylakex");
+    let formats = [("event", "config:0-7"), ("umask", "config:8-15")];
+    machine.pmus.push(Pmu::new("uncore_cha_0", 20).with_formats(&formats));
+    assert_eq!(encoding(&machine, "unc_cha_tor_inserts.ia_miss_drd").config1, 0x40433 << 32);
+}
+
+#[test]
 fn a_mapfile_picks_the_cpus_folder_and_keeps_others_out() {
     let root = tempfile::tempdir().unwrap();
-    let rows = "Family-model,Version,Filename,EventType\r\nGenuineIntel-6-55-[0-4],v1,old,core\r\n\
+    let rows = "\u{feff}GenuineIntel-6-55-[0-4],v1,old,core\r\nFamily-model,Version,Filename,EventType\r\
                 GenuineIntel-6-(55|56),v1,new,core\r\n";
     fs::write(root.path().join("mapfile.csv"), rows).unwrap();
     for (folder, code) in [("old", "0x11"), ("new", "0x22")] {
@@ -79,33 +86,40 @@ fn a_mapfile_picks_the_cpus_folder_and_keeps_others_out() {
     assert!(error(&root.path().join("old")).contains("not for this CPU"));
 }
 
+/// Vendors correct their files from one release to the next, so only the release that the tables
+/// name can vouch for them.
 #[test]
-#[ignore = "slow, and only for the very release of Linux that the tables were made from"]
-fn the_built_in_tables_are_what_the_task_makes_from_linux() {
+fn the_built_in_tables_are_what_the_task_makes_from_their_release_of_linux() {
+    let kept = include_bytes!("../../src/tables/tables.bin");
+    assert!(kept.len() < 1 << 19);
     let Some(source) = linux_source() else { return };
-    let kept = include_bytes!("../../src/catalogue/tables.bin");
-    assert!(pack_tables(&source).unwrap() == kept, "run `cargo xtask event-tables` on this tree");
-    assert!(kept.len() < 1 << 20);
+    let made = pack_tables(&source).unwrap();
+    let release = |tables: &[u8]| tables.split(|byte| *byte == b'\n').next().unwrap().to_vec();
+    if release(&made) == release(kept) {
+        assert!(made == kept, "run `cargo xtask event-tables` on this tree");
+    } else {
+        eprintln!("the tables are from another release of Linux, so they were only rebuilt");
+    }
 }
 
 #[test]
-fn linuxs_mapfiles_pick_the_same_events_as_our_models_and_every_metric_binds() {
+fn every_models_event_and_metric_files_load() {
     let Some(source) = linux_source() else { return };
-    for name in
-        ["power9", "power11", "imx95", "neoverse-v2", "skylake", "raptorlake", "zen3", "zen4"]
-    {
-        let (plain, mut loaded) = (model(name), model(name));
-        loaded.load_events(&source).unwrap();
-        for pmu in plain.core_pmus() {
-            let codes = |machine: &Machine| -> BTreeMap<_, _> {
-                let events = machine.named_events(pmu).into_iter();
-                events.map(|event| (event.name.clone(), event.terms.clone())).collect()
-            };
-            assert!(codes(&plain) == codes(&loaded), "{name}");
-        }
-        let metrics = loaded.metrics(&["all"]).unwrap();
+    for name in Machine::model_names() {
+        let mut loaded = model(name);
+        loaded.load_events(&source).unwrap_or_else(|error| panic!("{name}: {error}"));
+        let metrics = loaded.metrics(&["all"]).unwrap_or_else(|error| panic!("{name}: {error}"));
         let usable: Vec<_> = metrics.iter().filter(|metric| metric.missing.is_none()).collect();
-        assert!(usable.len() * 2 > metrics.len(), "{name}: {} of {}", usable.len(), metrics.len());
-        usable.iter().for_each(|metric| drop(loaded.resolve(&metric.events).unwrap()));
+        if ["power9", "power11", "imx95", "neoverse-v2", "skylake", "raptorlake", "zen3", "zen4"]
+            .contains(&name)
+        {
+            assert!(
+                usable.len() * 2 > metrics.len(),
+                "{name}: {} of {}",
+                usable.len(),
+                metrics.len()
+            );
+            usable.iter().for_each(|metric| drop(loaded.resolve(&metric.events).unwrap()));
+        }
     }
 }

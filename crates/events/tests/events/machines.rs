@@ -4,7 +4,7 @@ use std::fs;
 
 use hwtally_events::{Counters, CpuId, Design, Machine};
 
-use crate::{encoding, fixture, model, shared_machine};
+use crate::{changed, encoding, fixture, model, shared_machine};
 
 #[test]
 fn a_folder_of_schema_1_stays_readable() {
@@ -33,6 +33,34 @@ fn what_is_saved_reads_back_the_same() {
             assert!(pmu.formats().iter().all(|format| same.format(&format.name) == Some(format)));
             assert!(pmu.events().iter().all(|event| same.event(&event.name) == Some(event)));
         }
+    }
+}
+
+/// Rewrites every file under `folder`.
+fn rewrite(folder: &std::path::Path, change: fn(&str) -> String) {
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            rewrite(&path, change);
+        } else {
+            fs::write(&path, change(&fs::read_to_string(&path).unwrap())).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_saved_machine_survives_other_line_ends_and_byte_order_marks() {
+    let changes: [fn(&str) -> String; 2] =
+        [|text| format!("\u{feff}{}", text.replace('\n', "\r\n")), |text| text.replace('\n', "\r")];
+    let clean = model("alderlake");
+    for change in changes {
+        let (copy, _folder) = changed("alderlake", |folder| {
+            fs::write(folder.join("machine.json"), "{\n\"schema\": 1,\n\"guest\": true}\n")
+                .unwrap();
+            rewrite(folder, change);
+        });
+        assert_eq!((copy.cpu, &copy.online, copy.guest), (clean.cpu, &clean.online, true));
+        assert_eq!(copy.pmu("cpu_atom").unwrap().cpus(), Some(&[2, 3][..]));
+        assert_eq!(encoding(&copy, "cpu_core/mem-loads/"), encoding(&clean, "cpu_core/mem-loads/"));
     }
 }
 

@@ -35,7 +35,7 @@ fn generic_events_have_each_cpus_own_code() {
     }
 }
 
-/// The masks are those of the constraint tables in Linux 6.12's driver.
+/// The masks are those of the constraint tables in Linux's driver.
 #[test]
 fn intel_events_go_on_the_counters_that_the_kernel_allows() {
     for (cpu, event, general, fixed) in [
@@ -52,6 +52,10 @@ fn intel_events_go_on_the_counters_that_the_kernel_allows() {
         ("sapphirerapids", "topdown.bad_spec_slots", 0b1, 0),
         ("sapphirerapids", "mem-stores", 0b1, 0),
         ("alderlake", "cpu_atom/branches/", 0x3f, 0),
+        ("arrowlake", "cpu_core/branches/", 0x3ff, 0),
+        ("arrowlake-h", "cpu_lowpower/branches/", 0xff, 0),
+        ("pantherlake", "slots", 0, 0b1000),
+        ("haswell", "l1d_pend_miss.pending", 0b100, 0),
     ] {
         let found = placement(cpu, event);
         assert_eq!((found.general, found.fixed), (general, fixed), "{event} on {cpu}");
@@ -59,7 +63,7 @@ fn intel_events_go_on_the_counters_that_the_kernel_allows() {
 }
 
 #[test]
-fn shared_registers_loners_metrics_and_pairs_are_marked() {
+fn shared_registers_solitary_events_metrics_and_pairs_are_marked() {
     let offcore = placement("sapphirerapids", "LLC-loads");
     assert_eq!((offcore.extra_registers, offcore.config1), (vec![0x1a6, 0x1a7], 0x10001));
     assert!(placement("skylake", "frontend_retired.dsb_miss").taken_alone);
@@ -67,4 +71,24 @@ fn shared_registers_loners_metrics_and_pairs_are_marked() {
     assert!(placement("icelake", "topdown-retiring").needs_slots);
     let flops = placement("zen3", "fp_ret_sse_avx_ops.all");
     assert_eq!((flops.paired, flops.general), (true, 0b01_0101));
+}
+
+#[test]
+fn precise_events_go_on_the_counters_that_have_their_level() {
+    for (cpu, event, level, general, fixed) in [
+        ("skylake", "cycles", 2, 0xf, 0),
+        ("skylake", "cycles", 3, 0b10, 0),
+        ("icelake", "branches", 3, 0xff, 0),
+        ("icelake", "instructions", 3, 0, 0b1),
+        ("sapphirerapids", "cycles", 2, 0xff, 0b10),
+        ("sapphirerapids", "cycles", 3, 0b1, 0),
+        ("sapphirerapids", "mem-loads", 3, 0, 0),
+        ("goldmontplus", "instructions", 3, 0b1, 0),
+        ("alderlaken", "instructions", 3, 0b1, 0b1),
+        ("sierraforest", "branches", 3, 0b11, 0),
+    ] {
+        let machine = model(cpu);
+        let found = machine.precise_placement(&encoding(&machine, event), level).unwrap();
+        assert_eq!((found.general, found.fixed), (general, fixed), "{event} on {cpu}");
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use hwtally_events::{Arch, Machine, Pmu};
+use hwtally_events::{Arch, Design, Machine, Pmu};
 use hwtally_format::attr::{Attr, AttrFlags, ReadFormat, kind};
 
 use crate::diagnosis::USER_ONLY;
@@ -12,6 +12,7 @@ use crate::{AttachPoint, Kernel};
 const MOST: usize = 32;
 const INSTRUCTIONS: u64 = 1;
 const BRANCHES: u64 = 4;
+const ARM_INST_RETIRED: u64 = 8;
 
 /// The general counters that a group can have.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +41,12 @@ pub fn free_counters(
         _ => return None,
     };
     let config = if machine.is_hybrid() { u64::from(pmu.kind) << 32 | event } else { event };
-    let attr = Attr { kind: kind::HARDWARE, config, flags: USER_ONLY, ..Attr::default() };
+    // Before Linux 6.6, a generic event cannot name an Arm core type.
+    let (kind, config) = match pmu.core?.design {
+        Design::Arm => (pmu.kind, ARM_INST_RETIRED),
+        _ => (kind::HARDWARE, config),
+    };
+    let attr = Attr { kind, config, flags: USER_ONLY, ..Attr::default() };
     let designed = pmu.core.as_ref()?.counters.map(|counters| usize::from(counters.general));
     let accepted = open_pinned(kernel, &attr, MOST).len();
     // On a hybrid CPU this thread may be on another core type, where nothing would count.

@@ -2,6 +2,7 @@
 //!
 //! Nothing happens by itself: [`Simulated::run`] lets time pass, a millisecond at a time.
 
+mod golden_cove;
 mod pmus;
 #[cfg(feature = "record")]
 mod rings;
@@ -11,6 +12,7 @@ use std::ffi::CStr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+pub use golden_cove::GoldenCove;
 use hwtally_format::attr::Attr;
 pub use pmus::CorePmu;
 #[cfg(feature = "record")]

@@ -38,6 +38,8 @@ impl Pmu for Software {
 pub struct CorePmu {
     /// Its `type`. It also takes the generic events that name it or no PMU.
     pub kind: u32,
+    /// Whether a generic event can name it, which on Arm needs Linux 6.6.
+    pub has_extended_type: bool,
     /// Its CPUs, if it is one of several core types.
     pub cpus: Option<Vec<u32>>,
     /// The size of the largest group that opens.
@@ -54,7 +56,15 @@ impl CorePmu {
     /// The one PMU of a plain machine. An event's rate is its code's low byte plus one.
     pub fn new(counters: usize) -> Self {
         let rate = |attr: &Attr| Some((attr.config & 0xff) + 1);
-        Self { kind: kind::RAW, cpus: None, counters, taken: 0, precise: 0, rate }
+        Self {
+            kind: kind::RAW,
+            has_extended_type: true,
+            cpus: None,
+            counters,
+            taken: 0,
+            precise: 0,
+            rate,
+        }
     }
 }
 
@@ -62,7 +72,8 @@ impl Pmu for CorePmu {
     fn claims(&self, attr: &Attr) -> bool {
         match attr.kind {
             kind::HARDWARE | kind::HW_CACHE => {
-                [0, self.kind].contains(&((attr.config >> 32) as u32))
+                let named = (attr.config >> 32) as u32;
+                named == 0 || (named == self.kind && self.has_extended_type)
             }
             other => other == self.kind,
         }
@@ -71,6 +82,9 @@ impl Pmu for CorePmu {
     fn accepts(&self, attr: &Attr, place: &AttachPoint, group: &[Attr]) -> Result<(), Errno> {
         if (self.rate)(attr).is_none() || place.cpu.is_some_and(|cpu| !self.fits(cpu, &[])) {
             Err(Errno::NOENT)
+        } else if self.cpus.as_ref().is_some_and(Vec::is_empty) {
+            // x86 checks a group against one of the PMU's CPUs, and reports none as this.
+            Err(Errno::NOMEM)
         } else if attr.precise_ip() > self.precise {
             Err(Errno::OPNOTSUPP)
         } else if group.len() >= self.counters {

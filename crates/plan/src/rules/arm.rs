@@ -28,6 +28,7 @@ pub(crate) struct Demand {
     /// `long` with `rdpmc`: user space cannot read a chained pair.
     never_chained: bool,
     filter: Filter,
+    caveat: Option<&'static str>,
 }
 
 impl<'a> Arm<'a> {
@@ -56,14 +57,15 @@ impl<'a> Arm<'a> {
         &self,
         demands: &[&Demand],
         order: &[usize],
+        counters: u8,
         watchdog: bool,
     ) -> Result<Vec<Slot<Demand>>, Clash> {
         let mut allocator =
-            Allocator::new(self.counters()).with_long_counters(self.long_counters == Some(true));
+            Allocator::new(counters).with_long_counters(self.long_counters == Some(true));
         if watchdog {
             allocator.reserve(pmuv3::Slot::Cycles);
         }
-        let full = Clash::Full { counters: self.counters(), kind: "event counter" };
+        let full = Clash::Full { counters, kind: "event counter" };
         let slots = order.iter().map(|&index| {
             let demand = *demands[index];
             let counter = match allocator.allocate(&demand.request).map_err(|_| full)? {
@@ -135,6 +137,10 @@ impl Rules for Arm<'_> {
         )
     }
 
+    fn is_sure_of(&self, _: f64) -> bool {
+        self.counters.is_some()
+    }
+
     fn demand(&self, event: &Event, _: &Event) -> Result<Demand, String> {
         let encoding = event.encoding();
         let placement = encoding.and_then(|encoding| self.setting.machine.placement(encoding));
@@ -153,6 +159,7 @@ impl Rules for Arm<'_> {
             is_known: placement.is_some(),
             never_chained: config1.rdpmc() && self.long_counters == Some(false),
             filter: exclude.filter(self.kernel_at_el2),
+            caveat: placement.and_then(|placement| placement.caveat),
         })
     }
 
@@ -163,8 +170,11 @@ impl Rules for Arm<'_> {
             order.sort_by_key(|&i| (!demands[i].never_chained, !self.is_chained(demands[i])));
         }
         let watchdog = self.setting.has_watchdog();
-        self.allocate(demands, &order, watchdog).map_err(|clash| {
-            let is_to_blame = watchdog && self.allocate(demands, &order, false).is_ok();
+        // Braces are not refused on an assumption: the kernel will say whether they fit.
+        let leave_to_kernel = self.counters.is_none() && latitude == Latitude::AsWritten;
+        let counters = if leave_to_kernel { Index::LIMIT } else { self.counters() };
+        self.allocate(demands, &order, counters, watchdog).map_err(|clash| {
+            let is_to_blame = watchdog && self.allocate(demands, &order, counters, false).is_ok();
             if is_to_blame { Clash::Watchdog } else { clash }
         })
     }
@@ -202,7 +212,9 @@ impl Rules for Arm<'_> {
 
     fn caveats(&self, group: &Draft<Demand>, _: impl Fn() -> bool) -> Vec<String> {
         let name = &self.setting.pmu.name;
-        let mut caveats = Vec::new();
+        let own =
+            |slot: &Slot<Demand>| Some(format!("{} {}", group.name(slot), slot.demand.caveat?));
+        let mut caveats: Vec<_> = group.slots.iter().filter_map(own).collect();
         if self.counters.is_none() && group.slots.len() > 2 {
             caveats.push(format!(
                 "{name} does not say how many counters it has, so {USUAL_COUNTERS} were assumed"

@@ -14,6 +14,7 @@ const SEPARATOR: Helper = Helper {
     name: Some("cycles"),
     code: 0,
     why: "groups that all count cycles never run at once, so none rewrites another's filter",
+    like: 0,
 };
 
 pub(crate) struct Imx9 {

@@ -52,6 +52,8 @@ pub(crate) struct Helper {
     name: Option<&'static str>,
     code: u64,
     pub(crate) why: &'static str,
+    /// The index of the requested event whose modifiers it takes.
+    pub(crate) like: usize,
 }
 
 impl Helper {
@@ -70,6 +72,11 @@ pub(crate) trait Rules {
 
     /// The counters and the conditions, as a phrase.
     fn describe(&self) -> String;
+
+    /// Whether `share`, which the round robin gives a group, rests on facts and not on assumptions.
+    fn is_sure_of(&self, _share: f64) -> bool {
+        true
+    }
 
     /// The PMU's `type`, under which a changed code is opened.
     fn kind(&self) -> Option<u32> {
@@ -143,8 +150,7 @@ impl<'a> PmuRules<'a> {
         match core.design {
             Design::Power(_) => power::Power::new(setting).map(Self::Power),
             Design::Arm => Some(Self::Arm(arm::Arm::new(setting, core))),
-            Design::Intel(_) | Design::Zen(_) => x86::X86::new(setting, core).map(Self::X86),
-            Design::Unknown => None,
+            _ => x86::X86::new(setting, core).map(Self::X86),
         }
     }
 }

@@ -219,7 +219,7 @@ impl Rules for Power<'_> {
         if let Some(partner) = &partner {
             let why = "POWER9 counts L2/L3 events only beside the one of their set on PMC4";
             entries.push((
-                Origin::Added(Helper { name: None, code: partner.event.code.0, why }),
+                Origin::Added(Helper { name: None, code: partner.event.code.0, why, like: 0 }),
                 partner,
             ));
         }

@@ -1,6 +1,6 @@
 //! Intel's and AMD's core PMUs. Which counters an event may use comes from the event catalogue.
 
-use hwtally_events::{Core, Design, Event};
+use hwtally_events::{Arch, Core, Design, Event, IntelCore, Placement};
 
 use super::{Helper, Latitude, Origin, Rules, Setting, Slot, counted};
 use crate::Counter;
@@ -15,14 +15,20 @@ const EVEN: u64 = 0x5555_5555;
 const CYCLE_COUNTER: u64 = 1 << (FIRST_FIXED + 1);
 const SLOT_COUNTER: u64 = 1 << (FIRST_FIXED + 3);
 
+/// What every Intel core with fixed counters has, apart from the early Atoms.
+const ASSUMED_COUNTERS: u8 = 4;
+
 const SLOTS: u64 = 0x0400;
 /// `mem-loads-aux`, which the kernel demands beside an event that otherwise counts alone.
 const LOAD_AUXILIARY: u64 = 0x8203;
 
 pub(crate) struct X86<'a> {
     setting: Setting<'a>,
-    general: u8,
+    /// `None` for a CPU that is not on record and could not be probed.
+    general: Option<u8>,
     fixed: u8,
+    /// Whether it is known which events are limited to which counters.
+    knows_constraints: bool,
     /// The counters that the NMI watchdog's event may use, if it is on.
     watchdog: Option<u64>,
 }
@@ -32,6 +38,10 @@ pub(crate) struct Demand {
     /// `None` for a generic event whose code only the kernel knows.
     code: Option<u64>,
     counters: u64,
+    /// For `:P`, the counters at the next precise level, which it takes if these are not free.
+    less_precise: Option<u64>,
+    /// For `slots` and the metrics, whether user space and the kernel are left out.
+    filter: Option<[bool; 2]>,
     alone: bool,
     /// It also takes the odd counter above its own.
     paired: bool,
@@ -52,23 +62,60 @@ fn lowest_bits(count: u8) -> u64 {
 
 impl<'a> X86<'a> {
     pub(super) fn new(setting: Setting<'a>, core: &Core) -> Option<Self> {
+        let is_intel = matches!(core.design, Design::Intel(_));
         let (known, free) = (core.counters.as_ref(), setting.free_counters());
-        let general = free.or(known.map(|counters| counters.general))?;
-        let fixed = known.map_or(0, |counters| counters.fixed);
-        let watchdog = match core.design {
-            Design::Intel(_) if fixed > 1 => Some(CYCLE_COUNTER),
-            _ => free.is_none().then_some(lowest_bits(general)),
+        let general = free.or(known.map(|counters| counters.general));
+        // Intel's rules are needed even without a number, to put `slots` first.
+        if setting.machine.arch != Arch::X86 || (general.is_none() && !is_intel) {
+            return None;
+        }
+        let architectural = || 3 + u8::from(setting.pmu.event("slots").is_some());
+        let fixed = known.map(|counters| counters.fixed).or_else(|| is_intel.then(architectural));
+        let watchdog = match fixed {
+            Some(2..) => Some(CYCLE_COUNTER),
+            _ => general.filter(|_| free.is_none()).map(lowest_bits),
         };
         Some(Self {
             setting,
             general,
-            fixed,
+            fixed: fixed.unwrap_or(0),
+            knows_constraints: !matches!(
+                core.design,
+                Design::Unknown | Design::Intel(IntelCore::Other)
+            ),
             watchdog: watchdog.filter(|_| setting.has_watchdog()),
         })
     }
 
+    /// The general counters. If their number is unknown, braces are left for the kernel to refuse.
+    fn present(&self) -> u64 {
+        self.general.map_or(GENERAL, lowest_bits)
+    }
+
     fn full(&self) -> Clash {
-        Clash::Full { counters: self.general, kind: "general counter" }
+        Clash::Full { counters: self.general.unwrap_or(ASSUMED_COUNTERS), kind: "general counter" }
+    }
+
+    fn counters_of(&self, placement: &Placement) -> u64 {
+        match placement.needs_slots {
+            true => 1 << (u64::from(FIRST_METRIC) + (placement.config >> 8 & 0b111)),
+            // A pseudo-code of a core that is not on record.
+            false if placement.general | placement.fixed == 0 => self.present(),
+            false if placement.paired => placement.general & self.present() & EVEN,
+            false => placement.general & self.present() | placement.fixed << FIRST_FIXED,
+        }
+    }
+
+    /// Assigns counters, with each `:P` event as precise as those before it leave room for.
+    fn assign_most_precisely(&self, demands: &mut [Demand]) -> Result<Vec<Counter>, Clash> {
+        loop {
+            let assigned = self.assign_beside_watchdog(&demands.iter().collect::<Vec<_>>());
+            let last = demands.iter_mut().rfind(|demand| demand.less_precise.is_some());
+            match last.filter(|_| assigned.is_err()) {
+                Some(demand) => demand.counters |= demand.less_precise.take().unwrap_or(0),
+                None => return assigned,
+            }
+        }
     }
 
     /// Gives out counters as the kernel does: the events with the fewest choices first, and to each
@@ -83,7 +130,7 @@ impl<'a> X86<'a> {
         for (index, demand) in all {
             let mut free = demand.counters & !taken;
             if demand.paired {
-                free &= (lowest_bits(self.general) & !taken) >> 1;
+                free &= (self.present() & !taken) >> 1;
             }
             let bit = if free & !GENERAL != 0 { free & !GENERAL } else { free }.trailing_zeros();
             if free == 0 {
@@ -99,7 +146,7 @@ impl<'a> X86<'a> {
 
     fn exhausted(&self, demand: &Demand) -> Clash {
         let general = demand.counters & GENERAL;
-        if demand.paired || general == lowest_bits(self.general) || demand.counters == 0 {
+        if demand.paired || general == self.present() || demand.counters == 0 {
             self.full()
         } else if demand.counters.is_power_of_two() {
             Clash::Counter(counter_at(demand.counters.trailing_zeros(), false))
@@ -126,7 +173,9 @@ fn counter_at(bit: u32, paired: bool) -> Counter {
 }
 
 /// The value of each extra register. Events that want the same value share one.
-fn extra_registers(demands: &[&Demand]) -> Result<Vec<(u32, u64)>, Clash> {
+fn extra_registers<'d>(
+    demands: impl IntoIterator<Item = &'d Demand>,
+) -> Result<Vec<(u32, u64)>, Clash> {
     let mut held: Vec<(u32, u64)> = Vec::new();
     for Demand { extra_registers: choices, extra_value, .. } in demands {
         let Some(&first) = choices.iter().min() else { continue };
@@ -152,10 +201,14 @@ impl Rules for X86<'_> {
     type Demand = Demand;
 
     fn describe(&self) -> String {
-        let mut text = counted(self.general, "general counter");
+        let mut text = counted(self.general.unwrap_or(ASSUMED_COUNTERS), "general counter");
+        text.extend(self.general.is_none().then_some(" (assumed)"));
         if self.fixed > 0 {
             text += &format!(" and {} fixed", self.fixed);
         }
+        text.extend(
+            (!self.knows_constraints).then_some("; this CPU's constraints are not on record"),
+        );
         text + match self.watchdog {
             Some(CYCLE_COUNTER) => "; the NMI watchdog holds fixed counter 1",
             Some(_) => "; the NMI watchdog holds one",
@@ -163,30 +216,42 @@ impl Rules for X86<'_> {
         }
     }
 
+    /// Constraints that are not on record can only take time away.
+    fn is_sure_of(&self, share: f64) -> bool {
+        self.general.is_some() && (self.knows_constraints || share < 1.0)
+    }
+
     fn kind(&self) -> Option<u32> {
         Some(self.setting.pmu.kind)
     }
 
     fn demand(&self, event: &Event, _: &Event) -> Result<Demand, String> {
-        let present = lowest_bits(self.general);
-        let Some(placement) =
-            event.encoding().and_then(|code| self.setting.machine.placement(code))
-        else {
-            return Ok(Demand { counters: present, ..Demand::default() });
+        let at_level = |level| self.setting.machine.precise_placement(event.encoding()?, level);
+        let modifiers = &event.modifiers;
+        let Some(mut placement) = at_level(modifiers.precise) else {
+            return Ok(Demand { counters: self.present(), ..Demand::default() });
         };
-        // An event that cannot be precise at all is for the kernel to refuse, or to fall back from.
-        let is_precise = event.modifiers.precise > 0 && placement.precise_general != 0;
-        let general = if is_precise { placement.precise_general } else { placement.general };
-        let counters = match placement.needs_slots {
-            true => 1 << (u64::from(FIRST_METRIC) + (placement.config >> 8 & 0b111)),
-            // A pseudo-code of a core that is not on record.
-            false if placement.general | placement.fixed == 0 => present,
-            false if placement.paired => general & present & EVEN,
-            false => general & present | placement.fixed << FIRST_FIXED,
-        };
+        let is_possible = |placement: &Placement| placement.general | placement.fixed != 0;
+        if modifiers.precise == 3
+            && !is_possible(&placement)
+            && at_level(2).as_ref().is_some_and(is_possible)
+        {
+            return Err("it cannot use the counters that offer `ppp`; use `pp`".into());
+        }
+        let mut less_precise = None;
+        if modifiers.precise_max
+            && self.setting.is_sampled(event)
+            && let Some(most_precise) = at_level(3).filter(is_possible)
+        {
+            less_precise = Some(self.counters_of(&std::mem::replace(&mut placement, most_precise)));
+        }
+        let is_topdown =
+            placement.needs_slots || (placement.config == SLOTS && placement.fixed != 0);
         Ok(Demand {
             code: Some(placement.config),
-            counters,
+            counters: self.counters_of(&placement),
+            less_precise,
+            filter: is_topdown.then_some([modifiers.exclude_user, modifiers.exclude_kernel]),
             alone: placement.taken_alone,
             paired: placement.paired,
             extra_registers: placement.extra_registers,
@@ -195,40 +260,57 @@ impl Rules for X86<'_> {
     }
 
     fn fit(&self, demands: &[&Demand], latitude: Latitude) -> Result<Vec<Slot<Demand>>, Clash> {
-        let slots = Demand { code: Some(SLOTS), counters: SLOT_COUNTER, ..Demand::default() };
         let mut origins: Vec<Origin> = (0..demands.len()).map(Origin::Asked).collect();
-        let mut demands = demands.to_vec();
+        let mut demands: Vec<Demand> = demands.iter().copied().cloned().collect();
         // As perf does, even between braces.
-        if demands.iter().any(|demand| demand.is_metric()) {
+        if let Some(metric) = demands.iter().position(Demand::is_metric) {
+            // The metrics divide up what `slots` counted, whatever their own filters say.
+            let filter = demands[metric].filter;
+            if demands.iter().any(|demand| demand.filter.is_some() && demand.filter != filter) {
+                return Err(Clash::SlotsFilter);
+            }
             if let Some(asked) = demands.iter().position(|demand| demand.code == Some(SLOTS)) {
                 origins[..=asked].rotate_right(1);
                 demands[..=asked].rotate_right(1);
             } else {
                 let why = "top-down events are fractions of the slots, which must lead their group";
-                origins.insert(0, Origin::Added(Helper { name: Some("slots"), code: SLOTS, why }));
-                demands.insert(0, &slots);
+                let name = Some(match filter {
+                    Some([false, true]) => "slots:u",
+                    Some([true, false]) => "slots:k",
+                    _ => "slots",
+                });
+                origins.insert(0, Origin::Added(Helper { name, code: SLOTS, why, like: metric }));
+                let slots =
+                    Demand { code: Some(SLOTS), counters: SLOT_COUNTER, ..Demand::default() };
+                demands.insert(0, slots);
             }
         }
         extra_registers(&demands)?;
-        let counters = self.assign_beside_watchdog(&demands)?;
-        // Linux does not enforce this one, so braces get a warning instead.
-        if latitude != Latitude::AsWritten && is_crowded(demands.iter().copied().zip(&counters)) {
-            return Err(Clash::Alone);
+        let counters = self.assign_most_precisely(&mut demands)?;
+        if latitude != Latitude::AsWritten {
+            // Linux does not enforce this one, so braces get a warning instead.
+            if is_crowded(demands.iter().zip(&counters)) {
+                return Err(Clash::Alone);
+            }
+            if self.general.is_none() && counters.contains(&Counter::General(ASSUMED_COUNTERS)) {
+                return Err(self.full());
+            }
         }
         let members = origins.into_iter().zip(demands).zip(counters);
         let members = members.map(|((origin, demand), counter)| Slot {
             origin,
-            demand: demand.clone(),
             open: matches!(origin, Origin::Added(_)).then_some([SLOTS, 0, 0]),
             code: demand.code,
             counter: Some(counter),
+            demand,
         });
         Ok(members.collect())
     }
 
     fn coexist(&self, slots: &[&Slot<Demand>]) -> bool {
         let demands: Vec<_> = slots.iter().map(|slot| &slot.demand).collect();
-        extra_registers(&demands).is_ok() && self.assign(&demands, self.watchdog).is_ok()
+        extra_registers(demands.iter().copied()).is_ok()
+            && self.assign(&demands, self.watchdog).is_ok()
     }
 
     fn choices(&self, demand: &Demand) -> u32 {
@@ -241,8 +323,7 @@ impl Rules for X86<'_> {
     }
 
     fn registers(&self, slots: &[Slot<Demand>]) -> Vec<(String, u64)> {
-        let demands: Vec<_> = slots.iter().map(|slot| &slot.demand).collect();
-        let held = extra_registers(&demands).unwrap_or_default();
+        let held = extra_registers(slots.iter().map(|slot| &slot.demand)).unwrap_or_default();
         held.into_iter().map(|(msr, value)| (format!("msr_{msr:x}"), value)).collect()
     }
 

@@ -60,8 +60,8 @@ fn encoding(machine: &Machine, encoding: &Encoding) -> Value {
         json!({
             "config": Hex(placement.config),
             "config1": Hex(placement.config1),
-            "counters": bits(placement.general),
-            "fixed_counters": bits(placement.fixed),
+            "counters": placement.counters_known.then(|| bits(placement.general)),
+            "fixed_counters": placement.counters_known.then(|| bits(placement.fixed)),
         })
     });
     let [config, config1, config2, config3] = encoding.words().map(Hex);

@@ -9,8 +9,10 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::bail;
 use hwtally_linux::Linux;
 
+use crate::exit::Usage;
 use crate::machine::Choice;
 use crate::output::format::Rows;
 use crate::output::{self, Output};
@@ -51,7 +53,7 @@ pub(crate) struct Args {
     json: bool,
 
     /// Write text for people, or JSON or CSV for programs
-    #[arg(long, group = "form", default_value = "text")]
+    #[arg(long, default_value = "text")]
     format: Rows,
 
     /// Write to this file
@@ -63,6 +65,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if args.format != Rows::Text && (args.json || args.raw_dump) {
+        let flag = if args.json { "-j" } else { "--raw-dump" };
+        bail!(Usage(format!("{flag} has a layout of its own; leave out either it or --format")));
+    }
     let machine = args.machine.load()?;
     let found = search::find(&Linux, &machine, &args)?;
     let mut out = Output::create(args.output.as_deref())?;

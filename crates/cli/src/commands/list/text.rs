@@ -118,6 +118,7 @@ fn encoding(machine: &Machine, encoding: &Encoding) -> String {
         let pmu = encoding.pmu.as_ref().and_then(|name| machine.pmu(name));
         // Elsewhere any counter will do, or the code itself names one.
         if let Some(Design::Intel(_) | Design::Zen(_)) = pmu.and_then(|pmu| Some(pmu.core?.design))
+            && placement.counters_known
         {
             for (mask, label) in
                 [(placement.general, "counters"), (placement.fixed, "fixed counter")]

@@ -47,10 +47,11 @@ impl<'a, K: Kernel> Trial<'a, K> {
             Some(cpu) => AttachPoint { subject: Subject::Everything, cpu: Some(*cpu) },
             None => AttachPoint::THIS_THREAD,
         };
-        let Encoding { kind, config, config1, config2, config3, .. } = *encoding;
+        let Encoding { kind, config, config1, config2, config3, native_config, .. } = *encoding;
         let flags = AttrFlags::DISABLED;
         let attr = Attr { kind, config, config1, config2, config3, flags, ..Attr::default() };
-        let refusal = open(self.kernel, &attr, Fallbacks::ALL, &place, None).err();
+        let fallbacks = Fallbacks { native_config, ..Fallbacks::ALL };
+        let refusal = open(self.kernel, &attr, fallbacks, &place, None).err();
         if matches!(kind, kind::HARDWARE | kind::HW_CACHE | kind::SOFTWARE) {
             return refusal;
         }

@@ -2,12 +2,11 @@
 
 use std::fmt;
 
-use crate::event::number;
-use crate::names::regex_matches;
+use crate::names::{number, regex_matches};
 
 /// The instruction set family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the names say it all")]
+#[expect(missing_docs, reason = "the names are the architectures'")]
 pub enum Arch {
     X86,
     Arm,
@@ -17,7 +16,7 @@ pub enum Arch {
 
 /// The maker of an x86 CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the names say it all")]
+#[expect(missing_docs, reason = "the names are the makers'")]
 pub enum Vendor {
     Intel,
     Amd,
@@ -26,7 +25,7 @@ pub enum Vendor {
 
 impl Vendor {
     /// The `vendor_id` of `/proc/cpuinfo`.
-    pub(super) fn id(self) -> &'static str {
+    pub(crate) fn id(self) -> &'static str {
         match self {
             Self::Intel => "GenuineIntel",
             Self::Amd => "AuthenticAMD",
@@ -95,26 +94,29 @@ impl fmt::Display for CpuId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the names are Intel's")]
 pub enum IntelCore {
+    /// Also Airmont and Knights Landing.
+    Silvermont,
+    /// Also Broadwell.
+    Haswell,
     Skylake,
     /// Ice Lake, Tiger Lake and Rocket Lake.
     SunnyCove,
     /// Also Raptor Cove and Redwood Cove.
     GoldenCove,
+    /// Also Cougar Cove.
     LionCove,
+    /// Also Coyote Cove.
+    PantherCove,
     Goldmont,
+    GoldmontPlus,
     Tremont,
     Gracemont,
     Crestmont,
+    /// Also Darkmont.
     Skymont,
-    /// Older or newer than these: only the architectural events and counters are assumed.
+    ArcticWolf,
+    /// Older or newer than these. Only what the architecture defines or sysfs lists is assumed.
     Other,
-}
-
-impl IntelCore {
-    /// Whether the core has the slots counter and the top-down metrics register.
-    pub(crate) fn has_slots(self) -> bool {
-        matches!(self, Self::SunnyCove | Self::GoldenCove | Self::LionCove)
-    }
 }
 
 /// The rules that a core PMU follows.

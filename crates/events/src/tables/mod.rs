@@ -1,7 +1,8 @@
 //! The built-in tables: `tables.bin`, which `cargo xtask event-tables` makes.
 //!
-//! The file is an index, an empty line, and the sections, each deflated by itself so that only
-//! those in use are unpacked. All of it is lines of tab-separated fields:
+//! The file is the Linux release that it was made from, an index, an empty line, and the sections,
+//! each deflated by itself so that only those in use are unpacked. All of it is lines of
+//! tab-separated fields:
 //!
 //! - the index: table, PMU family, identifier pattern, bytes of names, bytes of details;
 //! - a section's names, one to a line, kept apart because a search for a typo reads them all;
@@ -9,12 +10,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 
-use super::{Limits, Scope, folder, json};
-use crate::machine::models::{ARM_COMMON, MODELS};
-use crate::{Arch, MachineError, NamedEvent};
+use crate::names::{in_family, regex_matches};
+use crate::pmu::{Limits, NamedEvent, Pmu};
+
+/// The table for Arm cores that have none of their own.
+pub(crate) const ARM_COMMON: &str = "arm-common";
+
+/// The family of a table's core events, unless the CPU is hybrid.
+pub(crate) const CORE: &str = "cpu";
 
 static TABLES: &[u8] = include_bytes!("tables.bin");
 
@@ -22,16 +27,43 @@ const PER_PACKAGE: char = 'p';
 const DEPRECATED: char = 'd';
 const TAKEN_ALONE: char = 'a';
 
+/// The PMUs that a table's entry is for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Scope {
+    /// [`CORE`], a core type such as `cpu_atom`, or a family such as `uncore_imc`.
+    pub(crate) family: String,
+    /// A pattern for the PMU's identifier. With one, the CPU does not matter.
+    pub(crate) compatible: Option<String>,
+}
+
+impl Scope {
+    pub(crate) fn is_core(&self) -> bool {
+        self.family == CORE || self.family.starts_with("cpu_")
+    }
+
+    pub(crate) fn covers(&self, pmu: &Pmu) -> bool {
+        let named = match self.family.as_str() {
+            CORE => pmu.core.is_some(),
+            // A hybrid CPU whose small cores are absent has one PMU, which may be called `cpu`.
+            "cpu_core" if pmu.name == CORE => true,
+            family => in_family(family, &pmu.name),
+        };
+        let identified =
+            |pattern: &String| pmu.identifier().is_some_and(|id| regex_matches(pattern, id));
+        named && self.compatible.as_ref().is_none_or(identified)
+    }
+}
+
 /// One table's events for one family of PMUs.
-pub(super) struct Section {
-    pub(super) table: &'static str,
-    pub(super) scope: Scope,
+pub(crate) struct Section {
+    pub(crate) table: &'static str,
+    pub(crate) scope: Scope,
     packed: [&'static [u8]; 2],
     names: OnceLock<String>,
     events: OnceLock<Vec<NamedEvent>>,
 }
 
-pub(super) fn sections() -> &'static [Section] {
+pub(crate) fn sections() -> &'static [Section] {
     static SECTIONS: LazyLock<Vec<Section>> = LazyLock::new(|| index(TABLES).unwrap_or_default());
     &SECTIONS
 }
@@ -51,7 +83,7 @@ fn index(archive: &'static [u8]) -> Option<Vec<Section>> {
             events: OnceLock::new(),
         })
     };
-    str::from_utf8(&archive[..end]).ok()?.lines().map(&mut section).collect()
+    str::from_utf8(&archive[..end]).ok()?.lines().skip(1).map(&mut section).collect()
 }
 
 fn fields<const N: usize>(line: &str) -> [&str; N] {
@@ -65,15 +97,15 @@ fn inflate(packed: &[u8]) -> String {
 }
 
 impl Section {
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.names.get_or_init(|| inflate(self.packed[0])).lines()
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.names().any(|own| own.eq_ignore_ascii_case(name))
     }
 
-    pub(super) fn events(&self) -> &[NamedEvent] {
+    pub(crate) fn events(&self) -> &[NamedEvent] {
         let read = || self.names().zip(inflate(self.packed[1]).lines()).map(unpack_event).collect();
         self.events.get_or_init(read)
     }
@@ -104,38 +136,9 @@ fn pack_details(event: &NamedEvent) -> String {
     format!("{}\t{general}\t{flags}\t{scale}\t{}", event.terms, event.unit)
 }
 
-/// Makes the contents of `tables.bin` from the `pmu-events` folder of a Linux source tree.
-///
-/// Only names, codes and constraints are taken. Descriptions and metrics are the vendors' text.
-pub fn pack_tables(linux_source: &Path) -> Result<Vec<u8>, MachineError> {
-    let mut sections: BTreeMap<(&str, Scope), Vec<NamedEvent>> = BTreeMap::new();
-    let mut add = |table, contents: json::Contents| {
-        for (scope, event) in contents.events {
-            sections.entry((table, scope)).or_default().push(event);
-        }
-    };
-    let root = |arch| {
-        let problem = "this is no Linux source tree: tools/perf/pmu-events/arch is missing";
-        folder::arch_root(linux_source, arch)
-            .ok_or_else(|| MachineError::invalid(linux_source, problem))
-    };
-    let arm = root(Arch::Arm)?;
-    let standard = folder::standard_events(&arm)?;
-    let tables: BTreeMap<_, _> =
-        MODELS.iter().map(|model| (model.table, model.id().arch())).collect();
-    for (table, arch) in tables {
-        let home = if arch == Arch::Arm { arm.join("arm") } else { root(arch)? };
-        add(table, folder::read_folder(&home.join(table), &standard)?);
-    }
-    add(ARM_COMMON, json::read(&arm.join("common-and-microarch.json"), &standard)?);
-    for soc in ["imx8mm", "imx8mn", "imx8mp", "imx8mq", "imx93", "imx95"] {
-        add(soc, folder::read_folder(&arm.join("freescale").join(soc).join("sys"), &standard)?);
-    }
-    Ok(pack(sections))
-}
-
-fn pack(sections: BTreeMap<(&str, Scope), Vec<NamedEvent>>) -> Vec<u8> {
-    let (mut index, mut bodies) = (String::new(), Vec::new());
+/// The file's contents. `release` is that of the Linux source that `sections` come from.
+pub(crate) fn pack(release: &str, sections: BTreeMap<(&str, Scope), Vec<NamedEvent>>) -> Vec<u8> {
+    let (mut index, mut bodies) = (format!("{release}\n"), Vec::new());
     for ((table, scope), mut events) in sections {
         events.sort_by(|a, b| a.name.cmp(&b.name));
         let columns: [fn(&NamedEvent) -> String; 2] = [|event| event.name.clone(), pack_details];
@@ -157,6 +160,6 @@ fn pack(sections: BTreeMap<(&str, Scope), Vec<NamedEvent>>) -> Vec<u8> {
 }
 
 /// The events that Arm's architecture defines for all cores.
-pub(super) fn arm_common() -> impl Iterator<Item = &'static NamedEvent> {
+pub(crate) fn arm_common() -> impl Iterator<Item = &'static NamedEvent> {
     sections().iter().filter(|section| section.table == ARM_COMMON).flat_map(Section::events)
 }

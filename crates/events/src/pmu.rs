@@ -7,16 +7,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::Core;
-use crate::catalogue::Limits;
 use crate::event::generic::kind;
-use crate::{Encoding, format_cpu_list, parse_cpu_list};
+use crate::{Core, Encoding, format_cpu_list, parse_cpu_list};
 
 /// A sysfs attribute is at most one page long.
 const ATTRIBUTE_LIMIT: u64 = 64 << 10;
 
 /// The PMUs that the kernel's ABI numbers. They work on every CPU, so there is nothing to read.
-pub(super) const FIXED: [(&str, u32); 3] = [
+pub(crate) const FIXED: [(&str, u32); 3] = [
     ("software", kind::SOFTWARE),
     ("tracepoint", kind::TRACEPOINT),
     ("breakpoint", kind::BREAKPOINT),
@@ -72,6 +70,14 @@ pub struct NamedEvent {
     /// Empty unless it comes from a vendor's file.
     pub description: String,
     pub(crate) limits: Limits,
+}
+
+/// What a table says of the counters that can take a core event.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Limits {
+    /// Bit n for general counter n.
+    pub(crate) general: Option<u64>,
+    pub(crate) taken_alone: bool,
 }
 
 impl Format {
@@ -131,7 +137,7 @@ impl Pmu {
     }
 
     /// `None` if `folder` has no readable `type`.
-    pub(super) fn read(folder: PathBuf) -> Option<Self> {
+    pub(crate) fn read(folder: PathBuf) -> Option<Self> {
         let name = folder.file_name()?.to_str()?;
         let pmu = match FIXED.iter().find(|(fixed, _)| *fixed == name && is_live(&folder)) {
             Some((_, kind)) => {
@@ -212,7 +218,7 @@ impl Pmu {
         self.formats().iter().find(|format| format.name.eq_ignore_ascii_case(name))
     }
 
-    /// The events that the kernel names. [`Machine::named_events`](super::Machine::named_events)
+    /// The events that the kernel names. [`Machine::named_events`](crate::Machine::named_events)
     /// adds those of the tables.
     pub fn events(&self) -> &[NamedEvent] {
         self.events.get_or_init(|| named_events(&self.attributes_in("events")))
@@ -241,6 +247,15 @@ impl NamedEvent {
     pub fn new(name: &str, terms: &str) -> Self {
         Self { name: name.to_owned(), terms: terms.to_owned(), ..Self::default() }
     }
+
+    pub(crate) fn with_code(name: &str, code: u64) -> Self {
+        Self::new(name, &format!("event={code:#x}"))
+    }
+
+    /// Its code, if that is its only term.
+    pub(crate) fn code(&self) -> Option<u64> {
+        crate::names::number(self.terms.strip_prefix("event=")?)
+    }
 }
 
 fn named_events(files: &BTreeMap<String, String>) -> Vec<NamedEvent> {
@@ -262,10 +277,10 @@ fn named_events(files: &BTreeMap<String, String>) -> Vec<NamedEvent> {
 
 /// The trimmed text of a small regular file. A FIFO in a saved folder must not block us.
 pub(crate) fn attribute(path: &Path) -> Option<String> {
-    let mut text = String::new();
+    let mut bytes = Vec::new();
     let file = (is_live(path) || path.is_file()).then(|| File::open(path))?.ok()?;
-    file.take(ATTRIBUTE_LIMIT).read_to_string(&mut text).ok()?;
-    Some(text.trim().to_owned())
+    file.take(ATTRIBUTE_LIMIT).read_to_end(&mut bytes).ok()?;
+    Some(encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned())
 }
 
 /// Whether the running kernel serves this path, which then needs no checking.
