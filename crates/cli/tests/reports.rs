@@ -7,6 +7,8 @@ mod common;
 mod reports {
     mod against_perf;
     mod planted;
+    mod row_keys;
+    mod stacks;
     mod stored;
     mod survival;
 }

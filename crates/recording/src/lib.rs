@@ -67,7 +67,22 @@ pub enum OpenError {
     NotARecordingFolder,
     /// Its bytes make no sense.
     #[error(transparent)]
-    Read(#[from] ReadError),
+    Read(ReadError),
+    /// Piped, decompressed or decoded records are too many for memory, and cannot be written out.
+    #[error(
+        "cannot keep its records in {}; set TMPDIR to a writable folder with more room",
+        std::env::temp_dir().display()
+    )]
+    TempDir(#[source] io::Error),
+}
+
+impl From<ReadError> for OpenError {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Store(error) => Self::TempDir(error),
+            error => Self::Read(error),
+        }
+    }
 }
 
 /// How to work through a recording.
@@ -129,7 +144,8 @@ impl Recording {
     pub fn from_file(file: File, options: Options) -> Result<Self, OpenError> {
         let metadata = file.metadata()?;
         let mappable = metadata.is_file() && metadata.len() > 0;
-        let storage = if mappable { Storage::map(&file) } else { Storage::drain(file) }?;
+        let storage =
+            if mappable { Storage::map(&file)? } else { Storage::drain::<OpenError>(file)? };
         Ok(Self {
             file: mappable.then_some(metadata),
             ..Self::index(storage, Vec::new(), options)?

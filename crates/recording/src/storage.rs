@@ -3,10 +3,10 @@
 #![expect(unsafe_code, reason = "memory maps")]
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::ops::{Deref, Range};
 
-use hwtally_format::read::Header;
+use hwtally_format::read::{Header, ReadError};
 use memmap2::{Mmap, UncheckedAdvice};
 use tempfile::{SpooledData, SpooledTempFile};
 
@@ -39,16 +39,29 @@ impl Storage {
     }
 
     /// Reads to the end of a stream, unless its start shows that it is no recording.
-    pub(crate) fn drain(mut stream: impl Read) -> io::Result<Self> {
+    pub(crate) fn drain<Error>(mut stream: impl Read) -> Result<Self, Error>
+    where
+        Error: From<io::Error> + From<ReadError>,
+    {
         let mut start = Vec::new();
         stream.by_ref().take(16).read_to_end(&mut start)?;
         if Header::byte_order(&start).is_err() {
             return Ok(Self::Owned(start));
         }
         let mut spool = Self::spool();
-        spool.write_all(&start)?;
-        io::copy(&mut io::BufReader::with_capacity(1 << 20, stream), &mut spool)?;
-        Self::from_spool(spool)
+        // `io::copy` would not say which side failed.
+        let mut stream = io::BufReader::with_capacity(1 << 20, start.chain(stream));
+        loop {
+            let length = match stream.fill_buf() {
+                Ok([]) => return Ok(Self::from_spool(spool).map_err(ReadError::Store)?),
+                Ok(bytes) => {
+                    spool.write_all(bytes).map(|()| bytes.len()).map_err(ReadError::Store)?
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
+                Err(error) => return Err(error.into()),
+            };
+            stream.consume(length);
+        }
     }
 
     /// Lets go of pages that have been read, so that memory does not grow with the file.

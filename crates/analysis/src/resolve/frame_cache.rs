@@ -7,12 +7,12 @@ use hashbrown::{HashMap, HashSet, HashTable};
 use hwtally_format::record::CpuMode;
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId, SpaceId};
-use hwtally_symbols::ElfAddress;
+use hwtally_symbols::{ElfAddress, FileOffset, SymbolKind};
 
 use super::unwind::{EntryKind, StackEntry};
 use crate::IndexSet;
 use crate::frames::{Detail, Frame, FrameId, Function, Inlines, Line};
-use crate::symbols::Symbols;
+use crate::symbols::{SymbolRef, Symbols};
 
 /// The address cache is cleared at this size, so that it stays in the processor's cache.
 const MOST_RECENT: usize = 1 << 14;
@@ -101,20 +101,24 @@ impl<'a> FrameCache<'a> {
     }
 
     /// The frames at one address of a stack, innermost first: any inlined ones, then the symbol.
+    /// There are none for a caller that is in data, and the stack ends before it.
     #[inline]
     pub(super) fn on_stack(&mut self, entry: &StackEntry) -> &[FrameId] {
+        if entry.in_data {
+            return &[];
+        }
         // Code without frame pointers gives arbitrary values as callers. They all share one frame.
         let is_junk = entry.location.object == ObjectId::UNKNOWN && entry.kind == EntryKind::Return;
-        let entry = &StackEntry {
-            location: if is_junk { Location::default() } else { entry.location },
-            ..*entry
-        };
+        let mut entry = *entry;
+        if is_junk {
+            entry.location = Location::default();
+        }
         let key = (entry.location, entry.mode, entry.kind);
         let range = match self.on_stacks.get(&key) {
             Some(range) => range.clone(),
             None => {
                 let start = self.expansions.len() as u32;
-                self.expand(entry);
+                self.expand(&entry);
                 let range = start..self.expansions.len() as u32;
                 self.on_stacks.insert(key, range.clone());
                 range
@@ -136,24 +140,47 @@ impl<'a> FrameCache<'a> {
         Some(Line { path: self.text(line.file), number: line.line })
     }
 
+    /// The symbol over an address, and the offset in it. A call that never returns may be its
+    /// function's last instruction, and its return address is then just past the function.
+    fn symbol(&self, location: Location, mode: CpuMode, returns: bool) -> Option<(SymbolRef, u64)> {
+        let found = self.symbols.symbol_at(location);
+        // Without sizes, as in kallsyms and JIT maps, an entry point cannot be told from that.
+        let has_sizes = || mode == CpuMode::User && self.symbols.elf(location.object).is_some();
+        if !returns || found.is_some_and(|(_, offset)| offset > 0) || !has_sizes() {
+            return found;
+        }
+        let call = Location { offset: location.offset.wrapping_sub(1), ..location };
+        let caller = self.symbols.symbol_at(call).filter(|_| !self.is_data(call));
+        caller.map(|(symbol, offset)| (symbol, offset + 1)).or(found)
+    }
+
+    /// Linkers may put constants in the same mapping as the code.
+    fn is_data(&self, location: Location) -> bool {
+        let Some(elf) = self.symbols.elf(location.object) else { return false };
+        let symbol = elf.elf_address(FileOffset(location.offset)).and_then(|at| elf.symbol_at(at));
+        symbol.is_some_and(|id| elf.symbol(id).kind == SymbolKind::Data)
+    }
+
     /// The call comes before its return address, and may be the last of its line or inlined body.
     /// Signal and thread entry points are "returned" to at their very start, and have no call.
     fn instruction(
         &self,
         location: Location,
+        mode: CpuMode,
         returns: bool,
     ) -> Option<(&'a hwtally_symbols::Object, ElfAddress)> {
         let (elf, address) = self.symbols.elf_address(location)?;
-        let after_call = returns && self.symbols.symbol_at(location).is_some_and(|(_, at)| at > 0);
-        Some((elf, ElfAddress(address.0 - u64::from(after_call))))
+        let after_call = returns && self.symbol(location, mode, true).is_some_and(|(_, at)| at > 0);
+        Some((elf, ElfAddress(address.0.wrapping_sub(after_call.into()))))
     }
 
     fn outer_frame(&mut self, location: Location, mode: CpuMode, returns: bool) -> Frame {
-        let (function, offset) = match self.symbols.symbol_at(location) {
+        let (function, offset) = match self.symbol(location, mode, returns) {
             Some((symbol, offset)) => (Function::Symbol(symbol), offset),
             None => (Function::Unnamed(location.offset), 0),
         };
-        let instruction = self.detail.lines.then(|| self.instruction(location, returns)).flatten();
+        let instruction =
+            self.detail.lines.then(|| self.instruction(location, mode, returns)).flatten();
         let line = self.line(instruction.and_then(|(elf, address)| elf.source_line(address)));
         let offset = if self.detail.offsets { offset } else { 0 };
         Frame { object: location.object, function, line, offset, mode }
@@ -161,13 +188,17 @@ impl<'a> FrameCache<'a> {
 
     fn expand(&mut self, entry: &StackEntry) {
         let returns = entry.kind == EntryKind::Return;
+        if returns && self.is_data(entry.location) {
+            return;
+        }
         let mut outer = self.outer_frame(entry.location, entry.mode, returns);
         let wanted = match self.detail.inlines {
             Inlines::Never => false,
             Inlines::WhenUnwound => entry.kind == EntryKind::Unwound,
             Inlines::Always => true,
         };
-        let instruction = wanted.then(|| self.instruction(entry.location, returns)).flatten();
+        let instruction =
+            wanted.then(|| self.instruction(entry.location, entry.mode, returns)).flatten();
         let chain = instruction.map(|(elf, address)| elf.frames_at(address)).unwrap_or_default();
         if let Some((holder, inlined)) = chain.split_last() {
             for frame in inlined {

@@ -11,6 +11,7 @@ mod unwind;
 
 pub use access::{Access, Data};
 use frame_cache::FrameCache;
+use hwtally_format::record::CpuMode;
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
 pub use quality::StackQuality;
@@ -18,7 +19,7 @@ pub(crate) use store::{StackId, StackInterner, StackStore};
 use unwind::StackWalker;
 pub use unwind::{EntryKind, MAX_DEPTH, StackEntry};
 
-use crate::frames::{Detail, Frame, FrameId};
+use crate::frames::{Detail, Frame, FrameId, Function};
 use crate::inference::{Inference, NoAddress};
 use crate::symbols::Symbols;
 
@@ -70,39 +71,63 @@ impl<'a> Resolver<'a> {
     }
 
     /// The frames at one of [`Self::addresses`]: any inlined ones, innermost first, then the symbol.
+    /// A caller that is in data gets one frame with no name.
     #[inline]
-    pub fn frames_at(&mut self, entry: &StackEntry) -> &[FrameId] {
-        self.frames.on_stack(entry)
+    pub fn frames_at(&mut self, entry: &StackEntry, frames: &mut Vec<FrameId>) {
+        self.frames.on_stack(entry).clone_into(frames);
+        if frames.is_empty() {
+            let StackEntry { location: Location { object, .. }, mode, .. } = *entry;
+            let function = Function::Unnamed(0);
+            frames.push(self.intern(Frame { object, function, line: None, offset: 0, mode }));
+        }
     }
 
-    /// A sample's frames, innermost first. The first that is not inlined is in the function of
-    /// `sampled`, which must be the sample's [`Self::sampled`].
+    /// A sample's frames, innermost first, up to any return address that is in data. The first that
+    /// is not inlined is in the function of `sampled`, which must be the sample's [`Self::sampled`].
     pub fn stack(&mut self, sample: &Sample, sampled: FrameId) -> &[FrameId] {
         self.stack.clear();
         for entry in self.walker.walk(sample) {
-            self.stack.extend_from_slice(self.frames.on_stack(entry));
+            match self.frames.on_stack(entry) {
+                [] => break,
+                frames => self.stack.extend_from_slice(frames),
+            }
         }
         if self.stack.first() != Some(&sampled) {
-            // A precise sample's stack is taken a little later, and a kernel sample's may be the
-            // user's part alone.
-            let mut frames = self.stack.iter().map(|id| self.frames.get(*id));
-            let (innermost, wanted) =
-                (frames.find(|at| !at.is_inlined()), self.frames.get(sampled));
-            if innermost
-                .is_none_or(|at| (at.object, &at.function) != (wanted.object, &wanted.function))
-            {
-                self.stack.insert(0, sampled);
-            }
+            self.start_stack_at(sampled, sample.is_exact());
         }
         &self.stack
     }
 
+    /// A kernel sample's stack may be the user's part alone. A precise sample's is taken a few
+    /// instructions later: after a return it lacks the sampled function, and after a call or an
+    /// entry to the kernel it has frames on top that did not call that function.
+    fn start_stack_at(&mut self, sampled: FrameId, is_precise: bool) {
+        let (frames, wanted) = (&self.frames, self.frames.get(sampled));
+        let is_sampled =
+            |at: &Frame| (at.object, &at.function) == (wanted.object, &wanted.function);
+        let in_kernel = |id: &&FrameId| frames.get(**id).mode == CpuMode::Kernel;
+        let kernel_frames = self.stack.iter().take_while(in_kernel).count();
+        let start = if is_precise && wanted.mode == CpuMode::User { kernel_frames } else { 0 };
+        let mut symbols = (start..self.stack.len())
+            .map(|index| (index, frames.get(self.stack[index])))
+            .filter(|(_, frame)| !frame.is_inlined());
+        match (symbols.next(), symbols.next()) {
+            (Some((_, first)), _) if is_sampled(first) => drop(self.stack.drain(..start)),
+            (Some((callee, _)), Some((_, second))) if is_precise && is_sampled(second) => {
+                self.stack.drain(..=callee);
+            }
+            _ => drop(self.stack.splice(..start, [sampled])),
+        }
+    }
+
     /// An address within each call that led to a sample, innermost first, as far as they are mapped.
     pub fn calls(&mut self, sample: &Sample) -> impl Iterator<Item = Location> {
-        let calls = self.walker.walk(sample).iter().skip(1).map(|entry| {
-            let back = u64::from(entry.kind == EntryKind::Return);
-            Location { offset: entry.location.offset.saturating_sub(back), ..entry.location }
-        });
+        let callers = self.walker.walk(sample).iter().skip(1);
+        let calls =
+            callers.take_while(|entry| !self.frames.on_stack(entry).is_empty()).map(|entry| {
+                let back = u64::from(entry.kind == EntryKind::Return);
+                Location { offset: entry.location.offset.saturating_sub(back), ..entry.location }
+            });
         calls.take_while(|call| call.object != ObjectId::UNKNOWN)
     }
 

@@ -1,18 +1,33 @@
 //! Counts the stacks that are incomplete, and says how to record better ones.
 
+/// The default of `kernel.perf_event_max_stack`. Recordings do not hold its value.
+pub(super) const KERNEL_DEPTH_LIMIT: usize = 127;
+/// The most bytes of stack that an event can ask for.
+pub(super) const LARGEST_COPY: usize = 65528;
+const FEWEST_STACKS: u64 = 3;
+/// Some stacks end at once in any program, as libraries seldom have frame pointers.
+const BROKEN_PERCENT: u64 = 25;
+const CUT_PERCENT: u64 = 1;
+
 /// How well user stacks could be followed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StackQuality {
     /// Stacks that the kernel followed by frame pointer.
-    pub by_frame_pointer: u64,
+    pub(super) by_frame_pointer: u64,
     /// Those of them with no caller, or with one that is not code.
-    pub broken: u64,
+    pub(super) broken: u64,
+    /// Those of them that end at the kernel's limit.
+    pub(super) cut: u64,
+    /// That limit, in frames.
+    pub(super) depth_limit: usize,
     /// Stacks that were copied for unwinding.
-    pub copied: u64,
+    pub(super) copied: u64,
     /// Those of them that are deeper than the copy.
-    pub truncated: u64,
-    /// Those of them that are of an architecture with no unwinder.
-    pub unsupported: u64,
+    pub(super) truncated: u64,
+    /// Those truncated ones that a larger copy would hold more of.
+    pub(super) copy_too_small: u64,
+    /// Those copied that are of an architecture with no unwinder.
+    pub(super) unsupported: u64,
 }
 
 impl StackQuality {
@@ -20,29 +35,49 @@ impl StackQuality {
     pub fn add(&mut self, other: Self) {
         self.by_frame_pointer += other.by_frame_pointer;
         self.broken += other.broken;
+        self.cut += other.cut;
+        self.depth_limit = self.depth_limit.max(other.depth_limit);
+        self.copy_too_small += other.copy_too_small;
         self.copied += other.copied;
         self.truncated += other.truncated;
         self.unsupported += other.unsupported;
     }
 
-    /// What to tell the user if a good part of the stacks is incomplete.
+    /// What to tell the user if enough of the stacks are incomplete to change a report.
     pub fn warnings(&self) -> Vec<String> {
-        let share = |part: u64, of: u64| (part >= 3 && part * 4 >= of).then(|| 100 * part / of);
-        let broken = share(self.broken, self.by_frame_pointer).map(|share| {
+        let share = |part: u64, of: u64, least| {
+            (part >= FEWEST_STACKS && 100 * part >= least * of).then(|| 100 * part / of)
+        };
+        let broken = share(self.broken, self.by_frame_pointer, BROKEN_PERCENT).map(|share| {
             format!(
                 "{share}% of the user stacks end at once, so the code probably has no frame \
                  pointers; record with --call-graph dwarf, or build with -fno-omit-frame-pointer"
             )
         });
-        let truncated = share(self.truncated, self.copied).map(|share| {
+        let cut = share(self.cut, self.by_frame_pointer, CUT_PERCENT).map(|share| {
+            let advice = match self.depth_limit < KERNEL_DEPTH_LIMIT {
+                true => format!("record with --call-graph fp,{KERNEL_DEPTH_LIMIT}"),
+                false => format!("record with --call-graph dwarf,{LARGEST_COPY}, or raise the sysctl kernel.perf_event_max_stack"),
+            };
+            format!(
+                "{share}% of the user stacks were cut at the limit of {} frames, so their outer \
+                 callers are missing; {advice}",
+                self.depth_limit
+            )
+        });
+        let truncated = share(self.truncated, self.copied, CUT_PERCENT).map(|share| {
+            let advice = match 2 * self.copy_too_small >= self.truncated {
+                true => format!("record with --call-graph dwarf,{LARGEST_COPY}"),
+                false => "no copy can hold more of them, so build with -fno-omit-frame-pointer and record with -g".to_owned(),
+            };
             format!(
                 "{share}% of the user stacks are deeper than the part that was copied, so their \
-                 outer callers are missing; record with --call-graph dwarf,65528"
+                 outer callers are missing; {advice}"
             )
         });
         let unsupported = (self.unsupported > 0).then(|| {
             "user stacks are not unwound: that needs 64-bit x86, Arm or POWER code".to_owned()
         });
-        [broken, truncated, unsupported].into_iter().flatten().collect()
+        [broken, cut, truncated, unsupported].into_iter().flatten().collect()
     }
 }

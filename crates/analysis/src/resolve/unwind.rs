@@ -1,13 +1,13 @@
 //! A sample's call stack, from whichever source its event recorded.
 
-use hwtally_format::attr::{BranchSampleType, SampleType};
+use hwtally_format::attr::{Attr, BranchSampleType, SampleType};
 use hwtally_format::record::CpuMode;
 use hwtally_format::sample::{Context, Registers, context};
 use hwtally_recording::Sample;
-use hwtally_recording::timeline::{Location, Locator, ObjectId};
+use hwtally_recording::timeline::{Location, Locator, Mapping, ObjectId};
 use hwtally_symbols::{Architecture, FileOffset, RuntimeAddress, Unwinder, UserRegisters, WalkEnd};
 
-use super::quality::StackQuality;
+use super::quality::{KERNEL_DEPTH_LIMIT, LARGEST_COPY, StackQuality};
 use crate::symbols::Symbols;
 
 /// A record's size caps the kernel's stacks at about 8,000 frames, and a copied one likewise.
@@ -36,6 +36,9 @@ pub struct StackEntry {
     pub mode: CpuMode,
     /// How it was found.
     pub kind: EntryKind,
+    /// Whether it is a caller in a mapping that is not executable. Code without frame pointers
+    /// leads the walk into arbitrary data.
+    pub(super) in_data: bool,
 }
 
 /// Allocates nothing per sample.
@@ -70,13 +73,19 @@ impl<'a> StackWalker<'a> {
         if has_branch_calls {
             self.follow_branches(sample, user_start);
         } else if user_start < self.entries.len() {
+            let is_cut = self.entries.len() == depth_limit(attr);
             self.fix_link_register(sample, user_start);
-            let caller = self.entries.get(user_start + 1);
+            let is_code = |at: &StackEntry| at.location.object != ObjectId::UNKNOWN && !at.in_data;
+            let callers = &self.entries[user_start + 1..];
             self.quality.by_frame_pointer += 1;
-            self.quality.broken +=
-                u64::from(caller.is_none_or(|at| at.location.object == ObjectId::UNKNOWN));
+            self.quality.broken += u64::from(!callers.first().is_some_and(is_code));
+            if is_cut && callers.last().is_none_or(is_code) && !callers.iter().any(|at| at.in_data)
+            {
+                self.quality.cut += 1;
+                self.quality.depth_limit = self.quality.depth_limit.max(depth_limit(attr));
+            }
         } else if let Some((registers, stack)) = sample.user_registers().zip(sample.user_stack()) {
-            self.unwind(sample, registers, stack);
+            self.unwind(sample, attr, registers, stack);
         }
         self.entries.truncate(MAX_DEPTH);
         &self.entries
@@ -84,8 +93,12 @@ impl<'a> StackWalker<'a> {
 
     #[inline]
     fn push(&mut self, sample: &Sample, mode: CpuMode, address: u64, kind: EntryKind) {
-        let location = locate(self.symbols, &mut self.locator, sample, mode, address);
-        self.entries.push(StackEntry { address, location, mode, kind });
+        let mapping = mapping_at(self.symbols, &mut self.locator, sample, mode, address);
+        let in_data = mode == CpuMode::User
+            && mapping.is_some_and(|mapping| !mapping.executable)
+            && self.entries.last().is_some_and(|callee| callee.mode == CpuMode::User);
+        let location = Location::within(mapping, address);
+        self.entries.push(StackEntry { address, location, mode, kind, in_data });
     }
 
     /// Returns where the user's part starts.
@@ -137,6 +150,12 @@ impl<'a> StackWalker<'a> {
                 if let Some(is_caller) = is_caller() {
                     self.entries.remove(user_start + 1 + usize::from(is_caller));
                 }
+                // The register and the stack's slot for it may hold anything, with real callers after them.
+                for index in [user_start + 2, user_start + 1] {
+                    if self.entries.get(index).is_some_and(|entry| entry.in_data) {
+                        self.entries.remove(index);
+                    }
+                }
             }
             Architecture::Aarch64 => {
                 let link = sample.user_registers().and_then(|all| all.get(ARM_LINK_REGISTER));
@@ -152,7 +171,7 @@ impl<'a> StackWalker<'a> {
         }
     }
 
-    fn unwind(&mut self, sample: &Sample, registers: Registers, stack: &[u8]) {
+    fn unwind(&mut self, sample: &Sample, attr: &Attr, registers: Registers, stack: &[u8]) {
         self.quality.copied += 1;
         let Some(unwinder) = self.unwinder.as_mut().filter(|_| registers.abi == ABI_64) else {
             self.quality.unsupported += 1;
@@ -163,31 +182,41 @@ impl<'a> StackWalker<'a> {
         self.unwound.clear();
         let (symbols, locator) = (self.symbols, &mut self.locator);
         let binary_at = |RuntimeAddress(address)| {
-            let location = locate(symbols, locator, sample, CpuMode::User, address);
+            let location =
+                mapping_at(symbols, locator, sample, CpuMode::User, address)?.location(address);
             Some((symbols.elf(location.object)?, FileOffset(location.offset)))
         };
         let registers = UserRegisters { mask: registers.mask, values: &self.registers };
         let end = unwinder.unwind(registers, stack, binary_at, &mut self.unwound);
-        self.quality.truncated += u64::from(matches!(end, WalkEnd::StackTruncated));
+        if matches!(end, WalkEnd::StackTruncated | WalkEnd::OtherStack) {
+            // A copy that is shorter than was asked for has reached the end of its stack.
+            let asked = attr.sample_stack_user as usize;
+            self.quality.truncated += 1;
+            let is_full = end == WalkEnd::StackTruncated && stack.len() >= asked;
+            self.quality.copy_too_small += u64::from(is_full && asked < LARGEST_COPY);
+        }
         for index in 0..self.unwound.len() {
             self.push(sample, CpuMode::User, self.unwound[index].0, EntryKind::Unwound);
         }
     }
 }
 
+/// The most addresses that the kernel puts in a callchain.
+fn depth_limit(attr: &Attr) -> usize {
+    if attr.sample_max_stack == 0 { KERNEL_DEPTH_LIMIT } else { attr.sample_max_stack.into() }
+}
+
 #[inline]
-fn locate(
-    symbols: &Symbols,
-    locator: &mut Locator,
+fn mapping_at<'a>(
+    symbols: &Symbols<'a>,
+    locator: &mut Locator<'a>,
     sample: &Sample,
     mode: CpuMode,
     address: u64,
-) -> Location {
-    let location = locator.locate(sample.space, sample.moment, mode, address);
-    if location.object == ObjectId::UNKNOWN && sample.mode() == CpuMode::Kernel {
+) -> Option<&'a Mapping> {
+    locator.mapping(sample.space, sample.moment, mode, address).or_else(|| {
         let timeline = symbols.recording().timeline();
-        let within = |space| timeline.locate(space, sample.moment, mode, address);
-        return timeline.before_exec(sample.space).map_or(location, within);
-    }
-    location
+        let space = timeline.before_exec(sample.space).filter(|_| sample.mode() == CpuMode::Kernel);
+        timeline.code_mapping(space?, sample.moment, mode, address)
+    })
 }

@@ -1,10 +1,10 @@
-//! Locates the addresses of a stack, of which neighbours mostly lie in one mapping.
+//! Finds the mappings of a stack's addresses, whose neighbours mostly share one.
 
 use std::ops::Range;
 
 use hwtally_format::record::CpuMode;
 
-use super::{Location, Mapping, SpaceId, Timeline};
+use super::{Mapping, SpaceId, Timeline};
 
 /// Addresses that are in `mapping` from when it was made until the end.
 struct LastHit<'a> {
@@ -13,7 +13,7 @@ struct LastHit<'a> {
     mapping: &'a Mapping,
 }
 
-/// Gives the answers of [`Timeline::locate`], without a search while they are near the last one.
+/// Gives the answers of [`Timeline::code_mapping`], without a search while they are near the last one.
 pub struct Locator<'a> {
     timeline: &'a Timeline,
     last: Option<LastHit<'a>>,
@@ -25,14 +25,20 @@ impl<'a> Locator<'a> {
         Self { timeline, last: None }
     }
 
-    /// As [`Timeline::locate`].
+    /// As [`Timeline::code_mapping`].
     #[inline]
-    pub fn locate(&mut self, space: SpaceId, moment: u64, mode: CpuMode, address: u64) -> Location {
+    pub fn mapping(
+        &mut self,
+        space: SpaceId,
+        moment: u64,
+        mode: CpuMode,
+        address: u64,
+    ) -> Option<&'a Mapping> {
         let timeline = self.timeline;
         let owner = match mode {
             CpuMode::User => space,
             CpuMode::Kernel => SpaceId::KERNEL,
-            _ => return timeline.locate(space, moment, mode, address),
+            _ => return timeline.code_mapping(space, moment, mode, address),
         };
         if !self
             .last
@@ -47,8 +53,8 @@ impl<'a> Locator<'a> {
             });
         }
         match &self.last {
-            Some(at) if at.mapping.moment <= moment => at.mapping.location(address),
-            _ => timeline.locate(space, moment, mode, address),
+            Some(at) if at.mapping.moment <= moment => Some(at.mapping),
+            _ => timeline.code_mapping(space, moment, mode, address),
         }
     }
 }

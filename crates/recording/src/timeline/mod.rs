@@ -78,6 +78,15 @@ impl Mapping {
     }
 }
 
+impl Location {
+    /// Where `address` lies, given the mapping over it if there is one.
+    #[inline]
+    pub fn within(mapping: Option<&Mapping>, address: u64) -> Self {
+        let unknown = Self { object: ObjectId::UNKNOWN, offset: address };
+        mapping.map_or(unknown, |mapping| mapping.location(address))
+    }
+}
+
 #[derive(Debug, Default)]
 struct Space {
     history: History,
@@ -192,16 +201,26 @@ impl Timeline {
         Some(&self.mappings[index as usize])
     }
 
-    /// The place of an instruction that ran in `mode`.
+    /// The mapping over an instruction that ran in `mode`.
     #[inline]
-    pub fn locate(&self, space: SpaceId, moment: u64, mode: CpuMode, address: u64) -> Location {
-        let mapping = match mode {
+    pub fn code_mapping(
+        &self,
+        space: SpaceId,
+        moment: u64,
+        mode: CpuMode,
+        address: u64,
+    ) -> Option<&Mapping> {
+        match mode {
             CpuMode::User => self.mapping(space, moment, address),
             CpuMode::Kernel => self.mapping(SpaceId::KERNEL, moment, address),
             _ => None,
-        };
-        let unknown = Location { object: ObjectId::UNKNOWN, offset: address };
-        mapping.map_or(unknown, |mapping| mapping.location(address))
+        }
+    }
+
+    /// The place of an instruction that ran in `mode`.
+    #[inline]
+    pub fn locate(&self, space: SpaceId, moment: u64, mode: CpuMode, address: u64) -> Location {
+        Location::within(self.code_mapping(space, moment, mode, address), address)
     }
 
     /// The moment from which [`Self::locate`] always gives one answer for these arguments.

@@ -73,7 +73,7 @@ impl<'a> Names<'a> {
         for entry in &entries {
             self.ids.clear();
             if self.needs_symbols() {
-                self.ids.extend_from_slice(self.resolver.frames_at(entry));
+                self.resolver.frames_at(entry, &mut self.ids);
             }
             for index in 0..self.ids.len().max(1).min(max_stack - depth) {
                 line.push(b'\t');
