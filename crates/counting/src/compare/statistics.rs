@@ -167,6 +167,24 @@ impl Pairs {
             + difference * difference * base_variance
             - t2_over_n * (base_variance * difference_variance - covariance * covariance);
         let margin = (t2_over_n * spread).max(0.0).sqrt();
-        Some(((centre - margin) / scale, (centre + margin) / scale))
+        let (low, high) = ((centre - margin) / scale, (centre + margin) / scale);
+        Some((if low > 0.0 || low == high { low } else { self.greatest_fall(t2_over_n) }, high))
+    }
+
+    /// A lower bound for difference / base that is 0 or less. Fieller's takes B's mean to be
+    /// normal, and so allows it to be negative. This takes the logarithm of B / A to be normal
+    /// instead, with the variance that the delta method gives it.
+    fn greatest_fall(&self, t2_over_n: f64) -> f64 {
+        let other = self.base + self.difference;
+        if other <= 0.0 {
+            return -1.0;
+        }
+        let weight = other.recip() - self.base.recip();
+        let variance = self.base_variance * weight * weight
+            + 2.0 * self.covariance * weight / other
+            + self.difference_variance / (other * other);
+        let margin = (t2_over_n * variance).max(0.0).sqrt();
+        // Student's interval holds 0 or lies below it, and the two must agree.
+        (other / self.base * (-margin).exp() - 1.0).min(0.0)
     }
 }

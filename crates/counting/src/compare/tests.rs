@@ -101,6 +101,35 @@ fn a_tenth_more_work_is_found_and_its_interval_holds_the_truth() {
     assert!((0.93..=0.97).contains(&covered), "{covered}");
 }
 
+#[test]
+fn a_count_never_falls_by_more_than_all_of_it() {
+    let stalls = Change::between(vec![10.0, 11.0, 9.0, 10.0], vec![1.0, 1.0, 30.0, 1.0], 1.0, 0.05);
+    let percent = stalls.percent.unwrap();
+    assert!(
+        (-99.0..-90.0).contains(&percent.low.unwrap()) && percent.high > Some(0.0),
+        "{percent:?}"
+    );
+    let gone = Change::between(vec![10.0, 11.0, 9.0, 10.0], vec![0.0; 4], 1.0, 0.05);
+    assert_eq!((gone.verdict, gone.percent.unwrap().low), (Verdict::Lower, Some(-100.0)));
+
+    for ((name, noise), work) in NOISES[..3].iter().zip([0.5, 0.5, 1.0]) {
+        for pairs in [4, 10] {
+            let too_high = share(|seed| {
+                let change =
+                    trial(seed, 1, pairs, work, *noise, None).events.remove(0).change.unwrap();
+                let Some(low) = change.percent.unwrap().low else { return false };
+                assert!(
+                    low > -100.0 && (low > 0.0) == (change.verdict == Verdict::Higher),
+                    "{change:?}"
+                );
+                low > 100.0 * (work - 1.0)
+            });
+            // 2.5%, and three standard errors of a thousand trials.
+            assert!(too_high <= 0.04, "{name}, {pairs} runs: {too_high}");
+        }
+    }
+}
+
 /// Student's sleep data, whose paired 95% interval is widely published as 0.7001 to 2.4599.
 #[test]
 fn the_interval_is_students() {

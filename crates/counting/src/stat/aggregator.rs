@@ -64,11 +64,18 @@ impl<'a> Aggregator<'a> {
             !self.all_threads || row.id.location.is_none() || row.stats.enabled_ns > 0
         });
         ratios::fill_in(&mut rows, elapsed);
+        let user = used(|usage| usage.user);
+        // System time is no evidence: an exiting process spends some after its counters have gone.
+        let clock = rows.iter().find(|row| row.name == "task-clock" && !self.options.no_inherit);
+        let counted = clock.and_then(|row| row.stats.count).map(|ns| ns / 1e9);
         Report {
+            has_uncounted_time: user
+                .zip(counted)
+                .is_some_and(|(user, counted)| user > 1.1 * counted + 0.02),
             runs: runs.len(),
             elapsed,
             elapsed_spread: Spread::of(&seconds),
-            user: used(|usage| usage.user),
+            user,
             system: used(|usage| usage.system),
             metrics: self
                 .request

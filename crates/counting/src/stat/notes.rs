@@ -54,6 +54,11 @@ impl Report {
             Some(note) => note.names.push(name.clone()),
             None => notes.push(Note { names: vec![name.clone()], reason, remedy }),
         };
+        if self.has_uncounted_time {
+            let reason =
+                format!("some of the program's children are missing: {}", Reason::Detached);
+            add(&"all events".to_owned(), reason, Reason::Detached.remedy());
+        }
         for metric in &self.metrics {
             if let Some(reason) = &metric.reason {
                 add(&metric.name, reason.clone(), metric.remedy.clone());

@@ -14,6 +14,8 @@ pub struct Report {
     pub elapsed_spread: Option<Spread>,
     pub user: Option<f64>,
     pub system: Option<f64>,
+    /// The command used clearly more CPU time than its counters saw.
+    pub has_uncounted_time: bool,
     pub rows: Vec<Row>,
     /// Those that were asked for.
     pub metrics: Vec<MetricRow>,

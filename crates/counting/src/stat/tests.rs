@@ -5,6 +5,7 @@ use std::time::Duration;
 use hwtally_events::{CpuPlace, Machine, NamedEvent, Pmu};
 use hwtally_linux::AttachPoints;
 
+use hwtally_linux::process::{End, Exit, Usage};
 use hwtally_linux::simulation::{CorePmu, Running, Simulated};
 
 use serde_json::{Value, json};
@@ -118,4 +119,22 @@ fn a_whole_cpus_clock_is_not_called_busy_time() {
     let report = count(&machine, &events("cpu-clock"), &places, &[(3, 0)]);
     assert_eq!(column(&report, "metrics", "name"), json!(["cpus_measured"]));
     assert_eq!(report.ratio("cpus_utilized"), None);
+}
+
+#[test]
+fn cpu_time_that_the_counters_did_not_see_is_reported() {
+    let (machine, _) = two_sockets();
+    let notes = |user_ms| {
+        let (kernel, child) = (Simulated::new(1), AttachPoints::of_child(CHILD));
+        let counters = Attached::open(kernel.clone(), &machine, &events("task-clock"), &child);
+        kernel.exec(CHILD);
+        kernel.run(Duration::from_millis(100), &[Running { tid: CHILD, ..Running::default() }]);
+        let usage = Usage { user: Duration::from_millis(user_ms), ..Usage::default() };
+        counters
+            .unwrap()
+            .finish(Some(&End::Exited(Exit { status: Default::default(), usage })))
+            .notes()
+    };
+    assert!(notes(105).is_empty());
+    assert!(notes(300)[0].reason.contains("children are missing"));
 }
