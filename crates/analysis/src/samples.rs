@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use hwtally_format::attr::kind;
 use hwtally_format::data_source::DataSource;
 use hwtally_format::sample::Weight as Latencies;
 use hwtally_recording::Sample;
@@ -144,13 +143,6 @@ impl<'a> Samples<'a> {
             self.quality.add(worker.resolver.quality());
         }
         Ok(())
-    }
-
-    /// Whether an event's period is in nanoseconds of CPU time.
-    pub fn is_clock(&self, event: usize) -> bool {
-        const TASK_CLOCK: u64 = 1;
-        let attr = &self.symbols.recording().events()[event].attr;
-        attr.kind == kind::SOFTWARE && attr.config <= TASK_CLOCK
     }
 
     /// A sample's time in nanoseconds since 1970, if the recording relates the two clocks.

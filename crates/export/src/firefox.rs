@@ -32,7 +32,6 @@ pub fn write(samples: &mut Samples, mut out: impl Write) -> io::Result<()> {
     profile.set_symbolicated(true);
     let user = profile.add_category("User", CategoryColor::Yellow);
     let kernel = profile.add_category("Kernel", CategoryColor::Orange);
-    let clocks: Vec<bool> = (0..recording.events().len()).map(|at| samples.is_clock(at)).collect();
 
     let (mut tracks, mut frames) = (Tracks::new(recording), Vec::new());
     let Ok(()) = samples.each(Lookup::Functions, |row, stack, named| {
@@ -47,7 +46,8 @@ pub fn write(samples: &mut Samples, mut out: impl Write) -> io::Result<()> {
         let track = tracks.of(&mut profile, row, time);
         // The height of a track is drawn from this, so it cannot be left out.
         let gap = time.saturating_sub(std::mem::replace(&mut track.last_time, time));
-        let busy = if clocks[row.event] { row.totals.period } else { gap.min(interval) };
+        let is_clock = recording.events()[row.event].attr.is_clock();
+        let busy = if is_clock { row.totals.period } else { gap.min(interval) };
         let outside_in = stack.iter().rev().map(|id| frames[id.0 as usize].clone());
         let stack = profile.intern_stack_frames(track.thread, outside_in);
         let time = Timestamp::from_nanos_since_reference(time);
@@ -65,7 +65,7 @@ fn interval(samples: &Samples) -> u64 {
     let attr = &recording.events()[event].attr;
     let interval = match attr.flags.contains(AttrFlags::FREQ) {
         true => NANOSECONDS.checked_div(attr.sample_period),
-        false => samples.is_clock(event).then_some(attr.sample_period),
+        false => attr.is_clock().then_some(attr.sample_period),
     };
     interval.filter(|interval| *interval > 0).unwrap_or(USUAL_INTERVAL)
 }

@@ -10,7 +10,7 @@ use hwtally_format::sample::Sample as Fields;
 use crate::by_thread::ByThread;
 use crate::index::Chunk;
 use crate::timeline::{Location, SpaceId, Task, ThreadInterval};
-use crate::workers::share_out;
+use crate::workers::distribute;
 use crate::{Recording, part_and_offset, position};
 
 /// A sample in its context. It dereferences to the fields in the record.
@@ -63,9 +63,9 @@ impl<'a> Deref for Sample<'a> {
     }
 }
 
-/// A sample that has not been put in its context.
+/// Where a sample's record is, and what orders it. Its thread is not looked up yet.
 #[derive(Clone, Copy)]
-pub(crate) struct Found {
+pub(crate) struct SampleRef {
     pub(crate) moment: u64,
     pub(crate) position: u64,
     pub(crate) event: usize,
@@ -81,14 +81,14 @@ impl Recording {
         step: impl Fn(&mut State, &Sample) + Sync,
     ) -> Vec<State> {
         self.begin_pass();
-        share_out(self.options.threads, &self.chunks, start, |state, chunk| {
+        distribute(self.options.threads, &self.chunks, start, |state, chunk| {
             let mut threads = ByThread::default();
             self.each_sample(
                 chunk,
                 #[inline(always)]
                 |found, fields| step(state, &self.in_context(found, fields, &mut threads)),
             );
-            self.finish_with(chunk);
+            self.finish_chunk(chunk);
         })
     }
 
@@ -111,7 +111,7 @@ impl Recording {
         self.options.progress.begin(self.chunks.iter().map(|chunk| chunk.bytes.len()).sum());
     }
 
-    pub(crate) fn finish_with(&self, chunk: &Chunk) {
+    pub(crate) fn finish_chunk(&self, chunk: &Chunk) {
         self.parts[chunk.part].release(chunk.bytes.clone());
         self.options.progress.advance(chunk.bytes.len());
     }
@@ -124,7 +124,7 @@ impl Recording {
     }
 
     #[inline(never)]
-    pub(crate) fn each_sample(&self, chunk: &Chunk, mut each: impl FnMut(Found, &Fields)) {
+    pub(crate) fn each_sample(&self, chunk: &Chunk, mut each: impl FnMut(SampleRef, &Fields)) {
         let (mut rest, mut baselines) =
             (&self.parts[chunk.part][chunk.bytes.clone()], chunk.baselines.clone());
         let mut position = position(chunk.part, chunk.bytes.start);
@@ -137,7 +137,7 @@ impl Recording {
                     &fields,
                     #[inline(always)]
                     |event, period| {
-                        each(Found { moment, position, event, period }, &fields);
+                        each(SampleRef { moment, position, event, period }, &fields);
                     },
                 );
             }
@@ -149,7 +149,7 @@ impl Recording {
     #[inline(always)]
     pub(crate) fn in_context<'a>(
         &self,
-        Found { moment, event, period, .. }: Found,
+        SampleRef { moment, event, period, .. }: SampleRef,
         fields: &'a Fields<'a>,
         threads: &mut ByThread<ThreadInterval>,
     ) -> Sample<'a> {

@@ -9,8 +9,8 @@ use hwtally_format::record::{Record, RecordKind};
 use tempfile::SpooledTempFile;
 
 use crate::readings::Baselines;
+use crate::scan::{ChunkScan, chunk_limit, scan_ahead};
 use crate::storage::Storage;
-use crate::survey::{Survey, chunk_limit, survey};
 use crate::{Options, position};
 
 type Unpacker = Inflater<SpooledTempFile>;
@@ -102,15 +102,14 @@ impl<'a> Index<'a> {
     ) -> Result<Option<Unpacker>, ReadError> {
         self.options.progress.begin(data.len());
         let mut scanner = Scanner::new(&storage[..data.end], data.start, self.header.order);
-        let (mut surveys, mut inflater) = (None, None);
+        let (mut scans, mut inflater) = (None, None);
         while let Some(start) = scanner.next_start(&self.header.events) {
             let baselines = self.baselines.clone();
-            // A pipe names its events as it goes, and a survey is only as good as their list.
-            let surveyed =
-                surveys.as_mut().and_then(|all: &mut HashMap<_, Survey>| all.remove(&start));
-            let surveyed =
-                surveyed.filter(|survey| survey.samples.len() == self.header.events.len());
-            let chunk = surveyed.unwrap_or_else(|| self.read_chunk(&scanner, start));
+            // A pipe can add events later, which makes earlier scans of its later chunks invalid.
+            let scanned =
+                scans.as_mut().and_then(|all: &mut HashMap<_, ChunkScan>| all.remove(&start));
+            let scanned = scanned.filter(|scan| scan.samples.len() == self.header.events.len());
+            let chunk = scanned.unwrap_or_else(|| self.read_chunk(&scanner, start));
             for (offset, record) in
                 chunk.others.iter().filter_map(|at| Some((*at, scanner.record_at(*at)?)))
             {
@@ -123,8 +122,8 @@ impl<'a> Index<'a> {
             });
             scanner.advance(chunk.bytes.end, ends_in_other.copied());
             storage.release(chunk.bytes.clone());
-            if surveys.is_none() && chunk.bytes.end >= chunk_limit(data.start) {
-                surveys = Some(survey(storage, start..data.end, &self.header, self.options));
+            if scans.is_none() && chunk.bytes.end >= chunk_limit(data.start) {
+                scans = Some(scan_ahead(storage, start..data.end, &self.header, self.options));
             }
             self.add_chunk(part, chunk, baselines);
         }
@@ -137,9 +136,9 @@ impl<'a> Index<'a> {
 
     /// A chunk never spans damage, so later passes need no recovery of their own. It also ends
     /// with any new event, which the samples after it may be of.
-    fn read_chunk(&mut self, scanner: &Scanner, start: usize) -> Survey {
+    fn read_chunk(&mut self, scanner: &Scanner, start: usize) -> ChunkScan {
         let events = &self.header.events;
-        let mut chunk = Survey::empty(start, events.len());
+        let mut chunk = ChunkScan::empty(start, events.len());
         while chunk.bytes.end < chunk_limit(start)
             && let Some(next) = scanner.at(chunk.bytes.end, events)
         {
@@ -159,8 +158,8 @@ impl<'a> Index<'a> {
         chunk
     }
 
-    fn add_chunk(&mut self, part: usize, chunk: Survey, baselines: Baselines) {
-        let Survey { bytes, first, last, samples, addressed, sample_records, .. } = chunk;
+    fn add_chunk(&mut self, part: usize, chunk: ChunkScan, baselines: Baselines) {
+        let ChunkScan { bytes, first, last, samples, addressed, sample_records, .. } = chunk;
         if sample_records == 0 {
             return;
         }

@@ -15,9 +15,9 @@ mod index;
 mod ordered;
 mod progress;
 mod readings;
+mod scan;
 mod spe;
 mod storage;
-mod survey;
 pub mod timeline;
 mod workers;
 

@@ -10,7 +10,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use hwtally_format::record::Record;
 
 use crate::by_thread::ByThread;
-use crate::fold::Found;
+use crate::fold::SampleRef;
 use crate::index::Chunk;
 use crate::workers::on_threads;
 use crate::{Recording, Sample, part_and_offset};
@@ -19,9 +19,9 @@ const BATCH_SIZE: usize = 1024;
 
 struct Batch<'a> {
     number: usize,
-    samples: Vec<Found>,
+    samples: Vec<SampleRef>,
     /// Chunks that no later batch needs.
-    spent: Vec<&'a Chunk>,
+    finished: Vec<&'a Chunk>,
 }
 
 struct Merger<'a> {
@@ -29,8 +29,8 @@ struct Merger<'a> {
     /// Latest first.
     unopened: Vec<&'a Chunk>,
     open: Vec<&'a Chunk>,
-    waiting: Vec<Found>,
-    ready: VecDeque<Found>,
+    waiting: Vec<SampleRef>,
+    ready: VecDeque<SampleRef>,
     batches: usize,
 }
 
@@ -46,11 +46,12 @@ impl<'a> Merger<'a> {
         while self.ready.is_empty() && !self.unopened.is_empty() {
             self.open_more();
         }
-        let samples: Vec<Found> = self.ready.drain(..self.ready.len().min(BATCH_SIZE)).collect();
+        let samples: Vec<SampleRef> =
+            self.ready.drain(..self.ready.len().min(BATCH_SIZE)).collect();
         let reached = samples.last()?.moment;
-        let spent = self.open.extract_if(.., |chunk| chunk.last < reached).collect();
+        let finished = self.open.extract_if(.., |chunk| chunk.last < reached).collect();
         self.batches += 1;
-        Some(Batch { number: self.batches - 1, samples, spent })
+        Some(Batch { number: self.batches - 1, samples, finished })
     }
 
     fn open_more(&mut self) {
@@ -71,7 +72,7 @@ impl<'a> Merger<'a> {
     }
 }
 
-struct Outlet<Emit, Error> {
+struct Emitter<Emit, Error> {
     emit: Emit,
     turn: usize,
     error: Option<Error>,
@@ -94,8 +95,8 @@ impl Recording {
         self.begin_pass();
         let merger = Mutex::new(Merger::new(self));
         let next_batch = || lock(&merger).next_batch();
-        let (outlet, turn_passed) =
-            (Mutex::new(Outlet { emit, turn: 0, error: None }), Condvar::new());
+        let (emitter, turn_passed) =
+            (Mutex::new(Emitter { emit, turn: 0, error: None }), Condvar::new());
         let batches = self.statistics.samples.iter().sum::<u64>() as usize / BATCH_SIZE + 1;
         let states = on_threads(self.options.threads.get().min(batches), || {
             let (mut state, mut threads) = (start(), ByThread::default());
@@ -107,22 +108,22 @@ impl Recording {
                         render(&mut state, &self.in_context(found, &fields, &mut threads));
                     }
                 }
-                let mut outlet = turn_passed
-                    .wait_while(lock(&outlet), |at| at.turn != batch.number && at.error.is_none())
+                let mut emitter = turn_passed
+                    .wait_while(lock(&emitter), |at| at.turn != batch.number && at.error.is_none())
                     .unwrap_or_else(PoisonError::into_inner);
-                if outlet.error.is_none() {
-                    outlet.error = (outlet.emit)(&mut state).err();
+                if emitter.error.is_none() {
+                    emitter.error = (emitter.emit)(&mut state).err();
                 }
-                outlet.turn += 1;
+                emitter.turn += 1;
                 turn_passed.notify_all();
-                if outlet.error.is_some() {
+                if emitter.error.is_some() {
                     break;
                 }
-                drop(outlet);
-                batch.spent.into_iter().for_each(|chunk| self.finish_with(chunk));
+                drop(emitter);
+                batch.finished.into_iter().for_each(|chunk| self.finish_chunk(chunk));
             }
             state
         });
-        lock(&outlet).error.take().map_or(Ok(states), Err)
+        lock(&emitter).error.take().map_or(Ok(states), Err)
     }
 }

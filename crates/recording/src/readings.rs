@@ -12,7 +12,7 @@ pub(crate) struct Baselines {
 }
 
 impl Baselines {
-    /// Calls `each` with the index and the period of every event that `sample` speaks for.
+    /// Calls `each` with the index and the period of every event that `sample` counts for.
     #[inline(always)]
     pub(crate) fn expand(
         &mut self,

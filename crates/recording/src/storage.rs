@@ -64,7 +64,7 @@ impl Storage {
         }
     }
 
-    /// Lets go of pages that have been read, so that memory does not grow with the file.
+    /// Drops pages that have been read, so that memory does not grow with the file.
     pub(crate) fn release(&self, range: Range<usize>) {
         if let Self::Mapped(map) = self {
             // SAFETY: the map is shared and read-only, so dropped pages come back with the same

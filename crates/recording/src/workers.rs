@@ -10,7 +10,7 @@ use std::thread;
 /// Runs `work` on `count` threads, this one among them.
 pub(crate) fn on_threads<T: Send>(count: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
     thread::scope(|scope| {
-        // Where no thread can be had, this one does all the work.
+        // If no thread can be spawned, this one does all the work.
         let spawn = |_| thread::Builder::new().spawn_scoped(scope, &work).ok();
         let others: Vec<_> = (1..count).filter_map(spawn).collect();
         let mut results = vec![work()];
@@ -22,7 +22,7 @@ pub(crate) fn on_threads<T: Send>(count: usize, work: impl Fn() -> T + Sync) -> 
 }
 
 /// Gives each job to whichever thread is free, and returns the threads' states.
-pub(crate) fn share_out<Job: Sync, State: Send>(
+pub(crate) fn distribute<Job: Sync, State: Send>(
     threads: NonZeroUsize,
     jobs: &[Job],
     start: impl Fn() -> State + Sync,

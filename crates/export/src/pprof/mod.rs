@@ -107,7 +107,7 @@ impl<'a> Tables<'a> {
             while !taken.insert(name.clone()) {
                 name = format!("{name}_{event}");
             }
-            let (name, unit) = match samples.is_clock(event) {
+            let (name, unit) = match recording.events()[event].attr.is_clock() {
                 true if events.len() == 1 => ("cpu".to_owned(), "nanoseconds"),
                 true => (name, "nanoseconds"),
                 false => (name, "count"),

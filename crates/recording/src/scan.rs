@@ -1,6 +1,6 @@
 //! Checks chunks ahead of the index, in parallel.
 //!
-//! Where a chunk's first record starts is known only by walking from the file's start, so a survey
+//! Where a chunk's first record starts is known only by walking from the file's start, so a scan
 //! guesses. The index uses it only on arriving at that very offset: a wrong guess costs time and
 //! changes nothing.
 
@@ -14,9 +14,9 @@ use hwtally_format::sample::Sample;
 
 use crate::Options;
 use crate::storage::Storage;
-use crate::workers::share_out;
+use crate::workers::distribute;
 
-/// Small enough to share out evenly, large enough that taking one costs nothing.
+/// Small enough to balance the workers' loads, large enough to make scheduling negligible.
 const CHUNK_SIZE: usize = 2 << 20;
 
 /// The offset at or after which the chunk that holds `offset` ends.
@@ -25,7 +25,7 @@ pub(crate) fn chunk_limit(offset: usize) -> usize {
 }
 
 /// What a run of whole records holds.
-pub(crate) struct Survey {
+pub(crate) struct ChunkScan {
     pub(crate) bytes: Range<usize>,
     /// The earliest and the latest time of its samples.
     pub(crate) first: u64,
@@ -38,7 +38,7 @@ pub(crate) struct Survey {
     pub(crate) others: Vec<usize>,
 }
 
-impl Survey {
+impl ChunkScan {
     pub(crate) fn empty(offset: usize, events: usize) -> Self {
         let samples = vec![0; events];
         Self {
@@ -61,44 +61,44 @@ impl Survey {
     }
 }
 
-/// Surveys the chunks of `data` after the one that it starts in, by their offsets.
-pub(crate) fn survey(
+/// Scans the chunks of `data` after the one that it starts in, by their offsets.
+pub(crate) fn scan_ahead(
     storage: &Storage,
     data: Range<usize>,
     header: &Header,
     options: &Options,
-) -> HashMap<usize, Survey> {
+) -> HashMap<usize, ChunkScan> {
     // What a group's reading adds depends on all that came before it.
     if header.events.iter().any(|event| event.attr.sample_type.contains(SampleType::READ)) {
         return HashMap::new();
     }
     let starts: Vec<usize> = (chunk_limit(data.start)..data.end).step_by(CHUNK_SIZE).collect();
-    let surveys = share_out(options.threads, &starts, Vec::new, |surveys, start| {
-        let found = survey_chunk(&storage[..data.end], *start, header);
-        surveys.extend(found.map(|survey| (survey.bytes.start, survey)));
+    let scans = distribute(options.threads, &starts, Vec::new, |scans, start| {
+        let found = scan_chunk(&storage[..data.end], *start, header);
+        scans.extend(found.map(|scan| (scan.bytes.start, scan)));
         let covered = *start..chunk_limit(*start).min(data.end);
         options.progress.advance(covered.len());
         storage.release(covered);
     });
-    surveys.into_iter().flatten().collect()
+    scans.into_iter().flatten().collect()
 }
 
-fn survey_chunk(bytes: &[u8], from: usize, header: &Header) -> Option<Survey> {
+fn scan_chunk(bytes: &[u8], from: usize, header: &Header) -> Option<ChunkScan> {
     let (scanner, events) = (Scanner::new(bytes, from, header.order), &header.events);
-    let mut survey = Survey::empty(scanner.guess_start(events)?, events.len());
+    let mut scan = ChunkScan::empty(scanner.guess_start(events)?, events.len());
     let limit = chunk_limit(from);
-    while survey.bytes.end < limit
-        && let Some(next) = scanner.at(survey.bytes.end, events)
+    while scan.bytes.end < limit
+        && let Some(next) = scanner.at(scan.bytes.end, events)
         && next.record.kind != RecordKind::ATTR
     {
         match &next.sample {
             Some((event, sample)) => {
-                survey.add(sample);
-                survey.samples[*event] += 1;
+                scan.add(sample);
+                scan.samples[*event] += 1;
             }
-            None => survey.others.push(next.offset),
+            None => scan.others.push(next.offset),
         }
-        survey.bytes.end += next.record.size();
+        scan.bytes.end += next.record.size();
     }
-    Some(survey).filter(|survey| !survey.bytes.is_empty())
+    Some(scan).filter(|scan| !scan.bytes.is_empty())
 }
