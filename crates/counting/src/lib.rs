@@ -25,6 +25,7 @@ pub mod doctor;
 mod error;
 pub mod freq;
 pub mod stat;
+pub mod verify;
 pub mod watch;
 
 pub use error::{Error, UsageError, describe_exit};

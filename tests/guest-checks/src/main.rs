@@ -10,18 +10,20 @@ mod library;
 mod machine;
 mod sampling;
 mod system_wide;
+mod verify;
 
 use anyhow::{Context, Result};
 
 /// A check returns what it measured.
 type Check = (&'static str, fn() -> Result<String>);
 
-const SUITES: [(&str, &[Check]); 6] = [
+const SUITES: [(&str, &[Check]); 7] = [
     ("counting", counting::CHECKS),
     ("sampling", sampling::CHECKS),
     ("library", library::CHECKS),
     ("groups", groups::CHECKS),
     ("machine", machine::CHECKS),
+    ("verify", verify::CHECKS),
     ("system-wide", system_wide::CHECKS),
 ];
 

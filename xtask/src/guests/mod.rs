@@ -23,8 +23,8 @@ struct Guest {
     suites: &'static [&'static str],
 }
 
-const ARM: &[&str] = &["counting", "sampling", "library", "groups", "machine"];
-const POWER: &[&str] = &["counting", "sampling", "groups", "machine"];
+const ARM: &[&str] = &["counting", "sampling", "library", "groups", "machine", "verify"];
+const POWER: &[&str] = &["counting", "sampling", "groups", "machine", "verify"];
 
 /// Counts are exact only on one CPU: QEMU's Arm counters also see the other CPU's instructions.
 const GUESTS: [Guest; 8] = [
@@ -43,7 +43,7 @@ pub(crate) struct Args {
     /// Boot only the guests whose name, such as ppc64le-power10-1cpu, contains this text.
     #[arg(default_value = "", hide_default_value = true)]
     only: String,
-    /// Run only these suites: counting, sampling, library, groups, machine, system-wide.
+    /// Run only these suites: counting, sampling, library, groups, machine, verify, system-wide.
     #[arg(long, value_delimiter = ',')]
     suite: Vec<String>,
     /// The cargo profile to build with. The default shares its build with `dist`.

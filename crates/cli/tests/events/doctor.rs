@@ -55,3 +55,25 @@ fn a_model_is_described_and_nothing_is_claimed_to_work() {
     let run = Folder::new().hwtally("doctor --cpu neoverse-v2").ok();
     assert!(!run.prints("Nothing was tried").prints("Arm SPE").stdout.contains("works"));
 }
+
+#[test]
+fn an_ordinary_user_can_verify_the_counters_and_is_told_what_was_not_checked() {
+    let run =
+        Run::of(Folder::new().unprivileged().args(["doctor", "--verify", "--format", "json"]));
+    let report = run.json();
+    if !needs("perf events", check(&report, "software-events")["status"] == "works") {
+        run.exits(1).prints("Nothing could be checked");
+        return;
+    }
+    run.ok();
+    let results = report["verify"]["results"].as_array().unwrap();
+    assert!(results.iter().all(|result| result["status"] == "ok" || result["reason"].is_string()));
+    assert_eq!(results[0]["count"]["expected"], 500);
+    if Machine::live().unwrap().no_core_pmu().is_some() {
+        Folder::new()
+            .hwtally("doctor --verify")
+            .ok()
+            .prints("No hardware counter could be checked");
+    }
+    Folder::new().hwtally("doctor --verify --cpu zen4").exits(2);
+}

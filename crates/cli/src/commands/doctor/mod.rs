@@ -6,8 +6,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use hwtally_counting::doctor;
+use hwtally_counting::{doctor, verify};
 use hwtally_linux::Linux;
+use hwtally_linux::process::interruption;
 
 use crate::machine::Choice;
 use crate::output::format::Document;
@@ -15,6 +16,10 @@ use crate::output::{self, Output, json};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// Check the counters against loops whose counts are known; exit with 1 on a mismatch
+    #[arg(long, conflicts_with_all = ["cpu", "machine"])]
+    verify: bool,
+
     /// Also write the machine's description to this new folder, for --machine elsewhere
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
@@ -38,13 +43,22 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         machine.save(folder)?;
     }
     let mut out = Output::create(args.output.as_deref())?;
-    match args.format {
-        Document::Json => json::write(&mut out, &doctor::document(&machine, &checks), &[])?,
-        Document::Text => render::write_text(&mut out, &machine, &checks)?,
+    let verified = args.verify.then(|| verify::run(&Linux, &machine));
+    match (args.format, &verified) {
+        (Document::Json, _) => {
+            let mut document = doctor::document(&machine, &checks);
+            if let Some(report) = &verified {
+                document["verify"] = serde_json::json!(report);
+            }
+            json::write(&mut out, &document, &[])?;
+        }
+        (Document::Text, None) => render::write_text(&mut out, &machine, &checks)?,
+        (Document::Text, Some(report)) => render::write_verification(&mut out, &machine, report)?,
     }
     out.flush()?;
     if let Some(folder) = args.save.as_ref().map(|folder| folder.display()) {
         output::note(format!("saved; `list`, `plan` and `doctor` take it as --machine {folder}"));
     }
-    Ok(ExitCode::SUCCESS)
+    let failed = ExitCode::from(u8::from(verified.is_some_and(|report| !report.passed)));
+    Ok(interruption().map_or(failed, |signal| ExitCode::from(128 + signal as u8)))
 }

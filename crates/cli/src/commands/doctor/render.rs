@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
+use hwtally_counting::verify;
 use hwtally_events::{CpuId, Machine, Origin, Pmu};
 
-use crate::output::number::counted;
+use crate::output::number::{counted, grouped};
 use crate::output::table::{Cell, Column, Table};
 use crate::output::text::printable;
 use crate::output::{Output, style};
@@ -54,6 +55,51 @@ fn distinct_obstacles(checks: &[Check]) -> Vec<&Obstacle> {
         }
     }
     distinct
+}
+
+pub(super) fn write_verification(
+    out: &mut Output,
+    machine: &Machine,
+    report: &verify::Report,
+) -> io::Result<()> {
+    let bold = out.style(style::HEADING);
+    writeln!(out, "{bold}{}{bold:#}\n", report.finding)?;
+    write_machine(out, machine)?;
+    writeln!(out)?;
+    let names = ["through", "event"].map(Column::Text).into_iter();
+    let numbers = ["expected", "measured", "accepted"].map(Column::Number);
+    let mut table = Table::new(names.chain(numbers).chain([Column::Text("")])).indent(2);
+    let mut reasons: Vec<&String> = Vec::new();
+    for result in &report.results {
+        let event = result
+            .pmu
+            .iter()
+            .fold(result.event.to_owned(), |event, pmu| format!("{event} [{pmu}]"));
+        let numbers = result.count.map_or_else(Default::default, |count| {
+            let range = format!("{} … {}", grouped(count.low), grouped(count.high));
+            [grouped(count.expected), grouped(count.measured), range]
+        });
+        let verdict = match (&result.reason, result.status) {
+            (Some(reason), _) => {
+                reasons.extend((!reasons.contains(&reason)).then_some(reason));
+                let number = 1 + reasons.iter().take_while(|known| **known != reason).count();
+                Cell::styled(format!("skipped [{number}]"), style::DIM)
+            }
+            (None, verify::Status::Ok) => Cell::styled("ok", style::GOOD),
+            (None, _) => Cell::styled("mismatch", style::BAD),
+        };
+        let cells = [result.method.label().to_owned(), event].into_iter().chain(numbers);
+        table.row(cells.map(Cell::from).chain([verdict]));
+    }
+    table.write(out)?;
+    for (reason, number) in reasons.iter().zip(1..) {
+        let gap = if number == 1 { "\n" } else { "" };
+        writeln!(out, "{gap}  {bold}[{number}]{bold:#} {}", printable(reason))?;
+    }
+    if report.results.iter().any(|result| result.status == verify::Status::Mismatch) {
+        writeln!(out, "\nFor a bug report: hwtally doctor --verify --format json")?;
+    }
+    Ok(())
 }
 
 fn write_machine(out: &mut Output, machine: &Machine) -> io::Result<()> {
