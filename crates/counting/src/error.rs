@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use hwtally_events::{EventError, MetricError};
-use hwtally_imx9_ddr::{Conflict, Soc};
+use hwtally_imx9_ddr::Soc;
 use hwtally_linux::counting::Reason;
 use hwtally_linux::process::ProcessError;
 use hwtally_linux::target::TargetError;
@@ -55,7 +55,8 @@ pub enum Error {
     )]
     NoMemoryController { next_step: &'static str },
     #[error(
-        "cannot split the traffic of the {0} by master: only the i.MX95's masters are known\n\
+        "cannot split the traffic of the {0} by master: only the masters of the i.MX94 and i.MX95 are \
+         known\n\
          leave out --by-master and --master to measure the total"
     )]
     NoMasters(String),
@@ -73,8 +74,7 @@ pub enum Error {
     WrongImx9Driver { soc: Soc, driven_as: Soc },
     #[error("{0}/format/event is neither config:0-7 nor config:0-7,16-23")]
     UnknownImx9Format(String),
-    #[error(transparent)]
-    Imx9Conflict(#[from] Conflict),
+
     #[error("{0} names more than one PMU")]
     AmbiguousPmu(String),
 

@@ -33,7 +33,7 @@ pub(super) struct Term {
 /// Events that are counted at the same time.
 #[derive(Default)]
 pub(super) struct Turn {
-    /// In perf's syntax, in the order to open them, each with its index in [`Controller::terms`].
+    /// In perf's syntax, each with its index in [`Controller::terms`]. The controller's clock has none.
     pub(super) events: Vec<(String, Option<usize>)>,
     /// Whether the events must be one group.
     pub(super) grouped: bool,
@@ -48,6 +48,8 @@ pub(super) struct Controller {
     pub(super) terms: Vec<Term>,
     /// Only one may be enabled at a time.
     pub(super) turns: Vec<Turn>,
+    /// The address of the register whose bit 21 enables the bandwidth events, if there is one.
+    pub(super) debug19: Option<usize>,
     pub(super) evaluation_board: Option<MemoryBus>,
 }
 

@@ -7,7 +7,7 @@ use super::controller::{Controller, Masters};
 use super::imx9;
 use crate::Error;
 
-/// PMUs whose events say in sysfs how many bytes they stand for.
+/// A kind of PMU, and the events that add up to its traffic.
 struct Family {
     /// The PMU's name, less any `_N`.
     pmu: &'static str,
@@ -26,7 +26,17 @@ const INTEL_FAMILIES: &[Family] = &[
     Family { pmu: "uncore_imc", reads: &["data_reads"], writes: &["data_writes"] },
     Family { pmu: "uncore_imc_free_running", reads: &["data_read"], writes: &["data_write"] },
     Family { pmu: "uncore_imc_free_running", reads: &["read"], writes: &["write"] },
+    // For kernels whose sysfs names no events, as on Granite Rapids. These are in our tables.
+    Family {
+        pmu: "uncore_imc",
+        reads: &["unc_m_cas_count_sch0.rd", "unc_m_cas_count_sch1.rd"],
+        writes: &["unc_m_cas_count_sch0.wr", "unc_m_cas_count_sch1.wr"],
+    },
+    Family { pmu: "uncore_imc", reads: &["unc_m_cas_count.rd"], writes: &["unc_m_cas_count.wr"] },
 ];
+
+/// Each CAS command moves one cache line.
+const CAS_BYTES: f64 = 64.0;
 
 pub(super) fn find(
     machine: &Machine,
@@ -65,11 +75,17 @@ impl Family {
         let pmus: Vec<_> = instances(machine, self.pmu).collect();
         let mut events = Vec::new();
         for pmu in &pmus {
+            let known = machine.named_events(pmu);
             for (direction, names) in
                 [(Direction::Read, self.reads), (Direction::Write, self.writes)]
             {
                 for name in names {
-                    let bytes = bytes_per_count(pmu.event(name)?)?;
+                    let event = known.iter().find(|event| event.name.eq_ignore_ascii_case(name))?;
+                    let bytes = if name.starts_with("unc_m_cas") {
+                        CAS_BYTES
+                    } else {
+                        bytes_per_count(event)?
+                    };
                     events.push((format!("{}/{name}/", pmu.name), direction, bytes));
                 }
             }

@@ -1,9 +1,7 @@
 //! What to count on an i.MX9, and how its masters take turns on the filters.
 
 use hwtally_events::Pmu;
-use hwtally_imx9_ddr::{
-    AxiFilter, Config, Direction, Encoding, Event, Group, Master, Request, Soc,
-};
+use hwtally_imx9_ddr::{AxiFilter, Direction, Event, Master, Request, Soc};
 
 use super::controller::{Controller, Masters, Term, Turn};
 use crate::{Error, UsageError};
@@ -19,7 +17,7 @@ pub(super) fn controller(
     compatible: &str,
     masters: Masters,
 ) -> Result<Controller, Error> {
-    let (soc, encoding) = (identify(pmu, compatible)?, encoding(pmu)?);
+    let (soc, driven_as) = identify(pmu, compatible)?;
     let masters = choose(soc, masters)?;
     let mut terms = Vec::new();
     let groups = if masters.is_empty() {
@@ -27,19 +25,21 @@ pub(super) fn controller(
     } else {
         rotation(soc, &masters, &mut terms)
     };
-    let turns = groups.iter().map(|members| turn(pmu, soc, encoding, members));
+    let turns = groups.iter().map(|members| turn(pmu, driven_as, members));
     Ok(Controller {
         name: soc.to_string(),
         pmus: vec![pmu.name.clone()],
         masters: masters.iter().map(|master| master.name()).collect(),
-        turns: turns.collect::<Result<_, _>>()?,
+        turns: turns.collect(),
         terms,
+        debug19: soc.debug19_address(),
         evaluation_board: Some(soc.evaluation_board()),
     })
 }
 
-/// A kernel that predates the SoC drives it as the older one that its device tree also lists.
-fn identify(pmu: &Pmu, compatible: &str) -> Result<Soc, Error> {
+/// The SoC, and the one that the kernel takes it for. A kernel that predates the SoC drives it as
+/// the older one that its device tree also lists.
+fn identify(pmu: &Pmu, compatible: &str) -> Result<(Soc, Soc), Error> {
     let identifier = pmu.identifier().unwrap_or_default();
     let driven_as = Soc::from_identifier(identifier).ok_or_else(|| Error::UnknownImx9 {
         pmu: pmu.name.clone(),
@@ -49,15 +49,10 @@ fn identify(pmu: &Pmu, compatible: &str) -> Result<Soc, Error> {
     if soc.filter_style() != driven_as.filter_style() {
         return Err(Error::WrongImx9Driver { soc, driven_as });
     }
-    Ok(soc)
-}
-
-fn encoding(pmu: &Pmu) -> Result<Encoding, Error> {
-    match pmu.format("event").map(|format| format.mask) {
-        Some(0xff) => Ok(Encoding::Early),
-        Some(0xff_00ff) => Ok(Encoding::Extended),
-        _ => Err(Error::UnknownImx9Format(pmu.name.clone())),
+    if !matches!(pmu.format("event").map(|format| format.mask), Some(0xff | 0xff_00ff)) {
+        return Err(Error::UnknownImx9Format(pmu.name.clone()));
     }
+    Ok((soc, driven_as))
 }
 
 fn choose(soc: Soc, masters: Masters) -> Result<Vec<Master>, Error> {
@@ -126,13 +121,12 @@ fn rotation(soc: Soc, masters: &[Master], terms: &mut Vec<Term>) -> Vec<Vec<Memb
 }
 
 /// `cycles` leads each group, so that the kernel keeps it apart from other users' that have it.
-fn turn(pmu: &Pmu, soc: Soc, encoding: Encoding, members: &[Member]) -> Result<Turn, Error> {
-    let requests = members.iter().map(|(request, _)| *request).chain([Event::CYCLES.into()]);
-    let group = Group::solve(soc, &requests.collect::<Vec<_>>())?;
-    let events = group.openings(encoding).map(|opening| {
-        let Config { config, config1, config2 } = opening.config;
-        let terms = format!("config={config:#x},config1={config1:#x},config2={config2:#x}");
-        (format!("{}/{terms}/", pmu.name), members.get(opening.index).map(|(_, term)| *term))
-    });
-    Ok(Turn { events: events.collect(), grouped: true })
+fn turn(pmu: &Pmu, soc: Soc, members: &[Member]) -> Turn {
+    let event = |(request, term): &Member| {
+        let name = request.event().name(soc).unwrap_or_default();
+        let (id, mask) = (request.filter().id(), request.filter().mask());
+        (format!("{}/{name},config1={id:#x},config2={mask:#x}/", pmu.name), Some(*term))
+    };
+    let cycles = (format!("{}/cycles/", pmu.name), None);
+    Turn { events: [cycles].into_iter().chain(members.iter().map(event)).collect(), grouped: true }
 }

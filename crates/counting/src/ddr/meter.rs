@@ -46,6 +46,7 @@ pub struct TrafficMeter<K: Kernel> {
     recent: Vec<TermCount>,
     overall: Vec<TermCount>,
     warnings: BTreeSet<String>,
+    clock_ran: bool,
 }
 
 /// A term's count, scaled up for any time that the kernel gave to others.
@@ -87,6 +88,7 @@ impl<K: Kernel> TrafficMeter<K> {
             recent: sums.clone(),
             overall: sums,
             warnings: BTreeSet::new(),
+            clock_ran: false,
         })
     }
 
@@ -105,7 +107,11 @@ impl<K: Kernel> TrafficMeter<K> {
     fn accumulate(&mut self, turn: usize, from: &Snapshot, to: &Snapshot) {
         let counts = self.sessions[turn].between(from, to);
         for (index, (_, term)) in self.controller.turns[turn].events.iter().enumerate() {
-            let (Some(term), reading) = (*term, counts.reading(index)) else { continue };
+            let reading = counts.reading(index);
+            let Some(term) = *term else {
+                self.clock_ran |= reading.value > Some(0);
+                continue;
+            };
             match &reading.reason {
                 Some(Reason::Multiplexed | Reason::NeverScheduled) => self.warnings.insert(
                     "another program had the DDR counters for some or all of the time".to_owned(),
@@ -125,6 +131,12 @@ impl<K: Kernel> TrafficMeter<K> {
                 }
             }
         }
+    }
+
+    /// The register to blame, if the controller's clock runs and no traffic has ever been counted.
+    fn disabled_by(&self) -> Option<usize> {
+        let is_silent = self.clock_ran && self.overall.iter().all(|sum| sum.count == 0.0);
+        self.controller.debug19.filter(|_| is_silent)
     }
 
     fn summarise(&self, sums: &[TermCount], span: Span) -> Interval {
@@ -147,7 +159,7 @@ impl<K: Kernel> TrafficMeter<K> {
     fn flow<'a>(&self, terms: impl Iterator<Item = (&'a Term, &'a TermCount)>, span: Span) -> Flow {
         let (mut bytes, mut rate, mut coverage) = (0.0, 0.0, 1.0_f64);
         for (term, sum) in terms {
-            if sum.seconds == 0.0 {
+            if sum.seconds == 0.0 || self.disabled_by().is_some() {
                 return Flow::default();
             }
             // Counters that never stop have the exact bytes, even if their clock is not quite ours.
@@ -205,7 +217,14 @@ impl<K: Kernel> Meter for TrafficMeter<K> {
             intervals,
             total: self.summarise(&self.overall, span),
         };
-        let warnings = self.warnings.iter().cloned().chain(report.warnings()).collect();
+        let disabled = self.disabled_by().map(|address| {
+            format!(
+                "the controller's clock runs, but its bandwidth events stay at 0, so the traffic is \
+                 unknown; the boot loader must set bit 21 of DEBUG19, at {address:#x}"
+            )
+        });
+        let warnings = disabled.into_iter().chain(self.warnings.iter().cloned());
+        let warnings = warnings.chain(report.warnings()).collect();
         (report, warnings)
     }
 }
@@ -213,11 +232,11 @@ impl<K: Kernel> Meter for TrafficMeter<K> {
 fn open_turn<K: Kernel>(kernel: K, machine: &Machine, turn: &Turn) -> Result<Session<K>, Error> {
     let events: Vec<&str> = turn.events.iter().map(|(event, _)| event.as_str()).collect();
     let list = if turn.grouped { format!("{{{}}}", events.join(",")) } else { events.join(",") };
-    let schedule = Schedule::as_written(&machine.resolve(&[list])?);
+    let places = AttachPoints::of_cpus(machine.online.clone());
+    let schedule = Schedule::planned(&kernel, machine, &machine.resolve(&[list])?, &places);
     if schedule.requested.len() != events.len() {
         return Err(Error::AmbiguousPmu(events[0].to_owned()));
     }
-    let places = AttachPoints::of_cpus(machine.online.clone());
     let session = Session::open(kernel, machine, &schedule, &places, &counting::Options::default());
     if let Some(reason) = (0..events.len()).find_map(|event| session.absence(event)) {
         let what = "the memory controller's events".to_owned();

@@ -93,6 +93,7 @@ impl Pmu for DdrPmu {
             let added = events.iter().map(config).map(|one| (one, self.driver.add(one).unwrap()));
             self.scheduled = added.collect();
         }
+        self.driver.signal(Signal::Event(Event::CYCLES), time.as_micros() as u64);
         if (self.is_busy)(self.now) {
             self.plant(time.as_micros() as u64);
         }
@@ -252,7 +253,7 @@ fn sharing_the_counters_with_another_program_is_said_and_scaled_for() {
 #[test]
 fn what_cannot_be_measured_is_refused_with_its_cause() {
     let (Some(imx93), Some(imx95)) = (Board::saved("imx93"), Board::saved("imx95")) else { return };
-    assert!(imx93.error(BY_MASTER).contains("only the i.MX95's masters"));
+    assert!(imx93.error(BY_MASTER).contains("only the masters of"));
     let misspelt = Options { masters: Masters::Named(&["gpus".into()]), ..TOTAL };
     assert!(imx95.error(misspelt).contains("no master 'gpus'"));
     assert!(imx95.error(BY_MASTER).contains("-I 68 or more"));
@@ -287,6 +288,33 @@ fn intel_channels_and_sockets_are_summed_once() {
     assert_eq!((&report["peak"], &report["total"]["utilisation"]), (&Value::Null, &Value::Null));
     let half = Options { data_rate: Some(4800), ..TOTAL };
     assert!(board.error(half).contains("both --data-rate and --bus-width"));
+}
+
+#[test]
+fn granite_rapids_is_measured_with_our_tables_where_sysfs_names_no_events() {
+    let Some(Board { machine, .. }) = Board::saved("written-graniterapids-imc") else { return };
+    let rate = |attr: &Attr| {
+        [(0xcf05, 7), (0xcf06, 3), (0xf005, 4), (0xf006, 1)]
+            .into_iter()
+            .find(|(code, _)| *code == attr.config)
+            .map(|(_, rate)| rate)
+    };
+    let kernel = Simulated::new(2).with_pmu(CorePmu { kind: 20, rate, ..CorePmu::new(4) });
+    assert_rates(&Board { machine, kernel }.json(TOTAL, 50, 50)["total"], [640e6, 320e6], 1e-9);
+}
+
+#[test]
+fn an_imx93_whose_bandwidth_events_are_disabled_does_not_report_zero() {
+    let Some(board) = Board::saved_with("imx93", |_| false) else { return };
+    let report = board.json(TOTAL, 50, 100);
+    assert!(
+        report["total"]["read"]["bytes"].is_null()
+            && report["intervals"][0]["write"]["bytes"].is_null()
+    );
+    assert!(report["warnings"][0].as_str().unwrap().contains("bit 21 of DEBUG19, at 0x4e300f48"));
+
+    let board = Board::saved_with("imx93", |now| now.as_millis() < 50).unwrap();
+    assert_eq!(board.json(TOTAL, 50, 100)["intervals"][1]["read"]["bytes"], 0, "it is only idle");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use hwtally_linux::counting::{Options, Raw, Reason, Schedule, Session, Snapshot}
 use hwtally_linux::{AttachPoints, Kernel};
 
 use super::report::Gap;
-use super::source::{Host, Observation, Source, Unavailable, require};
+use super::source::{CpuTimes, Host, Observation, Source, Unavailable, cpu_times, require};
 
 /// Below these, the rounding of idle time, or cycles spent polling while idle, would swamp the rest.
 const LEAST_BUSY_SHARE: f64 = 0.5;
@@ -101,8 +101,8 @@ impl<K: Kernel> Source for Aperf<K> {
 /// The cycle counter stops while a CPU sleeps, and /proc/stat says for how long that was.
 pub(super) struct Cycles<K: Kernel> {
     cycles: PerCpu<K, 1>,
-    stat: PathBuf,
-    asleep: HashMap<u32, f64>,
+    root: PathBuf,
+    times: HashMap<u32, CpuTimes>,
 }
 
 impl<K: Kernel> Cycles<K> {
@@ -110,41 +110,25 @@ impl<K: Kernel> Cycles<K> {
         // An idle POWER thread spins for a while before it sleeps. `G` and `H` take in guests too.
         let event = if host.machine.arch == Arch::Power { "cycles:GHI" } else { "cycles:GH" };
         let cycles = PerCpu::open(kernel, host, event)?;
-        let source = Self { cycles, stat: host.root.join("proc/stat"), asleep: HashMap::new() };
-        require(!source.seconds_asleep().is_empty(), "/proc/stat has no idle times")?;
-        Ok(source)
-    }
-
-    /// For each online CPU, its time idle, waiting for I/O, or taken by a hypervisor.
-    fn seconds_asleep(&self) -> HashMap<u32, f64> {
-        let of_line = |line: &str| {
-            let (cpu, times) = line.strip_prefix("cpu")?.split_once(' ')?;
-            let times: Vec<f64> =
-                times.split_whitespace().map_while(|time| time.parse().ok()).collect();
-            let [_, _, _, idle, iowait, _, _, steal, ..] = times[..] else { return None };
-            let ticks_per_second = rustix::param::clock_ticks_per_second() as f64;
-            Some((cpu.parse().ok()?, (idle + iowait + steal) / ticks_per_second))
-        };
-        std::fs::read_to_string(&self.stat)
-            .unwrap_or_default()
-            .lines()
-            .filter_map(of_line)
-            .collect()
+        let times = cpu_times(host.root);
+        require(!times.is_empty(), "/proc/stat has no idle times")?;
+        Ok(Self { cycles, root: host.root.to_owned(), times })
     }
 }
 
 impl<K: Kernel> Source for Cycles<K> {
     fn start(&mut self) {
         self.cycles.start();
-        self.asleep = self.seconds_asleep();
+        self.times = cpu_times(&self.root);
     }
 
     fn observe(&mut self, _: Duration) -> Vec<Observation> {
-        let (counts, asleep) = (self.cycles.read(), self.seconds_asleep());
+        let (counts, times) = (self.cycles.read(), cpu_times(&self.root));
         let observe = |(cpu, raws): (&u32, Option<[Raw; 1]>)| {
             let [raw] = raws?;
             let (cycles, seconds) = (raw.estimate()? as f64, raw.enabled_ns as f64 / 1e9);
-            let busy = (seconds - (asleep.get(cpu)? - self.asleep.get(cpu)?)).clamp(0.0, seconds);
+            let busy = (seconds - (times.get(cpu)?.asleep - self.times.get(cpu)?.asleep))
+                .clamp(0.0, seconds);
             let clock = if cycles == 0.0 {
                 Err(Gap::Idle)
             } else if busy < LEAST_BUSY_SECONDS.max(LEAST_BUSY_SHARE * seconds) {
@@ -156,7 +140,7 @@ impl<K: Kernel> Source for Cycles<K> {
         };
         let each = self.cycles.cpus.iter().zip(counts).map(observe);
         let observations = each.map(|seen| seen.unwrap_or(Gap::Unreadable.into())).collect();
-        self.asleep = asleep;
+        self.times = times;
         observations
     }
 }

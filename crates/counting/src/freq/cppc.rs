@@ -1,6 +1,7 @@
 //! Frequency from ACPI CPPC's feedback counters: the way Linux shows the AMU's first two counters.
 
 use std::fs;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ const NARROW_STEP: Duration = Duration::from_millis(100);
 const FASTEST_REFERENCE_HZ: f64 = 1e9;
 /// How far past its stated limits a CPU may seem to be before a wrap is disbelieved.
 const TOLERANCE: f64 = 1.5;
+/// The same for a mean frequency. Firmware rounds its levels, and cpufreq its limits.
+const RANGE_TOLERANCE: f64 = 1.2;
 /// SMBIOS's first processor record, and the place of its maximum speed in MHz.
 const DMI_PROCESSOR: &str = "sys/firmware/dmi/entries/4-0/raw";
 const DMI_MAX_SPEED: usize = 0x14;
@@ -25,6 +28,7 @@ pub(super) struct Cppc(Vec<Cpu>);
 struct Cpu {
     feedback: PathBuf,
     scale: Scale,
+    plausible: RangeInclusive<f64>,
     last: Option<Feedback>,
 }
 
@@ -39,6 +43,7 @@ struct Scale {
     /// The level at which the reference counter ticks.
     reference: f64,
     lowest: f64,
+    nominal: f64,
     highest: f64,
     hertz_per_level: f64,
     hertz_at_zero: f64,
@@ -52,33 +57,43 @@ impl Cppc {
                 folder.exists(),
                 format!("the firmware does not describe CPU {cpu} with ACPI CPPC"),
             )?;
-            let feedback = folder.join("feedback_ctrs");
-            let last = Some(Feedback::read(&feedback).map_err(|error| explain(error, host))?);
-            Ok(Cpu { feedback, scale: Scale::read(&folder, host.root)?, last })
+            let (feedback, scale) =
+                (folder.join("feedback_ctrs"), Scale::read(&folder, host.root)?);
+            let plausible = scale.plausible(&host.of_cpu(cpu, "cpufreq"))?;
+            Ok(Cpu { last: Feedback::read(&feedback).ok(), feedback, scale, plausible })
         };
-        host.cpus.iter().map(cpu).collect::<Result<_, _>>().map(Self)
+        let cpus: Vec<_> = host.cpus.iter().map(cpu).collect::<Result<_, Unavailable>>()?;
+        // The read fails while a counter is 0: for a moment on a CPU that is powered down, and
+        // always where Linux withholds one that an erratum spoils.
+        let unread = cpus.iter().find_map(|cpu| Feedback::read(&cpu.feedback).err());
+        match (unread, erratum(host)) {
+            (Some(error), Some(Erratum { core, counter, fault, number, .. })) => {
+                Err(Unavailable::Lacking(format!(
+                    "on this {core}, the AMU's {counter} {fault} (erratum {number}): {error}"
+                )))
+            }
+            (Some(error), None) if cpus.iter().all(|cpu| cpu.last.is_none()) => Err(error),
+            _ => Ok(Self(cpus)),
+        }
     }
 }
 
-/// Linux withholds a counter that an erratum spoils, and then the read fails.
-fn explain(error: Unavailable, host: &Host) -> Unavailable {
+fn erratum(host: &Host) -> Option<&'static Erratum> {
     let cores = host.machine.core_pmus().filter_map(|pmu| Some(pmu.core.as_ref()?.id));
-    let erratum = [host.machine.cpu].into_iter().chain(cores).find_map(|id| match id {
+    [host.machine.cpu].into_iter().chain(cores).find_map(|id| match id {
         CpuId::Arm { midr } => Erratum::affecting(midr).next(),
         _ => None,
-    });
-    match erratum {
-        Some(Erratum { core, counter, fault, number, .. }) => Unavailable::Lacking(format!(
-            "on this {core}, the AMU's {counter} {fault} (erratum {number}): {error}"
-        )),
-        None => error,
-    }
+    })
 }
 
 impl Source for Cppc {
     fn longest_step(&self) -> Option<Duration> {
         let is_wide = |last: Feedback| last.reference.max(last.delivered) > u32::MAX.into();
         (!self.0.iter().all(|cpu| cpu.last.is_some_and(is_wide))).then_some(NARROW_STEP)
+    }
+
+    fn plausible(&self, index: usize) -> RangeInclusive<f64> {
+        self.0[index].plausible.clone()
     }
 
     fn start(&mut self) {
@@ -120,9 +135,9 @@ impl Scale {
         let (reference, highest) = (number("reference_perf")?, number("highest_perf")?);
         let hertz = |name| number(name).map(|megahertz| megahertz * 1e6);
         let (lowest_hz, nominal_hz) = (hertz("lowest_freq")?, hertz("nominal_freq")?);
-        let (hertz_per_level, hertz_at_zero) = if lowest_hz == 0.0 || nominal_hz == 0.0 {
+        let (hertz_per_level, hertz_at_zero) = if nominal_hz == 0.0 {
             (dmi_max_hertz(root)? / highest, 0.0)
-        } else if lowest_hz == nominal_hz {
+        } else if lowest_hz == 0.0 || lowest_hz == nominal_hz {
             (nominal_hz / nominal, 0.0)
         } else {
             let slope = (nominal_hz - lowest_hz) / (nominal - lowest);
@@ -134,11 +149,24 @@ impl Scale {
             is_sane,
             format!("the levels and frequencies in {} make no scale", folder.display()),
         )?;
-        Ok(Self { reference, lowest, highest, hertz_per_level, hertz_at_zero })
+        Ok(Self { reference, lowest, nominal, highest, hertz_per_level, hertz_at_zero })
     }
 
     fn hertz(&self, level: f64) -> f64 {
         (self.hertz_at_zero + self.hertz_per_level * level).max(0.0)
+    }
+
+    /// The frequencies that the CPU has, by cpufreq if that knows. Its maximum may leave boost out.
+    fn plausible(&self, cpufreq: &Path) -> Result<RangeInclusive<f64>, Unavailable> {
+        let limit =
+            |name| read_number(&cpufreq.join(name)).ok().map(|kilohertz| kilohertz as f64 * 1e3);
+        let nominal = self.hertz(self.nominal);
+        let least = limit("cpuinfo_min_freq").unwrap_or(self.hertz(self.lowest)) / RANGE_TOLERANCE;
+        let most = limit("cpuinfo_max_freq").unwrap_or(nominal) * RANGE_TOLERANCE;
+        let wrong =
+            format!("the firmware's nominal {:.0} MHz is outside cpufreq's range", nominal / 1e6);
+        require((least..=most).contains(&nominal), wrong)?;
+        Ok(least..=most.max(self.hertz(self.highest) * RANGE_TOLERANCE))
     }
 
     /// The frequency and its weight. A count that fell has wrapped if the CPU could have got

@@ -125,9 +125,18 @@ impl FrequencyMeter {
 
     fn warnings(&self) -> Vec<String> {
         let fault = |(gap, cpus): (&Gap, &BTreeSet<u32>)| {
-            let what = if *gap == Gap::Reset { "were reset" } else { "could not be read" };
+            let (what, advice) = match gap {
+                Gap::Reset => ("were reset", ""),
+                Gap::OutOfRange => (
+                    "gave a frequency that it does not have",
+                    "; the firmware's scale may be wrong, so try --source cycles",
+                ),
+                _ => ("could not be read", ""),
+            };
             let cpus = format_cpu_list(&Vec::from_iter(cpus.iter().copied()));
-            format!("the counters of CPU {cpus} {what} in some intervals, which are left out")
+            format!(
+                "the counters of CPU {cpus} {what} in some intervals, which are left out{advice}"
+            )
         };
         self.kind
             .caveat()
@@ -157,8 +166,15 @@ impl Meter for FrequencyMeter {
     }
 
     fn close_interval(&mut self, span: Span) -> Interval {
-        let close = |cpu: &mut Cpu| {
+        let close = |(index, cpu): (usize, &mut Cpu)| {
             let mut recent = std::mem::take(&mut cpu.recent);
+            if recent
+                .frequency(cpu.number)
+                .hertz
+                .is_some_and(|hertz| !self.source.plausible(index).contains(&hertz))
+            {
+                recent.worst_gap = Some(Gap::OutOfRange);
+            }
             if let Some(fault) = recent.worst_gap.filter(|gap| gap.is_fault()) {
                 self.faults.entry(fault).or_default().insert(cpu.number);
                 recent = Mean { worst_gap: Some(fault), ..Mean::default() };
@@ -169,7 +185,7 @@ impl Meter for FrequencyMeter {
             cpu.highest = cpu.highest.into_iter().chain(frequency.hertz).reduce(f64::max);
             frequency
         };
-        Interval { span, cpus: self.cpus.iter_mut().map(close).collect() }
+        Interval { span, cpus: self.cpus.iter_mut().enumerate().map(close).collect() }
     }
 
     fn report(&self, span: Span, intervals: Vec<Interval>) -> (Report, Vec<String>) {

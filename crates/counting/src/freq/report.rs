@@ -53,6 +53,8 @@ pub enum Gap {
     Unreadable,
     /// Its counters went backwards.
     Reset,
+    /// The counters give a frequency that the CPU does not have.
+    OutOfRange,
 }
 
 impl Gap {
@@ -62,6 +64,7 @@ impl Gap {
             Self::TooBrief => "too-brief",
             Self::Unreadable => "unreadable",
             Self::Reset => "reset",
+            Self::OutOfRange => "out-of-range",
         }
     }
 

@@ -1,6 +1,8 @@
 //! What each source of a CPU's frequency provides.
 
+use std::collections::HashMap;
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -43,6 +45,11 @@ pub(super) trait Source {
         None
     }
 
+    /// The means that can be believed of the CPU with this index, in hertz.
+    fn plausible(&self, _: usize) -> RangeInclusive<f64> {
+        0.0..=f64::INFINITY
+    }
+
     fn start(&mut self);
 
     /// Each CPU, over the `length` of time since the last call or the start.
@@ -61,6 +68,29 @@ impl Host<'_> {
     pub(super) fn of_cpu(&self, cpu: u32, name: &str) -> PathBuf {
         self.root.join(format!("sys/devices/system/cpu/cpu{cpu}/{name}"))
     }
+}
+
+/// A CPU's times in /proc/stat, in seconds.
+#[derive(Clone, Copy)]
+pub(super) struct CpuTimes {
+    pub(super) busy: f64,
+    /// Idle, waiting for I/O, or taken by a hypervisor.
+    pub(super) asleep: f64,
+}
+
+/// For each online CPU. `root` is where `proc` is.
+pub(super) fn cpu_times(root: &Path) -> HashMap<u32, CpuTimes> {
+    let tick = (rustix::param::clock_ticks_per_second() as f64).recip();
+    let of_line = |line: &str| {
+        let (cpu, times) = line.strip_prefix("cpu")?.split_once(' ')?;
+        let times: Vec<f64> =
+            times.split_whitespace().map_while(|time| time.parse().ok()).collect();
+        let [user, nice, system, idle, iowait, _, _, steal, ..] = times[..] else { return None };
+        let (busy, asleep) = ((user + nice + system) * tick, (idle + iowait + steal) * tick);
+        Some((cpu.parse().ok()?, CpuTimes { busy, asleep }))
+    };
+    let stat = std::fs::read_to_string(root.join("proc/stat")).unwrap_or_default();
+    stat.lines().filter_map(of_line).collect()
 }
 
 /// Reads a sysfs file. `parse` gets it without its line end.

@@ -135,6 +135,62 @@ fn levels_become_hertz_by_whatever_the_firmware_gives() {
     assert_eq!(at_level_40(400, 2400), 1400.0);
     assert_eq!(at_level_40(2400, 2400), 1600.0);
     assert_eq!(at_level_40(0, 0), 1600.0);
+    assert_eq!(at_level_40(0, 3000), 2000.0);
+}
+
+#[test]
+fn a_scale_that_is_wrong_by_three_times_gives_no_frequency() {
+    let computer = Computer::with_cppc(3);
+    for cpu in 0..3 {
+        computer.set(cpu, "cpufreq/cpuinfo_min_freq", 1_000_000);
+        computer.set(cpu, "cpufreq/cpuinfo_max_freq", 3_000_000);
+    }
+    // At 2.4 GHz by a wrong reference level, either way, and boosted to 3.5 GHz by a right one.
+    let update = |ms| {
+        (0..3)
+            .zip([72, 8, 35])
+            .for_each(|(cpu, rate)| computer.feedback(cpu, 1 + ms, 1 + rate * ms))
+    };
+    let report = computer.json(100, 100, update);
+    let totals = [0, 1, 2].map(|cpu| history(&report, cpu)[1].take());
+    assert_eq!(totals, [json!("out-of-range"), json!("out-of-range"), json!(3500.0)]);
+    assert!(report["warnings"][0].as_str().unwrap().contains("--source cycles"));
+
+    computer.set(0, "acpi_cppc/nominal_freq", 9000);
+    let error = computer.meter(&[0], None).err().unwrap().to_string();
+    assert!(error.contains("cppc: the firmware's nominal 9000 MHz is outside"), "{error}");
+}
+
+#[test]
+fn a_cpu_that_is_powered_down_at_the_start_does_not_rule_out_cppc() {
+    let computer = Computer::with_cppc(2);
+    let update = |ms| {
+        (0..if ms < 100 { 1 } else { 2 })
+            .for_each(|cpu| computer.feedback(cpu, 1 + ms, 1 + 20 * ms))
+    };
+    assert_eq!(history(&computer.json(100, 200, update), 1), json!(["unreadable", 2000.0, 2000.0]));
+}
+
+#[test]
+fn on_x86_an_idle_cpus_tick_average_is_not_taken_for_a_measurement() {
+    let mut computer = Computer::new(1);
+    computer.machine = Machine::from_model("zen4").unwrap();
+    computer.machine.online = vec![0];
+    computer.machine.pmus.retain(|pmu| pmu.name != "msr");
+    let update = |ms: u64| {
+        computer.set(0, "cpufreq/cpuinfo_avg_freq", if ms <= 40 { 4_000_000 } else { 400_000 });
+        computer.write("proc/stat", format!("cpu0 {} 0 0 0 0 0 0 0\n", ms.min(40) / 10));
+    };
+    update(0);
+    assert!(computer.meter(&[0], Some(SourceKind::TickAverage)).is_err());
+    let mut machine = computer.machine.clone();
+    machine.pmus.push(
+        hwtally_events::Pmu::new("msr", 20).with_events(vec![NamedEvent::new("aperf", "event=1")]),
+    );
+    let meter =
+        FrequencyMeter::open(computer.kernel.clone(), &machine, computer.root.path(), &[0], None);
+    let report = scripted(meter.unwrap(), [100, 200], |now, _| update(now.as_millis() as u64));
+    assert_eq!(history(&report, 0), json!([4000.0, "idle", 4000.0]));
 }
 
 #[test]

@@ -1,15 +1,26 @@
 //! Frequency from samples of `cpuinfo_avg_freq`, which Linux has from 6.15 on.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hwtally_events::Arch;
+
 use super::report::Gap;
-use super::source::{Host, Observation, Source, Unavailable, read_number, require};
+use super::source::{
+    CpuTimes, Host, Observation, Source, Unavailable, cpu_times, read_number, require,
+};
 
 const SAMPLING: Duration = Duration::from_millis(20);
 
-pub(super) struct TickAverage(Vec<PathBuf>);
+pub(super) struct TickAverage {
+    files: Vec<(u32, PathBuf)>,
+    /// On x86, where `proc` is. A CPU that has had no tick for 20 ms shows the frequency that cpufreq
+    /// asked for there, so a sample counts only if the CPU has been busy.
+    root: Option<PathBuf>,
+    times: HashMap<u32, CpuTimes>,
+}
 
 impl TickAverage {
     pub(super) fn open(host: &Host) -> Result<Self, Unavailable> {
@@ -21,10 +32,14 @@ impl TickAverage {
             )?;
             match read_number(&path) {
                 Err(error) if !means_idle(&error) => Err(error),
-                _ => Ok(path),
+                _ => Ok((cpu, path)),
             }
         };
-        host.cpus.iter().map(file).collect::<Result<_, _>>().map(Self)
+        let files = host.cpus.iter().map(file).collect::<Result<_, _>>()?;
+        let is_x86 = host.machine.arch == Arch::X86;
+        let has_aperf = host.machine.pmu("msr").is_some_and(|msr| msr.event("aperf").is_some());
+        require(!is_x86 || has_aperf, "without APERF, cpuinfo_avg_freq is not measured")?;
+        Ok(Self { files, root: is_x86.then(|| host.root.to_owned()), times: HashMap::new() })
     }
 }
 
@@ -38,15 +53,23 @@ impl Source for TickAverage {
         Some(SAMPLING)
     }
 
-    fn start(&mut self) {}
+    fn start(&mut self) {
+        self.times = self.root.as_deref().map(cpu_times).unwrap_or_default();
+    }
 
     fn observe(&mut self, _: Duration) -> Vec<Observation> {
-        let sample = |path: &PathBuf| match read_number(path) {
+        let before = std::mem::take(&mut self.times);
+        self.start();
+        let slept = |cpu: &u32| {
+            before.get(cpu).zip(self.times.get(cpu)).is_some_and(|(a, b)| a.busy == b.busy)
+        };
+        let sample = |(cpu, path): &(u32, PathBuf)| match read_number(path) {
+            Ok(_) if slept(cpu) => Gap::Idle.into(),
             Ok(0) => Gap::Idle.into(),
             Ok(kilohertz) => Observation { clock: Ok((kilohertz as f64 * 1e3, 1.0)), awake: None },
             Err(error) if means_idle(&error) => Gap::Idle.into(),
             Err(_) => Gap::Unreadable.into(),
         };
-        self.0.iter().map(sample).collect()
+        self.files.iter().map(sample).collect()
     }
 }

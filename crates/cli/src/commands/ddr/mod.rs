@@ -14,7 +14,7 @@ const DEVICE_TREE_COMPATIBLE: &str = "/sys/firmware/devicetree/base/compatible";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Split the traffic by bus master, such as GPU, NPU and display (i.MX95)
+    /// Split the traffic by bus master, such as GPU, NPU and display (i.MX94, i.MX95)
     #[arg(long)]
     by_master: bool,
 
