@@ -4,10 +4,12 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
+mod common;
+
 use std::fs;
-use std::path::Path;
 use std::time::Duration;
 
+use common::{alder_lake_without, big_little, changed};
 use hwtally_events::{Coverage, Machine};
 use hwtally_format::attr::{Attr, kind};
 use hwtally_linux::counting::{Counts, Options, Schedule, Session, Status, free_counters};
@@ -17,15 +19,6 @@ use hwtally_plan::{Request, plan};
 use tempfile::TempDir;
 
 const CHILD: u32 = 7;
-
-/// A built-in model, saved and changed. The machine reads the folder as it needs it.
-fn changed(model: &str, change: impl FnOnce(&Path)) -> (Machine, TempDir) {
-    let folder = tempfile::tempdir().unwrap();
-    Machine::from_model(model).unwrap().save(folder.path()).unwrap();
-    fs::remove_file(folder.path().join("machine.json")).unwrap();
-    change(folder.path());
-    (Machine::from_folder(folder.path()).unwrap(), folder)
-}
 
 /// The same PMUs, in a family that no table has.
 fn unheard_of(model: &str) -> (Machine, TempDir) {
@@ -54,17 +47,7 @@ fn count(kernel: &Simulated, machine: &Machine, requests: &[Request], cpus: &[u3
 
 #[test]
 fn big_little_counts_generic_events_with_or_without_the_extended_type() {
-    let (machine, _folder) = changed("cortex-a55", |folder| {
-        fs::remove_dir_all(folder.join("devices/armv8_pmuv3_0")).unwrap();
-        for (name, kind, cpus) in
-            [("armv8_cortex_a55", "8", "0-1"), ("armv8_cortex_a76", "9", "2-3")]
-        {
-            let pmu = folder.join("devices").join(name);
-            fs::create_dir(&pmu).unwrap();
-            fs::write(pmu.join("type"), kind).unwrap();
-            fs::write(pmu.join("cpus"), cpus).unwrap();
-        }
-    });
+    let (machine, _folder) = big_little();
     let rate = |attr: &Attr| match (attr.kind, attr.config as u32) {
         (kind::HARDWARE, 0) | (8 | 9, 0x11) => Some(3),
         (kind::HARDWARE, 1) | (8 | 9, 0x08) => Some(5),
@@ -91,9 +74,7 @@ fn big_little_counts_generic_events_with_or_without_the_extended_type() {
 #[test]
 fn a_core_type_with_no_cpus_takes_no_part() {
     for (empty, cpus) in [("cpu_atom", [0, 1]), ("cpu_core", [2, 3])] {
-        let (machine, _folder) = changed("alderlake", |folder| {
-            fs::write(folder.join("devices").join(empty).join("cpus"), "\n").unwrap();
-        });
+        let (machine, _folder) = alder_lake_without(empty);
         let pmus = [("cpu_core", 4), ("cpu_atom", 10)].into_iter();
         let kernel = pmus.fold(Simulated::new(4), |kernel, (name, kind)| {
             let cpus = Some(if name == empty { Vec::new() } else { cpus.to_vec() });

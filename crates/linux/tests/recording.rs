@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail as it does")]
 
+mod common;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::time::Duration;
@@ -202,6 +204,33 @@ fn a_timer_does_not_stand_in_for_cycles_with_branches() {
     let sampling = Sampling { branches: BranchSampleType::ANY, ..Sampling::default() };
     let refused = open(&Simulated::new(4), &model("skylake"), "cycles", sampling);
     assert!(refused.err().unwrap().to_string().starts_with("cannot sample cycles"));
+}
+
+#[test]
+fn the_default_event_samples_both_kinds_of_arm_core_before_linux_6_6() {
+    let (machine, _folder) = common::big_little();
+    for (cpu, pmu_name) in [(0, "armv8_cortex_a55"), (2, "armv8_cortex_a76")] {
+        let kernel = machine.core_pmus().fold(Simulated::new(4), |kernel, pmu| {
+            let (kind, cpus) = (pmu.kind, pmu.cpus().map(<[u32]>::to_vec));
+            kernel.with_pmu(CorePmu { kind, cpus, has_extended_type: false, ..CorePmu::new(4) })
+        });
+        let recorder = open(&kernel, &machine, "cycles:P", Sampling::default()).unwrap();
+        let samples = run(&kernel, recorder, cpu);
+        assert!(matches!(&samples[..], [(name, 400)] if name.starts_with(pmu_name)), "{samples:?}");
+    }
+}
+
+#[test]
+fn a_core_type_with_no_cpus_is_not_sampled() {
+    for (empty, cpu) in [("cpu_atom", 0), ("cpu_core", 2)] {
+        let (machine, _folder) = common::alder_lake_without(empty);
+        let kernel = kernel(&machine, intel);
+        let memory = open_memory(&kernel, &machine, (Allowed::Hardware, BOTH));
+        assert!(memory.events.iter().all(|event| !event.name.contains(empty)));
+        let recorder = open(&kernel, &machine, "cycles:P", Sampling::default()).unwrap();
+        let samples = run(&kernel, recorder, cpu);
+        assert!(matches!(&samples[..], [(name, 400)] if name.contains("cycles")), "{samples:?}");
+    }
 }
 
 fn zen(model_number: u32) -> Machine {

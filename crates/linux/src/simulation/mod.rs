@@ -2,6 +2,8 @@
 //!
 //! Nothing happens by itself: [`Simulated::run`] lets time pass, a millisecond at a time.
 
+#[cfg(feature = "record")]
+mod buffers;
 mod golden_cove;
 mod pmus;
 #[cfg(feature = "record")]

@@ -1,12 +1,12 @@
 //! The simulated kernel's ring buffers, and the samples that its events write to them.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hwtally_format::attr::{AttrFlags, ReadFormat};
 use hwtally_format::spe::TimeConversion;
 use hwtally_format::write::{Records, SampleFields};
 
+use super::buffers::Buffer;
 use super::world::World;
 use super::{Running, Simulated, SimulatedEvent};
 use crate::Errno;
@@ -28,21 +28,6 @@ pub struct SimulatedWorkload {
 pub struct SimulatedRing {
     kernel: Simulated,
     owner: usize,
-}
-
-#[derive(Default)]
-pub(super) struct Rings {
-    /// By the event that each was mapped from.
-    buffers: BTreeMap<usize, Buffer>,
-    /// For each event that has a ring: its owner, and the event's overflows so far.
-    outputs: BTreeMap<usize, (usize, u64)>,
-}
-
-struct Buffer {
-    bytes: Vec<u8>,
-    size: usize,
-    /// Not yet reported.
-    lost: u64,
 }
 
 impl World {

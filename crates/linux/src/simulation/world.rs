@@ -28,7 +28,7 @@ pub(super) struct World {
     cpus: u32,
     pub(super) events: BTreeMap<usize, Event>,
     #[cfg(feature = "record")]
-    pub(super) rings: super::rings::Rings,
+    pub(super) rings: super::buffers::Rings,
     opened: usize,
     turns: usize,
 }
