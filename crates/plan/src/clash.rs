@@ -82,7 +82,7 @@ impl Clash {
             }
             Self::SlotsFilter => format!(
                 "{subject} count at different privilege levels, but a group's top-down events all \
-                 follow its one slots counter"
+                 follow its one assignments counter"
             ),
             Self::Alone => {
                 format!("one of {subject} must have the general counters to itself")
@@ -97,6 +97,12 @@ impl Clash {
             Self::Pmus => format!("{subject} are counted by different PMUs"),
         }
     }
+}
+
+/// Groups of names as `-e` takes them, quoted for a shell.
+pub(crate) fn regrouped(split: &[Vec<String>]) -> String {
+    let groups: Vec<_> = split.iter().map(|names| format!("{{{}}}", names.join(","))).collect();
+    format!("'{}'", groups.join(","))
 }
 
 fn counters_in(mask: u64) -> String {

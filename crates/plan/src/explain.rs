@@ -1,44 +1,44 @@
 //! Turns a failure to fit into the smallest clash and a way round it.
 
 use crate::Refusal;
-use crate::clash::Clash;
+use crate::clash::{Clash, regrouped};
+use crate::constraints::{Changes, Origin, Rules};
 use crate::pack::{Set, pack};
-use crate::route::{Asked, Job};
-use crate::rules::{Latitude, Origin, Rules};
+use crate::route::{RequestPart, RequestedEvent};
 
 /// Subsets are searched in order of size until this many have been tried.
 const SUBSETS_TRIED: usize = 20_000;
 
 /// Events that do not fit in one group.
-pub(crate) struct Misfit<'a, R: Rules> {
+pub(crate) struct FailedGroup<'a, R: Rules> {
     pub(crate) rules: &'a R,
-    pub(crate) events: &'a [Asked<'a>],
+    pub(crate) events: &'a [RequestedEvent<'a>],
     pub(crate) demands: &'a [&'a R::Demand],
-    pub(crate) latitude: Latitude,
+    pub(crate) changes: Changes,
     pub(crate) clash: Clash,
 }
 
-impl<R: Rules> Misfit<'_, R> {
+impl<R: Rules> FailedGroup<'_, R> {
     pub(crate) fn reason(&self) -> String {
-        let (culprits, clash) = self.smallest();
-        clash.sentence(&self.names(&culprits))
+        let (clashing, clash) = self.smallest();
+        clash.sentence(&self.names(&clashing))
     }
 
-    /// The refusal of `job`, whose events these are.
-    pub(crate) fn refusal(&self, job: &Job) -> Refusal {
-        let (culprits, clash) = self.smallest();
+    /// The refusal of `part`, whose events these are.
+    pub(crate) fn refusal(&self, part: &RequestPart) -> Refusal {
+        let (clashing, clash) = self.smallest();
         let mut split = self.split();
         if let Some(first) = split.first_mut() {
-            first.extend(job.riders.iter().map(|rider| rider.event.name.clone()));
+            first.extend(part.counterless.iter().map(|member| member.event.name.clone()));
         }
         Refusal {
-            request: job.request,
-            events: culprits.iter().map(|&culprit| self.events[culprit].at.index).collect(),
+            request: part.request,
+            events: clashing.iter().map(|&index| self.events[index].at.index).collect(),
             resource: Some(clash.resource()),
-            reason: clash.sentence(&self.names(&culprits)),
+            reason: clash.sentence(&self.names(&clashing)),
             remedy: self.remedy(&split),
             split,
-            whole: self.latitude == Latitude::AsWritten,
+            whole: self.changes == Changes::AsWritten,
         }
     }
 
@@ -49,7 +49,7 @@ impl<R: Rules> Misfit<'_, R> {
             1 => ways.push(format!("write the group as {}", regrouped(split))),
             _ => ways.push(format!("split the group into {}", regrouped(split))),
         }
-        if split.len() > 1 && self.rules.fit(self.demands, Latitude::Recode).is_ok() {
+        if split.len() > 1 && self.rules.fit(self.demands, Changes::Recode).is_ok() {
             ways.push("drop the braces, and equivalent codes will put them in one group".into());
         }
         if self.clash == Clash::Watchdog {
@@ -67,7 +67,7 @@ impl<R: Rules> Misfit<'_, R> {
     }
 
     fn clash_among(&self, chosen: &[usize]) -> Option<Clash> {
-        let clash = self.rules.fit(&self.demands_of(chosen), self.latitude).err()?;
+        let clash = self.rules.fit(&self.demands_of(chosen), self.changes).err()?;
         // Taking its partner away makes an L2/L3 event fail, but that is not the group's fault.
         (clash != Clash::NeedsPmc4 || clash == self.clash).then_some(clash)
     }
@@ -93,26 +93,19 @@ impl<R: Rules> Misfit<'_, R> {
 
     /// The fewest groups that would each be accepted between braces, by their events' names.
     fn split(&self) -> Vec<Vec<String>> {
-        let lay_out =
-            |chosen: &[usize]| self.rules.fit(&self.demands_of(chosen), Latitude::Reorder);
+        let lay_out = |chosen: &[usize]| self.rules.fit(&self.demands_of(chosen), Changes::Reorder);
         let singles: Vec<Set> = (0..self.events.len()).map(|index| vec![index]).collect();
         let bins = pack(&singles, |chosen| lay_out(chosen).is_ok());
         let parts = bins.iter().map(|bin| {
-            let slots = lay_out(&bin.items).ok()?.into_iter();
-            let names = slots.map(|slot| match slot.origin {
-                Origin::Asked(index) => self.events[bin.items[index]].event.name.clone(),
-                Origin::Added(helper) => helper.name(),
+            let assignments = lay_out(&bin.items).ok()?.into_iter();
+            let names = assignments.map(|assignment| match assignment.origin {
+                Origin::Requested(index) => self.events[bin.items[index]].event.name.clone(),
+                Origin::Added(added) => added.name(),
             });
             Some(names.collect())
         });
         parts.collect::<Option<_>>().unwrap_or_default()
     }
-}
-
-/// Groups of names as `-e` takes them, quoted for a shell.
-pub(crate) fn regrouped(split: &[Vec<String>]) -> String {
-    let groups: Vec<_> = split.iter().map(|names| format!("{{{}}}", names.join(","))).collect();
-    format!("'{}'", groups.join(","))
 }
 
 /// Every choice of `size` numbers below `count`, in dictionary order.

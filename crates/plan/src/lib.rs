@@ -21,6 +21,7 @@
 //! ```
 
 mod clash;
+mod constraints;
 mod counter;
 mod draft;
 mod explain;
@@ -36,24 +37,15 @@ mod share;
 use hwtally_events::Machine;
 
 pub use counter::Counter;
-pub use outcome::{Group, Member, Place, Plan, PmuSummary, Refusal, Split};
+pub use outcome::{Group, Member, Plan, PmuSummary, Position, Refusal, Split};
 pub use request::{Binding, Options, Request};
 pub use rules::power_generation;
-
-use rules::PmuRules;
-use schedule::schedule;
 
 /// Plans `requests`. What cannot be counted is left out and explained in [`Plan::refusals`].
 pub fn plan(machine: &Machine, requests: &[Request], options: &Options) -> Plan {
     let mut plan = Plan::for_requests(requests);
     for work in route::by_pmu(machine, requests, &mut plan) {
-        match PmuRules::of(machine, &work, options) {
-            PmuRules::Power(rules) => schedule(&rules, &work, options, &mut plan),
-            PmuRules::Arm(rules) => schedule(&rules, &work, options, &mut plan),
-            PmuRules::X86(rules) => schedule(&rules, &work, options, &mut plan),
-            PmuRules::Imx9(rules) => schedule(&rules, &work, options, &mut plan),
-            PmuRules::Unconstrained(rules) => schedule(&rules, &work, options, &mut plan),
-        }
+        rules::schedule_pmu(machine, &work, options, &mut plan);
     }
     plan.sort();
     plan

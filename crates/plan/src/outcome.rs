@@ -17,7 +17,7 @@ pub struct Plan {
     pub warnings: Vec<String>,
     /// What the planner took each hardware PMU to be.
     pub pmus: Vec<PmuSummary>,
-    places: Vec<Vec<Option<Place>>>,
+    places: Vec<Vec<Option<Position>>>,
 }
 
 /// Events that go on the counters together.
@@ -57,7 +57,7 @@ impl Member {
 
 /// Where a requested event is counted. Several may share a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Place {
+pub struct Position {
     /// An index into [`Plan::groups`].
     pub group: usize,
     /// An index into [`Group::members`].
@@ -114,7 +114,7 @@ pub struct PmuSummary {
 
 /// A requested event: the index of its request, and its index there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Wanted {
+pub(crate) struct EventIndex {
     pub(crate) request: usize,
     pub(crate) index: usize,
 }
@@ -122,7 +122,7 @@ pub(crate) struct Wanted {
 impl Plan {
     /// Where event `index` of `request` is counted. `None` if it was refused, if it has no
     /// encoding here, or if it is a time that the tool measures itself.
-    pub fn place(&self, request: usize, index: usize) -> Option<Place> {
+    pub fn place(&self, request: usize, index: usize) -> Option<Position> {
         *self.places.get(request)?.get(index)?
     }
 
@@ -143,9 +143,9 @@ impl Plan {
     }
 
     /// Adds a group, with the member that serves each requested event.
-    pub(crate) fn push(&mut self, group: Group, served: &[(Wanted, usize)]) {
+    pub(crate) fn push(&mut self, group: Group, served: &[(EventIndex, usize)]) {
         for &(wanted, member) in served {
-            let place = Place { group: self.groups.len(), member };
+            let place = Position { group: self.groups.len(), member };
             self.places[wanted.request][wanted.index] = Some(place);
         }
         self.groups.push(group);

@@ -84,7 +84,7 @@ impl<F: Fn(&[usize]) -> bool> Packer<'_, F> {
                 let new_to = |bin: &Bin| items.iter().filter(|i| !bin.items.contains(i)).count();
                 candidates.sort_by_cached_key(|&bin| new_to(&bins[bin]));
             }
-            let home = candidates.into_iter().find(|&bin| {
+            let chosen = candidates.into_iter().find(|&bin| {
                 union.clone_from(&bins[bin].items);
                 union.extend(items);
                 union.sort_unstable();
@@ -92,7 +92,7 @@ impl<F: Fn(&[usize]) -> bool> Packer<'_, F> {
                 self.trials += 1;
                 (self.fits)(&union)
             });
-            match home {
+            match chosen {
                 Some(bin) => {
                     bins[bin].items.clone_from(&union);
                     bins[bin].bundles.push(bundle);

@@ -2,34 +2,33 @@
 
 use hwtally_events::{Event, Machine, Pmu, Source};
 
-use crate::clash::Clash;
-use crate::explain::regrouped;
-use crate::outcome::Wanted;
+use crate::clash::{Clash, regrouped};
+use crate::outcome::EventIndex;
 use crate::{Binding, Plan, Refusal, Request, Split};
 
 const SOFTWARE: u32 = 1;
 const TRACEPOINT: u32 = 2;
 
 /// Everything that one PMU has to count.
-pub(crate) struct Work<'a> {
+pub(crate) struct PmuRequests<'a> {
     pub(crate) pmu: Option<&'a str>,
     pub(crate) kind: Kind,
-    pub(crate) jobs: Vec<Job<'a>>,
+    pub(crate) parts: Vec<RequestPart<'a>>,
 }
 
 /// The part of one request that falls to one PMU.
-pub(crate) struct Job<'a> {
+pub(crate) struct RequestPart<'a> {
     pub(crate) request: usize,
     pub(crate) binding: Binding,
-    pub(crate) events: Vec<Asked<'a>>,
+    pub(crate) events: Vec<RequestedEvent<'a>>,
     /// Members of the same braces that use none of this PMU's counters.
-    pub(crate) riders: Vec<Asked<'a>>,
+    pub(crate) counterless: Vec<RequestedEvent<'a>>,
 }
 
 /// A requested event, and where it was requested.
 #[derive(Clone, Copy)]
-pub(crate) struct Asked<'a> {
-    pub(crate) at: Wanted,
+pub(crate) struct RequestedEvent<'a> {
+    pub(crate) at: EventIndex,
     pub(crate) event: &'a Event,
     pub(crate) kind: Kind,
 }
@@ -57,7 +56,7 @@ impl Kind {
     }
 }
 
-impl<'a> Asked<'a> {
+impl<'a> RequestedEvent<'a> {
     pub(crate) fn pmu_name(self) -> Option<&'a str> {
         match &self.event.source {
             Source::Breakpoint(_) => Some("breakpoint"),
@@ -77,14 +76,14 @@ pub(crate) fn by_pmu<'a>(
     machine: &'a Machine,
     requests: &'a [Request],
     plan: &mut Plan,
-) -> Vec<Work<'a>> {
+) -> Vec<PmuRequests<'a>> {
     let mut router = Router { machine, works: Vec::new() };
     for (request, Request { binding, events, .. }) in requests.iter().enumerate() {
         let asked = events.iter().enumerate();
-        let asked: Vec<Asked> = asked
+        let asked: Vec<RequestedEvent> = asked
             .filter(|(_, event)| matches!(event.source, Source::Pmu(_) | Source::Breakpoint(_)))
-            .map(|(index, event)| Asked {
-                at: Wanted { request, index },
+            .map(|(index, event)| RequestedEvent {
+                at: EventIndex { request, index },
                 event,
                 kind: Kind::of(machine, event),
             })
@@ -99,23 +98,29 @@ pub(crate) fn by_pmu<'a>(
 
 struct Router<'a> {
     machine: &'a Machine,
-    works: Vec<Work<'a>>,
+    works: Vec<PmuRequests<'a>>,
 }
 
 impl<'a> Router<'a> {
-    fn add_each(&mut self, request: usize, binding: Binding, asked: &[Asked<'a>]) {
+    fn add_each(&mut self, request: usize, binding: Binding, asked: &[RequestedEvent<'a>]) {
         for &event in asked {
-            self.job(event, request, binding).events.push(event);
+            self.part(event, request, binding).events.push(event);
         }
     }
 
-    fn add_braces(&mut self, request: usize, binding: Binding, all: &[Asked<'a>], plan: &mut Plan) {
+    fn add_braces(
+        &mut self,
+        request: usize,
+        binding: Binding,
+        all: &[RequestedEvent<'a>],
+        plan: &mut Plan,
+    ) {
         let machine = self.machine;
         let mut scheduled = all.iter().filter(|asked| asked.scheduled_pmu(machine).is_some());
         let hardware = || all.iter().find(|asked| asked.kind != Kind::Software);
-        let Some(&host) = scheduled.next().or_else(hardware).or(all.first()) else { return };
-        if let Some(&stranger) = scheduled.find(|asked| asked.pmu_name() != host.pmu_name()) {
-            let refusal = across_pmus(machine, [host, stranger], all);
+        let Some(&main) = scheduled.next().or_else(hardware).or(all.first()) else { return };
+        if let Some(&other) = scheduled.find(|asked| asked.pmu_name() != main.pmu_name()) {
+            let refusal = across_pmus(machine, [main, other], all);
             if binding == Binding::Weak {
                 plan.splits.push(Split { request, reason: refusal.reason });
                 self.add_each(request, Binding::Loose, all);
@@ -124,30 +129,40 @@ impl<'a> Router<'a> {
             }
             return;
         }
-        let job = self.job(host, request, binding);
-        (job.events, job.riders) = all
+        let part = self.part(main, request, binding);
+        (part.events, part.counterless) = all
             .iter()
-            .partition(|asked| asked.pmu_name() == host.pmu_name() && asked.kind == host.kind);
+            .partition(|asked| asked.pmu_name() == main.pmu_name() && asked.kind == main.kind);
     }
 
     /// The job of `request` on the PMU of `event`.
-    fn job(&mut self, event: Asked<'a>, request: usize, binding: Binding) -> &mut Job<'a> {
+    fn part(
+        &mut self,
+        event: RequestedEvent<'a>,
+        request: usize,
+        binding: Binding,
+    ) -> &mut RequestPart<'a> {
         let (pmu, kind) = (event.pmu_name(), event.kind);
         let known = self.works.iter().position(|work| work.pmu == pmu && work.kind == kind);
         let index = known.unwrap_or_else(|| {
-            self.works.push(Work { pmu, kind, jobs: Vec::new() });
+            self.works.push(PmuRequests { pmu, kind, parts: Vec::new() });
             self.works.len() - 1
         });
-        let jobs = &mut self.works[index].jobs;
-        if jobs.last().is_none_or(|job| job.request != request) {
-            jobs.push(Job { request, binding, events: Vec::new(), riders: Vec::new() });
+        let parts = &mut self.works[index].parts;
+        if parts.last().is_none_or(|part| part.request != request) {
+            parts.push(RequestPart {
+                request,
+                binding,
+                events: Vec::new(),
+                counterless: Vec::new(),
+            });
         }
-        let last = jobs.len() - 1;
-        &mut jobs[last]
+        let last = parts.len() - 1;
+        &mut parts[last]
     }
 }
 
-fn across_pmus(machine: &Machine, pair: [Asked; 2], all: &[Asked]) -> Refusal {
+fn across_pmus(machine: &Machine, pair: [RequestedEvent; 2], all: &[RequestedEvent]) -> Refusal {
     let mut parts: Vec<(Option<&str>, Vec<String>)> = Vec::new();
     for asked in all {
         let pmu = asked.scheduled_pmu(machine).map_or(pair[0].pmu_name(), |_| asked.pmu_name());

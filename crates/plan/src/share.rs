@@ -2,7 +2,7 @@
 
 /// How a group competes for the PMU.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Contender {
+pub(crate) struct GroupFlags {
     pub(crate) pinned: bool,
     pub(crate) exclusive: bool,
     pub(crate) turn: usize,
@@ -12,7 +12,7 @@ pub(crate) struct Contender {
 ///
 /// At each tick the kernel adds the pinned groups, then the others in order until one does not fit,
 /// and then moves the first of those to the end. Turns are taken to be equally long.
-pub(crate) fn shares(groups: &[Contender], coexist: impl Fn(&[usize]) -> bool) -> Vec<f64> {
+pub(crate) fn shares(groups: &[GroupFlags], coexist: impl Fn(&[usize]) -> bool) -> Vec<f64> {
     let admit = |running: &mut Vec<usize>, group: usize| {
         running.push(group);
         let fits = running.len() == 1
@@ -51,23 +51,23 @@ pub(crate) fn shares(groups: &[Contender], coexist: impl Fn(&[usize]) -> bool) -
 mod tests {
     use super::*;
 
-    const FLEXIBLE: Contender = Contender { pinned: false, exclusive: false, turn: 0 };
+    const FLEXIBLE: GroupFlags = GroupFlags { pinned: false, exclusive: false, turn: 0 };
 
-    fn on_four_counters(groups: &[Contender], sizes: &[u32]) -> Vec<f64> {
+    fn on_four_counters(groups: &[GroupFlags], sizes: &[u32]) -> Vec<f64> {
         shares(groups, |running| running.iter().map(|&group| sizes[group]).sum::<u32>() <= 4)
     }
 
     #[test]
-    fn small_groups_ride_along_with_their_neighbours() {
+    fn small_groups_run_beside_their_neighbours() {
         assert_eq!(on_four_counters(&[FLEXIBLE; 2], &[2, 2]), [1.0, 1.0]);
         assert_eq!(on_four_counters(&[FLEXIBLE; 4], &[4, 2, 2, 4]), [0.25, 0.25, 0.5, 0.25]);
     }
 
     #[test]
     fn pinned_and_exclusive_groups_crowd_out_others() {
-        let pinned = Contender { pinned: true, ..FLEXIBLE };
+        let pinned = GroupFlags { pinned: true, ..FLEXIBLE };
         assert_eq!(on_four_counters(&[FLEXIBLE, pinned, FLEXIBLE], &[4, 1, 3]), [0.0, 1.0, 0.5]);
-        let exclusive = Contender { exclusive: true, ..FLEXIBLE };
+        let exclusive = GroupFlags { exclusive: true, ..FLEXIBLE };
         assert_eq!(on_four_counters(&[exclusive, FLEXIBLE], &[1, 1]), [0.5, 0.5]);
     }
 }

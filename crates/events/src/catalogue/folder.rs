@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::json::{self, Contents, Standard};
-use crate::metric::Definition;
+use crate::metric::definition::Definition;
 use crate::tables::{CORE, Scope};
 use crate::{Arch, CpuId, Design, Machine, MachineError, cpu};
 

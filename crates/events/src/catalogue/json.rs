@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::metric::Definition;
+use crate::metric::definition::Definition;
 use crate::names::number;
 use crate::pmu::Limits;
 use crate::tables::{self, CORE, Scope};

@@ -15,7 +15,7 @@ pub use listing::{Category, Listed, search_finds};
 pub use pack::pack_tables;
 
 use crate::event::generic;
-use crate::metric::Definition;
+use crate::metric::definition::Definition;
 use crate::names::{in_family, nearest};
 use crate::tables::{self, ARM_COMMON, CORE, Scope};
 use crate::{CpuId, Design, Machine, Missing, NamedEvent, Pmu, cpu};
@@ -80,11 +80,6 @@ pub(crate) struct VendorFiles {
     /// Each with the core type that it was chosen for, if it was chosen by the CPU.
     sections: Vec<(Option<CpuId>, Scope, Vec<NamedEvent>)>,
     pub(crate) metrics: Vec<Definition>,
-}
-
-/// Whether some table has events for a PMU that is called `name`.
-pub(crate) fn is_pmu_family(name: &str) -> bool {
-    tables::sections().iter().any(|section| in_family(&section.scope.family, name))
 }
 
 impl Machine {

@@ -13,7 +13,6 @@ pub(crate) use error::{Fault, underline};
 pub use modifiers::Modifiers;
 pub use terms::Terms;
 
-pub(crate) use crate::names::number;
 use crate::{Encoding, Machine};
 
 /// Events that go on the counters together. An event outside braces is a group of one.

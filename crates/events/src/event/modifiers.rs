@@ -1,10 +1,7 @@
 //! The letters after an event or a group.
 
 use super::error::Fault;
-use super::syntax::Word;
-
-/// Every letter that perf has, including two that we refuse.
-pub(super) const LETTERS: &str = "ukhIGHpPSDWebR";
+use super::syntax::{MODIFIER_LETTERS, Word};
 
 /// An event's modifiers. The `exclude_` fields are the attr's, set as perf sets them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -110,7 +107,7 @@ pub(super) fn check(letters: Word) -> Result<(), Fault> {
         let message = match letter {
             'b' => "the modifier 'b' (count through BPF) is not supported".to_owned(),
             'R' => "the modifier 'R' (retirement latency) is not supported".to_owned(),
-            _ if !LETTERS.contains(letter) => {
+            _ if !MODIFIER_LETTERS.contains(letter) => {
                 format!("'{letter}' is no modifier; they are u k h I G H p P S D W e")
             }
             _ if letter != 'p' && letters.text[..offset].contains(letter) => {

@@ -4,8 +4,8 @@ use super::encode::Instance;
 use super::error::{Fault, Missing, Problem};
 use super::generic::{self, kind};
 use super::syntax::{self, Head, Term, Word};
-use super::{Event, Group, Modifiers, Source, Terms, modifiers, number};
-use crate::names::nearest;
+use super::{Event, Group, Modifiers, Source, Terms, modifiers};
+use crate::names::{nearest, number};
 use crate::{Encoding, Machine, Pmu};
 
 /// PMUs that exist elsewhere, by the start of their names. Naming one of them is no typo.
@@ -291,7 +291,7 @@ impl<'m> Resolver<'m> {
         }
         let real = core
             || PMUS_ELSEWHERE.iter().any(|start| name.starts_with(start))
-            || crate::catalogue::is_pmu_family(name);
+            || crate::tables::is_pmu_family(name);
         real.then(|| Missing::NoPmu(name.to_owned()))
     }
 

@@ -11,8 +11,11 @@
 use std::ops::Range;
 
 use super::error::Fault;
-use super::modifiers::LETTERS;
-use super::{Address, Breakpoint, number};
+use super::{Address, Breakpoint};
+use crate::names::number;
+
+/// Every modifier that perf has, including two that we refuse.
+pub(super) const MODIFIER_LETTERS: &str = "ukhIGHpPSDWebR";
 
 /// A piece of the string, and where it starts.
 #[derive(Clone, Copy, Debug)]
@@ -174,7 +177,8 @@ impl<'a> Parser<'a> {
             return self.breakpoint().map(Head::Breakpoint);
         }
         let first = self.word("an event", is_name)?;
-        let second = self.word_after_colon(|word| !word.chars().all(|c| LETTERS.contains(c)));
+        let second =
+            self.word_after_colon(|word| !word.chars().all(|c| MODIFIER_LETTERS.contains(c)));
         Ok(second.map_or(Head::Name(first), |second| Head::Pair(first, second)))
     }
 

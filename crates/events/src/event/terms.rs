@@ -1,8 +1,8 @@
 //! The terms that any event takes, as opposed to those of a PMU's format.
 
 use super::error::Fault;
-use super::number;
 use super::syntax::Term;
+use crate::names::number;
 
 /// Settings for one event, which override those of the command line.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

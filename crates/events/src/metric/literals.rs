@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::Coverage;
-use crate::event::number;
 use crate::machine::processor;
+use crate::names::number;
 use crate::{CpuPlace, Machine, Origin};
 
 /// More chips or cores than any POWER system has.

@@ -2,7 +2,7 @@
 
 mod bind;
 mod builtin;
-mod definition;
+pub(crate) mod definition;
 mod formula;
 mod literals;
 mod topdown;
@@ -10,7 +10,7 @@ mod topdown;
 use std::collections::HashSet;
 
 use bind::Step;
-pub(crate) use definition::Definition;
+use definition::Definition;
 pub use definition::TopdownNode;
 pub use topdown::TOPDOWN_LEVELS;
 

@@ -68,6 +68,11 @@ pub(crate) fn sections() -> &'static [Section] {
     &SECTIONS
 }
 
+/// Whether some table has events for a PMU that is called `name`.
+pub(crate) fn is_pmu_family(name: &str) -> bool {
+    sections().iter().any(|section| in_family(&section.scope.family, name))
+}
+
 fn index(archive: &'static [u8]) -> Option<Vec<Section>> {
     let end = archive.windows(2).position(|pair| pair == b"\n\n")?;
     let mut bodies = &archive[end + 2..];

@@ -1,19 +1,18 @@
 //! Arm's PMUv3, by the allocator of `hwtally-pmuv3`.
 
-use hwtally_events::{Core, CpuId, Event};
+use hwtally_events::{CpuId, Design, Event};
 use hwtally_pmuv3::linux::{self, Config1, Exclude};
 use hwtally_pmuv3::{self as pmuv3, Allocator, Features, Filter, Index, Request};
 
-use super::{Latitude, Origin, Rules, Setting, Slot, counted};
 use crate::Counter;
 use crate::clash::Clash;
-use crate::draft::Draft;
+use crate::constraints::{Assignment, Changes, Origin, PmuContext, Rules, counted};
 
 /// What most cores have. sysfs does not give the number.
 const USUAL_COUNTERS: u8 = 6;
 
 pub(crate) struct Arm<'a> {
-    setting: Setting<'a>,
+    context: PmuContext<'a>,
     counters: Option<u8>,
     /// Whether the event counters have 64 bits, so that `long` takes only one.
     long_counters: Option<bool>,
@@ -32,17 +31,18 @@ pub(crate) struct Demand {
 }
 
 impl<'a> Arm<'a> {
-    pub(super) fn new(setting: Setting<'a>, core: &Core) -> Self {
+    pub(super) fn new(context: PmuContext<'a>) -> Option<Self> {
+        let core = context.pmu.core.filter(|core| core.design == Design::Arm)?;
         let known = core.counters.as_ref().map(|counters| counters.general);
-        Self {
-            setting,
-            counters: setting.free_counters().or(known).map(|count| count.min(Index::LIMIT)),
+        Some(Self {
+            context,
+            counters: context.free_counters().or(known).map(|count| count.min(Index::LIMIT)),
             long_counters: match core.id {
                 CpuId::Arm { midr } => has_long_counters(midr.into()),
                 _ => None,
             },
-            kernel_at_el2: setting.options.hypervisor.unwrap_or(false),
-        }
+            kernel_at_el2: context.options.hypervisor.unwrap_or(false),
+        })
     }
 
     fn counters(&self) -> u8 {
@@ -59,14 +59,14 @@ impl<'a> Arm<'a> {
         order: &[usize],
         counters: u8,
         watchdog: bool,
-    ) -> Result<Vec<Slot<Demand>>, Clash> {
+    ) -> Result<Vec<Assignment<Demand>>, Clash> {
         let mut allocator =
             Allocator::new(counters).with_long_counters(self.long_counters == Some(true));
         if watchdog {
             allocator.reserve(pmuv3::Slot::Cycles);
         }
         let full = Clash::Full { counters, kind: "event counter" };
-        let slots = order.iter().map(|&index| {
+        let assignments = order.iter().map(|&index| {
             let demand = *demands[index];
             let counter = match allocator.allocate(&demand.request).map_err(|_| full)? {
                 pmuv3::Slot::Cycles => Counter::Cycles,
@@ -77,15 +77,15 @@ impl<'a> Arm<'a> {
                 single => Counter::General(single.number()),
             };
             let code = demand.is_known.then_some(demand.request.event.0.into());
-            Ok(Slot {
-                origin: Origin::Asked(index),
+            Ok(Assignment {
+                origin: Origin::Requested(index),
                 demand,
                 open: None,
                 code,
                 counter: Some(counter),
             })
         });
-        slots.collect()
+        assignments.collect()
     }
 
     /// The kernel's reasons to refuse one event.
@@ -96,13 +96,13 @@ impl<'a> Arm<'a> {
         if event.modifiers.exclude_idle {
             return Err("an Arm PMU cannot leave out idle time".into());
         }
-        let largest = self.setting.pmu.cap("threshold_max");
+        let largest = self.context.pmu.cap("threshold_max");
         let largest =
             largest.and_then(|text| u16::from_str_radix(text.strip_prefix("0x")?, 16).ok());
         if let Some(largest) = largest.filter(|&largest| config1.threshold() > largest) {
             return Err(format!("this core's largest threshold is {largest}"));
         }
-        if config1.rdpmc() && self.setting.options.system_wide {
+        if config1.rdpmc() && self.context.options.system_wide {
             return Err("`rdpmc` works only when counting per task".into());
         }
         let is_cycles = request.event == pmuv3::Event::CPU_CYCLES;
@@ -132,7 +132,7 @@ impl Rules for Arm<'_> {
             "{}{} and the cycle counter{}; filters for a kernel at EL{}",
             counted(self.counters(), "event counter"),
             if self.counters.is_none() { " (assumed)" } else { "" },
-            if self.setting.has_watchdog() { ", which the NMI watchdog holds" } else { "" },
+            if self.context.has_watchdog() { ", which the NMI watchdog holds" } else { "" },
             if self.kernel_at_el2 { 2 } else { 1 },
         )
     }
@@ -143,7 +143,7 @@ impl Rules for Arm<'_> {
 
     fn demand(&self, event: &Event, _: &Event) -> Result<Demand, String> {
         let encoding = event.encoding();
-        let placement = encoding.and_then(|encoding| self.setting.machine.placement(encoding));
+        let placement = encoding.and_then(|encoding| self.context.machine.placement(encoding));
         let config1 = Config1::from_bits(encoding.map_or(0, |encoding| encoding.config1));
         let request = linux::request(placement.as_ref().map_or(0, |known| known.config), config1);
         self.check(event, &request, config1)?;
@@ -163,15 +163,15 @@ impl Rules for Arm<'_> {
         })
     }
 
-    fn fit(&self, demands: &[&Demand], latitude: Latitude) -> Result<Vec<Slot<Demand>>, Clash> {
+    fn fit(&self, demands: &[&Demand], changes: Changes) -> Result<Vec<Assignment<Demand>>, Clash> {
         let mut order: Vec<usize> = (0..demands.len()).collect();
-        if latitude != Latitude::AsWritten {
+        if changes != Changes::AsWritten {
             // The cycle counter saves most for a long event, and a single can break up a pair.
             order.sort_by_key(|&i| (!demands[i].never_chained, !self.is_chained(demands[i])));
         }
-        let watchdog = self.setting.has_watchdog();
+        let watchdog = self.context.has_watchdog();
         // Braces are not refused on an assumption: the kernel will say whether they fit.
-        let leave_to_kernel = self.counters.is_none() && latitude == Latitude::AsWritten;
+        let leave_to_kernel = self.counters.is_none() && changes == Changes::AsWritten;
         let counters = if leave_to_kernel { Index::LIMIT } else { self.counters() };
         self.allocate(demands, &order, counters, watchdog).map_err(|clash| {
             let is_to_blame = watchdog && self.allocate(demands, &order, counters, false).is_ok();
@@ -188,12 +188,14 @@ impl Rules for Arm<'_> {
         first.is_known && second.is_known && first.request == second.request
     }
 
-    fn registers(&self, slots: &[Slot<Demand>]) -> Vec<(String, u64)> {
+    fn registers(&self, assignments: &[Assignment<Demand>]) -> Vec<(String, u64)> {
         let event_type = |request: &Request, filter| {
             Some(request.event_type(Features::empty()).ok()?.with_filter(filter).into_bits())
         };
         let mut registers = Vec::new();
-        for Slot { demand, counter, .. } in slots.iter().filter(|slot| slot.demand.is_known) {
+        for Assignment { demand, counter, .. } in
+            assignments.iter().filter(|assignment| assignment.demand.is_known)
+        {
             let own = event_type(&demand.request, demand.filter);
             let mut set = |number: u8, value: Option<u64>| {
                 registers.extend(value.map(|value| (format!("pmevtyper{number}"), value)));
@@ -210,18 +212,25 @@ impl Rules for Arm<'_> {
         registers
     }
 
-    fn caveats(&self, group: &Draft<Demand>, _: impl Fn() -> bool) -> Vec<String> {
-        let name = &self.setting.pmu.name;
-        let own =
-            |slot: &Slot<Demand>| Some(format!("{} {}", group.name(slot), slot.demand.caveat?));
-        let mut caveats: Vec<_> = group.slots.iter().filter_map(own).collect();
-        if self.counters.is_none() && group.slots.len() > 2 {
+    fn caveats(
+        &self,
+        assignments: &[Assignment<Demand>],
+        name_of: impl Fn(&Assignment<Demand>) -> String,
+        _: impl Fn() -> bool,
+    ) -> Vec<String> {
+        let name = &self.context.pmu.name;
+        let own = |assignment: &Assignment<Demand>| {
+            Some(format!("{} {}", name_of(assignment), assignment.demand.caveat?))
+        };
+        let mut caveats: Vec<_> = assignments.iter().filter_map(own).collect();
+        if self.counters.is_none() && assignments.len() > 2 {
             caveats.push(format!(
                 "{name} does not say how many counters it has, so {USUAL_COUNTERS} were assumed"
             ));
         }
-        let has_pair =
-            group.slots.iter().any(|slot| matches!(slot.counter, Some(Counter::Pair(_))));
+        let has_pair = assignments
+            .iter()
+            .any(|assignment| matches!(assignment.counter, Some(Counter::Pair(_))));
         if self.long_counters.is_none() && has_pair {
             caveats.push(format!(
                 "{name} was assumed to have 32-bit counters, so a `long` event takes two"

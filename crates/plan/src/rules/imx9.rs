@@ -3,14 +3,14 @@
 use hwtally_events::Event;
 use hwtally_imx9_ddr::{self as ddr, Config, Conflict, Encoding, Group, Request, Soc};
 
-use super::{Helper, Latitude, Origin, Rules, Setting, Slot, take_turns};
 use crate::Counter;
 use crate::clash::Clash;
+use crate::constraints::{AddedEvent, Assignment, Changes, Origin, PmuContext, Rules, take_turns};
 
 /// The bits of `config` that the early driver's `format/event` covers.
 const EARLY_EVENT_BITS: u64 = 0xff;
 
-const SEPARATOR: Helper = Helper {
+const SEPARATOR: AddedEvent = AddedEvent {
     name: Some("cycles"),
     code: 0,
     why: "groups that all count cycles never run at once, so none rewrites another's filter",
@@ -24,7 +24,7 @@ pub(crate) struct Imx9 {
 }
 
 impl Imx9 {
-    pub(super) fn new(Setting { pmu, options, .. }: Setting) -> Option<Self> {
+    pub(super) fn new(PmuContext { pmu, options, .. }: PmuContext) -> Option<Self> {
         let soc =
             Soc::from_identifier(pmu.identifier().filter(|_| pmu.name.starts_with("imx9_ddr"))?)?;
         let is_early = pmu.format("event")?.mask == EARLY_EVENT_BITS;
@@ -32,12 +32,16 @@ impl Imx9 {
         Some(Self { soc, encoding, sampling: options.sampling })
     }
 
-    fn solve<'s>(&self, slots: impl IntoIterator<Item = &'s Slot<Request>>) -> Option<Group> {
-        let requests: Vec<Request> = slots.into_iter().map(|slot| slot.demand).collect();
+    fn solve<'s>(
+        &self,
+        assignments: impl IntoIterator<Item = &'s Assignment<Request>>,
+    ) -> Option<Group> {
+        let requests: Vec<Request> =
+            assignments.into_iter().map(|assignment| assignment.demand).collect();
         Group::solve(self.soc, &requests).ok()
     }
 
-    fn can_share(&self, first: &[Slot<Request>], second: &[Slot<Request>]) -> bool {
+    fn can_share(&self, first: &[Assignment<Request>], second: &[Assignment<Request>]) -> bool {
         let both = self.solve(first).zip(self.solve(second));
         both.is_some_and(|(first, second)| first.can_share_with(&second, self.encoding))
     }
@@ -46,7 +50,7 @@ impl Imx9 {
         &self,
         requests: &[Request],
         origins: &[Origin],
-    ) -> Result<Vec<Slot<Request>>, Clash> {
+    ) -> Result<Vec<Assignment<Request>>, Clash> {
         let group = Group::solve(self.soc, requests).map_err(|conflict| match conflict {
             Conflict::Counter { counter, .. } => Clash::Counter(Counter::General(counter.number())),
             Conflict::Filter { .. } => Clash::Setting("the AXI filter"),
@@ -55,9 +59,9 @@ impl Imx9 {
                 kind: "event counter",
             },
         })?;
-        let slots = group.openings(self.encoding).map(|opening| {
+        let assignments = group.openings(self.encoding).map(|opening| {
             let Config { config, config1, config2 } = opening.config;
-            Slot {
+            Assignment {
                 origin: origins[opening.index],
                 demand: requests[opening.index].on(opening.counter),
                 open: Some([config, config1, config2]),
@@ -65,17 +69,17 @@ impl Imx9 {
                 counter: Some(Counter::General(opening.counter.number())),
             }
         });
-        Ok(slots.collect())
+        Ok(assignments.collect())
     }
 
-    fn add_cycles(&self, slots: &mut Vec<Slot<Request>>) {
+    fn add_cycles(&self, assignments: &mut Vec<Assignment<Request>>) {
         let (mut requests, mut origins): (Vec<_>, Vec<_>) =
-            slots.iter().map(|slot| (slot.demand, slot.origin)).unzip();
+            assignments.iter().map(|assignment| (assignment.demand, assignment.origin)).unzip();
         requests.push(ddr::Event::CYCLES.into());
         origins.push(Origin::Added(SEPARATOR));
         // This fails only for a group that counts cycles already.
         if let Ok(with_cycles) = self.lay_out(&requests, &origins) {
-            *slots = with_cycles;
+            *assignments = with_cycles;
         }
     }
 }
@@ -107,9 +111,9 @@ impl Rules for Imx9 {
             .map_err(|error| error.to_string())
     }
 
-    fn fit(&self, demands: &[&Request], _: Latitude) -> Result<Vec<Slot<Request>>, Clash> {
+    fn fit(&self, demands: &[&Request], _: Changes) -> Result<Vec<Assignment<Request>>, Clash> {
         let requests: Vec<Request> = demands.iter().map(|&&request| request).collect();
-        self.lay_out(&requests, &(0..requests.len()).map(Origin::Asked).collect::<Vec<_>>())
+        self.lay_out(&requests, &(0..requests.len()).map(Origin::Requested).collect::<Vec<_>>())
     }
 
     fn choices(&self, demand: &Request) -> u32 {
@@ -120,18 +124,18 @@ impl Rules for Imx9 {
         first == second
     }
 
-    fn registers(&self, slots: &[Slot<Request>]) -> Vec<(String, u64)> {
-        let Some(group) = self.solve(slots) else { return Vec::new() };
+    fn registers(&self, assignments: &[Assignment<Request>]) -> Vec<(String, u64)> {
+        let Some(group) = self.solve(assignments) else { return Vec::new() };
         group.filter_registers().map(|(name, value)| (name.to_lowercase(), value.into())).collect()
     }
 
-    fn keep_apart(&self, groups: &mut [&mut Vec<Slot<Request>>]) -> Vec<usize> {
+    fn keep_apart(&self, groups: &mut [&mut Vec<Assignment<Request>>]) -> Vec<usize> {
         let mut pairs =
             (0..groups.len()).flat_map(|later| (0..later).map(move |first| (first, later)));
         if self.encoding == Encoding::Extended
             && pairs.any(|(first, later)| !self.can_share(groups[first], groups[later]))
         {
-            groups.iter_mut().for_each(|slots| self.add_cycles(slots));
+            groups.iter_mut().for_each(|assignments| self.add_cycles(assignments));
         }
         take_turns(groups.len(), |first, later| !self.can_share(groups[first], groups[later]))
     }

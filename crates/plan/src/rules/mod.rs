@@ -1,4 +1,6 @@
-//! What the planner needs to know about a kind of PMU, and which kind a PMU is.
+//! The constraints of each kind of PMU.
+//!
+//! A new kind is a module here that implements [`Rules`], and a line in [`schedule_pmu`].
 
 mod arm;
 mod imx9;
@@ -6,214 +8,39 @@ mod power;
 mod power_codes;
 mod x86;
 
-use hwtally_events::{Design, Event, Machine, Pmu};
+use hwtally_events::Machine;
 
 pub use power::power_generation;
 
-use crate::clash::Clash;
-use crate::draft::Draft;
-use crate::route::{Kind, Work};
-use crate::{Counter, Options};
+use crate::constraints::{PmuContext, Rules, Unconstrained};
+use crate::route::{Kind, PmuRequests};
+use crate::schedule::schedule;
+use crate::{Options, Plan};
 
-/// How much the planner may change to make events fit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Latitude {
-    /// Nothing that perf and the kernel would not change themselves.
-    AsWritten,
-    /// The order, and it may add events: whatever the user could then write between braces.
-    Reorder,
-    /// Also the codes, for others that count the same.
-    Recode,
-}
-
-/// One member of a group that fits.
-#[derive(Clone, Debug)]
-pub(crate) struct Slot<D> {
-    pub(crate) origin: Origin,
-    /// What it needs once its code is chosen.
-    pub(crate) demand: D,
-    /// The `config`, `config1` and `config2` to open, if not those that were asked for.
-    pub(crate) open: Option<[u64; 3]>,
-    pub(crate) code: Option<u64>,
-    pub(crate) counter: Option<Counter>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Origin {
-    /// The event at this index among those that were fitted.
-    Asked(usize),
-    Added(Helper),
-}
-
-/// An event that nobody asked for, but that others need in their group.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Helper {
-    /// Its name, if it has one besides its code.
-    name: Option<&'static str>,
-    code: u64,
-    pub(crate) why: &'static str,
-    /// The index of the requested event whose modifiers it takes.
-    pub(crate) like: usize,
-}
-
-impl Helper {
-    pub(crate) fn name(self) -> String {
-        self.name.map_or_else(|| format!("r{:x}", self.code), str::to_owned)
+/// Plans `work` by the first rules that recognise its PMU.
+pub(crate) fn schedule_pmu(
+    machine: &Machine,
+    work: &PmuRequests,
+    options: &Options,
+    plan: &mut Plan,
+) {
+    let pmu = work.pmu.filter(|_| work.kind == Kind::Hardware).and_then(|name| machine.pmu(name));
+    let is_planned = pmu.map(|pmu| PmuContext { machine, pmu, options }).is_some_and(|context| {
+        try_rules(power::Power::new(context), work, options, plan)
+            || try_rules(arm::Arm::new(context), work, options, plan)
+            || try_rules(x86::X86::new(context), work, options, plan)
+            || try_rules(imx9::Imx9::new(context), work, options, plan)
+    });
+    if !is_planned {
+        schedule(&Unconstrained, work, options, plan);
     }
 }
 
-/// The constraints of one PMU.
-pub(crate) trait Rules {
-    /// What one event needs from the PMU.
-    type Demand: Clone;
-
-    /// Whether enough is known to put loose events together and to predict their share of time.
-    const PACKS: bool = true;
-
-    /// The counters and the conditions, as a phrase.
-    fn describe(&self) -> String;
-
-    /// Whether `share`, which the round robin gives a group, rests on facts and not on assumptions.
-    fn is_sure_of(&self, _share: f64) -> bool {
-        true
-    }
-
-    /// The PMU's `type`, under which a changed code is opened.
-    fn kind(&self) -> Option<u32> {
-        None
-    }
-
-    /// What `event` needs in a group that `leader` leads, or why it can never be counted.
-    fn demand(&self, event: &Event, leader: &Event) -> Result<Self::Demand, String>;
-
-    /// The members of a group that counts all of `demands`, in the order in which to open them.
-    fn fit(
-        &self,
-        demands: &[&Self::Demand],
-        latitude: Latitude,
-    ) -> Result<Vec<Slot<Self::Demand>>, Clash>;
-
-    /// Whether the kernel would have all of these, from several groups, on the counters at once.
-    fn coexist(&self, slots: &[&Slot<Self::Demand>]) -> bool {
-        let demands: Vec<_> = slots.iter().map(|slot| &slot.demand).collect();
-        self.fit(&demands, Latitude::AsWritten).is_ok()
-    }
-
-    /// Roughly how many counters could serve. Events with few are placed first.
-    fn choices(&self, _demand: &Self::Demand) -> u32 {
-        0
-    }
-
-    /// Whether two encodings count the same thing.
-    fn are_equivalent(&self, _first: &Self::Demand, _second: &Self::Demand) -> bool {
-        false
-    }
-
-    fn registers(&self, _slots: &[Slot<Self::Demand>]) -> Vec<(String, u64)> {
-        Vec::new()
-    }
-
-    /// Keeps groups from disturbing each other, and returns the turn of each.
-    fn keep_apart(&self, groups: &mut [&mut Vec<Slot<Self::Demand>>]) -> Vec<usize> {
-        vec![0; groups.len()]
-    }
-
-    /// What was assumed about this group, or may make its counts mislead.
-    /// `has_company` says whether the kernel could run another group beside it.
-    fn caveats(
-        &self,
-        _group: &Draft<Self::Demand>,
-        _has_company: impl Fn() -> bool,
-    ) -> Vec<String> {
-        Vec::new()
-    }
-}
-
-pub(crate) enum PmuRules<'a> {
-    Power(power::Power<'a>),
-    Arm(arm::Arm<'a>),
-    X86(x86::X86<'a>),
-    Imx9(imx9::Imx9),
-    Unconstrained(Unconstrained),
-}
-
-impl<'a> PmuRules<'a> {
-    pub(crate) fn of(machine: &'a Machine, work: &Work, options: &'a Options) -> Self {
-        let pmu =
-            work.pmu.filter(|_| work.kind == Kind::Hardware).and_then(|name| machine.pmu(name));
-        let known = pmu.and_then(|pmu| Self::known(Setting { machine, pmu, options }));
-        known.unwrap_or(Self::Unconstrained(Unconstrained))
-    }
-
-    fn known(setting: Setting<'a>) -> Option<Self> {
-        let Some(core) = &setting.pmu.core else { return imx9::Imx9::new(setting).map(Self::Imx9) };
-        match core.design {
-            Design::Power(_) => power::Power::new(setting).map(Self::Power),
-            Design::Arm => Some(Self::Arm(arm::Arm::new(setting, core))),
-            _ => x86::X86::new(setting, core).map(Self::X86),
-        }
-    }
-}
-
-/// A PMU and the conditions under which it is used.
-#[derive(Clone, Copy)]
-struct Setting<'a> {
-    machine: &'a Machine,
-    pmu: &'a Pmu,
-    options: &'a Options,
-}
-
-impl Setting<'_> {
-    /// The general counters that are known to be free, if they were counted or given.
-    fn free_counters(self) -> Option<u8> {
-        self.options.counters.get(&self.pmu.name).copied()
-    }
-
-    fn has_watchdog(self) -> bool {
-        self.machine.nmi_watchdog == Some(true)
-    }
-
-    fn is_sampled(self, event: &Event) -> bool {
-        self.options.sampling || event.terms.period.is_some() || event.terms.freq.is_some()
-    }
-}
-
-/// For each of `count` groups, the first turn that has no earlier group that it `disturbs`.
-fn take_turns(count: usize, disturbs: impl Fn(usize, usize) -> bool) -> Vec<usize> {
-    let mut turns: Vec<usize> = Vec::new();
-    for group in 0..count {
-        let disturbed = (0..group).filter(|&earlier| disturbs(earlier, group));
-        let barred: Vec<usize> = disturbed.map(|earlier| turns[earlier]).collect();
-        turns.extend((0..).find(|turn| !barred.contains(turn)));
-    }
-    turns
-}
-
-/// `6 general counters`.
-fn counted(count: u8, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Software events, which need no counter, and PMUs whose constraints only the kernel knows.
-pub(crate) struct Unconstrained;
-
-impl Rules for Unconstrained {
-    type Demand = ();
-
-    const PACKS: bool = false;
-
-    fn describe(&self) -> String {
-        "constraints unknown, so its events are grouped as written and the kernel decides".into()
-    }
-
-    fn demand(&self, _: &Event, _: &Event) -> Result<(), String> {
-        Ok(())
-    }
-
-    fn fit(&self, demands: &[&()], _: Latitude) -> Result<Vec<Slot<()>>, Clash> {
-        let origins = (0..demands.len()).map(Origin::Asked);
-        Ok(origins
-            .map(|origin| Slot { origin, demand: (), open: None, code: None, counter: None })
-            .collect())
-    }
+fn try_rules(
+    rules: Option<impl Rules>,
+    work: &PmuRequests,
+    options: &Options,
+    plan: &mut Plan,
+) -> bool {
+    rules.map(|rules| schedule(&rules, work, options, plan)).is_some()
 }

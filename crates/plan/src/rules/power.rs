@@ -8,10 +8,9 @@ use hwtally_power::{
 };
 
 use super::power_codes::{equivalents, interference, pmc4_partner};
-use super::{Helper, Latitude, Origin, Rules, Setting, Slot, take_turns};
 use crate::Counter;
 use crate::clash::Clash;
-use crate::draft::Draft;
+use crate::constraints::{AddedEvent, Assignment, Changes, Origin, PmuContext, Rules, take_turns};
 
 const COUNTERS: usize = Pmc::ALL.len();
 const PROGRAMMABLE: u8 = 4;
@@ -38,7 +37,7 @@ pub fn power_generation(pmu: &Pmu) -> Option<Generation> {
 }
 
 pub(crate) struct Power<'a> {
-    setting: Setting<'a>,
+    context: PmuContext<'a>,
     core: Core,
     hypervisor: bool,
     programmable: u8,
@@ -55,8 +54,8 @@ pub(crate) struct Demand {
 type Entry<'d> = (Origin, &'d Demand);
 
 impl<'a> Power<'a> {
-    pub(super) fn new(setting: Setting<'a>) -> Option<Self> {
-        let Setting { machine, pmu, options } = setting;
+    pub(super) fn new(context: PmuContext<'a>) -> Option<Self> {
+        let PmuContext { machine, pmu, options } = context;
         let generation = power_generation(pmu)?;
         let own_pvr = match (machine.cpu, &machine.origin) {
             // A model stands for every revision, so no revision's errata apply.
@@ -70,10 +69,10 @@ impl<'a> Power<'a> {
         let hypervisor = options.hypervisor.unwrap_or(machine.power_hv);
         let core = core.unwrap_or(Core::new(generation));
         Some(Self {
-            setting,
+            context,
             core: core.hypervisor(hypervisor).per_task(!options.system_wide),
             hypervisor,
-            programmable: setting.free_counters().unwrap_or(PROGRAMMABLE).min(PROGRAMMABLE),
+            programmable: context.free_counters().unwrap_or(PROGRAMMABLE).min(PROGRAMMABLE),
         })
     }
 
@@ -160,8 +159,8 @@ fn selects_bus(demand: &Demand) -> bool {
     demand.event.code.is_l2_l3() && demand.event.code.counter() == Some(Pmc::Pmc4)
 }
 
-fn events_of<'s>(slots: impl IntoIterator<Item = &'s Slot<Demand>>) -> Vec<PowerEvent> {
-    slots.into_iter().map(|slot| slot.demand.event).collect()
+fn events_of<'s>(assignments: impl IntoIterator<Item = &'s Assignment<Demand>>) -> Vec<PowerEvent> {
+    assignments.into_iter().map(|assignment| assignment.demand.event).collect()
 }
 
 fn branch_filter(types: u64) -> Result<BranchFilter, String> {
@@ -177,16 +176,16 @@ impl Rules for Power<'_> {
             "{} {}, counting {}",
             self.core.generation(),
             if self.hypervisor { "on bare metal" } else { "under a hypervisor" },
-            if self.setting.options.system_wide { "system-wide" } else { "per task" },
+            if self.context.options.system_wide { "system-wide" } else { "per task" },
         )
     }
 
     fn kind(&self) -> Option<u32> {
-        Some(self.setting.pmu.kind)
+        Some(self.context.pmu.kind)
     }
 
     fn demand(&self, asked: &Event, leader: &Event) -> Result<Demand, String> {
-        let placement = asked.encoding().and_then(|code| self.setting.machine.placement(code));
+        let placement = asked.encoding().and_then(|code| self.context.machine.placement(code));
         let placement =
             placement.ok_or_else(|| format!("{} has no such event", self.core.generation()))?;
         let mut event = PowerEvent::new(Code(placement.config));
@@ -197,52 +196,52 @@ impl Rules for Power<'_> {
         event.exclude_idle = asked.modifiers.exclude_idle;
         let branch_types = asked.terms.branch_type.filter(|&types| types != 0);
         event.branches = branch_types.map(branch_filter).transpose()?;
-        event.sampled = self.setting.is_sampled(asked);
+        event.sampled = self.context.is_sampled(asked);
         event.owns_pmu = leader.modifiers.pinned && leader.modifiers.exclusive;
         self.core.validate(&event).map_err(|fault| fault.to_string())?;
 
-        let mut codes = equivalents(self.core, event.code, !self.setting.options.system_wide);
+        let mut codes = equivalents(self.core, event.code, !self.context.options.system_wide);
         codes.retain(|&code| code == event.code || self.core.validate(&code.into()).is_ok());
         Ok(Demand { event, codes: codes.into() })
     }
 
-    fn fit(&self, demands: &[&Demand], latitude: Latitude) -> Result<Vec<Slot<Demand>>, Clash> {
-        if latitude != Latitude::AsWritten && demands.len() > COUNTERS {
+    fn fit(&self, demands: &[&Demand], changes: Changes) -> Result<Vec<Assignment<Demand>>, Clash> {
+        if changes != Changes::AsWritten && demands.len() > COUNTERS {
             return Err(self.clash(Refusal::TooMany));
         }
         let mut entries: Vec<Entry> = demands
             .iter()
             .enumerate()
-            .map(|(index, &demand)| (Origin::Asked(index), demand))
+            .map(|(index, &demand)| (Origin::Requested(index), demand))
             .collect();
-        let partner = self.missing_partner(demands).filter(|_| latitude != Latitude::AsWritten);
+        let partner = self.missing_partner(demands).filter(|_| changes != Changes::AsWritten);
         if let Some(partner) = &partner {
             let why = "POWER9 counts L2/L3 events only beside the one of their set on PMC4";
             entries.push((
-                Origin::Added(Helper { name: None, code: partner.event.code.0, why, like: 0 }),
+                Origin::Added(AddedEvent { name: None, code: partner.event.code.0, why, like: 0 }),
                 partner,
             ));
         }
-        if latitude != Latitude::AsWritten && self.core.generation() == Generation::Power9 {
+        if changes != Changes::AsWritten && self.core.generation() == Generation::Power9 {
             entries.sort_by_key(|(_, demand)| !selects_bus(demand));
         }
         let mut events: Vec<PowerEvent> = entries.iter().map(|(_, demand)| demand.event).collect();
-        let solution = match latitude {
-            Latitude::Recode => self.recode(&entries, &mut events, 0)?,
+        let solution = match changes {
+            Changes::Recode => self.recode(&entries, &mut events, 0)?,
             _ => self.open(&mut events)?,
         };
-        if let (Latitude::Recode, Some((.., field))) = (latitude, self.interference(&events)) {
+        if let (Changes::Recode, Some((.., field))) = (changes, self.interference(&events)) {
             return Err(Clash::Setting(field));
         }
         let placed = entries.iter().zip(events).zip(solution.placements());
-        let slots = placed.map(|((&(origin, asked), mut event), place)| {
-            if latitude == Latitude::Recode {
+        let assignments = placed.map(|((&(origin, asked), mut event), place)| {
+            if changes == Changes::Recode {
                 event.code = place.code;
             }
             let is_new = matches!(origin, Origin::Added(_))
-                || (latitude == Latitude::Recode && event.code != asked.event.code);
+                || (changes == Changes::Recode && event.code != asked.event.code);
             let demand = Demand { event, ..asked.clone() };
-            Slot {
+            Assignment {
                 origin,
                 open: is_new.then_some([place.code.0, demand.event.threshold, 0]),
                 demand,
@@ -250,11 +249,11 @@ impl Rules for Power<'_> {
                 counter: Some(Counter::Pmc(place.counter.number())),
             }
         });
-        Ok(slots.collect())
+        Ok(assignments.collect())
     }
 
-    fn coexist(&self, slots: &[&Slot<Demand>]) -> bool {
-        self.within_limit(self.core.solve(&events_of(slots.iter().copied()))).is_ok()
+    fn coexist(&self, assignments: &[&Assignment<Demand>]) -> bool {
+        self.within_limit(self.core.solve(&events_of(assignments.iter().copied()))).is_ok()
     }
 
     fn choices(&self, demand: &Demand) -> u32 {
@@ -266,8 +265,8 @@ impl Rules for Power<'_> {
             && first.codes.iter().any(|code| second.codes.contains(code))
     }
 
-    fn registers(&self, slots: &[Slot<Demand>]) -> Vec<(String, u64)> {
-        let Ok(solution) = self.core.solve(&events_of(slots)) else { return Vec::new() };
+    fn registers(&self, assignments: &[Assignment<Demand>]) -> Vec<(String, u64)> {
+        let Ok(solution) = self.core.solve(&events_of(assignments)) else { return Vec::new() };
         let controls = solution.controls();
         let registers = [
             ("mmcr0", controls.mmcr0),
@@ -279,9 +278,9 @@ impl Rules for Power<'_> {
         registers.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     }
 
-    fn keep_apart(&self, groups: &mut [&mut Vec<Slot<Demand>>]) -> Vec<usize> {
+    fn keep_apart(&self, groups: &mut [&mut Vec<Assignment<Demand>>]) -> Vec<usize> {
         let generation = self.core.generation();
-        let alters = |a: &Slot<Demand>, b: &Slot<Demand>| {
+        let alters = |a: &Assignment<Demand>, b: &Assignment<Demand>| {
             interference(generation, &a.demand.event, &b.demand.event).is_some()
         };
         take_turns(groups.len(), |first, later| {
@@ -292,17 +291,21 @@ impl Rules for Power<'_> {
         })
     }
 
-    fn caveats(&self, group: &Draft<Demand>, _: impl Fn() -> bool) -> Vec<String> {
-        let name = |index: usize| group.name(&group.slots[index]);
-        let caveat =
-            self.interference(&events_of(&group.slots)).map(|(intruder, victim, field)| {
-                format!(
-                    "the kernel accepts {} beside {}, but the first alters the second's {field}",
-                    name(intruder),
-                    name(victim)
-                )
-            });
-        let demands: Vec<_> = group.slots.iter().map(|slot| &slot.demand).collect();
+    fn caveats(
+        &self,
+        assignments: &[Assignment<Demand>],
+        name_of: impl Fn(&Assignment<Demand>) -> String,
+        _: impl Fn() -> bool,
+    ) -> Vec<String> {
+        let name = |index: usize| name_of(&assignments[index]);
+        let caveat = self.interference(&events_of(assignments)).map(|(intruder, victim, field)| {
+            format!(
+                "the kernel accepts {} beside {}, but the first alters the second's {field}",
+                name(intruder),
+                name(victim)
+            )
+        });
+        let demands: Vec<_> = assignments.iter().map(|assignment| &assignment.demand).collect();
         let unselected = self.missing_partner(&demands).map(|partner| {
             format!(
                 "the kernel accepts the group of {}, but nothing on PMC4 selects its L2/L3 events; \

@@ -1,11 +1,10 @@
 //! Intel's and AMD's core PMUs. Which counters an event may use comes from the event catalogue.
 
-use hwtally_events::{Arch, Core, Design, Event, IntelCore, Placement};
+use hwtally_events::{Arch, Design, Event, IntelCore, Placement};
 
-use super::{Helper, Latitude, Origin, Rules, Setting, Slot, counted};
 use crate::Counter;
 use crate::clash::Clash;
-use crate::draft::Draft;
+use crate::constraints::{AddedEvent, Assignment, Changes, Origin, PmuContext, Rules, counted};
 
 /// Counters are bits of one mask, at the places that [`Counter::number`] gives.
 const FIRST_FIXED: u32 = 32;
@@ -23,7 +22,7 @@ const SLOTS: u64 = 0x0400;
 const LOAD_AUXILIARY: u64 = 0x8203;
 
 pub(crate) struct X86<'a> {
-    setting: Setting<'a>,
+    context: PmuContext<'a>,
     /// `None` for a CPU that is not on record and could not be probed.
     general: Option<u8>,
     fixed: u8,
@@ -61,29 +60,30 @@ fn lowest_bits(count: u8) -> u64 {
 }
 
 impl<'a> X86<'a> {
-    pub(super) fn new(setting: Setting<'a>, core: &Core) -> Option<Self> {
+    pub(super) fn new(context: PmuContext<'a>) -> Option<Self> {
+        let core = context.pmu.core?;
         let is_intel = matches!(core.design, Design::Intel(_));
-        let (known, free) = (core.counters.as_ref(), setting.free_counters());
+        let (known, free) = (core.counters.as_ref(), context.free_counters());
         let general = free.or(known.map(|counters| counters.general));
         // Intel's rules are needed even without a number, to put `slots` first.
-        if setting.machine.arch != Arch::X86 || (general.is_none() && !is_intel) {
+        if context.machine.arch != Arch::X86 || (general.is_none() && !is_intel) {
             return None;
         }
-        let architectural = || 3 + u8::from(setting.pmu.event("slots").is_some());
+        let architectural = || 3 + u8::from(context.pmu.event("slots").is_some());
         let fixed = known.map(|counters| counters.fixed).or_else(|| is_intel.then(architectural));
         let watchdog = match fixed {
             Some(2..) => Some(CYCLE_COUNTER),
             _ => general.filter(|_| free.is_none()).map(lowest_bits),
         };
         Some(Self {
-            setting,
+            context,
             general,
             fixed: fixed.unwrap_or(0),
             knows_constraints: !matches!(
                 core.design,
                 Design::Unknown | Design::Intel(IntelCore::Other)
             ),
-            watchdog: watchdog.filter(|_| setting.has_watchdog()),
+            watchdog: watchdog.filter(|_| context.has_watchdog()),
         })
     }
 
@@ -189,7 +189,7 @@ fn extra_registers<'d>(
     Ok(held)
 }
 
-/// Whether an event that should have the general counters to itself has company there.
+/// Whether an event that should have the general counters to itself shares them.
 fn is_crowded<'d>(placed: impl Iterator<Item = (&'d Demand, &'d Counter)> + Clone) -> bool {
     let on_general = placed.filter(|(demand, counter)| {
         matches!(counter, Counter::General(_)) && demand.code != Some(LOAD_AUXILIARY)
@@ -222,11 +222,11 @@ impl Rules for X86<'_> {
     }
 
     fn kind(&self) -> Option<u32> {
-        Some(self.setting.pmu.kind)
+        Some(self.context.pmu.kind)
     }
 
     fn demand(&self, event: &Event, _: &Event) -> Result<Demand, String> {
-        let at_level = |level| self.setting.machine.precise_placement(event.encoding()?, level);
+        let at_level = |level| self.context.machine.precise_placement(event.encoding()?, level);
         let modifiers = &event.modifiers;
         let Some(mut placement) = at_level(modifiers.precise) else {
             return Ok(Demand { counters: self.present(), ..Demand::default() });
@@ -240,7 +240,7 @@ impl Rules for X86<'_> {
         }
         let mut less_precise = None;
         if modifiers.precise_max
-            && self.setting.is_sampled(event)
+            && self.context.is_sampled(event)
             && let Some(most_precise) = at_level(3).filter(is_possible)
         {
             less_precise = Some(self.counters_of(&std::mem::replace(&mut placement, most_precise)));
@@ -259,8 +259,8 @@ impl Rules for X86<'_> {
         })
     }
 
-    fn fit(&self, demands: &[&Demand], latitude: Latitude) -> Result<Vec<Slot<Demand>>, Clash> {
-        let mut origins: Vec<Origin> = (0..demands.len()).map(Origin::Asked).collect();
+    fn fit(&self, demands: &[&Demand], changes: Changes) -> Result<Vec<Assignment<Demand>>, Clash> {
+        let mut origins: Vec<Origin> = (0..demands.len()).map(Origin::Requested).collect();
         let mut demands: Vec<Demand> = demands.iter().copied().cloned().collect();
         // As perf does, even between braces.
         if let Some(metric) = demands.iter().position(Demand::is_metric) {
@@ -279,7 +279,8 @@ impl Rules for X86<'_> {
                     Some([true, false]) => "slots:k",
                     _ => "slots",
                 });
-                origins.insert(0, Origin::Added(Helper { name, code: SLOTS, why, like: metric }));
+                origins
+                    .insert(0, Origin::Added(AddedEvent { name, code: SLOTS, why, like: metric }));
                 let slots =
                     Demand { code: Some(SLOTS), counters: SLOT_COUNTER, ..Demand::default() };
                 demands.insert(0, slots);
@@ -287,7 +288,7 @@ impl Rules for X86<'_> {
         }
         extra_registers(&demands)?;
         let counters = self.assign_most_precisely(&mut demands)?;
-        if latitude != Latitude::AsWritten {
+        if changes != Changes::AsWritten {
             // Linux does not enforce this one, so braces get a warning instead.
             if is_crowded(demands.iter().zip(&counters)) {
                 return Err(Clash::Alone);
@@ -297,7 +298,7 @@ impl Rules for X86<'_> {
             }
         }
         let members = origins.into_iter().zip(demands).zip(counters);
-        let members = members.map(|((origin, demand), counter)| Slot {
+        let members = members.map(|((origin, demand), counter)| Assignment {
             origin,
             open: matches!(origin, Origin::Added(_)).then_some([SLOTS, 0, 0]),
             code: demand.code,
@@ -307,8 +308,8 @@ impl Rules for X86<'_> {
         Ok(members.collect())
     }
 
-    fn coexist(&self, slots: &[&Slot<Demand>]) -> bool {
-        let demands: Vec<_> = slots.iter().map(|slot| &slot.demand).collect();
+    fn coexist(&self, assignments: &[&Assignment<Demand>]) -> bool {
+        let demands: Vec<_> = assignments.iter().map(|assignment| &assignment.demand).collect();
         extra_registers(demands.iter().copied()).is_ok()
             && self.assign(&demands, self.watchdog).is_ok()
     }
@@ -322,26 +323,32 @@ impl Rules for X86<'_> {
         first.code.is_some() && first == second
     }
 
-    fn registers(&self, slots: &[Slot<Demand>]) -> Vec<(String, u64)> {
-        let held = extra_registers(slots.iter().map(|slot| &slot.demand)).unwrap_or_default();
+    fn registers(&self, assignments: &[Assignment<Demand>]) -> Vec<(String, u64)> {
+        let held = extra_registers(assignments.iter().map(|assignment| &assignment.demand))
+            .unwrap_or_default();
         held.into_iter().map(|(msr, value)| (format!("msr_{msr:x}"), value)).collect()
     }
 
-    fn caveats(&self, group: &Draft<Demand>, has_company: impl Fn() -> bool) -> Vec<String> {
-        if !group.slots.iter().any(|slot| slot.demand.alone) {
+    fn caveats(
+        &self,
+        assignments: &[Assignment<Demand>],
+        name_of: impl Fn(&Assignment<Demand>) -> String,
+        shares_pmu: impl Fn() -> bool,
+    ) -> Vec<String> {
+        if !assignments.iter().any(|assignment| assignment.demand.alone) {
             return Vec::new();
         }
-        let placed =
-            group.slots.iter().filter_map(|slot| Some((&slot.demand, slot.counter.as_ref()?)));
+        let placed = assignments
+            .iter()
+            .filter_map(|assignment| Some((&assignment.demand, assignment.counter.as_ref()?)));
         let danger = if is_crowded(placed) {
-            "but its braces give it company"
-        } else if !self.setting.options.sampling && has_company() {
+            "but its braces hold other events"
+        } else if !self.context.options.sampling && shares_pmu() {
             "but the kernel may run other groups beside it"
         } else {
             return Vec::new();
         };
-        let loners =
-            group.slots.iter().filter(|slot| slot.demand.alone).map(|slot| group.name(slot));
-        loners.map(|name| format!("Intel says to count {name} on its own, {danger}")).collect()
+        let solitary = assignments.iter().filter(|assignment| assignment.demand.alone).map(name_of);
+        solitary.map(|name| format!("Intel says to count {name} on its own, {danger}")).collect()
     }
 }

@@ -1,9 +1,9 @@
 //! `hwtally list`: the events and metrics of a machine, and which of them work.
 
 mod data;
+mod probe;
 mod search;
 mod text;
-mod trial;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -6,7 +6,7 @@ use hwtally_events::{Category, Listed, Machine, Metric, Origin, search_finds};
 use hwtally_linux::Kernel;
 
 use super::Args;
-use super::trial::Trial;
+use super::probe::Probe;
 use crate::exit::Usage;
 use crate::output::format::Rows;
 use crate::output::number::counted;
@@ -106,21 +106,21 @@ impl<'a> Query<'a> {
 pub(super) fn find(kernel: &impl Kernel, machine: &Machine, args: &Args) -> Result<Found, Usage> {
     let query = Query::new(args);
     check_unit(machine, query.unit)?;
-    let mut trial = Trial::new(kernel, machine);
+    let mut probe = Probe::new(kernel, machine);
     let mut found = Found::default();
     let mut events = machine.listing();
     events.extend(tracepoints(machine, &query, args, &mut found.notes));
-    // A deprecated event still answers to its exact name.
+    // A deprecated event is still found by its exact name.
     let named =
         |event: &Listed| query.words.iter().any(|word| word.eq_ignore_ascii_case(&event.name));
     events.retain(|event| {
         query.takes_event(event) && (args.deprecated || !event.deprecated || named(event))
     });
     found.events =
-        events.into_iter().map(|item| Row { problem: trial.event(&item), item }).collect();
+        events.into_iter().map(|item| Row { problem: probe.event(&item), item }).collect();
     if query.wants(Kind::Metric) || query.wants(Kind::MetricGroup) {
         let metrics = machine.all_metrics().into_iter().filter(|metric| query.takes_metric(metric));
-        found.metrics = metrics.map(|item| Row { problem: trial.metric(&item), item }).collect();
+        found.metrics = metrics.map(|item| Row { problem: probe.metric(&item), item }).collect();
     }
     if found.events.is_empty() && found.metrics.is_empty() && found.notes.is_empty() {
         found.notes.push(nothing_found(machine, &query));

@@ -6,14 +6,14 @@ use hwtally_events::{Encoding, Listed, Machine, Metric, Origin};
 use hwtally_format::attr::{Attr, AttrFlags, kind};
 use hwtally_linux::{AttachPoint, Fallbacks, Kernel, Refusal, Subject, open};
 
-pub(super) struct Trial<'a, K> {
+pub(super) struct Probe<'a, K> {
     kernel: &'a K,
     machine: &'a Machine,
     /// By type. A PMU that opens one of its own events is taken to open the thousands of others.
     working: HashMap<u32, Option<Refusal>>,
 }
 
-impl<'a, K: Kernel> Trial<'a, K> {
+impl<'a, K: Kernel> Probe<'a, K> {
     pub(super) fn new(kernel: &'a K, machine: &'a Machine) -> Self {
         Self { kernel, machine, working: HashMap::new() }
     }
