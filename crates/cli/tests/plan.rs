@@ -282,6 +282,17 @@ fn intel_top_down_events_get_the_slots_as_their_leader() {
 }
 
 #[test]
+fn braces_that_would_share_a_slots_filter_or_counter_0_get_a_split_that_works() {
+    let refused = refusal("--cpu icelake -e {topdown-retiring:u,topdown-retiring:k}");
+    let split = json!([["slots:u", "topdown-retiring:u"], ["slots:k", "topdown-retiring:k"]]);
+    assert_eq!(refused["split"], split);
+    plan("--cpu icelake -e {slots:u,topdown-retiring:u},{slots:k,topdown-retiring:k}");
+    let refused = refusal("--cpu sapphirerapids -e {cycles:ppp,mem-stores:pp}");
+    assert_eq!(refused["resource"], "counter 0");
+    run("plan --cpu sapphirerapids -e mem-loads:ppp").exits(1).says("use `pp`");
+}
+
+#[test]
 fn intel_events_compete_for_particular_counters_and_registers() {
     let loads = ["l1_hit", "l2_hit", "l3_hit", "l1_miss", "l2_miss"];
     let loads = loads.map(|name| format!("mem_load_retired.{name}")).join(",");

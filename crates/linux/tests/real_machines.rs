@@ -1,4 +1,4 @@
-//! Counting on simulated kernels that behave as particular machines' do.
+//! Counting and recording on simulated kernels that behave as particular machines' do.
 //!
 //! Unless a PMU says otherwise, an event happens its code's low byte plus one times a microsecond.
 
@@ -13,6 +13,7 @@ use common::{alder_lake_without, big_little, changed};
 use hwtally_events::{Coverage, Machine};
 use hwtally_format::attr::{Attr, kind};
 use hwtally_linux::counting::{Counts, Options, Schedule, Session, Status, free_counters};
+use hwtally_linux::record::{self, Recorder};
 use hwtally_linux::simulation::{CorePmu, GoldenCove, Running, Simulated};
 use hwtally_linux::{AttachPoint, AttachPoints, Fallbacks, attr_of, open};
 use hwtally_plan::{Request, plan};
@@ -64,10 +65,13 @@ fn big_little_counts_generic_events_with_or_without_the_extended_type() {
         let big = machine.pmu("armv8_cortex_a76").unwrap();
         assert_eq!(free_counters(&kernel, &machine, big, 2).unwrap().count, 4);
 
-        let sampled = &requests(&machine, "armv8_cortex_a76/cycles,freq=99/P")[0].events[0];
-        let (attr, fallbacks) = (attr_of(sampled).unwrap(), Fallbacks::of(sampled));
-        let opened = open(&kernel, &attr, fallbacks, &AttachPoint::THIS_THREAD, None).unwrap();
-        assert_eq!(opened.attr.kind, if has_extended_type { kind::HARDWARE } else { 9 });
+        let groups = machine.resolve(&["cycles:P"]).unwrap();
+        let request = record::Request { groups, ..Default::default() };
+        let recorder =
+            Recorder::open(&kernel, &machine, &request, &AttachPoints::of_child(CHILD)).unwrap();
+        let sampled = recorder.description().events.iter().map(|event| event.attr.kind);
+        let kinds: Vec<_> = sampled.filter(|own| *own != kind::SOFTWARE).collect();
+        assert_eq!(kinds, if has_extended_type { [kind::HARDWARE; 2] } else { [8, 9] });
     }
 }
 

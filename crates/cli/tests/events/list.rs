@@ -27,6 +27,13 @@ fn words_search_names_and_descriptions_and_wildcards_fit_whole_names() {
 }
 
 #[test]
+fn perfs_layouts_go_with_the_default_format_and_no_other() {
+    let folder = Folder::new();
+    folder.hwtally("list --format text --raw-dump migrations").ok().prints("cpu-migrations");
+    folder.hwtally("list --format csv --raw-dump").exits(2).says("--raw-dump has a layout");
+}
+
+#[test]
 fn details_give_the_encoding_and_the_counters() {
     let folder = Folder::new();
     folder

@@ -45,12 +45,9 @@ pub(super) fn features(machine: &Machine) -> Features {
 
 /// Each online Arm CPU, with its MIDR.
 pub(super) fn midrs(machine: &Machine) -> Vec<(u32, u32)> {
-    let with_midr = |cpu: &u32| {
-        let pmu = machine.core_pmus().find(|pmu| pmu.cpus().is_some_and(|own| own.contains(cpu)));
-        match pmu.and_then(|pmu| pmu.core).map_or(machine.cpu, |core| core.id) {
-            CpuId::Arm { midr } => Some((*cpu, midr)),
-            _ => None,
-        }
+    let with_midr = |cpu: &u32| match machine.id_of(*cpu) {
+        CpuId::Arm { midr } => Some((*cpu, midr)),
+        _ => None,
     };
     machine.online.iter().filter_map(with_midr).collect()
 }
