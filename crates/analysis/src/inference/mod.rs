@@ -4,14 +4,14 @@
 mod functions;
 mod names;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use hwtally_format::attr::SampleType;
 use hwtally_format::record::CpuMode;
 use hwtally_format::sample::Registers;
 use hwtally_recording::timeline::{Location, ObjectId, SpaceId};
 use hwtally_recording::{Recording, Sample};
 use hwtally_symbols::instruction::{
-    self, Access, Base, Direction, Function, NoBlame, Site, Snapshot,
+    self, Access, Base, Direction, NoBlame, Outline, Site, Snapshot,
 };
 use hwtally_symbols::{ElfAddress, Object};
 use rayon::prelude::*;
@@ -24,6 +24,8 @@ use crate::symbols::Symbols;
 const ABI_64: u64 = 2;
 /// A pointer that had one value in this many of a thread's samples, and never another, is fixed.
 const FEWEST_OBSERVATIONS: u32 = 3;
+/// A function with one in this many of the samples is decoded whole, and others near each sample.
+const HOT: u64 = 400;
 
 /// Why a recording has no data addresses, recorded or inferred.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,7 +43,9 @@ pub enum Error {
     #[error("addresses can be inferred only for 64-bit x86 and Arm code")]
     Architecture,
     /// The code that ran cannot be found.
-    #[error("the binaries that ran are missing or have changed, and inference reads their code")]
+    #[error(
+        "none of the code that ran can be read: its binaries are missing or have changed, or it was generated at run time"
+    )]
     NoBinaries,
 }
 
@@ -141,7 +145,8 @@ pub struct InferredAccess {
 struct DecodedSite {
     site: Site,
     pc: ElfAddress,
-    function: (ObjectId, ElfAddress),
+    /// Identifies the code that was decoded with it, within which a [`Base`] has one meaning.
+    scope: (ObjectId, ElfAddress),
 }
 
 /// A pointer of one function, in one thread.
@@ -193,10 +198,15 @@ impl<'a> Inference<'a> {
         if recording.architecture().is_some_and(|set| !instruction::is_supported(set)) {
             return Err(Error::Architecture);
         }
-        let workers = recording.fold(HashSet::new, |sampled, sample| {
-            sampled.extend(user_state(sample).map(|_| recording.locate(sample)));
+        let workers = recording.fold(HashMap::<Location, u64>::new, |sampled, sample| {
+            if user_state(sample).is_some() {
+                *sampled.entry(recording.locate(sample)).or_default() += 1;
+            }
         });
-        let sampled: HashSet<Location> = workers.into_iter().flatten().collect();
+        let mut sampled = HashMap::new();
+        for (location, samples) in workers.into_iter().flatten() {
+            *sampled.entry(location).or_default() += samples;
+        }
         let sites = decode(symbols, &sampled);
         if sites.is_empty() && !sampled.is_empty() {
             return Err(Error::NoBinaries);
@@ -228,7 +238,7 @@ impl<'a> Inference<'a> {
                 accesses[..index].iter().any(|a| a.base == access.base && a.address.is_some());
             let counts = !repeated && decoded.site.confirms(access, &state);
             if let Some(address) = evaluate(access, &state).filter(|_| counts) {
-                let pointer = (sample.space, sample.task.tid, decoded.function, access.base);
+                let pointer = (sample.space, sample.task.tid, decoded.scope, access.base);
                 observe(seen, pointer, Some((address.wrapping_sub(access.offset as u64), 1)));
             }
         }
@@ -246,7 +256,7 @@ impl<'a> Inference<'a> {
     /// The access that the sample was waiting for.
     pub fn blamed(&self, sample: &Sample) -> Result<InferredAccess, NoAddress> {
         let (decoded, location, state) = self.decoded(sample)?;
-        let index = decoded.site.blamed.map_err(|refusal| match refusal {
+        let index = decoded.site.blamed.map_err(|why| match why {
             NoBlame::NoAccess => NoAddress::NoAccess,
             NoBlame::UnknownPath => NoAddress::UnknownPath,
             NoBlame::NoInstruction => NoAddress::NoCode,
@@ -282,7 +292,7 @@ impl<'a> Inference<'a> {
         let access = &decoded.site.accesses[index];
         decoded.site.confirms(access, state).then_some(())?;
         let address = evaluate(access, state).or_else(|| {
-            let pointer = (sample.space, sample.task.tid, decoded.function, access.base);
+            let pointer = (sample.space, sample.task.tid, decoded.scope, access.base);
             let (value, observations) = (*self.pointers.get(&pointer)?)?;
             (observations >= FEWEST_OBSERVATIONS).then(|| value.wrapping_add_signed(access.offset))
         })?;
@@ -312,8 +322,10 @@ fn observe(seen: &mut HashMap<Pointer, Observed>, pointer: Pointer, new: Observe
     seen.entry(pointer).and_modify(merge).or_insert(new);
 }
 
-fn decode(symbols: &Symbols, sampled: &HashSet<Location>) -> HashMap<Location, DecodedSite> {
-    let placed = sampled.iter().filter_map(|&location| {
+/// `sampled` has the number of samples at each instruction.
+fn decode(symbols: &Symbols, sampled: &HashMap<Location, u64>) -> HashMap<Location, DecodedSite> {
+    let all: u64 = sampled.values().sum();
+    let placed = sampled.keys().filter_map(|&location| {
         let (elf, pc) = symbols.elf_address(location)?;
         Some(((location.object, elf.function_range(pc)?.start), pc, location, elf))
     });
@@ -321,9 +333,15 @@ fn decode(symbols: &Symbols, sampled: &HashSet<Location>) -> HashMap<Location, D
     placed.sort_unstable_by_key(|(function, pc, ..)| (*function, *pc));
     let by_function = placed.par_chunk_by(|one, other| one.0 == other.0);
     let sites = by_function.flat_map_iter(|same| {
-        let mut decoded = Function::containing(same[0].3, same[0].1);
+        let outline = Outline::containing(same[0].3, same[0].1);
+        let samples: u64 = same.iter().map(|(_, _, location, _)| sampled[location]).sum();
+        let mut whole = outline.as_ref().filter(|_| samples * HOT >= all).map(Outline::decode);
         same.iter().filter_map(move |&(function, pc, location, _)| {
-            Some((location, DecodedSite { site: decoded.as_mut()?.site(pc), pc, function }))
+            let (site, scope) = match &mut whole {
+                Some(whole) => (whole.site(pc), function),
+                None => (outline.as_ref()?.decode_near(pc).site(pc), (location.object, pc)),
+            };
+            Some((location, DecodedSite { site, pc, scope }))
         })
     });
     sites.collect::<Vec<_>>().into_iter().collect()

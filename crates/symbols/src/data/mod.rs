@@ -114,6 +114,12 @@ impl Object {
         Some(Place::new(offsets)?.offset(displacement))
     }
 
+    /// Whether debug information describes the function at `pc`. If not, it names no variables.
+    pub fn describes(&self, pc: ElfAddress) -> bool {
+        let info = self.debug_info();
+        info.is_some_and(|info| info.with_index(|index| index.function_at(pc.0).is_some()))
+    }
+
     /// The target of the pointer or reference that the function at `callee` returns.
     pub(crate) fn place_of_result(&self, callee: ElfAddress) -> Option<Place> {
         Place::new(self.debug_info()?.with_index(|index| {

@@ -66,6 +66,19 @@ pub(super) fn lift(address: u64, code: &[u8]) -> Vec<Insn> {
     insns.collect()
 }
 
+/// Each instruction's address and flow, without the cost of lifting it.
+pub(super) fn flows(address: u64, code: &[u8]) -> Vec<(u64, Flow)> {
+    let words = code.as_chunks().0.iter().map(|bytes| Word(u32::from_le_bytes(*bytes)));
+    let flows = words.zip(0u64..).map(|(word, index)| {
+        let mut insn = Insn::at(address.wrapping_add(4 * index));
+        if matches!(word.bits(25, 4), 0b1010 | 0b1011) {
+            branch_or_system(word, &mut insn);
+        }
+        (insn.address, insn.flow)
+    });
+    flows.collect()
+}
+
 fn branch_or_system(word: Word, insn: &mut Insn) {
     const NOP: u32 = 0xd503_201f;
     const YIELD: u32 = 0xd503_203f;

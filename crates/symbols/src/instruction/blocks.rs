@@ -17,8 +17,14 @@ pub(super) struct Block {
     pub(super) open: bool,
 }
 
-/// Splits `insns`, which end at the address `end`. Computed jumps may lead to `table_targets`.
-pub(super) fn split(insns: &[Insn], end: u64, table_targets: &[u64]) -> Vec<Block> {
+/// Splits `insns`, which end at the address `end`. Computed jumps may lead to `table_targets`,
+/// and other code to `entries`.
+pub(super) fn split(
+    insns: &[Insn],
+    end: u64,
+    table_targets: &[u64],
+    entries: &[u64],
+) -> Vec<Block> {
     let Some(first) = insns.first() else { return Vec::new() };
     // A branch into the middle of an instruction, past a `lock` prefix, rejoins at the next one.
     let insn_at = |address: u64| {
@@ -33,6 +39,7 @@ pub(super) fn split(insns: &[Insn], end: u64, table_targets: &[u64]) -> Vec<Bloc
     cases.sort_unstable();
     cases.dedup();
     let mut open = vec![0];
+    open.extend(entries.iter().filter_map(|to| insn_at(*to)));
     let mut starts = [&open[..], &cases].concat();
     let mut last_cut = 0;
     for (index, insn) in insns.iter().enumerate() {

@@ -41,6 +41,8 @@ pub(super) struct Dataflow {
     pub(super) table: ValueTable,
     /// The registers that address the stack frame, as a bit each.
     frame_registers: u64,
+    /// False for a part of a function, whose first block does not start with the arguments.
+    pub(super) is_whole: bool,
     /// The frame addresses that the function takes, and so may hand to others.
     escaped: HashSet<Expr>,
     /// The state at the end of each block. Empty where each block is analysed alone.
@@ -48,10 +50,16 @@ pub(super) struct Dataflow {
 }
 
 impl Dataflow {
-    pub(super) fn trace(set: InstructionSet, insns: &[Insn], blocks: &[Block]) -> Self {
+    pub(super) fn trace(
+        insns: &[Insn],
+        blocks: &[Block],
+        frame_registers: u64,
+        is_whole: bool,
+    ) -> Self {
         let mut dataflow = Self {
             table: ValueTable::default(),
-            frame_registers: frame_registers(set, insns),
+            frame_registers,
+            is_whole,
             escaped: HashSet::new(),
             exits: Vec::new(),
         };
@@ -63,6 +71,12 @@ impl Dataflow {
             }
         }
         dataflow
+    }
+
+    pub(super) fn memory_size(&self) -> usize {
+        let states = self.exits.iter().flatten();
+        let states = states.map(|state| size_of::<State>() + size_of_val(&state.slots[..]));
+        states.sum::<usize>() + self.table.memory_size()
     }
 
     /// Runs every block once, and says whether anything changed.
@@ -127,7 +141,7 @@ impl Dataflow {
             *self.table.definition(id),
             Definition::Entry { block: 0, register } if !self.is_frame_register(register)
         );
-        is_argument && !self.escaped.contains(&slot.address)
+        self.is_whole && is_argument && !self.escaped.contains(&slot.address)
     }
 
     /// Applies one instruction.
@@ -224,10 +238,9 @@ impl Dataflow {
 }
 
 /// The stack pointer, and the frame pointer if the function's prologue sets it up as one.
-fn frame_registers(set: InstructionSet, insns: &[Insn]) -> u64 {
-    const PROLOGUE: usize = 8;
+pub(super) fn frame_registers(set: InstructionSet, prologue: &[Insn]) -> u64 {
     let (frame, stack) = (set.frame_pointer(), set.stack_pointer());
-    let mut assigns = insns.iter().take(PROLOGUE).flat_map(|insn| &insn.assigns);
+    let mut assigns = prologue.iter().flat_map(|insn| &insn.assigns);
     let framed = assigns.any(|(register, value)| {
         *register == frame && matches!(value, Value::Sum(sum, _) if sum.base() == Some(stack))
     });

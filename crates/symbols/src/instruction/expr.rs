@@ -88,6 +88,10 @@ impl ValueTable {
         }))
     }
 
+    pub(super) fn memory_size(&self) -> usize {
+        (self.definitions.capacity() + self.numbers.capacity()) * size_of::<Definition>()
+    }
+
     pub(super) fn definition(&self, id: ValueId) -> &Definition {
         &self.definitions[id.0 as usize]
     }

@@ -23,6 +23,7 @@ mod dataflow;
 mod expr;
 mod insn;
 mod origin;
+mod outline;
 mod path;
 mod site;
 #[cfg(test)]
@@ -35,14 +36,14 @@ pub use self::address::{Address, Snapshot};
 use self::blocks::Block;
 use self::dataflow::{Addresses, Dataflow, State};
 use self::expr::{Expr, Terms};
-use self::insn::{Flow, Insn, Register};
+use self::insn::{Insn, Register};
 pub use self::origin::{Argument, Names, Target};
+pub use self::outline::Outline;
 pub use self::site::{Access, Base, NoBlame, Site};
-use crate::{Architecture, ElfAddress, Object};
+use crate::{Architecture, ElfAddress};
 
-/// Larger functions are generated code or a bad symbol, and are not decoded.
-const LARGEST_FUNCTION: u64 = 1 << 20;
-const LARGEST_JUMP_TABLE: u64 = 32 << 10;
+/// How far from a sample, in instructions, an access is still attributed to it.
+const WINDOW: usize = 24;
 
 /// What an access does to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -132,46 +133,20 @@ pub struct Function {
 }
 
 impl Function {
-    /// The function of `object` that holds `address`, going by its symbols or its unwind tables.
-    pub fn containing(object: &Object, address: ElfAddress) -> Option<Self> {
-        let set = InstructionSet::of(object.architecture())?;
-        let range = object.function_range(address)?;
-        let size = range.end.0.checked_sub(range.start.0).filter(|n| *n <= LARGEST_FUNCTION)?;
-        let code = object.bytes_at(range.start, size)?;
-        let table_at = |table: u64| {
-            let mut segments = object.segments().iter();
-            let left = segments.find_map(|segment| {
-                segment.file_size.checked_sub(table.checked_sub(segment.address.0)?)
-            })?;
-            object.bytes_at(ElfAddress(table), left.min(LARGEST_JUMP_TABLE))
-        };
-        Some(Self::new(set, range.start.0, code, &table_at))
-    }
-
     /// A function from its bytes alone, with no sight of its jump tables.
     pub fn decode(architecture: Architecture, start: ElfAddress, code: &[u8]) -> Option<Self> {
-        Some(Self::new(InstructionSet::of(architecture)?, start.0, code, &|_| None))
+        Some(Outline::new(InstructionSet::of(architecture)?, start.0, code, &|_| None).decode())
     }
 
-    fn new<'a>(
+    /// `is_whole` is false for a part of a function.
+    fn new(
         set: InstructionSet,
-        start: u64,
-        code: &[u8],
-        data_at: &dyn Fn(u64) -> Option<&'a [u8]>,
+        insns: Vec<Insn>,
+        blocks: Vec<Block>,
+        frame_registers: u64,
+        is_whole: bool,
     ) -> Self {
-        let end = start.saturating_add(code.len() as u64);
-        let code = &code[..(end - start) as usize];
-        let insns = match set {
-            InstructionSet::X86_64 => x86_64::lift(start, code),
-            InstructionSet::Aarch64 => aarch64::lift(start, code),
-        };
-        let computed = insns.iter().any(|insn| insn.flow == Flow::Computed);
-        let table_targets = match set {
-            InstructionSet::X86_64 if computed => x86_64::table_targets(&insns, data_at),
-            _ => Vec::new(),
-        };
-        let blocks = blocks::split(&insns, end, &table_targets);
-        let mut dataflow = Dataflow::trace(set, &insns, &blocks);
+        let mut dataflow = Dataflow::trace(&insns, &blocks, frame_registers, is_whole);
         let mut addresses = Vec::with_capacity(insns.len());
         for (index, block) in blocks.iter().enumerate() {
             let mut state = dataflow.entry(index, block);
@@ -179,6 +154,11 @@ impl Function {
                 .extend(block.insns.clone().map(|at| dataflow.run(&mut state, at, &insns[at])));
         }
         Self { set, insns, blocks, dataflow, addresses, bases: HashMap::new() }
+    }
+
+    /// Roughly how many bytes of memory it takes.
+    pub fn memory_size(&self) -> usize {
+        self.insns.len() * size_of::<(Insn, Addresses)>() + self.dataflow.memory_size()
     }
 
     /// The size and direction of the one access that the instruction at `pc` makes.

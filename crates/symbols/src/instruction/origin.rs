@@ -73,6 +73,7 @@ impl Function {
 
     /// The target as an argument, if it is one. Only the caller may know what it is part of.
     pub fn as_argument(&self, target: &Target) -> Option<Argument> {
+        self.dataflow.is_whole.then_some(())?;
         let [(id, 1)] = target.address.terms[..] else { return None };
         match *self.dataflow.table.definition(id) {
             Definition::Entry { block: 0, register } if self.blocks[0].predecessors.is_empty() => {

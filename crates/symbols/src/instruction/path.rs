@@ -5,10 +5,8 @@ use std::ops::Range;
 use super::branch::Edge;
 use super::expr::{Definition, Expr};
 use super::insn::{Flow, Insn, Operand, Timing, Value};
-use super::{Function, InstructionSet, blocks};
+use super::{Function, InstructionSet, WINDOW, blocks};
 
-/// How far from the sample, in instructions, an access is still attributed to it.
-const WINDOW: usize = 24;
 const LONGEST_SPIN_LOOP: usize = 12;
 
 impl Function {

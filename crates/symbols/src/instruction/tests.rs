@@ -243,8 +243,28 @@ fn a_jump_table_makes_its_targets_unknown() {
     let code = [0xff, 0x24, 0xc5, 0, 0x20, 0, 0, 0x48, 0xff, 0x07, 0xc3];
     let table = [listing.lines[1], listing.lines[2]].map(u64::to_le_bytes).concat();
     let data_at = |address| (address == 0x2000).then_some(&table[..]);
-    let mut function = Function::new(InstructionSet::X86_64, START, &code, &data_at);
-    assert_eq!(function.site(ElfAddress(listing.lines[2])).blamed, Err(NoBlame::UnknownPath));
+    let (outline, pc) = (
+        Outline::new(InstructionSet::X86_64, START, &code, &data_at),
+        ElfAddress(listing.lines[2]),
+    );
+    for mut function in [outline.decode(), outline.decode_near(pc)] {
+        assert_eq!(function.site(pc).blamed, Err(NoBlame::UnknownPath));
+    }
+}
+
+#[test]
+fn decoding_near_a_sample_knows_of_distant_jumps_to_it() {
+    // nop × 100; inc qword [rdi]; nop × 100; jmp back to the instruction after the inc, or ret.
+    let (pc, inc) = (ElfAddress(START + 103), [0x48, 0xff, 0x07]);
+    let blamed = |last: &[u8]| {
+        let code = [&[0x90; 100][..], &inc, &[0x90; 100], last].concat();
+        let outline = Outline::new(InstructionSet::X86_64, START, &code, &|_| None);
+        let site = outline.decode_near(pc).site(pc);
+        let thread = Thread { registers: vec![(RDI, 0x4000)], stack: Vec::new() };
+        site.blamed.map(|index| site.accesses[index].address.as_ref().unwrap().evaluate(&thread))
+    };
+    assert_eq!(blamed(&[0xc3]), Ok(Some(0x4000)));
+    assert_eq!(blamed(&[0xeb, -102i8 as u8]), Err(NoBlame::UnknownPath));
 }
 
 #[test]
@@ -436,10 +456,13 @@ proptest! {
         start in prop_oneof![Just(START), Just(u64::MAX - 40)],
     ) {
         for architecture in [Architecture::X86_64, Architecture::Aarch64] {
-            let mut function = Function::decode(architecture, ElfAddress(start), &code).unwrap();
+            let outline = Outline::new(InstructionSet::of(architecture).unwrap(), start, &code, &|_| None);
+            let mut function = outline.decode();
             for offset in 0..code.len() as u64 {
-                let site = function.site(ElfAddress(start.wrapping_add(offset)));
-                prop_assert!(site.blamed.map_or(true, |index| index < site.accesses.len()));
+                let pc = ElfAddress(start.wrapping_add(offset));
+                for site in [function.site(pc), outline.decode_near(pc).site(pc)] {
+                    prop_assert!(site.blamed.map_or(true, |index| index < site.accesses.len()));
+                }
             }
         }
     }

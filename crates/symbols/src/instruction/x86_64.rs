@@ -35,23 +35,30 @@ pub(super) fn lift(address: u64, code: &[u8]) -> Vec<Insn> {
     instructions.map(|instruction| lift_one(&instruction, &mut factory)).collect()
 }
 
+/// Each instruction's address and flow, without the cost of lifting it.
+pub(super) fn flows(address: u64, code: &[u8]) -> Vec<(u64, Flow)> {
+    let instructions = Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
+    instructions.map(|instruction| (instruction.ip(), flow(&instruction))).collect()
+}
+
 /// Where the function's computed jumps may lead, judging by the tables that it refers to.
 ///
-/// Anything that looks like a table is taken for one: an extra target can only
-/// leave a sample without an address.
+/// Anything that looks like a table is taken for one: an extra target can only leave a sample
+/// without an address.
 pub(super) fn table_targets<'a>(
-    insns: &[Insn],
+    address: u64,
+    code: &[u8],
+    is_insn: &dyn Fn(&u64) -> bool,
     data_at: &dyn Fn(u64) -> Option<&'a [u8]>,
 ) -> Vec<u64> {
-    let is_insn = |target: &u64| insns.binary_search_by_key(target, |insn| insn.address).is_ok();
-    let sums = insns.iter().flat_map(|insn| {
-        let assigned = insn.assigns.iter().filter_map(|(_, value)| match value {
-            Value::Sum(sum, _) => Some(sum),
-            Value::Loaded(_) => None,
-        });
-        assigned.chain(insn.operands.iter().map(|operand| &operand.address))
+    let instructions = Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
+    let constants = instructions.map(|instruction| match instruction.op1_kind() {
+        OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64 => {
+            instruction.immediate(1)
+        }
+        _ => instruction.memory_displacement64(),
     });
-    let mut tables: Vec<u64> = sums.map(|sum| sum.constant as u64).collect();
+    let mut tables: Vec<u64> = constants.collect();
     tables.sort_unstable();
     tables.dedup();
     let mut targets = Vec::new();
