@@ -556,9 +556,13 @@ fn the_demo_shows_an_ordinary_user_its_planted_fault_and_the_cure() {
         return;
     }
     assert_eq!(cured["sharing"]["lines"], serde_json::json!([]));
-    // On a loaded machine the two threads may not run at the same moment in a given second.
-    let found = |_| demo(&[])["sharing"]["lines"].get(0).cloned();
-    let line = (0..10).find_map(found).unwrap();
+    // On a loaded machine the two threads may hardly run at once, and then it must say so.
+    let sharing = &demo(&[])["sharing"];
+    if sharing["conclusion"] == "cannot-tell" {
+        assert!(sharing["blind_spots"].to_string().contains("little-overlap"), "{sharing}");
+        return;
+    }
+    let line = &sharing["lines"][0];
     assert_eq!(line["verdict"], "false-sharing");
     for field in ["STATS.received", "STATS.sent"] {
         assert!(line["accesses"].to_string().contains(field), "{line}");

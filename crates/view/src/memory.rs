@@ -63,6 +63,12 @@ fn slowest(summary: &Summary) -> Option<usize> {
 }
 
 fn finding(summary: &Summary) -> String {
+    let unaddressed: u64 = summary.functions.iter().map(|named| named.cost.unaddressed).sum();
+    let worst = summary.functions.iter().max_by_key(|named| named.cost.unaddressed);
+    if let Some(name) = worst.and_then(label).filter(|_| unaddressed > summary.total.samples) {
+        let percent = summary.percent(&Cost { samples: unaddressed, ..Cost::default() });
+        return format!("{percent:.0}% of the samples gave no data address, most often in {name}");
+    }
     match (slowest(summary).map(|at| &summary.levels[at]), summary.data.first()) {
         (Some(LevelCost { kind, level, cost, latencies, .. }), _) => format!(
             "{:.0}% of the latency is in {} from {}, at a median of {} cycles",
@@ -187,6 +193,11 @@ impl<'r> Builder<'r, '_> {
             })
             .column_if(has_kinds, Number("Loads"), |named| Cell::Count(Some(named.cost.loads)))
             .column_if(has_kinds, Number("Stores"), |named| Cell::Count(Some(named.cost.stores)))
+            .column_if(
+                all.iter().any(|named| named.cost.unaddressed > 0),
+                Number("No address"),
+                |named| Cell::Count(Some(named.cost.unaddressed)),
+            )
             .column_if(summary.has_latencies(), Number("Mean"), |named| {
                 Cell::Count(named.cost.mean_latency().map(|mean| mean.round() as u64))
             })

@@ -5,6 +5,7 @@ mod agreement;
 mod cases;
 mod inputs;
 mod recorder;
+mod sharing;
 mod timing;
 
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ use xshell::{Shell, cmd};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run only these: a case's name, `recorder`, `samply` or `scale` [default: all].
+    /// Run only these: a case's name, `recorder`, `samply`, `scale` or `sharing` [default: all].
     names: Vec<String>,
     /// Time the binary of the packages, in place of a plain release build.
     #[arg(long, conflicts_with = "binary")]
@@ -38,7 +39,8 @@ struct Bench {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let known = || CASES.iter().map(|case| case.name).chain(["recorder", "samply", "scale"]);
+    let known =
+        || CASES.iter().map(|case| case.name).chain(["recorder", "samply", "scale", "sharing"]);
     for name in &args.names {
         ensure!(
             known().any(|known| known == name),
@@ -89,6 +91,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     if wanted("scale") {
         bench.scale()?;
+    }
+    if wanted("sharing") {
+        sharing::score(&bench.hwtally, &root)?;
     }
     if wanted("recorder") {
         recorder::compare(&bench.hwtally, &bench.runner)?;

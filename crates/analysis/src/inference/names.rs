@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 use hwtally_recording::Sample;
-use hwtally_recording::timeline::{Location, SpaceId};
+use hwtally_recording::timeline::Location;
 use hwtally_symbols::instruction::{Argument, Names, Snapshot};
 use hwtally_symbols::{ElfAddress, Field};
 
@@ -56,18 +56,6 @@ impl<'a> DataNames<'a> {
         Self { symbols, functions: FunctionCache::new(symbols), by_code: HashMap::new() }
     }
 
-    /// The global at an address: `stats.tx`, `slots[3].count`, or `stats+0x8` without DWARF.
-    pub fn global(&self, space: SpaceId, moment: u64, address: u64) -> Option<Field> {
-        let place = self.symbols.data_at(space, moment, address);
-        if let Some((object, linked)) = place.image {
-            return self.symbols.elf(object)?.data_at(linked);
-        }
-        let (symbol, offset) = place.symbol?;
-        let name = self.symbols.name(symbol);
-        let path = if offset == 0 { name } else { format!("{name}+{offset:#x}") };
-        Some(Field { path, offset: 0, size: 0 })
-    }
-
     /// The thread-local that lies `offset` from the thread pointer, for the code at `instruction`.
     pub fn thread_local(&self, instruction: Location, offset: i64) -> Option<Field> {
         let elf = self.symbols.elf(instruction.object)?;
@@ -106,6 +94,8 @@ impl<'a> DataNames<'a> {
         path: &[Location],
         sample: Option<(ElfAddress, &dyn Snapshot)>,
     ) -> Option<Field> {
+        let mut addresses = path.iter().filter_map(|code| self.symbols.elf_address(*code));
+        addresses.any(|(elf, pc)| elf.describes(pc)).then_some(())?;
         let (function, elf, pc) = self.functions.at(path[0])?;
         let target = function.target_at(pc)?;
         let mut names = function.name(elf, &target, sample);

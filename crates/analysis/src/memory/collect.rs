@@ -46,8 +46,14 @@ impl Summary {
             |(tables, filter, resolver), sample| {
                 if filter.allows(sample) {
                     tables.samples += 1;
-                    if let Ok(access) = resolver.access(sample) {
-                        tables.add(symbols, sample, &access);
+                    match resolver.access(sample) {
+                        Ok(access) => tables.add(symbols, sample, &access),
+                        Err(_) if inference.is_some() => {
+                            let code = tables.code.entry(symbols.recording().locate(sample));
+                            *code.or_default() +=
+                                Cost { samples: 1, unaddressed: 1, ..Cost::default() };
+                        }
+                        Err(_) => {}
                     }
                 }
             },
@@ -58,7 +64,7 @@ impl Summary {
             .reduce(Tables::merge)
             .unwrap_or_default();
         let mut total = Cost::default();
-        all.code.values().for_each(|cost| total += *cost);
+        all.levels.values().for_each(|cost| total += *cost);
         Ok(Self {
             addresses: Addresses::of(symbols.recording()),
             samples: all.samples,
@@ -81,6 +87,7 @@ impl Tables {
         let latency = sample.weight().unwrap_or_default().access;
         let cost = Cost {
             samples: 1,
+            unaddressed: 0,
             loads: (kind == Kind::Load).into(),
             stores: (kind == Kind::Store).into(),
             timed: (latency > 0).into(),
@@ -167,6 +174,9 @@ fn functions(symbols: &Symbols, code: HashMap<Location, Cost>) -> Vec<Named> {
 
 fn data<'a>(symbols: &'a Symbols<'a>, data: HashMap<Datum, Cost>) -> Vec<Named> {
     let mut names = DataNames::new(symbols);
+    // In the order of the code, so that each function is decoded once.
+    let mut data = Vec::from_iter(data);
+    data.sort_unstable_by_key(|((_, instruction), _)| *instruction);
     let named = data.into_iter().map(|((data, instruction), cost)| {
         let object = match (data, instruction) {
             (Data::ThreadLocal(_), Some(instruction)) => instruction.object,

@@ -24,6 +24,8 @@ pub enum Kind {
 pub struct Cost {
     /// All of them.
     pub samples: u64,
+    /// Timer samples that gave no address. They are among `samples`, and only functions have any.
+    pub unaddressed: u64,
     /// Those that read.
     pub loads: u64,
     /// Those that wrote.
@@ -44,6 +46,7 @@ impl Cost {
 impl std::ops::AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         self.samples += other.samples;
+        self.unaddressed += other.unaddressed;
         self.loads += other.loads;
         self.stores += other.stores;
         self.timed += other.timed;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use hwtally_recording::timeline::{Location, ObjectKind};
+use hwtally_recording::timeline::{Location, ObjectId, ObjectKind};
 use hwtally_symbols::demangle;
 
 use super::callers::{RowContext, RowId};
@@ -41,7 +41,7 @@ impl<'a> Describer<'a> {
     pub(super) fn line(&mut self, line: Contended, share: f64) -> Option<Line> {
         let recording = self.symbols.recording();
         let busiest = line.rows.iter().max_by_key(|(_, row)| row.counts.samples)?.1.latest;
-        let mapping = recording.timeline().mapping(busiest.space, busiest.moment, busiest.address);
+        let object = self.symbols.data_at(busiest.space, busiest.moment, busiest.address).object();
         let rivals = line.rivals.and_then(|[one, other]| {
             let mut rows = [row_of(&line.rows, one)?, row_of(&line.rows, other)?];
             rows.sort_unstable();
@@ -53,7 +53,8 @@ impl<'a> Describer<'a> {
         Some(Line {
             address: busiest.address & !(self.line_size - 1),
             nodes: distinct(line.physical.iter().filter_map(|at| recording.node_of_memory(*at))),
-            region: mapping.map(|mapping| recording.timeline().object(mapping.object).path.clone()),
+            region: (object != ObjectId::UNKNOWN)
+                .then(|| recording.timeline().object(object).path.clone()),
             verdict: line.verdict,
             in_libc: line.in_libc,
             rivals,
@@ -70,12 +71,15 @@ impl<'a> Describer<'a> {
         let context = self.contexts.remove(&(line, key)).unwrap_or_default();
         let stacks = context.commonest_callers();
         let calls = stacks.first().map_or(&[][..], |(calls, _)| calls);
-        let global = self.names.global(latest.space, latest.moment, latest.address);
-        let field = global.or_else(|| match &context.registers {
+        let place = self.symbols.data_at(latest.space, latest.moment, latest.address);
+        let data = match (place.symbol, &context.registers) {
+            (Some((symbol, offset)), _) => Some(self.symbols.data_name(symbol, offset)),
             _ if !latest.exact => None,
-            Some(sample) => self.names.element(key.code, calls, sample),
-            None => self.names.member(key.code, calls),
-        });
+            (_, Some(sample)) => {
+                self.names.element(key.code, calls, sample).map(|field| field.path)
+            }
+            (_, None) => self.names.member(key.code, calls).map(|field| field.path),
+        };
         let stacks = stacks.iter().map(|(calls, samples)| Stack {
             samples: *samples,
             callers: calls.iter().map(|call| self.code(*call)).collect(),
@@ -87,7 +91,7 @@ impl<'a> Describer<'a> {
             pid: latest.task.pid,
             tid: key.tid,
             comm: recording.timeline().comm(latest.task).into_owned(),
-            data: field.map(|field| field.path),
+            data,
             ip: latest.ip,
             code: self.code(key.code),
             cpus: row.cpus.to_vec(),

@@ -45,6 +45,11 @@ impl LineId {
         }
     }
 
+    /// Whether another process may use it.
+    pub(super) fn is_in_shared_mapping(self) -> bool {
+        matches!(self.owner, Owner::File { .. } | Owner::Inherited(..))
+    }
+
     /// Whether it may have another address elsewhere.
     pub(super) fn is_in_file(self) -> bool {
         matches!(self.owner, Owner::File { .. })

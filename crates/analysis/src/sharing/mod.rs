@@ -4,6 +4,7 @@
 //! the addresses come from the sampled instructions, and the contention from their timing.
 
 mod callers;
+mod coverage;
 mod describe;
 mod footprint;
 mod hardware;
@@ -17,8 +18,8 @@ use std::cmp::Reverse;
 use hwtally_format::attr::SampleType;
 use hwtally_format::data_source::C2cCounters;
 pub use result::{
-    Access, Basis, Code, Counts, Evidence, Frame, Line, Sharing, Source, Stack, Timed, Total,
-    Verdict,
+    Access, Basis, BlindSpot, Code, Conclusion, Counts, Evidence, Frame, Line, Sharing, Source,
+    Stack, Timed, Total, Verdict,
 };
 
 use self::callers::RowId;
@@ -28,6 +29,9 @@ use self::line::Contended;
 pub use crate::inference::Error;
 use crate::symbols::Symbols;
 use hwtally_recording::Sample;
+
+/// Lines without a verdict are a blind spot if they have this share of the cost.
+const MUCH_UNJUDGED: f64 = 0.01;
 
 /// Which transfers rank the lines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -109,6 +113,7 @@ pub fn analyse(symbols: &Symbols, options: Options) -> Result<Sharing, Error> {
         0 => (Basis::Samples, found.totals.samples),
         cycles => (Basis::Latency, cycles),
     };
+    let (one_thread, blind_spots) = found.blind_spots(&lines);
     let mut sharing = Sharing {
         source: Source::Hardware,
         line_size,
@@ -119,6 +124,8 @@ pub fn analyse(symbols: &Symbols, options: Options) -> Result<Sharing, Error> {
         counters: Some(found.counters),
         contended_counters: Some(contended),
         evidence: None,
+        one_thread,
+        blind_spots,
         by_verdict: Default::default(),
         lines: Vec::new(),
     };
@@ -164,6 +171,11 @@ impl Sharing {
             let transfers = options.rank.transfers(&line.counts()) as f64;
             place <= options.most_lines || least.is_some_and(|least| transfers >= least)
         });
+        let unjudged = self.total(Verdict::Unknown).share;
+        if unjudged >= MUCH_UNJUDGED && !self.one_thread {
+            self.blind_spots.push(BlindSpot::Unjudged { share: unjudged });
+        }
+        self.blind_spots.extend(coverage::missing_parts(symbols.recording(), self.one_thread));
         let numbers = lines.iter().filter(|_| options.stacks).map(|line| line.number).collect();
         let context = callers::gather(symbols, &numbers, rows_of);
         let mut describer = Describer::new(symbols, self.line_size, options.source_lines, context);

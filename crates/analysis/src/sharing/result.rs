@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use hwtally_format::data_source::C2cCounters;
 
+use crate::inference::NoAddress;
+
 /// Where the data addresses came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -212,7 +214,7 @@ pub struct Line {
     pub physical: Vec<u64>,
     /// The NUMA nodes of those.
     pub nodes: Vec<u32>,
-    /// The name of its mapping, such as `[heap]`.
+    /// The binary whose data it is, or else the name of its mapping, such as `[heap]`.
     pub region: Option<String>,
     /// Why it is contended.
     pub verdict: Verdict,
@@ -254,7 +256,7 @@ pub struct Evidence {
     /// Samples whose access has a known address.
     pub addressed: u64,
     /// The others, by cause, commonest first.
-    pub unaddressed: Vec<(crate::inference::NoAddress, u64)>,
+    pub unaddressed: Vec<(NoAddress, u64)>,
     /// Threads with samples.
     pub threads: u64,
     /// Samples taken while some other thread was running too.
@@ -265,6 +267,110 @@ pub struct Evidence {
     pub taken_in_turns: u64,
     /// Such lines, which one side touches too seldom to matter or to judge.
     pub seldom_touched: u64,
+}
+
+/// A reason why contention may not have shown in a recording. Shares are fractions.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BlindSpot {
+    /// Threads that can share memory hardly ran at the same time.
+    LittleOverlap {
+        /// The samples taken while they did.
+        samples: u64,
+    },
+    /// Some threads use a line in common, but those threads seldom ran at the same time.
+    LinesWithLittleOverlap {
+        /// How many such lines there are.
+        lines: u64,
+    },
+    /// The samples lack the times or CPUs that would show whether threads ran at once.
+    NoTimes,
+    /// Many timer samples gave no address, though they may have been waiting for memory.
+    NoAddress {
+        /// Why.
+        cause: NoAddress,
+        /// Of all samples.
+        share: f64,
+    },
+    /// Lines that move between threads have too few samples each for a verdict.
+    Unjudged {
+        /// Of the [`Sharing::basis`].
+        share: f64,
+    },
+    /// The samples are from IBS on a CPU that does not report HITM.
+    IbsWithoutHitm,
+    /// Loads that missed the L1 cache do not say whether another core served them.
+    UnknownDataSources,
+    /// Most transfers have no data address.
+    TransfersWithoutAddress {
+        /// How many.
+        transfers: u64,
+    },
+    /// Only stores were sampled.
+    NoLoads,
+    /// Every sampled load is slower than a transfer may be.
+    LatencyFilter {
+        /// The lowest latency.
+        cycles: u64,
+    },
+    /// Many samples were lost.
+    LostSamples {
+        /// Of those taken.
+        share: f64,
+    },
+    /// The recording is truncated or damaged.
+    Incomplete,
+}
+
+impl BlindSpot {
+    /// Its spelling in machine formats.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::LittleOverlap { .. } => "little-overlap",
+            Self::LinesWithLittleOverlap { .. } => "lines-with-little-overlap",
+            Self::NoTimes => "no-times",
+            Self::NoAddress { cause, .. } => cause.key(),
+            Self::Unjudged { .. } => "unjudged-lines",
+            Self::IbsWithoutHitm => "ibs-without-hitm",
+            Self::UnknownDataSources => "unknown-data-sources",
+            Self::TransfersWithoutAddress { .. } => "transfers-without-address",
+            Self::NoLoads => "no-loads",
+            Self::LatencyFilter { .. } => "latency-filter",
+            Self::LostSamples { .. } => "lost-samples",
+            Self::Incomplete => "incomplete-recording",
+        }
+    }
+
+    /// The share of the cost that it hides, if it hides only a part.
+    pub fn share(self) -> Option<f64> {
+        match self {
+            Self::NoAddress { share, .. }
+            | Self::Unjudged { share }
+            | Self::LostSamples { share } => Some(share),
+            _ => None,
+        }
+    }
+}
+
+/// What a recording says about false sharing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conclusion {
+    /// It was found.
+    FalseSharing,
+    /// None was found, and it would have been.
+    NoFalseSharing,
+    /// None was found, but there are blind spots.
+    CannotTell,
+}
+
+impl Conclusion {
+    /// Its spelling in machine formats.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::FalseSharing => "false-sharing",
+            Self::NoFalseSharing => "no-false-sharing",
+            Self::CannotTell => "cannot-tell",
+        }
+    }
 }
 
 /// The contended lines of a recording.
@@ -288,6 +394,10 @@ pub struct Sharing {
     pub contended_counters: Option<C2cCounters>,
     /// For inference.
     pub evidence: Option<Evidence>,
+    /// No two threads that can share memory both did much work, so none can contend.
+    pub one_thread: bool,
+    /// Why contention may have been missed.
+    pub blind_spots: Vec<BlindSpot>,
     /// In the order of [`Verdict::ALL`], listed or not.
     pub by_verdict: [Total; 4],
     /// Costliest first.
@@ -303,6 +413,19 @@ impl Sharing {
     /// How many lines are contended, listed or not.
     pub fn contended_lines(&self) -> u64 {
         self.by_verdict.iter().map(|total| total.lines).sum()
+    }
+
+    /// Whether false sharing costs at least the fraction `limit`. With 0, whether there is any.
+    pub fn conclusion(&self, limit: f64) -> Conclusion {
+        let found = self.avoidable();
+        let hidden: f64 = self.blind_spots.iter().map(|spot| spot.share().unwrap_or(1.0)).sum();
+        if found.lines > 0 && found.share >= limit {
+            Conclusion::FalseSharing
+        } else if !self.blind_spots.is_empty() && found.share + hidden >= limit {
+            Conclusion::CannotTell
+        } else {
+            Conclusion::NoFalseSharing
+        }
     }
 
     /// The lines with false sharing, alone or mixed with true sharing.

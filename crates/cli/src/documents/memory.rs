@@ -20,6 +20,7 @@ pub(crate) fn summary(summary: &Summary) -> Value {
             json!({
                 "name": name, "object": object, "address": offset.map(Hex), "samples": cost.samples,
                 "loads": cost.loads, "stores": cost.stores, "latency": latency(cost),
+                "without_address": cost.unaddressed,
             })
         });
         rows.collect()

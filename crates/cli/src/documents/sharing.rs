@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use hwtally_analysis::sharing::{Access, Basis, Code, Counts, Frame, Line, Sharing, Source, Stack};
+use hwtally_view::sharing::blind_spot;
 use hwtally_view::sharing::explain;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -17,6 +18,8 @@ pub(crate) struct Document<'a> {
     line_size: u64,
     percent_of: &'static str,
     totals: Figures,
+    conclusion: &'static str,
+    blind_spots: Vec<Value>,
     false_sharing_percent: f64,
     inference: Option<Value>,
     lines: Vec<LineEntry<'a>>,
@@ -95,6 +98,10 @@ fn source(sharing: &Sharing) -> &'static str {
 
 impl<'a> Document<'a> {
     pub(crate) fn new(sharing: &'a Sharing) -> Self {
+        let blind_spots = sharing.blind_spots.iter().map(|spot| {
+            let percent = spot.share().map(|share| share * 100.0);
+            json!({"kind": spot.key(), "percent": percent, "explanation": blind_spot(*spot)})
+        });
         let inference = sharing.evidence.as_ref().map(|evidence| {
             let causes =
                 evidence.unaddressed.iter().map(|(why, n)| (why.key().to_owned(), json!(n)));
@@ -117,6 +124,8 @@ impl<'a> Document<'a> {
                 Basis::Latency => "latency",
             },
             totals: Figures::new(&sharing.totals, sharing.source),
+            conclusion: sharing.conclusion(0.0).key(),
+            blind_spots: blind_spots.collect(),
             false_sharing_percent: sharing.avoidable().share * 100.0,
             inference,
             lines: sharing.lines.iter().map(|line| LineEntry::new(sharing, line)).collect(),

@@ -6,10 +6,12 @@ use std::collections::BTreeSet;
 
 use hwtally_format::attr::{Attr, AttrFlags, SampleType};
 use hwtally_format::data_source::DataSource;
+use hwtally_format::feature::Feature;
 use hwtally_format::write::{Backing, Description, Event, Mapping, Records, SampleFields};
 use serde_json::{Value, json};
 
 use crate::common::{Folder, needs_program, shared};
+use crate::{cannot_tell, is_clear};
 
 const LINE: u64 = 0x7000_1000;
 
@@ -36,6 +38,7 @@ struct Planted {
     time: u64,
     physical_address: u64,
     latency: u64,
+    cpu_id: Option<&'static str>,
 }
 
 impl Planted {
@@ -46,7 +49,15 @@ impl Planted {
         let attr =
             Attr { sample_type: task | memory, flags: AttrFlags::SAMPLE_ID_ALL, ..Attr::default() };
         let records = Records::new(&attr, 1);
-        Self { architecture, attr, records, time: 1000, physical_address: 0, latency: 100 }
+        Self {
+            architecture,
+            attr,
+            records,
+            time: 1000,
+            physical_address: 0,
+            latency: 100,
+            cpu_id: None,
+        }
     }
 
     /// The process of thread 71 is 70.
@@ -72,8 +83,9 @@ impl Planted {
     }
 
     fn save(&self) -> Folder {
-        let description =
+        let mut description =
             Description::new(self.architecture, vec![Event::new("mem", self.attr, 1)]);
+        self.cpu_id.iter().for_each(|id| description.features.text(Feature::CPUID, id));
         let folder = Folder::new();
         std::fs::write(
             folder.join("perf.data"),
@@ -289,4 +301,75 @@ fn the_table_of_lines_has_perfs_figures() {
             rows.map(|row| [&row[1..3], &row[4..]].concat()).collect::<BTreeSet<_>>()
         });
     assert_eq!((ours.len(), &ours), (36, &perfs));
+}
+
+/// Two threads that each make 200 accesses with this source to one line, at the same time.
+fn concurrent(architecture: &'static str, source: u64) -> Planted {
+    let mut planted = Planted::new(architecture);
+    planted.samples(71, LINE, source, 200).samples(72, LINE + 8, source, 200);
+    planted
+}
+
+#[test]
+fn hardware_that_would_report_transfers_and_reports_none_is_clear() {
+    is_clear(&concurrent("x86_64", L1_HIT).save());
+    let fixed = shared("recordings/c2c-coffeelake-false-sharing-fixed-6-8.data");
+    let Some(path) = fixed else { return };
+    Folder::new().hwtally(&format!("c2c report --fail-on-sharing -i {}", path.display())).ok();
+}
+
+#[test]
+fn ibs_on_zen_3_cannot_tell() {
+    // What Linux reports for a hit in L3 or in a neighbour's cache, with no snoop result.
+    let mut planted = concurrent("x86_64", 0x816_2908_8842);
+    planted.cpu_id = Some("AuthenticAMD,25,1,1");
+    cannot_tell(&planted.save(), "ibs-without-hitm", "does not report");
+    planted.cpu_id = Some("AuthenticAMD,25,17,1");
+    is_clear(&planted.save());
+}
+
+#[test]
+fn spe_sources_that_cannot_be_decoded_cannot_tell() {
+    // Only the architected events: a refill of L1, or an access to the last level.
+    for level in [0x0c, 0x42] {
+        let planted = concurrent("aarch64", source(2, level, 1, 0));
+        cannot_tell(&planted.save(), "unknown-data-sources", "do not say");
+    }
+    is_clear(&concurrent("aarch64", source(2, 0x22, 2, 2)).save());
+}
+
+#[test]
+fn filters_that_leave_out_transfers_cannot_tell() {
+    cannot_tell(&concurrent("x86_64", STORE).save(), "no-loads", "no load was sampled");
+    let (mut slow, from_ram) = (Planted::new("x86_64"), source(2, 0x82, 8, 13));
+    slow.latency = 300;
+    slow.samples(71, LINE, from_ram, 200).samples(72, LINE + 8, from_ram, 200);
+    cannot_tell(&slow.save(), "latency-filter", "300 cycles");
+}
+
+#[test]
+fn hardware_samples_need_threads_that_ran_at_once() {
+    let mut few = Planted::new("x86_64");
+    few.samples(71, LINE, L1_HIT, 7);
+    is_clear(&few.save());
+    few.samples(72, LINE + 8, L1_HIT, 7);
+    cannot_tell(&few.save(), "little-overlap", "only 14 samples");
+
+    let mut one_cpu = Planted::new("x86_64");
+    one_cpu.samples(71, LINE, L1_HIT, 200).samples(79, LINE + 8, L1_HIT, 200);
+    cannot_tell(&one_cpu.save(), "little-overlap", "never ran at the same time");
+
+    let mut no_cpus = Planted::new("x86_64");
+    no_cpus.attr.sample_type -= SampleType::CPU;
+    no_cpus.records = Records::new(&no_cpus.attr, 1);
+    no_cpus.samples(71, LINE, L1_HIT, 200).samples(72, LINE + 8, L1_HIT, 200);
+    cannot_tell(&no_cpus.save(), "no-times", "time and CPU");
+}
+
+#[test]
+fn transfers_without_a_verdict_cannot_tell() {
+    let mut unwritten = concurrent("x86_64", HITM);
+    cannot_tell(&unwritten.save(), "unjudged-lines", "too few samples");
+    unwritten.samples(71, 0, HITM, 500);
+    cannot_tell(&unwritten.save(), "transfers-without-address", "no data address");
 }

@@ -3,10 +3,11 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 use hwtally_format::attr::{Attr, AttrFlags, SampleType, kind};
-use hwtally_format::write::{Description, Event, Mapping, Records, SampleFields};
+use hwtally_format::write::{Description, Event, Mapping, Records, SampleFields, Topology};
 use serde_json::{Value, json};
 
 use crate::common::Folder;
+use crate::{cannot_tell, is_clear};
 
 const PERIOD: u64 = 500_000;
 const BASE: u64 = 0x5500_0000;
@@ -18,31 +19,38 @@ struct Machine {
     name: &'static str,
     elf_machine: u16,
     code: &'static [u8],
-    /// Just after the addition, and far from it.
+    /// Just after the addition, and after an instruction that accesses nothing.
     waiting_at: u64,
     elsewhere_at: u64,
+    /// Just after a load that overwrites its own address.
+    chasing_at: u64,
     argument: usize,
     program_counter: usize,
 }
 
-/// lock inc qword [rdi]; ret; ret
+/// lock inc qword [rdi]; ret; inc rax; ret; mov rdi, [rdi]; ret
 const X86: Machine = Machine {
     name: "x86_64",
     elf_machine: 62,
-    code: &[0xf0, 0x48, 0xff, 0x07, 0xc3, 0xc3],
+    code: &[0xf0, 0x48, 0xff, 0x07, 0xc3, 0x48, 0xff, 0xc0, 0xc3, 0x48, 0x8b, 0x3f, 0xc3],
     waiting_at: 4,
-    elsewhere_at: 5,
+    elsewhere_at: 8,
+    chasing_at: 12,
     argument: 5,
     program_counter: 8,
 };
 
-/// ldadd x1, x1, [x0]; ret; ret
+/// ldadd x1, x1, [x0]; ret; add x1, x1, 1; ret; ldr x0, [x0]; ret
 const ARM: Machine = Machine {
     name: "aarch64",
     elf_machine: 183,
-    code: &[0x01, 0x00, 0x21, 0xf8, 0xc0, 0x03, 0x5f, 0xd6, 0xc0, 0x03, 0x5f, 0xd6],
+    code: &[
+        0x01, 0x00, 0x21, 0xf8, 0xc0, 0x03, 0x5f, 0xd6, 0x21, 0x04, 0x00, 0x91, 0xc0, 0x03, 0x5f,
+        0xd6, 0x00, 0x00, 0x40, 0xf9, 0xc0, 0x03, 0x5f, 0xd6,
+    ],
     waiting_at: 4,
-    elsewhere_at: 8,
+    elsewhere_at: 12,
+    chasing_at: 20,
     argument: 0,
     program_counter: 32,
 };
@@ -85,6 +93,8 @@ enum Doing {
     Sleeping,
     Computing,
     Adding(u64),
+    ChasingPointers,
+    InGeneratedCode,
 }
 
 struct Simulation {
@@ -92,6 +102,8 @@ struct Simulation {
     attr: Attr,
     records: Records,
     random: fastrand::Rng,
+    /// Its one event has one id, and so was opened on one of them.
+    cpus_online: Option<u32>,
 }
 
 impl Simulation {
@@ -102,12 +114,12 @@ impl Simulation {
             sample_period: PERIOD,
             sample_type: task | SampleType::REGS_USER,
             sample_regs_user: (2 << machine.program_counter) - 1,
-            flags: AttrFlags::SAMPLE_ID_ALL,
+            flags: AttrFlags::SAMPLE_ID_ALL | AttrFlags::INHERIT,
             ..Attr::default()
         };
         let mut records = Records::new(&attr, 1);
         records.task(70, 70).exec("app").mmap2(&Mapping::code("/app", BASE..BASE + 0x1000, 0));
-        Self { machine, attr, records, random: fastrand::Rng::with_seed(7) }
+        Self { machine, attr, records, random: fastrand::Rng::with_seed(7), cpus_online: None }
     }
 
     /// Samples a thread at each of `ticks`. `doing` gets the tick and a random percentile.
@@ -122,6 +134,8 @@ impl Simulation {
             let (offset, argument) = match doing(tick, self.random.u64(0..100)) {
                 Doing::Sleeping => continue,
                 Doing::Computing => (self.machine.elsewhere_at, 0),
+                Doing::ChasingPointers => (self.machine.chasing_at, LINE),
+                Doing::InGeneratedCode => (0x10_0000, LINE),
                 Doing::Adding(address) => (self.machine.waiting_at, address),
             };
             let (ip, mut registers) = (BASE + CODE + offset, [0; 33]);
@@ -141,8 +155,12 @@ impl Simulation {
     }
 
     fn save(&self) -> Folder {
-        let description =
+        let mut description =
             Description::new(self.machine.name, vec![Event::new("cpu-clock", self.attr, 1)]);
+        if let Some(cpus) = self.cpus_online {
+            let places = (0..cpus).map(|core| Some((core, 0))).collect();
+            description.features.topology(&Topology { places, ..Topology::default() });
+        }
         let folder = Folder::new();
         std::fs::write(
             folder.join("perf.data"),
@@ -158,7 +176,7 @@ impl Simulation {
     }
 
     #[track_caller]
-    fn is_cleared_as(&self, reason: &str) {
+    fn has_no_lines_but(&self, reason: &str) {
         let report = self.report();
         assert_eq!(
             json!([report["lines"], report["inference"][reason]]),
@@ -221,7 +239,7 @@ fn turns_that_are_short_or_light_are_not_contention() {
     for (turn, percent) in [(2, 100), (2, 30), (4, 18), (5, 100), (8, 11), (50, 20), (400, 8)] {
         let in_turn =
             |side, tick, chance| own_word_if(tick / turn % 2 == side && chance < percent, side);
-        Simulation::new(&X86).pair(in_turn).is_cleared_as("lines_used_in_turns");
+        Simulation::new(&X86).pair(in_turn).has_no_lines_but("lines_used_in_turns");
     }
 }
 
@@ -232,20 +250,22 @@ fn threads_that_never_run_at_once_do_not_contend() {
         false => Doing::Sleeping,
     };
     let mut in_turns = Simulation::new(&X86);
-    in_turns.pair(alternate).is_cleared_as("lines_never_used_at_once");
-    in_turns.save().hwtally("c2c report --symfs .").ok().says("may have been missed");
+    in_turns.pair(alternate).has_no_lines_but("lines_never_used_at_once");
 
     let mut one_cpu = Simulation::new(&X86);
     one_cpu.thread((71, 0), 0..500, |_, _| own_word_if(true, 0));
-    one_cpu.thread((72, 0), 0..500, |_, _| own_word_if(true, 1));
-    one_cpu.is_cleared_as("lines_never_used_at_once");
+    one_cpu.thread((72, 0), 501..1000, |_, _| own_word_if(true, 1));
+    one_cpu.has_no_lines_but("lines_never_used_at_once");
+    for simulation in [in_turns, one_cpu] {
+        cannot_tell(&simulation.save(), "little-overlap", "never ran at the same time");
+    }
 }
 
 #[test]
 fn a_neighbour_that_is_seldom_touched_is_not_blamed() {
     let busy_and_rare =
         |side, tick: u64, _| own_word_if(side == 0 || tick.is_multiple_of(200), side);
-    Simulation::new(&X86).pair(busy_and_rare).is_cleared_as("lines_seldom_touched");
+    Simulation::new(&X86).pair(busy_and_rare).has_no_lines_but("lines_seldom_touched");
 }
 
 #[test]
@@ -285,5 +305,119 @@ fn an_array_is_falsely_shared_only_if_its_elements_have_owners() {
 fn inference_without_the_binaries_is_an_error() {
     let folder = Simulation::new(&X86).pair(|side, _, _| own_word_if(true, side)).save();
     std::fs::remove_file(folder.join("app")).unwrap();
-    folder.hwtally("c2c report --symfs .").exits(1).says("binaries that ran are missing");
+    folder.hwtally("c2c report --symfs .").exits(1).says("binaries are missing");
+}
+
+fn own_line(side: u64) -> Doing {
+    Doing::Adding(LINE + 64 * side)
+}
+
+#[test]
+fn threads_that_ran_at_once_on_their_own_lines_are_clear() {
+    is_clear(&Simulation::new(&X86).pair(|side, _, _| own_line(side)).save());
+}
+
+#[test]
+fn one_thread_is_clear_whatever_it_runs() {
+    let mut simulation = Simulation::new(&X86);
+    let mostly_generated =
+        |_, chance| if chance < 90 { Doing::InGeneratedCode } else { own_line(0) };
+    simulation.thread((70, 0), 0..200, mostly_generated);
+    is_clear(&simulation.save());
+    // A second thread that never runs changes nothing, unless it may have run unseen.
+    simulation.records.task(70, 71).fork(70, 70);
+    is_clear(&simulation.save());
+    simulation.cpus_online = Some(2);
+    cannot_tell(&simulation.save(), "little-overlap", "at the same time");
+    simulation.cpus_online = None;
+    simulation.attr.flags -= AttrFlags::INHERIT;
+    cannot_tell(&simulation.save(), "little-overlap", "at the same time");
+}
+
+#[test]
+fn threads_too_short_to_be_sampled_are_not_one_thread() {
+    let mut simulation = Simulation::new(&X86);
+    simulation.thread((70, 0), 0..200, |_, _| Doing::Computing);
+    for tid in 100..600 {
+        simulation.records.task(70, tid).fork(70, 70);
+    }
+    cannot_tell(&simulation.save(), "little-overlap", "at the same time");
+}
+
+#[test]
+fn a_busy_machine_clears_nothing() {
+    // The threads take turns of 10 ms, and overlap in one turn in 50.
+    let busy = |side, tick: u64, chance| match tick / 20 % 2 == side || tick % 1000 < 20 {
+        true => own_word_if(chance < 5, side),
+        false => Doing::Sleeping,
+    };
+    cannot_tell(&Simulation::new(&X86).pair(busy).save(), "little-overlap", "at the same time");
+}
+
+#[test]
+fn a_cost_that_leaves_out_most_of_the_run_passes_no_limit() {
+    let seldom_at_once = |side, tick: u64, _| match tick < 300 || tick / 20 % 2 == side {
+        true => own_word_if(true, side),
+        false => Doing::Sleeping,
+    };
+    let folder = Simulation::new(&X86).pair(seldom_at_once).save();
+    folder.hwtally("c2c report --symfs . --fail-on-sharing=20").exits(3);
+    folder.hwtally("c2c report --symfs . --fail-on-sharing=50").exits(1).says("seldom ran");
+}
+
+#[test]
+fn the_overlap_of_other_threads_clears_nothing() {
+    let mut simulation = Simulation::new(&X86);
+    for side in 0..2 {
+        simulation.thread((71 + side as u32, 0), 0..2000, |tick, _| match tick / 6 % 2 == side {
+            true => own_word_if(true, side),
+            false => Doing::Sleeping,
+        });
+    }
+    simulation.thread((73, 1), 0..2000, |_, _| Doing::Computing);
+    cannot_tell(&simulation.save(), "lines-with-little-overlap", "seldom ran at the same time");
+}
+
+#[test]
+fn samples_without_addresses_clear_nothing() {
+    for machine in [&X86, &ARM] {
+        for (hidden, kind, why) in [
+            (Doing::InGeneratedCode, "no-code", "in code that cannot be read"),
+            (Doing::ChasingPointers, "overwritten", "overwrote its own address"),
+        ] {
+            let doing = |side, _, chance| if chance < 20 { hidden } else { own_line(side) };
+            let folder = Simulation::new(machine).pair(doing).save();
+            cannot_tell(&folder, kind, why);
+            folder.hwtally("c2c report --symfs . --fail-on-sharing=15").exits(1);
+            folder.hwtally("c2c report --symfs . --fail-on-sharing=25").ok();
+        }
+    }
+}
+
+#[test]
+fn many_shared_lines_with_a_few_samples_each_clear_nothing() {
+    let anywhere =
+        |_, tick: u64, chance| Doing::Adding(LINE + 8 * ((tick * 7919 + chance * 104_729) % 8192));
+    cannot_tell(&Simulation::new(&X86).pair(anywhere).save(), "unjudged-lines", "too few samples");
+}
+
+#[test]
+fn lost_samples_clear_nothing() {
+    let mut simulation = Simulation::new(&X86);
+    simulation.pair(|side, _, _| own_line(side)).records.lost(4000);
+    cannot_tell(&simulation.save(), "lost-samples", "50% of the samples were lost");
+}
+
+#[test]
+fn the_memory_summary_keeps_the_samples_that_gave_no_address() {
+    let mut simulation = Simulation::new(&X86);
+    let chasing =
+        |tick: u64, _| if tick.is_multiple_of(20) { own_line(0) } else { Doing::ChasingPointers };
+    let folder = simulation.thread((70, 0), 0..200, chasing).save();
+    let summary = &folder.hwtally("mem report --symfs . --format json").ok().json()["summary"];
+    let figures =
+        ["name", "samples", "stores", "without_address"].map(|key| &summary["functions"][0][key]);
+    assert_eq!(json!([summary["accesses"], figures]), json!([10, ["bump", 200, 10, 190]]));
+    let run = folder.hwtally("mem report --symfs .").ok().prints("100.0%");
+    run.prints("95% of the samples gave no data address, most often in bump");
 }

@@ -168,6 +168,11 @@ impl Timeline {
         self.processes.get(&pid)?.0.first().map(|(moment, _)| *moment)
     }
 
+    /// The ids of all threads but the first of each process.
+    pub fn later_threads(&self) -> impl Iterator<Item = u32> {
+        self.threads.keys().copied().filter(|tid| *tid != 0 && !self.processes.contains_key(tid))
+    }
+
     /// A thread under its last name.
     pub fn last_seen(&self, pid: u32, tid: u32) -> Task {
         let names = self.threads.get(&tid).into_iter().flat_map(|changes| &changes.0);

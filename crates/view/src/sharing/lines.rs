@@ -3,6 +3,7 @@
 use hwtally_analysis::sharing::{Line, Sharing, Source};
 
 use super::accesses::merge;
+use super::blind_spots::cannot_tell;
 use super::line::{Builder, waits};
 use super::wording::{overview, place, provenance, verdict, verdict_style};
 use crate::block::Text;
@@ -21,8 +22,9 @@ pub fn view(sharing: &Sharing, medium: Medium, show_all: bool) -> View<'_> {
     let featured =
         if show_all { (0..sharing.lines.len()).collect() } else { distinct_lines(sharing) };
     let mut view = View::new("cache lines");
+    view.lead.extend(cannot_tell(sharing).map(Into::into));
     if medium == Medium::Screen || featured.len() != 1 || sharing.contended_lines() > 1 {
-        view.lead.push(overview(sharing).into());
+        view.lead.extend(overview(sharing).map(Into::into));
     }
     let hidden = sharing.contended_lines() - sharing.lines.len() as u64;
     if hidden > 0 {
@@ -51,7 +53,8 @@ pub fn verdicts(sharing: &Sharing) -> View<'_> {
         Text::styled("Inferred from timer samples, not measured by the hardware.", style::DIM)
     });
     let verdicts = lines.into_iter().map(|line| verdict(sharing, line));
-    let lead = (!is_all).then(|| overview(sharing)).into_iter().chain(verdicts).chain(inferred);
+    let overview = overview(sharing).filter(|_| !is_all);
+    let lead = cannot_tell(sharing).into_iter().chain(overview).chain(verdicts).chain(inferred);
     View { lead: lead.map(Into::into).collect(), ..View::default() }
 }
 

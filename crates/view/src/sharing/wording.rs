@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use hwtally_analysis::inference::NoAddress;
 use hwtally_analysis::sharing::{
     Access, Basis, Code, Evidence, Frame, Line, Sharing, Source, Timed, Verdict,
 };
@@ -13,8 +12,6 @@ use crate::style::{self, Style};
 
 /// Contention is spread if no line has one in this many of the transfers.
 const SPREAD: u64 = 20;
-/// With fewer samples of threads that ran at once, mild sharing is missed.
-const ENOUGH_CONCURRENT: u64 = 400;
 
 /// One of an instruction's frames as `send at net.c:40`, or as much of that as is known.
 pub(super) fn frame_place(code: &Code, frame: &Frame) -> String {
@@ -129,9 +126,11 @@ pub(super) fn verdict(sharing: &Sharing, line: &Line) -> Text {
     Text::labelled(label, verdict_style(line.verdict), explain(sharing, line))
 }
 
-pub(super) fn overview(sharing: &Sharing) -> Text {
+/// Nothing if no line was found but some may have been missed.
+pub(super) fn overview(sharing: &Sharing) -> Option<Text> {
     if sharing.contended_lines() == 0 {
-        return Text::labelled("No contended cache lines.", style::GOOD, why_none(sharing));
+        let clear = || Text::labelled("No contended cache lines.", style::GOOD, why_none(sharing));
+        return sharing.blind_spots.is_empty().then(clear);
     }
     let parts = Verdict::ALL.into_iter().filter_map(|verdict| {
         let total = sharing.total(verdict);
@@ -152,7 +151,7 @@ pub(super) fn overview(sharing: &Sharing) -> Text {
     let body =
         format!("{parts}. Costs are shares of {whole}.{}", spread(sharing).unwrap_or_default());
     let label = format!("{}:", counted(sharing.contended_lines(), "contended cache line"));
-    Text::labelled(label, style::HEADING, body)
+    Some(Text::labelled(label, style::HEADING, body))
 }
 
 /// A sentence, with a space before it, if no line stands out.
@@ -166,6 +165,9 @@ pub fn spread(sharing: &Sharing) -> Option<String> {
 }
 
 fn why_none(sharing: &Sharing) -> String {
+    if sharing.one_thread {
+        return "One thread did the work.".to_owned();
+    }
     let Some(evidence) = &sharing.evidence else {
         return "No sampled access was served from another core's cache.".to_owned();
     };
@@ -178,7 +180,6 @@ fn why_none(sharing: &Sharing) -> String {
     let reasons = reasons
         .map(|(lines, how)| format!("Threads share {}, but {how}.", counted(*lines, "line")));
     match reasons.collect::<Vec<_>>().join(" ") {
-        _ if evidence.threads < 2 => "Only one thread was sampled.".to_owned(),
         none if none.is_empty() => {
             "No thread was seen to keep writing a line that another uses.".to_owned()
         }
@@ -222,25 +223,4 @@ fn inference(samples: u64, evidence: &Evidence) -> String {
         chief_loss.unwrap_or_default(),
         share(evidence.concurrent),
     )
-}
-
-/// Why finding nothing may not mean that there is nothing.
-pub fn doubts(sharing: &Sharing) -> Option<String> {
-    let evidence = sharing.evidence.as_ref().filter(|_| sharing.avoidable().lines == 0)?;
-    let unreadable = evidence.unaddressed.iter().find(|(why, _)| *why == NoAddress::NoCode);
-    if let Some((_, samples)) =
-        unreadable.filter(|(_, samples)| samples * 4 > sharing.totals.samples)
-    {
-        let share = percent(*samples as f64 / sharing.totals.samples as f64);
-        return Some(format!(
-            "{share} of the samples are in code that cannot be read, so sharing there would be missed"
-        ));
-    }
-    (evidence.threads > 1 && evidence.concurrent < ENOUGH_CONCURRENT).then(|| {
-        format!(
-            "threads ran at the same time for only {}, so sharing may have been missed; run for \
-             longer, or with more idle CPUs",
-            counted(evidence.concurrent, "sample")
-        )
-    })
 }

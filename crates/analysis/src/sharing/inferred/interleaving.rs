@@ -21,7 +21,7 @@ const CLEAR_DEVIATIONS: f64 = 2.0;
 /// Samples on the line that each thread needs.
 pub(super) const FEWEST_SAMPLES: u64 = 8;
 /// The part of their time together that each must spend at the line.
-const LEAST_PRESENCE: f64 = 0.01;
+pub(super) const LEAST_PRESENCE: f64 = 0.01;
 /// A plain store does not hold its thread up, so it is sampled far less often than it is made.
 const LEAST_PRESENCE_OF_STORES: f64 = 0.0025;
 /// The part of the two threads' whole run that must be spent contending.

@@ -1,5 +1,6 @@
 //! Finds contended lines in timer samples that have registers.
 
+mod blind_spots;
 mod interleaving;
 mod pairs;
 mod schedule;
@@ -12,11 +13,12 @@ use hwtally_format::attr::{Attr, AttrFlags, SampleType, kind};
 use self::interleaving::{FEWEST_SAMPLES, Outcome};
 use self::pairs::{LineResult, Pairs};
 use self::schedule::{Schedule, Tick};
+use super::coverage::Threads;
 use super::line::{Contended, LineId, Row, RowKey, SampleInfo};
 use super::{Basis, Counts, Evidence, Options, Sharing, Source, Timed};
 use crate::inference::{Error, Inference, InferredAccess, NoAddress};
 use crate::symbols::Symbols;
-use hwtally_recording::timeline::{SpaceId, Task};
+use hwtally_recording::timeline::{Location, SpaceId, Task};
 use hwtally_recording::{Recording, Sample};
 
 /// The software events `cpu-clock` and `task-clock`.
@@ -96,6 +98,11 @@ impl Users {
 struct FirstPass {
     totals: Counts,
     unaddressed: HashMap<NoAddress, u64>,
+    /// The samples at each instruction that follows a load which overwrote its address.
+    overwritten: HashMap<Location, u64>,
+    /// Those in another kernel's vDSO, which cannot be read but shares none of the program's data.
+    in_unreadable_vdso: u64,
+    threads: Threads,
     ticks: HashMap<u32, Vec<Tick>>,
     lines: HashMap<LineId, Users>,
 }
@@ -106,6 +113,11 @@ impl FirstPass {
         for (why, samples) in other.unaddressed {
             *self.unaddressed.entry(why).or_default() += samples;
         }
+        for (location, samples) in other.overwritten {
+            *self.overwritten.entry(location).or_default() += samples;
+        }
+        self.in_unreadable_vdso += other.in_unreadable_vdso;
+        self.threads.absorb(other.threads);
         for (tid, ticks) in other.ticks {
             self.ticks.entry(tid).or_default().extend(ticks);
         }
@@ -152,16 +164,27 @@ impl Reader<'_> {
                 Err(why) => {
                     first.totals.samples += 1;
                     *first.unaddressed.entry(why).or_default() += 1;
+                    let at = || self.recording.locate(sample);
+                    let in_vdso = || self.recording.timeline().object(at().object).path == "[vdso]";
+                    match why {
+                        NoAddress::Overwritten => *first.overwritten.entry(at()).or_default() += 1,
+                        NoAddress::NoCode if in_vdso() => first.in_unreadable_vdso += 1,
+                        _ => {}
+                    }
                 }
             }
             // Every CPU's idle task has the id 0.
             if tid != 0 {
                 let tick = Tick { time: sample.moment, cpu, spins: self.inference.spins(sample) };
                 first.ticks.entry(tid).or_default().push(tick);
+                first.threads.add_sample(sample.task);
             }
             self.accesses(sample, |line, _, inferred| {
                 let used = Users { only_thread: Some(tid), written: inferred.direction.writes() };
                 Users::note(&mut first.lines, line, used);
+                if line.is_in_shared_mapping() {
+                    first.threads.add_shared_access(sample.task);
+                }
             });
         });
         workers.into_iter().reduce(FirstPass::absorb).unwrap_or_default()
@@ -226,18 +249,28 @@ pub(super) fn analyse(
     let reader = Reader { recording, inference, event, line_size };
     let first = reader.first_pass();
     let candidates = first.candidates();
-    let FirstPass { mut totals, unaddressed, ticks, .. } = first;
-    let threads =
+    let missing_addresses = blind_spots::addresses(&first);
+    let FirstPass { mut totals, unaddressed, threads, ticks, .. } = first;
+    let schedules =
         ticks.into_iter().map(|(tid, ticks)| (tid, Schedule::new(ticks, period))).collect();
     let accesses = reader.by_line(&candidates);
-    let pairs = Pairs::new(&accesses, &threads, period, line_size);
+    let pairs = Pairs::new(&accesses, &schedules, period, line_size);
     let results = pairs.judge(&accesses);
     let lines = results.iter().zip(&accesses).enumerate();
     let lines = lines
         .filter_map(|(number, (result, accesses))| contended(number, result, accesses, &pairs));
     let lines: Vec<Contended> = lines.collect();
     totals.waits.samples = lines.iter().map(|line| line.counts().waits.samples).sum();
-    let evidence = evidence(totals.samples, unaddressed, &threads, results.iter().zip(&accesses));
+    let one_thread = threads.are_alone(recording);
+    let mut blind_spots = Vec::new();
+    if !one_thread {
+        let overlap = blind_spots::overlap(&threads, &schedules, &lines);
+        blind_spots
+            .extend(overlap.or_else(|| blind_spots::line_overlap(&results, &accesses, &lines)));
+        blind_spots.extend(missing_addresses);
+        blind_spots.extend(blind_spots::thin_lines(totals.samples, &results, &accesses));
+    }
+    let evidence = evidence(totals.samples, unaddressed, &schedules, results.iter().zip(&accesses));
     let mut sharing = Sharing {
         source: Source::Inferred,
         line_size,
@@ -248,6 +281,8 @@ pub(super) fn analyse(
         counters: None,
         contended_counters: None,
         evidence: Some(evidence),
+        one_thread,
+        blind_spots,
         by_verdict: Default::default(),
         lines: Vec::new(),
     };

@@ -8,7 +8,9 @@ use hwtally_recording::timeline::Location;
 use rayon::prelude::*;
 
 use super::LineAccess;
-use super::interleaving::{FEWEST_SAMPLES, Interleaving, Outcome, OverlapTotals, ThreadUse};
+use super::interleaving::{
+    FEWEST_SAMPLES, Interleaving, LEAST_PRESENCE, Outcome, OverlapTotals, ThreadUse,
+};
 use super::schedule::{Overlap, Schedule};
 use crate::IndexMap;
 use crate::sharing::Verdict;
@@ -16,6 +18,8 @@ use crate::sharing::footprint::{LineEvidence, bytes_of};
 
 /// Each thread is compared with this many others on a line: those that start there next after it.
 const MOST_PARTNERS: usize = 32;
+/// The test is reliable if the overlap is long enough for this many samples of each on the line.
+const ENOUGH_ON_LINE: f64 = 32.0;
 
 /// The result for one line.
 #[derive(Default)]
@@ -23,6 +27,8 @@ pub(super) struct LineResult {
     /// The greatest outcome of any pair of its threads, if some pair was tested.
     pub(super) outcome: Option<Outcome>,
     pub(super) evidence: LineEvidence,
+    /// Two threads use it often, but ran at once too briefly for the test.
+    pub(super) lacks_overlap: bool,
     /// For each thread, those that it contends with.
     contenders: HashMap<u32, Vec<u32>>,
 }
@@ -36,6 +42,7 @@ struct PairOnLine {
     code: [Location; 2],
     interleaving: Interleaving,
     outcome: Outcome,
+    lacks_overlap: bool,
 }
 
 pub(super) struct Pairs<'a> {
@@ -138,7 +145,32 @@ impl<'a> Pairs<'a> {
         let code = pair.map(|own| {
             own.iter().map(|access| access.inferred.instruction).min().unwrap_or_default()
         });
-        Some(PairOnLine { line, tids, code, interleaving, outcome })
+        let lacks_overlap = outcome <= Outcome::TooRare
+            && self
+                .presence(pair)
+                .is_some_and(|presence| presence * totals.periods < ENOUGH_ON_LINE);
+        Some(PairOnLine { line, tids, code, interleaving, outcome, lacks_overlap })
+    }
+
+    /// Over the span in which both use the line, at once or not: the lesser of the two threads'
+    /// shares of time on it and the greater of their shares writing it. `None` if that is rare.
+    fn presence(&self, pair: [&[LineAccess]; 2]) -> Option<f64> {
+        let [one, other] = pair;
+        let span =
+            one[0].moment.max(other[0].moment)..=one.last()?.moment.min(other.last()?.moment);
+        let share = |own: &[LineAccess], only_writes: bool| {
+            let samples = own.chunk_by(|one, other| one.moment == other.moment).filter(|sample| {
+                span.contains(&sample[0].moment)
+                    && (!only_writes || sample.iter().any(LineAccess::writes))
+            });
+            let samples = samples.count();
+            let all =
+                self.threads.get(&own[0].tid()).map_or(0, |thread| thread.samples_during(&span));
+            if samples as u64 >= FEWEST_SAMPLES { samples as f64 / all as f64 } else { 0.0 }
+        };
+        let writing = share(one, true).max(share(other, true));
+        Some(writing.min(share(one, false)).min(share(other, false)))
+            .filter(|least| *least >= LEAST_PRESENCE)
     }
 
     fn thread_use(&self, accesses: &[LineAccess], overlap: &Overlap) -> (ThreadUse, Vec<u64>) {
@@ -227,6 +259,7 @@ impl<'a> Pairs<'a> {
 impl LineResult {
     fn note(&mut self, pair: &PairOnLine) {
         self.outcome = self.outcome.max(Some(pair.outcome));
+        self.lacks_overlap |= pair.lacks_overlap;
         if pair.outcome == Outcome::Contended {
             let [one, other] = pair.tids;
             self.contenders.entry(one).or_default().push(other);

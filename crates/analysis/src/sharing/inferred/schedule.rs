@@ -43,6 +43,11 @@ impl Schedule {
         self.ticks.len() as u64
     }
 
+    pub(super) fn samples_during(&self, span: &RangeInclusive<u64>) -> usize {
+        let until_end = self.ticks.partition_point(|tick| tick.time <= *span.end());
+        until_end.saturating_sub(self.ticks.partition_point(|tick| tick.time < *span.start()))
+    }
+
     /// When this thread and `other` both ran, on different CPUs.
     pub(super) fn overlap_with(&self, other: &Self) -> Overlap {
         let mut overlap = Overlap::default();

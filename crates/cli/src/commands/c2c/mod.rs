@@ -5,13 +5,13 @@ mod flags;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{anyhow, bail, ensure};
 pub(crate) use flags::Args;
 use flags::{Flags, Step};
 use hwtally_analysis::inference::Error;
-use hwtally_analysis::sharing::{self, Sharing, Source};
+use hwtally_analysis::sharing::{self, Conclusion, Sharing, Source};
 use hwtally_view::number::{counted, percent};
-use hwtally_view::sharing::{doubts, view};
+use hwtally_view::sharing::{doubts, view, why_cannot_tell};
 
 use crate::destination::{Destination, about};
 use crate::documents::sharing::{Document, write_csv};
@@ -52,6 +52,16 @@ fn report(flags: &Flags, destination: Destination, input: &Input) -> anyhow::Res
     let found = sharing::analyse(&symbols, flags.options(destination));
     let mut warnings = opened.warnings(&symbols);
     warnings.extend(found.iter().flat_map(doubts));
+    // The other destinations lead with it.
+    if let Ok(sharing) = &found
+        && matches!(destination, Destination::Json | Destination::Csv | Destination::Perf)
+        && sharing.conclusion(0.0) == Conclusion::CannotTell
+    {
+        warnings.push(format!(
+            "cannot tell whether there is false sharing: {}",
+            why_cannot_tell(sharing)
+        ));
+    }
     let warn = || warnings.iter().for_each(output::warn);
     let sharing = found.map_err(|error| refusal(&opened.name, &error));
     let sharing = sharing.and_then(|sharing| {
@@ -75,7 +85,7 @@ fn report(flags: &Flags, destination: Destination, input: &Input) -> anyhow::Res
     };
     warn();
     let written = write(flags, destination, &opened, &sharing, &warnings);
-    let held = flags.fail_on_sharing.is_some_and(|limit| exceeds(&sharing, limit));
+    let held = flags.fail_on_sharing.map_or(Ok(false), |limit| exceeds(&sharing, limit))?;
     // A reader that stops early must not turn a failed check into a passed one.
     let is_closed = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;
     match written {
@@ -109,14 +119,20 @@ fn write(
     Ok(out.flush()?)
 }
 
-fn exceeds(sharing: &Sharing, limit: f64) -> bool {
-    let avoidable = sharing.avoidable();
-    let held = avoidable.lines > 0 && avoidable.share * 100.0 >= limit;
-    if held {
-        let (lines, cost) = (counted(avoidable.lines, "line"), percent(avoidable.share));
-        output::note(format_args!("--fail-on-sharing: false sharing on {lines} costs {cost}"));
+/// Whether false sharing costs `limit` percent. It is an error if the recording cannot tell.
+fn exceeds(sharing: &Sharing, limit: f64) -> anyhow::Result<bool> {
+    match sharing.conclusion(limit / 100.0) {
+        Conclusion::NoFalseSharing => Ok(false),
+        Conclusion::CannotTell => {
+            bail!("--fail-on-sharing cannot tell: {}", why_cannot_tell(sharing))
+        }
+        Conclusion::FalseSharing => {
+            let avoidable = sharing.avoidable();
+            let (lines, cost) = (counted(avoidable.lines, "line"), percent(avoidable.share));
+            output::note(format_args!("--fail-on-sharing: false sharing on {lines} costs {cost}"));
+            Ok(true)
+        }
     }
-    held
 }
 
 fn refusal(name: &str, error: &Error) -> anyhow::Error {

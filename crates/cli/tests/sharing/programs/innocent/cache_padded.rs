@@ -15,7 +15,7 @@ fn main() {
         for (cpu, counter) in (0..).zip(&counters) {
             scope.spawn(move || {
                 harness::take_cpu(cpu);
-                while harness::until_overlapped(100) {
+                while harness::until_overlapped(150) {
                     (0..500).for_each(|_| _ = counter.0.fetch_add(1, Relaxed));
                 }
             });

@@ -10,7 +10,7 @@ int main(void)
 {
     int side = fork() == 0;
     take_cpu(side);
-    while (until_overlapped(100))
+    while (until_overlapped(150))
         for (int i = 0; i < 1000; i++)
             counts[side]++;
     wait(NULL);

@@ -9,7 +9,7 @@ struct {
 
 static void count(atomic_long *counter)
 {
-    while (until_overlapped(100))
+    while (until_overlapped(150))
         for (int i = 0; i < 1000; i++)
             atomic_fetch_add(counter, 1);
 }

@@ -7,14 +7,14 @@ _Alignas(64) volatile struct {
 
 static void by_width(void *unused)
 {
-    while (until_overlapped(100))
+    while (until_overlapped(150))
         for (long x = 0; x < settings.width; x++) {
         }
 }
 
 static void by_height(void *unused)
 {
-    while (until_overlapped(100))
+    while (until_overlapped(150))
         for (long y = 0; y < settings.height; y++) {
         }
 }

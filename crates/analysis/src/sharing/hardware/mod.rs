@@ -3,6 +3,8 @@
 //! The first pass looks only at accesses that another core's cache served, and the second only at
 //! their lines, so memory follows the contention and not the size of the recording.
 
+mod blind_spots;
+
 use std::cmp::Reverse;
 
 use hashbrown::{HashMap, HashSet};
@@ -13,7 +15,7 @@ use hwtally_recording::{Recording, Sample};
 
 use super::footprint::{Footprint, LineEvidence, PairEvidence};
 use super::line::{Contended, LineId, Row, RowKey, SampleInfo};
-use super::{Counts, Timed};
+use super::{BlindSpot, Counts, Timed, Verdict};
 use crate::inference::FunctionCache;
 use crate::symbols::Symbols;
 
@@ -31,6 +33,10 @@ pub(super) struct Transfers<'a> {
     pub(super) cycles: u64,
     pub(super) counters: C2cCounters,
     pub(super) unaddressed: Counts,
+    sources: HashMap<DataSource, Timed>,
+    fastest_load: Option<u64>,
+    /// The transfers that have no address, and so no line.
+    unplaced: u64,
     lines: Lines,
 }
 
@@ -48,6 +54,7 @@ struct Lines {
 struct FirstPass {
     /// By data source, and by whether the sample has an address.
     sources: HashMap<(DataSource, bool), Timed>,
+    fastest_load: Option<u64>,
     /// A line's identity, physical address and virtual address.
     transferred: HashSet<(LineId, Option<u64>, u64)>,
 }
@@ -100,13 +107,27 @@ fn count(source: DataSource, timed: Timed) -> Counts {
 
 impl<'a> Transfers<'a> {
     pub(super) fn new(recording: &'a Recording, line_size: u64) -> Self {
-        let (totals, counters, unaddressed, lines) = Default::default();
-        let mut found =
-            Self { recording, line_size, totals, cycles: 0, counters, unaddressed, lines };
+        let (totals, counters, unaddressed, sources, fastest_load, lines) = Default::default();
+        let mut found = Self {
+            recording,
+            line_size,
+            totals,
+            cycles: 0,
+            counters,
+            unaddressed,
+            sources,
+            fastest_load,
+            unplaced: 0,
+            lines,
+        };
         let workers = recording.fold(FirstPass::default, |pass, sample| {
             let Some(source) = sample.data_source() else { return };
             let address = sample.address().filter(|address| *address != 0);
-            pass.sources.entry((source, address.is_some())).or_default().add(latency(sample));
+            let timed = latency(sample);
+            pass.sources.entry((source, address.is_some())).or_default().add(timed);
+            if source.operation().contains(Operation::LOAD) {
+                pass.fastest_load = Some(timed.cycles.min(pass.fastest_load.unwrap_or(u64::MAX)));
+            }
             if let Some(address) = address.filter(|_| is_transfer(source)) {
                 let (id, physical) = (found.id(sample, address), found.physical(sample));
                 pass.transferred.insert((id, physical, found.start(address)));
@@ -115,6 +136,7 @@ impl<'a> Transfers<'a> {
         for (&(source, addressed), &timed) in workers.iter().flat_map(|pass| &pass.sources) {
             found.add_to_totals(source, addressed, timed);
         }
+        found.fastest_load = workers.iter().filter_map(|pass| pass.fastest_load).min();
         found.lines = Lines::new(workers.into_iter().flat_map(|pass| pass.transferred).collect());
         found
     }
@@ -124,13 +146,14 @@ impl<'a> Transfers<'a> {
             self.counters.add(&source.c2c_counters(), timed.samples);
             return;
         }
+        self.sources.entry(source).or_default().add(timed);
         self.cycles = self.cycles.saturating_add(timed.cycles);
         let counts = count(source, timed);
         if addressed {
             self.totals.add(&counts);
             self.counters.add(&source.c2c_counters(), timed.samples);
         } else {
-            // With no address, a transfer belongs to no line.
+            self.unplaced += counts.waits.samples;
             let Counts { samples, loads, stores, .. } = counts;
             let kept = Counts { samples, loads, stores, ..Counts::default() };
             self.totals.add(&kept);
@@ -139,6 +162,24 @@ impl<'a> Transfers<'a> {
             let kept = C2cCounters { nr_entries, locks, load, store, ..C2cCounters::default() };
             self.counters.add(&kept, timed.samples);
         }
+    }
+
+    /// Whether the program has one thread, and else why it may contend for more than `lines`.
+    pub(super) fn blind_spots(&self, lines: &[Contended]) -> (bool, Vec<BlindSpot>) {
+        let mut overlap = None;
+        // A verdict proves that threads ran at once, which saves a pass.
+        if lines.iter().all(|line| line.verdict == Verdict::Unknown) {
+            let (threads, spot) = blind_spots::overlap(self.recording);
+            if threads.are_alone(self.recording) {
+                return (true, Vec::new());
+            }
+            overlap = spot;
+        }
+        let source = blind_spots::of_source(self.recording, &self.sources, self.fastest_load);
+        let unplaced = (self.unplaced >= FEWEST_TRANSFERS
+            && self.unplaced >= self.totals.waits.samples)
+            .then_some(BlindSpot::TransfersWithoutAddress { transfers: self.unplaced });
+        (false, [source, overlap, unplaced].into_iter().flatten().collect())
     }
 
     fn start(&self, address: u64) -> u64 {
