@@ -110,7 +110,7 @@ pub(super) fn openable(section: &Section, mut detail: impl FnMut(usize) -> Marku
             @for (nth, row) in rows.iter().enumerate() {
                 details open[nth == 0] {
                     summary { @for (column, cell) in cells(section, *row) {
-                        div class=(alignment(column)) { (content(&cell)) }
+                        div class=(alignment(column)) title=(column.title()) { (content(&cell)) }
                     } }
                     (detail(*row))
                 }
