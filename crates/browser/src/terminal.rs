@@ -1,4 +1,4 @@
-//! Takes the terminal over, and gives it back however the process ends or stops.
+//! Puts the terminal in raw mode, and restores it however the process ends or stops.
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
@@ -24,11 +24,11 @@ const LEAVE: &[u8] = b"\x1b[0m\x1b[?25h\x1b[?1049l";
 /// The terminal that keys come from, and its modes as they were found.
 struct Keyboard {
     device: OwnedFd,
-    found: Termios,
+    original: Termios,
 }
 
 static KEYBOARD: OnceLock<Keyboard> = OnceLock::new();
-static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
 
 /// Whether standard output is a terminal that can be drawn on, with keys to be had.
 pub fn is_available() -> bool {
@@ -45,19 +45,19 @@ impl Keyboard {
             stdin if stdin.is_terminal() => stdin.as_fd().try_clone_to_owned()?,
             _ => File::open("/dev/tty")?.into(),
         };
-        Ok(Self { found: termios::tcgetattr(&device)?, device })
+        Ok(Self { original: termios::tcgetattr(&device)?, device })
     }
 
     /// With `signals`, Ctrl-C and Ctrl-Z act at once instead of waiting to be read as keys.
     fn make_raw(&self, signals: bool) -> io::Result<()> {
-        let mut modes = self.found.clone();
+        let mut modes = self.original.clone();
         modes.make_raw();
         modes.local_modes.set(LocalModes::ISIG | LocalModes::NOFLSH, signals);
         Ok(termios::tcsetattr(&self.device, OptionalActions::Now, &modes)?)
     }
 
-    fn take(&self) -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
-        IS_TAKEN.store(true, Ordering::SeqCst);
+    fn enter(&self) -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
+        IS_ACTIVE.store(true, Ordering::SeqCst);
         self.make_raw(false)?;
         let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
         out.write_all(ENTER)?;
@@ -66,11 +66,11 @@ impl Keyboard {
 }
 
 /// It takes no lock and allocates nothing, so a signal handler may call it.
-fn give_back() {
-    if let Some(keyboard) = KEYBOARD.get().filter(|_| IS_TAKEN.swap(false, Ordering::SeqCst)) {
+fn restore() {
+    if let Some(keyboard) = KEYBOARD.get().filter(|_| IS_ACTIVE.swap(false, Ordering::SeqCst)) {
         // A terminal that has hung up has nothing to restore.
         let _ = rustix::io::write(rustix::stdio::stdout(), LEAVE);
-        let _ = termios::tcsetattr(&keyboard.device, OptionalActions::Now, &keyboard.found);
+        let _ = termios::tcsetattr(&keyboard.device, OptionalActions::Now, &keyboard.original);
     }
 }
 
@@ -82,7 +82,7 @@ impl Browser<'_> {
             signals::watch();
             let report_panic = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
-                give_back();
+                restore();
                 report_panic(panic);
             }));
             opened
@@ -91,14 +91,14 @@ impl Browser<'_> {
         while result.is_ok() && !self.is_done() {
             result = self.run_until_suspended(keyboard);
         }
-        give_back();
+        restore();
         result
     }
 
     fn run_until_suspended(&mut self, keyboard: &Keyboard) -> io::Result<()> {
-        let mut terminal = keyboard.take()?;
-        let is_taken = || IS_TAKEN.load(Ordering::SeqCst);
-        while is_taken() && !self.is_done() {
+        let mut terminal = keyboard.enter()?;
+        let is_active = || IS_ACTIVE.load(Ordering::SeqCst);
+        while is_active() && !self.is_done() {
             // A key that is held down must not leave the screen lagging behind it.
             if !event::poll(Duration::ZERO)? {
                 terminal.draw(|frame| self.draw(frame))?;
@@ -129,7 +129,7 @@ mod signals {
     const WATCHED: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGBUS, SIGTERM, SIGTSTP];
 
     /// What each of them did before.
-    static FORMER: OnceLock<[sigaction; WATCHED.len()]> = OnceLock::new();
+    static PREVIOUS: OnceLock<[sigaction; WATCHED.len()]> = OnceLock::new();
 
     fn action(handler: libc::sighandler_t) -> sigaction {
         // SAFETY: all zeros is a valid `sigaction`, with an empty mask.
@@ -147,28 +147,31 @@ mod signals {
         old
     }
 
-    /// Gives the terminal back before each signal does what it did before.
+    /// Restores the terminal before each signal does what it did before.
     pub(super) fn watch() {
         let is_ignored = |action: &sigaction| action.sa_sigaction == libc::SIG_IGN;
-        let former = FORMER.get_or_init(|| {
+        let previous = PREVIOUS.get_or_init(|| {
             WATCHED.map(|signal| match replace(signal, None) {
-                // With its terminal gone, a browser has nothing to go on for.
-                former if signal == SIGHUP && is_ignored(&former) => action(libc::SIG_DFL),
-                former => former,
+                // Even under nohup, a browser must end when its terminal hangs up.
+                previous if signal == SIGHUP && is_ignored(&previous) => action(libc::SIG_DFL),
+                previous => previous,
             })
         });
-        for (signal, _) in WATCHED.iter().zip(former).filter(|(_, former)| !is_ignored(former)) {
+        for (signal, _) in
+            WATCHED.iter().zip(previous).filter(|(_, previous)| !is_ignored(previous))
+        {
             replace(*signal, Some(&action(handle as *const () as libc::sighandler_t)));
         }
     }
 
     extern "C" fn handle(signal: c_int) {
-        super::give_back();
+        super::restore();
         let index = WATCHED.iter().position(|watched| *watched == signal);
-        let ours = replace(signal, FORMER.get().zip(index).map(|(former, index)| &former[index]));
+        let ours =
+            replace(signal, PREVIOUS.get().zip(index).map(|(previous, index)| &previous[index]));
         // SAFETY: `raise` is async-signal-safe, and takes no pointer.
         unsafe { libc::raise(signal) };
-        // The process was only stopped, and has been continued. A resize wakes the loop of keys.
+        // The process was only stopped, and has been continued. A resize wakes the event loop.
         replace(signal, Some(&ours));
         // SAFETY: as above.
         unsafe { libc::raise(libc::SIGWINCH) };

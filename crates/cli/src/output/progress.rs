@@ -10,7 +10,7 @@ use hwtally_recording::Progress;
 use indicatif::ProgressStyle;
 
 /// Work that is done by then never shows a bar.
-const PATIENCE: Duration = Duration::from_millis(400);
+const DELAY: Duration = Duration::from_millis(400);
 const REDRAW: Duration = Duration::from_millis(100);
 
 /// Draws until it is finished or dropped. Off a terminal it does nothing.
@@ -26,7 +26,7 @@ impl ProgressBar {
             let bar = indicatif::ProgressBar::no_length()
                 .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
             for _ in
-                std::iter::once(PATIENCE).chain(std::iter::repeat(REDRAW)).take_while(|t| wait(*t))
+                std::iter::once(DELAY).chain(std::iter::repeat(REDRAW)).take_while(|t| wait(*t))
             {
                 // Nothing is known while a pipe is still being written, perhaps by a program that
                 // is using the terminal.

@@ -191,7 +191,8 @@ fn a_cache_line_opens_to_its_bytes() {
     assert_ne!(written[0][1], written[1][1]);
     assert!(page.texts("details tbody tr")[1].contains(SHOWN_FUNCTION));
     for width in [480, 800] {
-        let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        let screen =
+            json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
         page.call("Emulation.setDeviceMetricsOverride", screen);
         assert_eq!(page.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
     }

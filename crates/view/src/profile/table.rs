@@ -104,13 +104,15 @@ pub(super) fn rows<'a>(
         };
         let is_name = if on_screen { key == SortKey::Symbol } else { nth == 0 };
         let style = if is_name { style::NAME } else { style::PLAIN };
-        rows = rows.column(kind(title(key)), move |(table, row)| match table.value(&row, column) {
-            Value::Number(amount) if is_amount => Cell::Count(Some(amount)),
-            _ if is_amount => Cell::Count(None),
-            Value::Number(number) | Value::Address(number) => {
-                Cell::Numbered(number, words(&table, &row, column), style)
+        rows = rows.column(kind(title(key)), move |(table, row)| {
+            match on_screen.then(|| table.value(&row, column)) {
+                Some(Value::Number(amount)) if is_amount => Cell::Count(Some(amount)),
+                _ if is_amount => Cell::Count(None),
+                Some(Value::Number(number) | Value::Address(number)) => {
+                    Cell::Numbered(number, words(&table, &row, column), style)
+                }
+                _ => Cell::Text(words(&table, &row, column), style),
             }
-            _ => Cell::Text(words(&table, &row, column), style),
         });
     }
     rows
