@@ -9,9 +9,10 @@ use hwtally_counting::stat::{
     Stats,
 };
 use hwtally_linux::counting::Status;
+use hwtally_view::table::{Cell, Column, Table};
+use hwtally_view::{number, style, text};
 
-use crate::output::table::{Cell, Column, Table};
-use crate::output::{Output, number, style, text};
+use crate::output::Output;
 
 /// Wide enough for the markers, so that the columns stay put from one interval to the next.
 const VALUE_WIDTH: usize = 15;

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use hwtally_demo::{Counters, handle_packets};
+use hwtally_view::{number, style};
 
-use crate::output::{self, Output, number, style};
+use crate::output::{self, Output};
 use crate::overview::{self, Options, Program};
 
 const DURATION: Duration = Duration::from_secs(1);

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use hwtally_format::attr::{AttrFlags, kind};
 use hwtally_format::read::Event;
 use hwtally_recording::Recording;
+use hwtally_view::text::printable;
 use serde_json::json;
 
 use crate::input::Input;
 use crate::output::format::Document;
-use crate::output::text::printable;
 use crate::output::{self, Output, json};
 use crate::perf::attr::attr_fields;
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use super::text::printable;
+use hwtally_view::text::printable;
 
 /// One cell. An unknown value is left empty.
 pub(crate) enum Cell<'a> {

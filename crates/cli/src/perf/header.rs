@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use hwtally_format::record::RecordKind;
 use hwtally_recording::Recording;
+use hwtally_view::text::printable;
 
 use super::attr::attr_fields;
-use crate::output::text::printable;
 
 /// Each fact under perf's label for it.
 pub(crate) fn facts(recording: &Recording) -> Vec<(&'static str, String)> {

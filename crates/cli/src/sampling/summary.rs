@@ -2,8 +2,7 @@
 
 use hwtally_format::write::Event;
 use hwtally_linux::record::Outcome;
-
-use crate::output::number::{counted, grouped, si};
+use hwtally_view::number::{counted, grouped, si};
 
 /// More names than this would fill the line.
 const MOST_NAMES: usize = 3;

@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use hwtally_counting::compare::{Change, Estimate, Outcome, Row, Summary, Verdict};
+use hwtally_view::number::{counted, grouped, si};
+use hwtally_view::table::{Cell, Column, Table};
+use hwtally_view::{style, text};
 
-use crate::output::number::{counted, grouped, si};
-use crate::output::table::{Cell, Column, Table};
-use crate::output::{Output, csv, style, text};
+use crate::output::{Output, csv};
 
 const CSV_HEADER: &[&str] = &[
     "event",

@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use hwtally_linux::counting::Status;
 use hwtally_view::plots::Plots;
 
+use crate::output::Output;
 use crate::output::csv::Cell;
-use crate::output::number::si;
 use crate::output::page::PlotPage;
-use crate::output::table::{Column, Table};
-use crate::output::{Output, style};
 use crate::watch::{CsvRow, Render, point};
 use hwtally_counting::ddr::{Flow, Interval, MasterTraffic, Report};
+use hwtally_view::number::si;
+use hwtally_view::style;
+use hwtally_view::table::{Column, Table};
 
 const CSV_HEADER: &[&str] = &[
     "kind",

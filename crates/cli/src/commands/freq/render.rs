@@ -6,12 +6,13 @@ use hwtally_view::plots::Plots;
 
 use hwtally_counting::freq::{CpuFrequency, CpuSummary, Gap, Interval, Report, SourceKind};
 use hwtally_counting::watch::Span;
+use hwtally_view::number::si;
+use hwtally_view::style;
+use hwtally_view::table::{Column, Table};
 
+use crate::output::Output;
 use crate::output::csv::Cell;
-use crate::output::number::si;
 use crate::output::page::PlotPage;
-use crate::output::table::{Column, Table};
-use crate::output::{Output, style};
 use crate::watch::{CsvRow, Render, point};
 
 const CSV_HEADER: &[&str] =

@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 
 use hwtally_events::{Category, Encoding, Listed, Machine, Metric};
+use hwtally_view::text;
 use serde_json::{Map, Value, json};
 
 use super::search::{Found, Row, category_name};
 use super::text::bits;
+use crate::output::Output;
 use crate::output::csv::{self, Cell};
 use crate::output::json::{self, Hex};
-use crate::output::{Output, text};
 
 pub(super) fn write_json(out: &mut Output, machine: &Machine, found: &Found) -> io::Result<()> {
     let event = |Row { item, problem }: &Row<Listed>| {

@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 
 use hwtally_events::{Category, Design, Encoding, Listed, Machine, Metric, format_cpu_list};
+use hwtally_view::table::{Cell, Column, Table};
+use hwtally_view::{style, text};
 
 use super::Args;
 use super::search::{Found, Row};
-use crate::output::table::{Cell, Column, Table};
-use crate::output::{Output, style, text};
+use crate::output::Output;
 
 /// One event, metric or group, ready to be shown.
 struct Entry {

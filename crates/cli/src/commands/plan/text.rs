@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
+use hwtally_view::number::counted;
+use hwtally_view::style;
+use hwtally_view::table::{Cell, Column, Table};
+use hwtally_view::text::printable;
+
 use super::view::{GroupView, MetricView, Row, View};
-use crate::output::number::counted;
-use crate::output::table::{Cell, Column, Table};
-use crate::output::text::printable;
-use crate::output::{Output, style};
+use crate::output::Output;
 
 /// A row names at most this many of the metrics that read it.
 const METRICS_NAMED: usize = 3;

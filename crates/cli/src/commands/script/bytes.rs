@@ -1,6 +1,6 @@
 //! Appends numbers to a line. `write!` would be most of `script`'s time.
 
-use crate::output::number::hex_digits;
+use hwtally_view::number::hex_digits;
 
 /// The widest that anything is padded to.
 const WIDEST: usize = 16;

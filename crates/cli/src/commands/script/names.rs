@@ -8,10 +8,10 @@ use hwtally_analysis::frames::{Detail, FrameId, Function, Inlines};
 use hwtally_analysis::resolve::{Resolver, StackEntry};
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
+use hwtally_view::text::printable;
 
 use super::bytes::address;
 use super::fields::{Field, Fields};
-use crate::output::text::printable;
 
 /// For the events that are printed with one set of fields.
 pub(super) struct Names<'a> {

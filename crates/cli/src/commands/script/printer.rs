@@ -14,12 +14,12 @@ use hwtally_format::sample::Branch;
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId, Task};
 use hwtally_view::number::page_size;
+use hwtally_view::text::printable;
 
 use super::bytes::{address, decimal, padded};
 use super::fields::{Field, Fields};
 use super::names::Names;
 use super::registers::write_registers;
-use crate::output::text::printable;
 
 /// `PERF_COUNT_SW_PAGE_FAULTS`, and its minor and major kinds.
 const PAGE_FAULTS: [u64; 3] = [2, 5, 6];

@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::ensure;
 use hwtally_counting::describe_exit;
 use hwtally_counting::stat::{Document, Line, Outcome, Report};
+use hwtally_view::number::si;
 use hwtally_view::plots::{Plots, Point};
 use serde_json::Number;
 
 use super::flags::Args;
 use crate::exit::Usage;
-use crate::output::number::si;
 use crate::output::page::{self, PlotPage};
 
 pub(super) fn begin(args: &Args) -> anyhow::Result<Plots> {

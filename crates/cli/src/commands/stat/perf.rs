@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 use hwtally_counting::stat::{
     AggregationId, Location, MetricRow, PER_SECOND, Ratio, Report, Role, Row,
 };
+use hwtally_view::text::printable;
 
 use super::flags::Args;
 use crate::counts::marker;
-use crate::output::text::printable;
 
 pub(super) struct Layout {
     /// `None` for JSON.
