@@ -121,12 +121,6 @@ impl Refusal {
             Self::SampleRate { allowed, .. } => {
                 return Some(format!("ask for {allowed} at most, or raise that sysctl"));
             }
-            Self::OpenFiles { needed: Some(needed), .. } => {
-                return Some(format!(
-                    "raise the hard limit (`ulimit -n {needed}`, as root), or ask for fewer \
-                     events, CPUs or threads"
-                ));
-            }
             Self::NoPerfEvents => "boot a kernel with CONFIG_PERF_EVENTS",
             Self::NoCorePmu { guest: true } => {
                 "turn on the hypervisor's virtual PMU, or use a bare-metal machine; \

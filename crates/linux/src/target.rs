@@ -1,4 +1,4 @@
-//! What to measure, and the (thread, CPU) places where its events are opened.
+//! What to measure, and the (thread, CPU) pairs that its events are attached to.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -118,31 +118,28 @@ impl AttachPoints {
         Ok(Self::of_threads(pids.filter_map(|pid| threads_of(pid).ok()).flatten().collect()))
     }
 
+    /// The pid and tid of each subject that is a thread.
+    fn threads(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.subjects.iter().filter_map(|subject| match *subject {
+            Subject::Thread { pid, tid } => Some((pid, tid)),
+            _ => None,
+        })
+    }
+
     /// The threads that the same processes have now.
     pub(crate) fn with_current_threads(&self) -> Self {
-        let pid = |subject: &Subject| match subject {
-            Subject::Thread { pid, .. } => Some(*pid),
-            _ => None,
-        };
-        let pids: BTreeSet<_> = self.subjects.iter().filter_map(pid).collect();
+        let pids: BTreeSet<_> = self.threads().map(|(pid, _)| pid).collect();
         Self::of_threads(pids.into_iter().flat_map(threads_of).flatten().collect())
     }
 
-    /// How many of these threads are not among those of `earlier`. Both are in order.
+    /// How many of these threads are not among those of `earlier`.
     pub(crate) fn threads_since(&self, earlier: &Self) -> usize {
-        let key = |subject: &Subject| match subject {
-            Subject::Thread { pid, tid } => Some((*pid, *tid)),
-            _ => None,
-        };
-        let is_new =
-            |now: &&Subject| earlier.subjects.binary_search_by_key(&key(now), key).is_err();
-        self.subjects.iter().filter(is_new).count()
+        let earlier: BTreeSet<_> = earlier.threads().collect();
+        self.threads().filter(|thread| !earlier.contains(thread)).count()
     }
 
-    fn of_threads(mut threads: Vec<(u32, u32)>) -> Self {
-        // A thread that is named twice must not be counted twice.
-        threads.sort_unstable();
-        threads.dedup();
+    /// A set, because a thread that is named twice must not be counted twice.
+    fn of_threads(threads: BTreeSet<(u32, u32)>) -> Self {
         let subjects = threads.into_iter().map(|(pid, tid)| Subject::Thread { pid, tid }).collect();
         Self { subjects, cpus: None, awaits_exec: false }
     }
@@ -168,9 +165,9 @@ impl Scope {
                 return child.map(AttachPoints::of_child).ok_or(TargetError::NoProcess(0));
             }
             Self::Cpus { cpus, cgroups } => return whole_cpus(cpus.as_deref(), cgroups),
-            Self::Processes(pids) => {
-                pids.iter().map(|pid| threads_of(*pid)).collect::<Result<Vec<_>, _>>()?.concat()
-            }
+            Self::Processes(pids) => BTreeSet::from_iter(
+                pids.iter().copied().map(threads_of).collect::<Result<Vec<_>, _>>()?.concat(),
+            ),
             Self::Threads(tids) => {
                 let found = |&tid| Ok((process_of(tid).ok_or(TargetError::NoThread(tid))?, tid));
                 tids.iter().map(found).collect::<Result<_, _>>()?
@@ -212,6 +209,18 @@ pub(crate) fn thread_status(tid: u32, field: &str) -> Option<String> {
     let status = fs::read(format!("/proc/{tid}/status")).ok()?;
     let status = String::from_utf8_lossy(&status);
     status.lines().find_map(|line| Some(line.strip_prefix(field)?.trim().to_owned()))
+}
+
+/// The user and system clock ticks of `task`, a folder in /proc.
+pub(crate) fn task_ticks(task: &str, with_children: bool) -> Option<(u64, u64)> {
+    /// Fields between the name and `utime`, in proc_pid_stat(5).
+    const SKIPPED: usize = 11;
+    let stat = fs::read(format!("/proc/{task}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace().skip(SKIPPED);
+    let mut next = || fields.next()?.parse::<u64>().ok();
+    let (user, system) = (next()?, next()?);
+    Some(if with_children { (user + next()?, system + next()?) } else { (user, system) })
 }
 
 /// A thread's name, while it lives.

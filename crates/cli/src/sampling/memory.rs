@@ -60,19 +60,9 @@ pub(crate) enum Reader {
     C2c,
 }
 
-impl Reader {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Mem => "mem",
-            Self::C2c => "c2c",
-        }
-    }
-}
-
 /// `mem record` and `c2c record`.
 pub(crate) fn run(args: &Args, reader: Reader) -> anyhow::Result<ExitCode> {
-    let recorded = record(args, reader)?;
-    recorded.announce(&format!("{} report", reader.name()))
+    record(args, reader)?.announce(if reader == Reader::Mem { "mem report" } else { "c2c report" })
 }
 
 /// Records `command` for a report that follows at once, and is written to `result`.
@@ -85,10 +75,7 @@ pub(crate) fn record_command(
     let flags = super::Args::to_read_back(command, recording, result)?;
     let recorded = record(&Args { record: flags, ..Args::default() }, reader)?;
     if recorded.has_warnings {
-        output::note(format!(
-            "for flags such as -m and -F, use `hwtally {} record`",
-            reader.name()
-        ));
+        output::note("for flags such as -m and -F, use `hwtally mem record` or `c2c record`");
     }
     Ok(recorded)
 }

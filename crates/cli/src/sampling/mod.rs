@@ -28,12 +28,10 @@ pub(crate) fn record(args: &Args) -> anyhow::Result<Recorded> {
         let open = |places: &_| Ok(Recorder::open(&Linux, &machine, &request, places)?);
         return Session::start(args, workload, open)?.finish();
     }
-    let session = Session::start_loaded(args, workload, |pid, places| {
-        breakpoints::locate_all(
-            request.groups.iter_mut().flat_map(|group| &mut group.events),
-            pid,
-        )?;
+    let open = |pid, places: &_| {
+        let events = request.groups.iter_mut().flat_map(|group| &mut group.events);
+        breakpoints::locate_all(events, pid)?;
         Ok(Recorder::open(&Linux, &machine, &request, places)?)
-    });
-    session?.finish()
+    };
+    Session::start_loaded(args, workload, open)?.finish()
 }

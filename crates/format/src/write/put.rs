@@ -9,8 +9,6 @@ const NAME_ALIGN: usize = 64;
 
 /// Appends fields to a buffer.
 pub(super) trait Put {
-    fn u32(&mut self, value: u32) -> &mut Self;
-    fn u64(&mut self, value: u64) -> &mut Self;
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self;
     /// The bytes, then at least one NUL, up to a multiple of `align`.
     fn terminated(&mut self, text: &[u8], align: usize) -> &mut Self;
@@ -18,6 +16,14 @@ pub(super) trait Put {
     ///
     /// Returns false, and appends nothing, if it is longer than a record can be.
     fn record(&mut self, kind: RecordKind, misc: u16, fill: impl FnOnce(&mut Self)) -> bool;
+
+    fn u32(&mut self, value: u32) -> &mut Self {
+        self.bytes(&value.to_ne_bytes())
+    }
+
+    fn u64(&mut self, value: u64) -> &mut Self {
+        self.bytes(&value.to_ne_bytes())
+    }
 
     fn words(&mut self, values: impl IntoIterator<Item = u64>) -> &mut Self {
         values.into_iter().fold(self, Self::u64)
@@ -40,14 +46,6 @@ pub(super) trait Put {
 }
 
 impl Put for Vec<u8> {
-    fn u32(&mut self, value: u32) -> &mut Self {
-        self.bytes(&value.to_ne_bytes())
-    }
-
-    fn u64(&mut self, value: u64) -> &mut Self {
-        self.bytes(&value.to_ne_bytes())
-    }
-
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.extend_from_slice(bytes);
         self

@@ -3,6 +3,7 @@
 use std::fs;
 
 use crate::process::Usage;
+use crate::target::task_ticks;
 use crate::{AttachPoints, Subject};
 
 /// Running totals. What is not known at this moment is `None`.
@@ -41,17 +42,6 @@ impl CpuTime {
             switches: None,
         }
     }
-}
-
-fn task_ticks(task: &str, with_children: bool) -> Option<(u64, u64)> {
-    /// Fields between the name and `utime`, in proc_pid_stat(5).
-    const SKIPPED: usize = 11;
-    let stat = fs::read(format!("/proc/{task}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace().skip(SKIPPED);
-    let mut next = || fields.next()?.parse::<u64>().ok();
-    let (user, system) = (next()?, next()?);
-    Some(if with_children { (user + next()?, system + next()?) } else { (user, system) })
 }
 
 fn cpu_ticks(stat: &str, places: &AttachPoints) -> Option<(u64, u64)> {

@@ -31,15 +31,14 @@ pub(super) fn open_all<K: Kernel>(
     let points = |group: &EventGroup| opener.places_of(&group.members).len();
     let dummies = usize::from(opener.needs_dummy) * places.subjects.len() * machine.online.len();
     let events = dummies + groups.iter().map(|g| g.members.len() * points(g)).sum::<usize>();
-    let needed = limits::reserve_open_files(events);
-    match opener.open_groups(&groups) {
-        Ok(()) => Ok(opener.opened),
-        Err(RecordError::Refused { event, refusal: Refusal::OpenFiles { limit, .. } }) => {
-            let refusal = Refusal::OpenFiles { limit, needed: Some(needed) };
-            Err(RecordError::Refused { event, refusal })
-        }
-        Err(error) => Err(error),
+    let open_files = limits::reserve_open_files(events);
+    let mut result = opener.open_groups(&groups);
+    if let Err(RecordError::Refused { refusal: Refusal::OpenFiles { needed, .. }, .. }) =
+        &mut result
+    {
+        *needed = Some(open_files);
     }
+    result.map(|()| opener.opened)
 }
 
 /// An event to be opened. The fallbacks taken at its first attach point hold for the others.
