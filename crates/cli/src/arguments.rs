@@ -15,6 +15,13 @@ const ALIASES: [(&str, &str, &str); 4] = [
     ("mem", "-K", "--all-kernel"),
 ];
 
+/// A hexadecimal number as register dumps write it: with or without `0x`, perhaps with `_`.
+pub(crate) fn parse_hex(text: &str) -> Result<u64, String> {
+    let digits = text.trim().to_ascii_lowercase().replace('_', "");
+    u64::from_str_radix(digits.strip_prefix("0x").unwrap_or(&digits), 16)
+        .map_err(|_| format!("'{text}' is not a hexadecimal number of up to 64 bits"))
+}
+
 pub(crate) fn normalise(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let words: Vec<OsString> = arguments.collect();
     let is_cluster = |word: &OsString| matches!(word.as_encoded_bytes(), [b'-', letter, _, ..] if *letter != b'-');

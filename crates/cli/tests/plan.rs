@@ -260,7 +260,7 @@ fn arm_filters_are_shown_as_levels() {
     let findings = decode("pmevtyper 0xd0000011")["findings"].clone();
     assert_eq!(findings["event"], "CPU_CYCLES");
     assert_eq!([&findings["non-secure"], &findings["secure"]], ["counts at EL0", "does not count"]);
-    assert_eq!(decode("pmccfiltr 0xc6000000")["unknown_bits"], "0x2000000");
+    assert_eq!(decode("pmccfiltr 0xc6000011")["unknown_bits"], "0x11");
     assert_eq!(set_fields(&decode("PMCR 0x41023041")), "IMP=0x41 IDCODE=0x2 N=0x6 LC=0x1 E=0x1");
     run("decode pmcr 0x1g").exits(2).says("not a hexadecimal number");
 }

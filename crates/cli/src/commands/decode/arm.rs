@@ -4,20 +4,8 @@ use hwtally_events::{Design, Machine};
 use hwtally_pmuv3::fields::{Pmcr, Pmevtyper};
 use hwtally_pmuv3::{Event, EventSpace, Features, Filter, Levels};
 
-use super::decoded::{Decoded, Field};
+use super::decoded::{Decoded, Field, field};
 use crate::output::number::counted;
-
-/// A field that the driver's accessor of the same name reads.
-macro_rules! field {
-    ($register:ident($value:expr).$accessor:ident, $name:literal, $meaning:expr) => {
-        Field::probed(
-            $name,
-            |bit| u64::from($register::from_bits(bit).$accessor()) != 0,
-            $value,
-            $meaning,
-        )
-    };
-}
 
 const FILTER_BITS: [(Filter, &str); 10] = [
     (Filter::P, "do not count at EL1, unless another bit says so"),
@@ -52,12 +40,12 @@ pub(super) fn pmcr(value: u64) -> Decoded {
     let (mut decoded, pmcr) = (Decoded::new("PMCR", value, fields), Pmcr::from_bits(value));
     let overflow = |long| format!("overflowing at {} bits", if long { 64 } else { 32 });
     let rate = if pmcr.d() && !pmcr.lc() { "every 64th cycle" } else { "every cycle" };
-    decoded.find("State", if pmcr.e() { "enabled" } else { "disabled" });
-    decoded.find(
+    decoded.add_finding("State", if pmcr.e() { "enabled" } else { "disabled" });
+    decoded.add_finding(
         "Events",
         format!("{}, {}", counted(pmcr.n().into(), "counter"), overflow(pmcr.lp())),
     );
-    decoded.find("Cycles", format!("{rate}, {}", overflow(pmcr.lc())));
+    decoded.add_finding("Cycles", format!("{rate}, {}", overflow(pmcr.lc())));
     decoded
 }
 
@@ -74,24 +62,30 @@ pub(super) fn pmevtyper(machine: &Machine, value: u64) -> Decoded {
     ]);
     let mut decoded = Decoded::new("PMEVTYPER", value, fields);
     let register = Pmevtyper::from_bits(value);
-    decoded.find("Event", event_name(machine, register.event()));
+    decoded.add_finding("Event", event_name(machine, register.event()));
     if (register.th() != 0 || register.tc() != 0) && !register.te() {
         let comparison =
             ["is not", "is", "is at least", "is below"][usize::from(register.tc() >> 1)];
         let added = if register.tc() & 1 == 1 { "one" } else { "the events" };
         let threshold = register.th();
-        decoded.find(
+        decoded.add_finding(
             "Threshold",
             format!("adds {added} in a cycle whose count {comparison} {threshold}"),
         );
     }
-    find_levels(&mut decoded, register.filter());
+    add_levels(&mut decoded, register.filter());
     decoded
 }
 
 pub(super) fn pmccfiltr(value: u64) -> Decoded {
-    let mut decoded = Decoded::new("PMCCFILTR", value, filter_fields(value));
-    find_levels(&mut decoded, Pmevtyper::from_bits(value).filter());
+    let mut fields = filter_fields(value);
+    fields.push(field!(
+        Pmevtyper(value).mt,
+        "MT",
+        "reserved here, though some firmware headers define it"
+    ));
+    let mut decoded = Decoded::new("PMCCFILTR", value, fields);
+    add_levels(&mut decoded, Pmevtyper::from_bits(value).filter());
     decoded
 }
 
@@ -110,11 +104,15 @@ fn filter_fields(value: u64) -> Vec<Field> {
     let flags = FILTER_BITS.iter().flat_map(|(flag, meaning)| {
         flag.iter_names().map(|(name, bit)| Field::new(name, bit.bits().into(), value, *meaning))
     });
-    flags.chain([field!(Pmevtyper(value).vs, "VS", "filter by SVE streaming mode")]).collect()
+    let others = [
+        field!(Pmevtyper(value).t, "T", "count only in Transactional state"),
+        field!(Pmevtyper(value).vs, "VS", "filter by SVE streaming mode"),
+    ];
+    flags.chain(others).collect()
 }
 
 /// The truth table's row for these bits, on a core that has every exception level.
-fn find_levels(decoded: &mut Decoded, filter: Filter) {
+fn add_levels(decoded: &mut Decoded, filter: Filter) {
     let counting = filter.levels(Features::all() - Features::AARCH32);
     let levels = [("EL0", Levels::EL0), ("EL1", Levels::EL1), ("EL2", Levels::EL2)];
     let sentence = |counting: Levels| {
@@ -127,12 +125,17 @@ fn find_levels(decoded: &mut Decoded, filter: Filter) {
     for (name, state) in
         [("Non-secure", Levels::NON_SECURE), ("Secure", Levels::SECURE), ("Realm", Levels::REALM)]
     {
-        decoded.find(name, sentence(counting & state));
+        decoded.add_finding(name, sentence(counting & state));
     }
-    decoded.find("EL3", if counting.contains(Levels::EL3) { "counts" } else { "does not count" });
+    decoded.add_finding(
+        "EL3",
+        if counting.contains(Levels::EL3) { "counts" } else { "does not count" },
+    );
     let without_el3 = filter.levels(Features::EL2);
     if without_el3 != counting & Levels::NON_SECURE {
-        decoded
-            .find("Without EL3", format!("{}, since NSK and NSU act as 0", sentence(without_el3)));
+        decoded.add_finding(
+            "Without EL3",
+            format!("{}, since NSK and NSU act as 0", sentence(without_el3)),
+        );
     }
 }

@@ -31,8 +31,8 @@ pub(super) fn decode(value: u64) -> Decoded {
         field("mem_hops", |s| s.hops() != 0, distance),
     ];
     let mut decoded = Decoded::new("data_src", value, fields);
-    decoded.find("Access", summary(source));
-    decoded.find("In perf", perf_words(source));
+    decoded.add_finding("Access", summary(source));
+    decoded.add_finding("In perf", perf_words(source));
     decoded
 }
 

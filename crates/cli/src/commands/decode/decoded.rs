@@ -2,6 +2,19 @@
 
 use std::ops::RangeInclusive;
 
+/// A field that the driver's accessor of the same name reads.
+macro_rules! field {
+    ($register:ident($value:expr).$accessor:ident, $name:literal, $meaning:expr) => {
+        Field::probed(
+            $name,
+            |bit| u64::from($register::from_bits(bit as _).$accessor()) != 0,
+            $value,
+            $meaning,
+        )
+    };
+}
+pub(super) use field;
+
 pub(super) struct Decoded {
     /// `MMCR0`, `Event`.
     pub(super) subject: &'static str,
@@ -33,20 +46,25 @@ impl Decoded {
         Self { subject, context: None, value, findings: Vec::new(), fields, ibm_numbering: false }
     }
 
-    pub(super) fn find(&mut self, label: impl Into<String>, fact: impl Into<String>) {
+    pub(super) fn add_finding(&mut self, label: impl Into<String>, fact: impl Into<String>) {
         self.findings.push((label.into(), fact.into()));
     }
 
+    /// The value of the field called `name`.
+    pub(super) fn value_of(&self, name: &str) -> u64 {
+        self.fields.iter().find(|field| field.name == name).map_or(0, |field| field.value)
+    }
+
     /// The set bits that belong to no known field.
-    pub(super) fn stray_bits(&self) -> u64 {
+    pub(super) fn unknown_bits(&self) -> u64 {
         let own = self.fields.iter().filter(|field| field.word == 0);
         own.fold(self.value, |left, field| left & !field.mask)
     }
 
-    pub(super) fn stray_bits_warning(&self) -> Option<String> {
-        let (subject, value, stray) = (self.subject, self.value, self.stray_bits());
-        (stray != 0).then(|| {
-            format!("{subject} {value:#x}: bits {stray:#x} are in no field that hwtally knows")
+    pub(super) fn unknown_bits_warning(&self) -> Option<String> {
+        let (subject, value, unknown) = (self.subject, self.value, self.unknown_bits());
+        (unknown != 0).then(|| {
+            format!("{subject} {value:#x}: bits {unknown:#x} are in no field that hwtally knows")
         })
     }
 }
@@ -64,6 +82,14 @@ impl Field {
             meaning: meaning.into(),
             zero_matters: false,
         }
+    }
+
+    /// The fields of `word`, from rows of a name, a mask and a meaning.
+    pub(super) fn each<'a>(
+        rows: impl IntoIterator<Item = &'a (&'a str, u64, &'a str)>,
+        word: u64,
+    ) -> impl Iterator<Item = Self> {
+        rows.into_iter().map(move |(name, mask, meaning)| Self::new(name, *mask, word, *meaning))
     }
 
     /// The field that `is_set` looks at. Probing it leaves the layout to the one crate that owns it.

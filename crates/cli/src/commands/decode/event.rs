@@ -6,7 +6,7 @@ use hwtally_power::Code;
 
 use super::decoded::{Decoded, Field};
 use super::{arm, power};
-use crate::commands::plan::parse_hex;
+use crate::arguments::parse_hex;
 use crate::exit::Usage;
 
 /// What the terms of the common PMUs mean. sysfs gives only their names and bits.
@@ -93,14 +93,14 @@ fn by_format(machine: &Machine, pmu: &Pmu, encoding: &Encoding) -> Decoded {
             .join(", ")
     };
     if !name.is_empty() {
-        decoded.find("Name", name);
+        decoded.add_finding("Name", name);
     }
     let terms = decoded.fields.iter().rev().filter(|field| field.value != 0 || field.zero_matters);
     let mut terms: Vec<_> = terms.collect();
     terms.sort_by_key(|field| field.word);
     let terms: Vec<_> =
         terms.iter().map(|field| format!("{}={:#x}", field.name, field.value)).collect();
-    decoded.find("Terms", format!("{}/{}/", pmu.name, terms.join(",")));
+    decoded.add_finding("Terms", format!("{}/{}/", pmu.name, terms.join(",")));
     decoded
 }
 

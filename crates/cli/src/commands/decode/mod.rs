@@ -1,19 +1,24 @@
 //! `hwtally decode`: a raw value, field by field.
 
+mod amu;
 mod arm;
 mod data_source;
+mod ddr;
 mod decoded;
 mod event;
+mod mdcr;
 mod power;
 mod render;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use super::plan::{Destination, parse_hex};
+use hwtally_amu::Group;
+
+use crate::arguments::parse_hex;
 use crate::exit::Usage;
 use crate::machine::Choice;
-use crate::output::format::Document;
+use crate::output::format::{Destination, Document};
 use crate::output::{self, Output};
 use decoded::Decoded;
 
@@ -43,6 +48,8 @@ const EXAMPLES: &str = "Examples:
   hwtally decode event 0x35340401e0 --cpu power10
   hwtally decode mmcr1 0x1e00f6f0 --cpu power9
   hwtally decode pmevtyper 0xf8000008
+  hwtally decode mdcr-el3 0x800018080
+  hwtally decode pmcfg3 0x2003f0 --cpu imx95
   hwtally decode data-src 0x10268100142";
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -75,6 +82,47 @@ enum Kind {
     /// Arm: where the cycle counter counts
     #[value(alias = "pmccfiltr_el0")]
     Pmccfiltr,
+    /// Arm: which counters are EL2's, and what may count there
+    #[value(alias = "mdcr_el2")]
+    MdcrEl2,
+    /// Arm: what may count in Secure state and at EL3
+    #[value(alias = "mdcr_el3")]
+    MdcrEl3,
+    /// AMU: the control register
+    #[value(alias = "amcr_el0")]
+    Amcr,
+    /// AMU: the number and width of the counters
+    #[value(alias = "amcfgr_el0")]
+    Amcfgr,
+    /// AMU: the size of each group
+    #[value(alias = "amcgcr_el0")]
+    Amcgcr,
+    /// AMU: which counters of group 1 exist, and have offsets
+    #[value(alias = "amcg1idr_el0")]
+    Amcg1idr,
+    /// AMU: which counters of group 0 are enabled
+    #[value(aliases = ["amcntenset0_el0", "amcntenclr0", "amcntenclr0_el0"])]
+    Amcntenset0,
+    /// AMU: which counters of group 1 are enabled
+    #[value(aliases = ["amcntenset1_el0", "amcntenclr1", "amcntenclr1_el0"])]
+    Amcntenset1,
+    /// AMU: what a counter counts
+    #[value(alias = "amevtyper_el0")]
+    Amevtyper,
+    /// AMU: EL0's access
+    #[value(alias = "amuserenr_el0")]
+    Amuserenr,
+    /// i.MX9 DDR: freezing and the interrupt
+    Pmgc0,
+    /// i.MX9 DDR: what a counter counts
+    Pmlca,
+    /// i.MX9 DDR: which AXI filters are enabled
+    Pmcfg1,
+    /// i.MX91 and i.MX93 DDR: the AXI ID to count
+    Pmcfg2,
+    /// i.MX94 and i.MX95 DDR: one counter's AXI filter, as also in PMCFG4 to PMCFG6
+    #[value(aliases = ["pmcfg4", "pmcfg5", "pmcfg6"])]
+    Pmcfg3,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -88,6 +136,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     for text in &args.values {
         let value = || parse_hex(text).map_err(Usage);
         let power = || power::Decoder::for_machine(&machine);
+        let ddr = || ddr::Decoder::for_machine(&machine);
         all.push(match args.kind {
             Kind::Event => {
                 all.extend(event::decode(&machine, text)?);
@@ -104,10 +153,25 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             Kind::Pmcr => arm::pmcr(value()?),
             Kind::Pmevtyper => arm::pmevtyper(&machine, value()?),
             Kind::Pmccfiltr => arm::pmccfiltr(value()?),
+            Kind::MdcrEl2 => mdcr::el2(value()?),
+            Kind::MdcrEl3 => mdcr::el3(value()?),
+            Kind::Amcr => amu::amcr(value()?),
+            Kind::Amcfgr => amu::amcfgr(value()?),
+            Kind::Amcgcr => amu::amcgcr(value()?),
+            Kind::Amcg1idr => amu::amcg1idr(value()?),
+            Kind::Amcntenset0 => amu::amcnten(Group::Architected, value()?),
+            Kind::Amcntenset1 => amu::amcnten(Group::Auxiliary, value()?),
+            Kind::Amevtyper => amu::amevtyper(&machine, value()?),
+            Kind::Amuserenr => amu::amuserenr(value()?),
+            Kind::Pmgc0 => ddr::pmgc0(value()?),
+            Kind::Pmlca => ddr()?.pmlca(value()?),
+            Kind::Pmcfg1 => ddr()?.pmcfg1(value()?),
+            Kind::Pmcfg2 => ddr()?.pmcfg2(value()?)?,
+            Kind::Pmcfg3 => ddr()?.pmcfg3(value()?)?,
         });
     }
 
-    let warnings: Vec<String> = all.iter().filter_map(Decoded::stray_bits_warning).collect();
+    let warnings: Vec<String> = all.iter().filter_map(Decoded::unknown_bits_warning).collect();
     let mut out = Output::create(args.destination.output.as_deref())?;
     match args.destination.format {
         Document::Json => render::json(&mut out, &all, &warnings)?,

@@ -64,33 +64,37 @@ impl<'a> Decoder<'a> {
             Decoded { ibm_numbering: false, ..self.register("Event", code.0, layouts) };
         let names = self.machine.names_of_code(self.pmu, code.0, 0);
         if !names.is_empty() {
-            decoded.find("Name", names.join(", "));
+            decoded.add_finding("Name", names.join(", "));
         }
         let mut event = Event::new(code);
         (event.threshold, event.owns_pmu) = (encoding.config1, true);
         let core = Core::new(generation).per_task(true);
         if let Err(fault) = core.validate(&event) {
-            decoded.find("Invalid", fault.to_string());
+            decoded.add_finding("Invalid", fault.to_string());
             return decoded;
         }
-        decoded.find(
+        decoded.add_finding(
             "Counter",
             code.counter().map_or("any of PMC1 to PMC4".into(), |pmc| pmc.to_string()),
         );
         if let Some(alternative) = Core::new(generation).candidates(code).get(1) {
-            decoded
-                .find("Alternative", format!("{alternative}, which the kernel uses to make room"));
+            decoded.add_finding(
+                "Alternative",
+                format!("{alternative}, which the kernel uses to make room"),
+            );
         }
         let threshold = match code.get(generation, CodeField::ThreshCmp) {
             Some(bits) => Threshold::from_bits(generation, bits),
             None => Threshold::at_most(generation, encoding.config1),
         };
         if threshold.value() != 0 {
-            decoded.find("Threshold", threshold.value().to_string());
+            decoded.add_finding("Threshold", threshold.value().to_string());
         }
         if let Err(Refusal::NeedsPmc4 { .. }) = core.solve(&[event]) {
-            decoded
-                .find("Needs", "the L2/L3 event of its set that uses PMC4, earlier in its group");
+            decoded.add_finding(
+                "Needs",
+                "the L2/L3 event of its set that uses PMC4, earlier in its group",
+            );
         }
         decoded
     }
@@ -105,13 +109,13 @@ impl<'a> Decoder<'a> {
             (false, true) => "PMC1 to PMC4 run; PMC5 and PMC6 are frozen",
             (false, false) => "all running",
         };
-        decoded.find("Counters", running);
+        decoded.add_finding("Counters", running);
         let alerts = match (is_set(mmcr0::PMAO), is_set(mmcr0::PMAE)) {
             (true, _) => "one is pending",
             (false, true) => "enabled",
             (false, false) => "disabled",
         };
-        decoded.find("Alerts", alerts);
+        decoded.add_finding("Alerts", alerts);
         decoded
     }
 
@@ -120,7 +124,7 @@ impl<'a> Decoder<'a> {
         for counter in Pmc::ALL.into_iter().filter(|counter| counter.is_programmable()) {
             let selected = Code::selected_by(self.generation, value, counter);
             let fact = selected.map_or("no event".into(), |code| self.named(code));
-            decoded.find(counter.to_string(), fact);
+            decoded.add_finding(counter.to_string(), fact);
         }
         decoded
     }
@@ -151,7 +155,7 @@ impl<'a> Decoder<'a> {
                 states if states.is_empty() => "counts in every state".to_owned(),
                 states => format!("frozen {states}"),
             };
-            decoded.find(counter.to_string(), fact);
+            decoded.add_finding(counter.to_string(), fact);
         }
         decoded
     }
@@ -166,14 +170,14 @@ impl<'a> Decoder<'a> {
         let mut decoded = self.register("MMCRA", value, mmcra::fields(generation));
         let sampling =
             if mmcra::SE.is_set(value) { "of marked instructions" } else { "continuous" };
-        decoded.find("Sampling", sampling);
+        decoded.add_finding("Sampling", sampling);
         let threshold = Threshold::from_bits(generation, mmcra::thresh_cmp(generation).get(value));
         if threshold.value() != 0 {
-            decoded.find("Threshold", threshold.value().to_string());
+            decoded.add_finding("Threshold", threshold.value().to_string());
         }
         let reached = mmcra::threshold_count(generation, value);
         if reached != 0 {
-            decoded.find("Threshold counter", reached.to_string());
+            decoded.add_finding("Threshold counter", reached.to_string());
         }
         decoded
     }
@@ -182,14 +186,14 @@ impl<'a> Decoder<'a> {
         let mut decoded = self.register("SIER", value, sier::fields(self.generation));
         let sample = Sample::new(self.generation, value, 0, mmcra.unwrap_or(0));
         match sample.data_source() {
-            0 => decoded.find("Access", "not a load or a store"),
+            0 => decoded.add_finding("Access", "not a load or a store"),
             source => {
-                decoded.find("Access", data_source::summary(DataSource(source)));
-                decoded.find("data_src", format!("{source:#x}"));
+                decoded.add_finding("Access", data_source::summary(DataSource(source)));
+                decoded.add_finding("data_src", format!("{source:#x}"));
             }
         }
         if mmcra.is_some() {
-            decoded.find("Weight", sample.weight().latency.to_string());
+            decoded.add_finding("Weight", sample.weight().latency.to_string());
         }
         decoded
     }

@@ -106,7 +106,7 @@ pub(super) fn json(out: &mut Output, all: &[Decoded], warnings: &[String]) -> io
             "value": Hex(decoded.value),
             "findings": findings.collect::<Map<_, _>>(),
             "fields": decoded.fields.iter().map(field).collect::<Value>(),
-            "unknown_bits": Hex(decoded.stray_bits()),
+            "unknown_bits": Hex(decoded.unknown_bits()),
         })
     });
     output::json::write(out, &json!({"values": values.collect::<Value>()}), warnings)

@@ -5,7 +5,6 @@ mod text;
 mod view;
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
@@ -15,9 +14,10 @@ use hwtally_linux::counting::free_counters;
 use hwtally_plan::{Binding, Options, Request, power_generation};
 use hwtally_power::Pvr;
 
+use crate::arguments::parse_hex;
 use crate::exit::Usage;
 use crate::machine::Choice;
-use crate::output::format::Document;
+use crate::output::format::{Destination, Document};
 use crate::output::{self, Output};
 use view::View;
 
@@ -65,25 +65,6 @@ const EXAMPLES: &str = "Examples:
   hwtally plan --cpu power10 -e cycles,instructions,cache-misses,branch-misses
   hwtally plan --cpu neoverse-n1 -e '{cycles,armv8_pmuv3/event=8,long/}'
   hwtally plan --cpu zen4 --nmi-watchdog -M ipc";
-
-/// The flags that `decode` shares.
-#[derive(clap::Args)]
-pub(super) struct Destination {
-    /// Write for people, or one JSON document
-    #[arg(long, value_enum, default_value_t = Document::Text)]
-    pub(super) format: Document,
-
-    /// Write to this file instead of standard output
-    #[arg(short, long, value_name = "FILE")]
-    pub(super) output: Option<PathBuf>,
-}
-
-/// A hexadecimal number as register dumps write it: with or without `0x`, perhaps with `_`.
-pub(super) fn parse_hex(text: &str) -> Result<u64, String> {
-    let digits = text.trim().to_ascii_lowercase().replace('_', "");
-    u64::from_str_radix(digits.strip_prefix("0x").unwrap_or(&digits), 16)
-        .map_err(|_| format!("'{text}' is not a hexadecimal number of up to 64 bits"))
-}
 
 fn parse_pvr(text: &str) -> Result<u32, String> {
     let pvr = u32::try_from(parse_hex(text)?).ok().filter(|&pvr| Pvr(pvr).generation().is_some());
