@@ -6,7 +6,8 @@ use xshell::cmd;
 use crate::bare_metal::{self, IMAGES};
 use crate::toolchains::{Arch, Tools, target_setting};
 
-const DRIVERS: [&str; 4] = ["hwtally-amu", "hwtally-imx9-ddr", "hwtally-pmuv3", "hwtally-power"];
+const DRIVERS: [&str; 5] =
+    ["hwtally-amu", "hwtally-buffer", "hwtally-imx9-ddr", "hwtally-pmuv3", "hwtally-power"];
 /// The Linux crates with code for one architecture alone. Their dependencies are linted with them.
 const PER_ARCHITECTURE: [&str; 2] = ["hwtally-guest-checks", "hwtally-linux"];
 const PROGRAMS: [&str; 3] = ["hwtally", "hwtally-guest-checks", "xtask"];
@@ -23,6 +24,8 @@ pub(crate) fn lint() -> Result<()> {
     let bare = IMAGES.iter().map(|image| image.target).filter(|target| target.contains("-none"));
     let bare = tools.cargo("clippy", &bare.collect::<Vec<_>>())?;
     bare.args(each("--package", DRIVERS)).args(DENY_WARNINGS).run()?;
+    let in_c = tools.cargo("clippy", &IMAGES.map(|image| image.target))?;
+    in_c.args(["--package=hwtally-c", "--features=panic-handler"]).args(DENY_WARNINGS).run()?;
 
     tools.shell.change_dir(bare_metal::FOLDER);
     cmd!(tools.shell, "cargo fmt --check").run()?;

@@ -20,6 +20,10 @@ enum Task {
     BareMetal(bare_metal::Args),
     /// Time hwtally, beside perf where it is installed.
     Bench(bench::Args),
+    /// Generate drivers/c/include/hwtally.h again.
+    CHeader,
+    /// Build the drivers' static library for C firmware, into target/c.
+    CLibrary(bare_metal::c::LibraryArgs),
     /// Format, lint and test: what a change should pass before it is sent.
     Check,
     /// Lint what is built only for Arm and POWER, the bare-metal images included.
@@ -40,6 +44,8 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::BareMetal(args) => bare_metal::run(args),
         Task::Bench(args) => bench::run(args),
+        Task::CHeader => bare_metal::c::write_header(),
+        Task::CLibrary(args) => bare_metal::c::library(args),
         Task::Check => check::run(),
         Task::CrossLint => cross::lint(),
         Task::CrossTest(args) => cross::test(args),

@@ -9,6 +9,8 @@
 #[cfg_attr(target_arch = "powerpc64", path = "power/mod.rs")]
 #[cfg_attr(not(target_arch = "powerpc64"), path = "arm/mod.rs")]
 mod machine;
+#[cfg(not(target_arch = "arm"))]
+mod profile;
 mod report;
 
 /// Entered from `_start`, with a stack. The host ends the emulator when it sees the last line.

@@ -11,7 +11,7 @@ impl Write for Console {
     }
 }
 
-fn line(text: fmt::Arguments) {
+pub(crate) fn line(text: fmt::Arguments) {
     // The console never fails.
     let _ = writeln!(Console, "{text}");
 }

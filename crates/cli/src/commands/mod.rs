@@ -9,6 +9,7 @@ mod doctor;
 mod evlist;
 mod freq;
 mod generate;
+mod import;
 mod list;
 mod mem;
 mod plan;
@@ -38,6 +39,8 @@ pub(crate) enum Command {
     Freq(Box<freq::Args>),
     /// Sample into perf.data
     Record(Box<record::Args>),
+    /// Turn a firmware's sample buffer into a recording
+    Import(Box<import::Args>),
     /// Show where a recording's samples fall
     Report(Box<report::Args>),
     /// Print a recording's samples, one by one
@@ -70,6 +73,7 @@ impl Command {
             Self::Ddr(args) => ddr::run(*args),
             Self::Freq(args) => freq::run(*args),
             Self::Record(args) => record::run(*args),
+            Self::Import(args) => import::run(*args),
             Self::Report(args) => report::run(*args),
             Self::Script(args) => script::run(*args),
             Self::Evlist(args) => evlist::run(*args),

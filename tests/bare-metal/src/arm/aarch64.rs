@@ -44,7 +44,8 @@ pub(super) fn permit_counting() {
 }
 
 /// Runs two instructions `turns` times.
-pub(super) fn spin(turns: usize) {
+#[inline(always)]
+pub(crate) fn spin(turns: usize) {
     // SAFETY: it touches one register and the flags.
     unsafe { asm!("2: subs {0}, {0}, #1", "b.ne 2b", inout(reg) turns => _, options(nostack)) };
 }
@@ -80,10 +81,11 @@ impl Below {
 /// From EL3, sets the security state of the levels below.
 fn choose_security_state(secure: bool) {
     const RES1: u64 = 0b11 << 4;
+    const IRQ_TO_EL3: u64 = 1 << 1;
     const LOWER_LEVELS_AARCH64: u64 = 1 << 10;
     // QEMU stops the event counters wherever EL2 exists but is disabled.
     const SECURE_EL2: u64 = 1 << 18;
-    let control = RES1 | LOWER_LEVELS_AARCH64 | SECURE_EL2 | u64::from(!secure);
+    let control = RES1 | IRQ_TO_EL3 | LOWER_LEVELS_AARCH64 | SECURE_EL2 | u64::from(!secure);
     // SAFETY: with the MMU off, both states see the same memory.
     unsafe { asm!("msr SCR_EL3, {}", "isb", in(reg) control, options(nostack)) };
 }

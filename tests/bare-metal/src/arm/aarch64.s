@@ -53,15 +53,21 @@ read_cycles_below:
     mrs x0, PMCCNTR_EL0
     svc 0
 
-// Every exception during a visit is passed up to the image's level, which returns from `visit`.
+// Every exception but an IRQ during a visit is passed up to the image's level, which returns from `visit`.
 .macro vectors el
 .balign 0x800
 vectors_el\el:
-.rept 16
+.rept 4
+.irp is_irq, 0, 1, 0, 0
 .balign 0x80
+.if \is_irq
+    b interrupt
+.else
     mrs x0, ESR_EL\el
     mrs x1, ELR_EL\el
     b climb
+.endif
+.endr
 .endr
 .endm
 vectors 1

@@ -5,10 +5,15 @@
 mod cpu;
 #[cfg(target_arch = "aarch64")]
 mod levels;
+#[cfg(target_arch = "aarch64")]
+mod sampling;
+mod sharing;
 
 use hwtally_amu::{Amu, Hardware, Privilege};
 use hwtally_pmuv3::{Counter, Error, Event, Levels, Request, SystemRegisters};
 
+#[cfg(target_arch = "aarch64")]
+pub(crate) use self::cpu::spin;
 use crate::report::{self, expect};
 
 type Pmu = hwtally_pmuv3::Pmu<cpu::Registers>;
@@ -66,6 +71,9 @@ pub(crate) fn run_checks() -> Result<(), Error> {
         overflow(&mut pmu, Event::CPU_CYCLES)?;
         levels::run_checks(&mut pmu)?;
     }
+    sharing::run_checks()?;
+    #[cfg(target_arch = "aarch64")]
+    sampling::run(&mut pmu)?;
     Ok(())
 }
 

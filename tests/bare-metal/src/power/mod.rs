@@ -1,5 +1,7 @@
 //! The POWER driver on QEMU's `pseries` machine, in supervisor state.
 
+mod sampling;
+
 use core::arch::{asm, global_asm};
 
 use hwtally_power::{
@@ -10,7 +12,7 @@ use crate::report::{self, expect};
 
 type Pmu = hwtally_power::Pmu<Hardware>;
 
-global_asm!(include_str!("start.s"));
+global_asm!(include_str!("start.s"), include_str!("string.s"));
 
 /// A loop of this many turns takes `SPIN_INSTRUCTIONS` more than a loop of one.
 const SPIN_TURNS: usize = 100_001;
@@ -26,7 +28,8 @@ pub(crate) fn put_byte(byte: u8) {
 }
 
 /// Runs two instructions `turns` times.
-fn spin(turns: usize) {
+#[inline(always)]
+pub(crate) fn spin(turns: usize) {
     // SAFETY: it touches only the registers named.
     unsafe {
         asm!("mtctr {}", "2: nop", "bdnz 2b", in(reg) turns, out("ctr") _, options(nostack));
@@ -54,7 +57,29 @@ pub(crate) fn run_checks() -> Result<(), Refusal> {
     let cycles = core.solve(&[Code::CYCLES.into()])?;
     alert(&mut pmu, &cycles);
     wrap(&mut pmu, &cycles);
-    Ok(())
+    sharing(&mut pmu, &cycles, &core.solve(&named.map(Event::new))?);
+    pmu.release();
+    sampling::run(core)
+}
+
+/// An owner's count and its coming alert survive a second user of the monitor.
+fn sharing(owner: &mut Pmu, cycles: &Solution, guests_group: &Solution) {
+    let counter = cycles.placements()[0].counter;
+    owner.program(cycles);
+    owner.set_period(counter, Some(2 * SPIN_INSTRUCTIONS as u32)).expect("the period fits");
+    owner.start(Overflow::Interrupt);
+    spin(SPIN_TURNS);
+
+    // SAFETY: the owner is not used until the guest has been released.
+    let mut guest = Pmu::new(unsafe { Hardware::new() }, guests_group);
+    let counted = measure(&mut guest, 5 * SPIN_TURNS)[counter] / SPIN_INSTRUCTIONS;
+    guest.release();
+
+    let early = (owner.read()[counter] / SPIN_INSTRUCTIONS, owner.alert_pending());
+    spin(SPIN_TURNS);
+    expect("a guest counts its own loops", counted, 5);
+    expect("the owner's loops and alert after the guest", early, (1, false));
+    expect("the owner's alert when it is due", owner.alert_pending(), true);
 }
 
 /// Both runs of a comparison must go through the very same instructions.

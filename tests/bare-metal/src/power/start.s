@@ -21,24 +21,6 @@ _start:
     mtctr 12
     bctr
 
-# The compiler expects the C library to supply these two.
-.global memcpy
-memcpy:
-    cmpdi 5, 0
-    beqlr
-    addi 5, 5, -1
-    lbzx 6, 4, 5
-    stbx 6, 3, 5
-    b memcpy
-
-.global memset
-memset:
-    cmpdi 5, 0
-    beqlr
-    addi 5, 5, -1
-    stbx 4, 3, 5
-    b memset
-
 # This target's `core` was built for unwinding and names its handler. Nothing here unwinds.
 .global rust_eh_personality
 rust_eh_personality:
