@@ -5,12 +5,15 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use hwtally_recording::Recording;
-use hwtally_recording::timeline::{Location, Mapping, ObjectId, ObjectKind, SpaceId};
+use hwtally_recording::timeline::{Location, MappedObject, Mapping, ObjectId, ObjectKind, SpaceId};
 use hwtally_symbols::{
-    ElfAddress, FileOffset, KernelError, KernelSymbols, Object, OpenError, PerfMap, PerfMapError,
-    RecordedFile, RecordedKernel, RecordedProcess, RuntimeAddress, Search, SymbolId, SymbolTable,
-    demangle,
+    BuildId, ElfAddress, FileOffset, KeptFile, KernelError, KernelSymbols, Object, OpenError,
+    PerfMap, PerfMapError, RecordedFile, RecordedKernel, RecordedProcess, RuntimeAddress, Search,
+    SymbolId, SymbolTable, demangle,
 };
+
+/// Ids for files that a recording has none for, by path and inode.
+pub type AssignedIds = hashbrown::HashMap<(String, Option<u64>), BuildId>;
 
 /// More missing files than this are counted rather than named.
 const MOST_NAMED: usize = 3;
@@ -20,7 +23,27 @@ const MOST_NAMED: usize = 3;
 pub struct SymbolRef {
     /// The object.
     pub object: ObjectId,
-    id: SymbolId,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Origin {
+    Table(SymbolId),
+    /// A function with no symbol, by the address at which its unwinding rules start.
+    Stripped(u32),
+    /// All of a process's generated code that has no name.
+    Generated,
+}
+
+impl SymbolRef {
+    fn new(object: ObjectId, id: SymbolId) -> Self {
+        Self { object, origin: Origin::Table(id) }
+    }
+
+    /// Whether it stands for code that has no name of its own.
+    pub fn is_placeholder(self) -> bool {
+        !matches!(self.origin, Origin::Table(_))
+    }
 }
 
 /// Where a data address lies.
@@ -54,15 +77,51 @@ enum Source {
 pub struct Symbols<'a> {
     recording: &'a Recording,
     search: Search,
+    assigned_ids: Option<&'a AssignedIds>,
+    has_placeholders: bool,
+    has_monotonic_times: bool,
     sources: Vec<OnceLock<Source>>,
+    /// By object: for generated code, the jitdumps that describe it.
+    jitdumps: Vec<Vec<ObjectId>>,
     kernel: OnceLock<Result<KernelSymbols, KernelError>>,
 }
 
 impl<'a> Symbols<'a> {
     /// Opens nothing yet.
     pub fn new(recording: &'a Recording, search: Search) -> Self {
-        let sources = recording.timeline().objects().map(|_| OnceLock::new()).collect();
-        Self { recording, search, sources, kernel: OnceLock::new() }
+        let timeline = recording.timeline();
+        let ids = (0..timeline.objects().len() as u32).map(ObjectId);
+        Self {
+            recording,
+            search,
+            assigned_ids: None,
+            has_placeholders: true,
+            has_monotonic_times: recording.has_monotonic_times(),
+            sources: ids.clone().map(|_| OnceLock::new()).collect(),
+            jitdumps: ids.map(|id| timeline.jitdumps_of(id)).collect(),
+            kernel: OnceLock::new(),
+        }
+    }
+
+    /// Takes these ids for files that the recording has none for.
+    pub fn with_ids(self, ids: Option<&'a AssignedIds>) -> Self {
+        Self { assigned_ids: ids, ..self }
+    }
+
+    /// Leaves code that has no symbol to be shown by address, as perf's layouts show it. Otherwise
+    /// each stripped function has a placeholder such as `sort+0x88f0`, and generated code has one.
+    pub fn without_placeholders(self) -> Self {
+        Self { has_placeholders: false, ..self }
+    }
+
+    fn id_of(&self, object: &MappedObject) -> Option<BuildId> {
+        let assigned = || self.assigned_ids?.get(&(object.path.clone(), object.inode)).cloned();
+        object.build_id.map(|id| id.as_bytes().into()).or_else(assigned)
+    }
+
+    fn kernel_id(&self) -> Option<BuildId> {
+        let mut objects = self.recording.timeline().objects();
+        self.id_of(objects.find(|object| object.kind == ObjectKind::Kernel)?)
     }
 
     /// The recording.
@@ -75,11 +134,12 @@ impl<'a> Symbols<'a> {
     fn source(&self, id: ObjectId) -> &Source {
         self.sources[id.0 as usize].get_or_init(|| {
             let object = self.recording.timeline().object(id);
+            let build_id = self.id_of(object);
             match object.kind {
                 ObjectKind::File => {
                     let file = RecordedFile {
                         path: Path::new(&object.path),
-                        build_id: object.build_id.as_ref().map(|id| id.as_bytes()),
+                        build_id: build_id.as_deref(),
                         inode: object.inode,
                         generation: object.generation,
                     };
@@ -88,8 +148,8 @@ impl<'a> Symbols<'a> {
                 }
                 ObjectKind::Jit(pid) => {
                     let started_after = self.recording.process_started_after(pid);
-                    let map_id = object.build_id.as_ref().map(|id| id.as_bytes());
-                    let process = RecordedProcess { pid, started_after, map_id };
+                    let process =
+                        RecordedProcess { pid, started_after, map_id: build_id.as_deref() };
                     match PerfMap::open(&self.search, &self.recording.host(), process) {
                         Ok(map) => map.map_or(Source::Nothing, Source::Jit),
                         Err(error) => Source::UnusableMap(error),
@@ -103,9 +163,9 @@ impl<'a> Symbols<'a> {
     fn kernel(&self) -> Option<&KernelSymbols> {
         let load = || {
             let timeline = self.recording.timeline();
-            let image = timeline.objects().find(|object| object.kind == ObjectKind::Kernel);
+            let build_id = self.kernel_id();
             let recorded = RecordedKernel {
-                build_id: image.and_then(|image| image.build_id.as_ref()).map(|id| id.as_bytes()),
+                build_id: build_id.as_deref(),
                 release: self.recording.header().features.os_release.as_deref(),
                 reference: timeline.kernel_reference().map(|(name, at)| (name, RuntimeAddress(at))),
             };
@@ -144,8 +204,52 @@ impl<'a> Symbols<'a> {
         }
     }
 
+    /// Whether what is at an address of `object` depends on the time, beyond what was mapped.
+    #[inline]
+    pub(crate) fn has_jitdump(&self, object: ObjectId) -> bool {
+        !self.jitdumps[object.0 as usize].is_empty()
+    }
+
+    /// A place in generated code as the place of its copy in a jitdump, which means the same at
+    /// any time. Any other place is returned as it is.
+    #[inline]
+    pub(crate) fn at_moment(&self, location: Location, moment: u64) -> Location {
+        match self.has_jitdump(location.object) {
+            true => self.in_jitdump(location, self.has_monotonic_times.then_some(moment)),
+            false => None,
+        }
+        .unwrap_or(location)
+    }
+
+    fn in_jitdump(&self, location: Location, time: Option<u64>) -> Option<Location> {
+        self.jitdumps[location.object.0 as usize].iter().find_map(|&object| {
+            let found =
+                self.elf(object)?.jitdump()?.locate(RuntimeAddress(location.offset), time)?;
+            Some(Location { object, offset: found.0 })
+        })
+    }
+
     /// The symbol over `location`, and the offset in it.
     pub fn symbol_at(&self, location: Location) -> Option<(SymbolRef, u64)> {
+        let location = self.in_jitdump(location, None).unwrap_or(location);
+        self.named_symbol_at(location).or_else(|| self.placeholder_at(location))
+    }
+
+    fn placeholder_at(&self, location: Location) -> Option<(SymbolRef, u64)> {
+        let object = Some(location.object).filter(|_| self.has_placeholders)?;
+        if matches!(self.kind(object), ObjectKind::Jit(_)) {
+            return Some((SymbolRef { object, origin: Origin::Generated }, 0));
+        }
+        let elf = self.elf(object)?;
+        let address = elf.elf_address(FileOffset(location.offset))?;
+        let start = elf.function_range(address)?.start.0;
+        Some((
+            SymbolRef { object, origin: Origin::Stripped(start.try_into().ok()?) },
+            address.0 - start,
+        ))
+    }
+
+    fn named_symbol_at(&self, location: Location) -> Option<(SymbolRef, u64)> {
         let Location { object, offset } = location;
         if let Some(elf) = self.elf(object) {
             return self.elf_symbol(object, elf.elf_address(FileOffset(offset))?);
@@ -156,25 +260,31 @@ impl<'a> Symbols<'a> {
                 .timeline()
                 .mappings_of(object)
                 .find(|m| m.addresses.contains(&offset))?;
-            return Some((SymbolRef { object, id: SymbolId(0) }, offset - mapping.addresses.start));
+            return Some((SymbolRef::new(object, SymbolId(0)), offset - mapping.addresses.start));
         }
         let table = self.runtime_table(object)?;
         let id = table.symbol_at(RuntimeAddress(offset))?;
-        Some((SymbolRef { object, id }, offset - table.symbol(id).start.0))
+        Some((SymbolRef::new(object, id), offset - table.symbol(id).start.0))
     }
 
     fn elf_symbol(&self, object: ObjectId, address: ElfAddress) -> Option<(SymbolRef, u64)> {
         let table = self.elf(object)?.symbols();
         let id = table.symbol_at(address)?;
-        Some((SymbolRef { object, id }, address.0 - table.symbol(id).start.0))
+        Some((SymbolRef::new(object, id), address.0 - table.symbol(id).start.0))
     }
 
     /// A symbol's name as it is in the binary.
     pub(crate) fn raw_name(&self, symbol: SymbolRef) -> Cow<'_, str> {
+        let object = self.recording.timeline().object(symbol.object);
+        let id = match symbol.origin {
+            Origin::Table(id) => id,
+            Origin::Stripped(start) => return format!("{}+{start:#x}", object.name()).into(),
+            Origin::Generated => return "[generated code]".into(),
+        };
         match (self.elf(symbol.object), self.runtime_table(symbol.object)) {
-            (Some(elf), _) => elf.symbol(symbol.id).name,
-            (_, Some(table)) => table.symbol(symbol.id).name,
-            _ => Cow::Borrowed(&self.recording.timeline().object(symbol.object).path),
+            (Some(elf), _) => elf.symbol(id).name,
+            (_, Some(table)) => table.symbol(id).name,
+            _ => Cow::Borrowed(&object.path),
         }
     }
 
@@ -187,7 +297,8 @@ impl<'a> Symbols<'a> {
     /// Without DWARF it is `stats+0x8`.
     pub fn data_name(&self, symbol: SymbolRef, offset: u64) -> String {
         let field = self.elf(symbol.object).and_then(|elf| {
-            elf.data_at(ElfAddress(elf.symbol(symbol.id).start.0.wrapping_add(offset)))
+            let Origin::Table(id) = symbol.origin else { return None };
+            elf.data_at(ElfAddress(elf.symbol(id).start.0.wrapping_add(offset)))
         });
         field.map_or_else(|| format!("{}+{offset:#x}", self.name(symbol)), |field| field.path)
     }
@@ -221,13 +332,34 @@ impl<'a> Symbols<'a> {
         DataPlace { mapping, image, symbol }
     }
 
+    /// Whether a perf map or a jitdump describes this generated code.
+    pub(crate) fn has_generated_names(&self, object: ObjectId) -> bool {
+        self.has_jitdump(object) || matches!(self.source(object), Source::Jit(_))
+    }
+
+    /// The files that an object's names come from. Its own comes first.
+    pub fn files(&self, object: ObjectId) -> Vec<KeptFile> {
+        match (self.kind(object), self.source(object)) {
+            (ObjectKind::Kernel | ObjectKind::Module, _) => {
+                self.kernel().map(|kernel| kernel.files(self.kernel_id())).unwrap_or_default()
+            }
+            (_, Source::Elf(elf)) => elf.files(),
+            (_, Source::Jit(map)) => {
+                vec![map.file(self.id_of(self.recording.timeline().object(object)))]
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Why some of the code that was asked about has no names.
     pub fn warnings(&self) -> Vec<String> {
         let (mut warnings, mut missing) = (Vec::new(), Vec::new());
         let timeline = self.recording.timeline();
         for (id, source) in (0..).map(ObjectId).zip(&self.sources) {
-            if let Some(Source::UnusableMap(error)) = source.get() {
-                warnings.push(error.to_string());
+            match source.get() {
+                Some(Source::UnusableMap(error)) => warnings.push(error.to_string()),
+                Some(Source::Elf(elf)) => warnings.extend(missing_split_dwarf(elf)),
+                _ => {}
             }
             let Some(Source::Unusable(error)) = source.get() else { continue };
             match error {
@@ -251,6 +383,7 @@ impl<'a> Symbols<'a> {
                 named.join(", ")
             ));
         }
+        warnings.extend(self.search.debuginfod.iter().flat_map(|servers| servers.failures()));
         // A file that the user named is checked even if no address needed it.
         if self.search.kallsyms.is_some() || self.search.vmlinux.is_some() {
             self.kernel();
@@ -260,4 +393,14 @@ impl<'a> Symbols<'a> {
         }
         warnings
     }
+}
+
+fn missing_split_dwarf(elf: &Object) -> Option<String> {
+    let (first, count) = (elf.missing_dwo_files().next()?, elf.missing_dwo_files().count());
+    let others = if count > 1 { format!(", as are {} more", count - 1) } else { String::new() };
+    Some(format!(
+        "{} is missing or from another build{others}, so some inline frames and members are not \
+         shown; put the .dwo files or the .dwp beside the binary",
+        first.display()
+    ))
 }

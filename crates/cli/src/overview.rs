@@ -137,7 +137,11 @@ impl Findings<'_> {
                 out,
                 &hwtally_view::profile::hottest_functions(&profile, MOST_FUNCTIONS),
             )?;
-            warnings = profile.stack_quality().warnings();
+            if let Some(view) = hwtally_view::profile::python_functions(&profile, MOST_FUNCTIONS) {
+                heading(out, "Hottest Python functions")?;
+                view.write(out)?;
+            }
+            warnings = [profile.stack_quality().warnings(), profile.naming_advice()].concat();
             heading(out, "Cache-line sharing")?;
             match &self.sharing {
                 Ok(sharing) => hwtally_view::print(out, &hwtally_view::sharing::verdicts(sharing))?,
@@ -166,14 +170,17 @@ impl Findings<'_> {
 
     fn write_json(&self, out: &mut Output) -> io::Result<()> {
         let status = self.recorded.status();
+        let profile = Profile::collect(self.symbols, &Query { stacks: true, ..Query::default() });
         let body = serde_json::json!({
             "exit_status": status.and_then(|status| status.code().or_else(|| Some(128 + status.signal()?))),
             "recording": self.recorded.path().map(|path| path.to_string_lossy().into_owned()),
             "counts": self.counts,
-            "functions": functions(self.symbols),
+            "functions": functions(&profile),
+            "python_functions": python_functions(&profile),
             "sharing": self.sharing.as_ref().ok().map(documents::sharing::Document::new),
         });
         let mut warnings = self.warnings();
+        warnings.extend(profile.naming_advice());
         warnings
             .extend(self.sharing.as_ref().err().map(|why| format!("no verdict on sharing: {why}")));
         warnings.iter().for_each(output::warn);
@@ -197,8 +204,7 @@ fn heading(out: &mut Output, title: &str) -> io::Result<()> {
 }
 
 /// Every function that has samples, hottest first.
-fn functions(symbols: &Symbols) -> Vec<serde_json::Value> {
-    let profile = Profile::collect(symbols, &Query::default());
+fn functions(profile: &Profile) -> Vec<serde_json::Value> {
     let view =
         TableOptions { keys: vec![SortKey::Symbol, SortKey::Dso], ..TableOptions::default() };
     let mut functions = Vec::new();
@@ -213,4 +219,14 @@ fn functions(symbols: &Symbols) -> Vec<serde_json::Value> {
         }));
     }
     functions
+}
+
+fn python_functions(profile: &Profile) -> Vec<serde_json::Value> {
+    let of_event = |event| {
+        profile.python_functions(event).into_iter().map(move |(name, totals)| {
+            let percent = totals.percent_of(profile.total(event));
+            serde_json::json!({"symbol": name, "samples": totals.samples, "percent": percent})
+        })
+    };
+    profile.events().flat_map(of_event).collect()
 }

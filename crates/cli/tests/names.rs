@@ -5,6 +5,10 @@
 mod common;
 
 mod names {
+    mod bundles;
     mod identity;
+    mod mapped_files;
+    mod runtimes;
+    mod stripped;
     mod workloads;
 }

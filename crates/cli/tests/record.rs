@@ -150,7 +150,8 @@ fn a_clock_that_stands_in_for_cycles_is_named_on_stderr_and_in_the_file() {
     let report = folder.hwtally("report --format json").ok().json();
     let stood_in = report["events"][0]["name"].as_str().unwrap().starts_with("cpu-clock");
     assert_eq!(run.stderr.contains("in place of cycles"), stood_in);
-    assert_eq!(report["warnings"].to_string().contains("in place of cycles"), stood_in);
+    // It is said once. Reports name the event.
+    assert!(!report["warnings"].to_string().contains("in place of cycles"));
 }
 
 #[test]

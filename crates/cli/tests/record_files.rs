@@ -34,6 +34,8 @@ fn with_builds() -> Option<Folder> {
 
 fn contents(folder: &Folder) -> Vec<(String, Vec<u8>)> {
     let entries = fs::read_dir(folder.path()).unwrap().map(Result::unwrap);
+    // The folder is also the home, and so has the cache.
+    let entries = entries.filter(|entry| entry.file_name() != ".cache");
     let read =
         |e: fs::DirEntry| (e.file_name().into_string().unwrap(), fs::read(e.path()).unwrap());
     let mut files: Vec<_> = entries.map(read).collect();

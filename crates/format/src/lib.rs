@@ -24,3 +24,7 @@ pub mod write;
 
 /// How the recorder's note of where memory samples came from begins. Its other notes are warnings.
 pub const MEMORY_SOURCE_NOTE: &str = "memory source: ";
+
+/// Part of the recorder's note that a timer stands in for cycles. Reports name the event, and so
+/// do not repeat it.
+pub const CPU_CLOCK_NOTE: &str = "so cpu-clock is sampled in place of cycles";

@@ -4,6 +4,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
+use hwtally_format::attr::{Attr, AttrFlags};
 use hwtally_symbols::RecordedHost;
 
 use crate::Recording;
@@ -37,6 +38,15 @@ impl Recording {
             let earliest = shifted(created, *span.start(), start)?;
             Some(if start > 0 { earliest.max(created) } else { earliest })
         })
+    }
+
+    /// Whether the samples' times are on `CLOCK_MONOTONIC`, as a jitdump's are.
+    pub fn has_monotonic_times(&self) -> bool {
+        const CLOCK_MONOTONIC: i32 = 1;
+        let is_monotonic = |attr: &Attr| {
+            attr.flags.contains(AttrFlags::USE_CLOCKID) && attr.clockid == CLOCK_MONOTONIC
+        };
+        self.timed && self.events().iter().all(|event| is_monotonic(&event.attr))
     }
 
     /// The time of day at a timestamp, if the recorder noted both clocks.

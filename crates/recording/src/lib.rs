@@ -31,10 +31,10 @@ use std::sync::Arc;
 pub use by_thread::ByThread;
 pub use flaws::Flaw;
 pub use fold::Sample;
-use hwtally_format::MEMORY_SOURCE_NOTE;
 use hwtally_format::attr::SampleType;
 use hwtally_format::read::{Events, Header, ReadError};
 use hwtally_format::record::RecordKind;
+use hwtally_format::{CPU_CLOCK_NOTE, MEMORY_SOURCE_NOTE};
 use hwtally_symbols::Architecture;
 pub use index::Statistics;
 use index::{Chunk, Index};
@@ -109,6 +109,8 @@ pub struct Recording {
     header: Header,
     /// The file, the other files of its folder, and whatever they decompress or decode to.
     parts: Vec<Storage>,
+    /// Which of the parts are those files.
+    stored: Vec<usize>,
     chunks: Vec<Chunk>,
     deferred: hashbrown::HashMap<u64, u64>,
     timeline: Timeline,
@@ -162,7 +164,9 @@ impl Recording {
         let data = header.data.clone();
         let (mut index, mut parts) = (Index::new(header, &options), Vec::new());
         index.add(&mut parts, main, data)?;
+        let mut stored = vec![0];
         for storage in others {
+            stored.push(parts.len());
             let data = 0..storage.len();
             index.add(&mut parts, storage, data)?;
         }
@@ -194,6 +198,7 @@ impl Recording {
         Ok(Self {
             header,
             parts,
+            stored,
             chunks,
             deferred,
             timeline,
@@ -204,6 +209,11 @@ impl Recording {
             options,
             file: None,
         })
+    }
+
+    /// The bytes of its file, then those of the other files of its folder.
+    pub fn stored_files(&self) -> impl Iterator<Item = &[u8]> {
+        self.stored.iter().map(|&part| &self.parts[part][..])
     }
 
     /// What the recorder said of the machine, the command and the events.
@@ -317,6 +327,9 @@ fn flaws(index: &Index, undecoded_trace: bool) -> Vec<Flaw> {
         undecoded_trace.then_some(Flaw::UndecodedTrace),
         unknown_fields,
     ];
-    let notes = header.notes.iter().filter(|note| !note.starts_with(MEMORY_SOURCE_NOTE));
+    let notes = header
+        .notes
+        .iter()
+        .filter(|note| !note.starts_with(MEMORY_SOURCE_NOTE) && !note.contains(CPU_CLOCK_NOTE));
     flaws.into_iter().flatten().chain(notes.cloned().map(Flaw::Note)).collect()
 }

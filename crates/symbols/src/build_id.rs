@@ -25,6 +25,17 @@ impl BuildId {
         Self([&CONTENT_HASH_MARK[..], &length, &hash].concat().into())
     }
 
+    /// Reads an id as it is displayed, if a recording could hold it.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (pairs, []) = text.as_bytes().as_chunks::<2>() else { return None };
+        let digit = |digit: u8| char::from(digit).to_digit(16);
+        let bytes = pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8));
+        bytes
+            .collect::<Option<_>>()
+            .filter(|_| (1..=RECORDED_LENGTH).contains(&pairs.len()))
+            .map(Self)
+    }
+
     pub(crate) fn of_dwo(id: gimli::DwoId) -> Self {
         Self(id.0.to_be_bytes().into())
     }

@@ -5,7 +5,7 @@
 //! kinds of file beside them.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -13,6 +13,7 @@ use std::time::SystemTime;
 use tempfile::NamedTempFile;
 
 use crate::build_id::BuildId;
+use crate::bytes::Bytes;
 use crate::identity::identity;
 
 const DEFAULT_LIMIT: u64 = 2 << 30;
@@ -52,6 +53,26 @@ impl Artifact {
     }
 }
 
+/// A file that names are read from, as a cache or a bundle holds it.
+pub struct KeptFile {
+    /// The id that it is filed under.
+    pub id: BuildId,
+    /// Its kind.
+    pub artifact: Artifact,
+    bytes: Bytes,
+}
+
+impl KeptFile {
+    pub(crate) fn new(id: &BuildId, artifact: Artifact, bytes: &Bytes) -> Self {
+        Self { id: id.as_recorded(), artifact, bytes: bytes.clone() }
+    }
+
+    /// All of it.
+    pub fn content(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
 /// Why a file was not kept.
 #[derive(Debug, thiserror::Error)]
 pub enum CacheError {
@@ -73,6 +94,9 @@ pub enum CacheError {
     /// What was copied is not the build that was asked for.
     #[error("it changed while it was being copied")]
     Changed,
+    /// The file cannot be read.
+    #[error("it cannot be read: {0}")]
+    Unreadable(io::Error),
     /// The cache cannot be written.
     #[error("cannot write to {path}: {cause}")]
     Unwritable {
@@ -111,12 +135,24 @@ impl Cache {
 
     /// Keeps a binary whose [`identity`] is `id`. File systems that can share blocks copy nothing.
     pub fn keep(&self, file: &File, id: &BuildId) -> Result<PathBuf, CacheError> {
-        let size = file.metadata().map_err(|cause| self.unwritable(cause))?.len();
+        let size = file.metadata().map_err(CacheError::Unreadable)?.len();
         self.add(id, Artifact::Executable, size, |copy| {
             copy_all(file, copy.as_file()).map_err(|cause| self.unwritable(cause))?;
             let is_intact = identity(copy.as_file()).is_some_and(|found| found.matches(id));
             is_intact.then_some(()).ok_or(CacheError::Changed)
         })
+    }
+
+    /// Keeps a file that a process may still be adding to, and returns the hash of what was kept.
+    pub fn keep_by_content(&self, file: &File, artifact: Artifact) -> Result<BuildId, CacheError> {
+        let mut content = Vec::new();
+        let read = file.metadata().map_err(CacheError::Unreadable)?.len();
+        if read > self.limit {
+            return Err(CacheError::TooLarge { limit: self.limit });
+        }
+        file.take(read).read_to_end(&mut content).map_err(CacheError::Unreadable)?;
+        let id = BuildId::of_content(&content);
+        self.keep_bytes(&content, &id, artifact).map(|_| id)
     }
 
     /// Keeps any other file.
@@ -131,7 +167,19 @@ impl Cache {
         })
     }
 
-    /// A file that is there already stays, unless it is shorter: that one was stripped.
+    /// Whether it has a file that is at least `size` long; a shorter one was stripped. Asking
+    /// counts as a use.
+    pub fn has(&self, id: &BuildId, artifact: Artifact, size: u64) -> bool {
+        let entry = self.entry(id);
+        // The folder's time is that of its last use. Failing to set it only ages the entry.
+        let _ = File::open(&entry).and_then(|entry| entry.set_modified(SystemTime::now()));
+        entry.join(artifact.file_name()).metadata().is_ok_and(|kept| kept.len() >= size)
+    }
+
+    fn entry(&self, id: &BuildId) -> PathBuf {
+        self.folder.join(id.as_recorded().to_string())
+    }
+
     fn add(
         &self,
         id: &BuildId,
@@ -139,11 +187,9 @@ impl Cache {
         size: u64,
         write: impl FnOnce(&mut NamedTempFile) -> Result<(), CacheError>,
     ) -> Result<PathBuf, CacheError> {
-        let entry = self.folder.join(id.as_recorded().to_string());
+        let entry = self.entry(id);
         let path = entry.join(artifact.file_name());
-        if path.metadata().is_ok_and(|kept| kept.len() >= size) {
-            // The folder's time is that of its last use. Failing to set it only ages the entry.
-            let _ = File::open(&entry).and_then(|entry| entry.set_modified(SystemTime::now()));
+        if self.has(id, artifact, size) {
             return Ok(path);
         }
         if size > self.limit {

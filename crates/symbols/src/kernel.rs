@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::address::{ElfAddress, RuntimeAddress};
 use crate::build_id::BuildId;
-use crate::cache::Artifact;
+use crate::bytes::Bytes;
+use crate::cache::{Artifact, KeptFile};
 use crate::identity::kernel_build_id;
 use crate::object::Object;
 use crate::search::{Found, OpenError, Search};
@@ -71,6 +72,7 @@ pub struct KernelSymbols {
     table: SymbolTable<RuntimeAddress>,
     /// The image, and how far from its linked addresses it ran.
     image: Option<(Object, u64)>,
+    kallsyms: Option<Bytes>,
 }
 
 impl KernelSymbols {
@@ -105,6 +107,16 @@ impl KernelSymbols {
         &self.table
     }
 
+    /// What the symbols were read from. kallsyms is to be kept under `id` or, without one, under
+    /// its hash. An image is included only in place of it, being a hundred times larger.
+    pub fn files(&self, id: Option<BuildId>) -> Vec<KeptFile> {
+        let Some(text) = &self.kallsyms else {
+            return self.image.iter().flat_map(|(image, _)| image.files()).collect();
+        };
+        let id = id.unwrap_or_else(|| BuildId::of_content(text));
+        vec![KeptFile::new(&id, Artifact::Kallsyms, text)]
+    }
+
     /// The kernel's image and the place of `address` in it, for source lines and data names.
     pub fn image_address(&self, address: RuntimeAddress) -> Option<(&Object, ElfAddress)> {
         let (image, shift) = self.image.as_ref()?;
@@ -131,13 +143,19 @@ struct Listing {
     names: Names,
     entries: Vec<(Entry, usize)>,
     modules: Vec<String>,
+    kallsyms: Option<Bytes>,
 }
 
 impl Listing {
     const KERNEL: usize = 0;
 
     fn new() -> Self {
-        Self { names: Names::default(), entries: Vec::new(), modules: vec![String::new()] }
+        Self {
+            names: Names::default(),
+            entries: Vec::new(),
+            modules: vec![String::new()],
+            kallsyms: None,
+        }
     }
 
     fn find(search: &Search, recorded: &RecordedKernel<'_>) -> Result<Self, KernelError> {
@@ -190,7 +208,7 @@ impl Listing {
         } else if listing.entries.iter().all(|(entry, _)| entry.start == 0) {
             Err(KernelError::Hidden { path: path.to_owned() })
         } else {
-            Ok(listing)
+            Ok(Self { kallsyms: Some(text.into_bytes().into()), ..listing })
         }
     }
 
@@ -276,6 +294,6 @@ impl Listing {
             let shift = ran.start.0.wrapping_sub(linked.start.0);
             Some((image, shift))
         });
-        KernelSymbols { table, image }
+        KernelSymbols { table, image, kallsyms: self.kallsyms }
     }
 }

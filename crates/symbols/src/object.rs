@@ -9,8 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::address::{ElfAddress, FileOffset, RuntimeAddress};
 use crate::architecture::Architecture;
 use crate::build_id::BuildId;
-use crate::bytes::Bytes;
-use crate::cache::Artifact;
+use crate::cache::{Artifact, KeptFile};
 use crate::cfi::CallFrames;
 use crate::data::Globals;
 use crate::dwarf::DebugInfo;
@@ -25,22 +24,6 @@ use crate::table::{Symbol, SymbolId, SymbolKind, SymbolTable};
 
 /// Page sizes that Linux uses, smallest first.
 const PAGE_SIZES: [u64; 3] = [4 << 10, 16 << 10, 64 << 10];
-
-/// One of the files that an [`Object`] is read from, as a [`Cache`](crate::Cache) would keep it.
-pub struct ObjectFile {
-    /// The id that it is filed under.
-    pub id: BuildId,
-    /// Its kind.
-    pub artifact: Artifact,
-    bytes: Bytes,
-}
-
-impl ObjectFile {
-    /// All of it.
-    pub fn content(&self) -> &[u8] {
-        &self.bytes
-    }
-}
 
 /// A binary. Each of its tables is built when it is first needed.
 pub struct Object {
@@ -253,14 +236,10 @@ impl Object {
     }
 
     /// The binary and all its debug files: what another machine needs to read it as this one does.
-    /// There are none if it has no build id and was not opened by a content hash.
-    pub fn files(&self) -> Vec<ObjectFile> {
-        let Some(id) = &self.binary.id else { return Vec::new() };
-        let file = |id: &BuildId, artifact, bytes: &Bytes| ObjectFile {
-            id: id.as_recorded(),
-            artifact,
-            bytes: bytes.clone(),
-        };
+    /// The binary comes first.
+    pub fn files(&self) -> Vec<KeptFile> {
+        let id = &self.binary.id.clone().unwrap_or_else(|| BuildId::of_content(&self.elf().bytes));
+        let file = KeptFile::new;
         let own = if self.elf().lacks_code() { Artifact::DebugInfo } else { Artifact::Executable };
         let mut files = vec![file(id, own, &self.elf().bytes)];
         let debug = self.debug_elf().filter(|_| own != Artifact::DebugInfo);

@@ -1,18 +1,17 @@
 //! The `/tmp/perf-PID.map` files in which JIT compilers name the code that they emit.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
-
-use rustix::time::{ClockId, clock_gettime};
+use std::time::SystemTime;
 
 use crate::address::RuntimeAddress;
 use crate::build_id::BuildId;
-use crate::bytes::open_regular;
-use crate::cache::Artifact;
+use crate::bytes::{Bytes, open_regular};
+use crate::cache::{Artifact, KeptFile};
+use crate::live_process::{LiveProcess, is_older};
 use crate::recorded::RecordedHost;
 use crate::search::Search;
 use crate::table::{Binding, Entry, Names, SymbolKind, SymbolTable};
@@ -20,8 +19,6 @@ use crate::text::{self, parse_hex};
 
 /// A longer map is refused.
 const MAX_BYTES: u64 = 1 << 30;
-/// Files are stamped, and processes' starts are given, in clock ticks of up to 10 ms.
-const CLOCK_TOLERANCE: Duration = Duration::from_millis(30);
 
 /// A process that generated code.
 #[derive(Clone, Copy, Debug)]
@@ -66,43 +63,11 @@ pub enum PerfMapError {
     },
 }
 
-/// What `/proc` says of a process that is still running.
-struct LiveProcess {
-    owner: u32,
-    started: SystemTime,
-    /// Where it would write its map: in its own root, under its id in its own pid namespace.
-    map: PathBuf,
-}
-
-impl LiveProcess {
-    fn read(pid: u32) -> Option<Self> {
-        const START_TIME_AFTER_NAME: usize = 19;
-        let read = |name| {
-            let bytes = fs::read(format!("/proc/{pid}/{name}")).ok()?;
-            Some(String::from_utf8_lossy(&bytes).into_owned())
-        };
-        let (stat, status) = (read("stat")?, read("status")?);
-        // The last uid is the one that files are created with, and the last pid the innermost.
-        let last_of = |key: &str| {
-            let values = status.lines().find_map(|line| line.strip_prefix(key))?;
-            values.split_ascii_whitespace().next_back()?.parse::<u32>().ok()
-        };
-        let mut fields = stat.rsplit_once(')')?.1.split_ascii_whitespace();
-        let ticks: u64 = fields.nth(START_TIME_AFTER_NAME)?.parse().ok()?;
-        let after_boot =
-            Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
-        let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
-        Some(Self {
-            owner: last_of("Uid:")?,
-            started: SystemTime::now().checked_sub(uptime.saturating_sub(after_boot))?,
-            map: format!("/proc/{pid}/root/tmp/perf-{}.map", last_of("NSpid:").unwrap_or(pid))
-                .into(),
-        })
-    }
-}
-
 /// The names of one process's generated code.
-pub struct PerfMap(SymbolTable<RuntimeAddress>);
+pub struct PerfMap {
+    table: SymbolTable<RuntimeAddress>,
+    text: Bytes,
+}
 
 impl PerfMap {
     /// Reads the map of `process`, if there is one. A map in a cache or beneath the symfs is
@@ -131,10 +96,9 @@ impl PerfMap {
         let trusted = [Some(0), Some(own), host.owner, live.as_ref().map(|live| live.owner)];
         let check = |path: &Path, metadata: &Metadata| {
             let (path, owner) = (path.to_owned(), metadata.uid());
-            let age = metadata.modified().ok().and_then(|at| started?.duration_since(at).ok());
             if !trusted.contains(&Some(owner)) {
                 Err(PerfMapError::OtherOwner { path, owner })
-            } else if age.is_some_and(|age| age > CLOCK_TOLERANCE) {
+            } else if started.is_some_and(|started| is_older(metadata, started)) {
                 Err(PerfMapError::Stale { path })
             } else {
                 Ok(())
@@ -143,9 +107,9 @@ impl PerfMap {
         let identify = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
         let in_container = live
             .as_ref()
-            .map(|live| &live.map)
+            .map(LiveProcess::perf_map)
             .filter(|map| identify(map).is_some_and(|found| Some(found) != identify(&on_host)));
-        Self::read(in_container.unwrap_or(&on_host), check)
+        Self::read(in_container.as_ref().unwrap_or(&on_host), check)
     }
 
     fn read(
@@ -177,12 +141,19 @@ impl PerfMap {
             let (kind, binding) = (SymbolKind::Code, Binding::Global);
             live.insert(start, Entry { start, size, open_ended: false, name, kind, binding });
         }
-        Self(SymbolTable::new(names, live.into_values().collect()))
+        let table = SymbolTable::new(names, live.into_values().collect());
+        Self { table, text: text.as_bytes().to_vec().into() }
     }
 
     /// The functions, by their address in the process.
     pub fn symbols(&self) -> &SymbolTable<RuntimeAddress> {
-        &self.0
+        &self.table
+    }
+
+    /// The map, to be kept under `id` or, without one, under its hash.
+    pub fn file(&self, id: Option<BuildId>) -> KeptFile {
+        let id = id.unwrap_or_else(|| BuildId::of_content(&self.text));
+        KeptFile::new(&id, Artifact::PerfMap, &self.text)
     }
 }
 

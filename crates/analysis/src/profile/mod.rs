@@ -10,6 +10,7 @@ mod cells;
 mod collect;
 mod flame;
 mod groups;
+mod names;
 mod row_key;
 mod sort_key;
 mod table;

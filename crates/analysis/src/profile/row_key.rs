@@ -43,10 +43,10 @@ impl ProfileTable<'_> {
     }
 
     fn object_key(&self, object: ObjectId) -> String {
-        match self.profile.symbols.recording().timeline().object(object).kind {
+        match self.profile.symbols.recording().timeline().object(object).is_generated() {
             // Its usual name has the process id in it.
-            ObjectKind::Jit(_) => "[JIT]".to_owned(),
-            _ => self.profile.object_name(object).to_owned(),
+            true => "[JIT]".to_owned(),
+            false => self.profile.object_name(object).to_owned(),
         }
     }
 
@@ -54,6 +54,10 @@ impl ProfileTable<'_> {
         let symbols = self.profile.symbols;
         let object = symbols.recording().timeline().object(frame.object);
         let name = match &frame.function {
+            // A stripped function's address means nothing in another build.
+            Function::Symbol(symbol) if symbol.is_placeholder() && !object.is_generated() => {
+                return Some(format!("{} {}", object.build_id?, symbols.raw_name(*symbol)));
+            }
             Function::Symbol(symbol) => symbols.raw_name(*symbol),
             Function::Inlined(name) => name.as_ref().into(),
             Function::Unnamed(offset) => {

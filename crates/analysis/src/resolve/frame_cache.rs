@@ -75,9 +75,10 @@ impl<'a> FrameCache<'a> {
     fn look_up(&mut self, sample: &Sample) -> FrameId {
         let (address, mode, recording) =
             (sample.ip().unwrap_or(0), sample.mode(), self.symbols.recording());
-        let frame = self.sampled(recording.locate(sample), mode);
+        let location = recording.locate(sample);
+        let frame = self.sampled(self.symbols.at_moment(location, sample.moment), mode);
         let since = recording.timeline().settled(sample.space, mode, address);
-        if sample.moment >= since {
+        if sample.moment >= since && !self.symbols.has_jitdump(location.object) {
             if self.recent.len() == MOST_RECENT {
                 self.recent.clear();
             }

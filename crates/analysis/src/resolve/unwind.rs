@@ -97,7 +97,7 @@ impl<'a> StackWalker<'a> {
         let in_data = mode == CpuMode::User
             && mapping.is_some_and(|mapping| !mapping.executable)
             && self.entries.last().is_some_and(|callee| callee.mode == CpuMode::User);
-        let location = Location::within(mapping, address);
+        let location = self.symbols.at_moment(Location::within(mapping, address), sample.moment);
         self.entries.push(StackEntry { address, location, mode, kind, in_data });
     }
 
@@ -184,6 +184,7 @@ impl<'a> StackWalker<'a> {
         let binary_at = |RuntimeAddress(address)| {
             let location =
                 mapping_at(symbols, locator, sample, CpuMode::User, address)?.location(address);
+            let location = symbols.at_moment(location, sample.moment);
             Some((symbols.elf(location.object)?, FileOffset(location.offset)))
         };
         let registers = UserRegisters { mask: registers.mask, values: &self.registers };

@@ -1,5 +1,7 @@
 //! The commands. Each module has its flags as `Args` and its work as `run`.
 
+mod archive;
+mod buildid_list;
 mod c2c;
 mod compare;
 mod ddr;
@@ -47,6 +49,10 @@ pub(crate) enum Command {
     Script(Box<script::Args>),
     /// List a recording's events
     Evlist(Box<evlist::Args>),
+    /// Bundle a recording with the files that name its code, to read it on any machine
+    Archive(Box<archive::Args>),
+    /// List the build ids in a recording
+    BuildidList(Box<buildid_list::Args>),
     /// Record and explain memory accesses
     Mem(Box<mem::Args>),
     /// Find cache lines that threads contend for
@@ -77,6 +83,8 @@ impl Command {
             Self::Report(args) => report::run(*args),
             Self::Script(args) => script::run(*args),
             Self::Evlist(args) => evlist::run(*args),
+            Self::Archive(args) => archive::run(*args),
+            Self::BuildidList(args) => buildid_list::run(*args),
             Self::Mem(args) => mem::run(*args),
             Self::C2c(args) => c2c::run(*args),
             Self::List(args) => list::run(*args),

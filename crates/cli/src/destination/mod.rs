@@ -14,6 +14,7 @@ pub(crate) use formats::{Export, Format, ViewWriter};
 use hwtally_browser::Browser;
 use hwtally_view::{About, Medium, View};
 
+use crate::input::Opened;
 use crate::output::{Output, page};
 
 #[derive(Clone, Copy)]
@@ -44,6 +45,14 @@ pub(crate) struct Request {
 }
 
 impl Destination {
+    /// perf's layouts keep a row for each address that has no symbol.
+    pub(crate) fn symbols(self, opened: &Opened) -> hwtally_analysis::Symbols<'_> {
+        match self {
+            Self::Perf => opened.symbols().without_placeholders(),
+            _ => opened.symbols(),
+        }
+    }
+
     pub(crate) fn new(request: &Request) -> anyhow::Result<Self> {
         Ok(match request.format {
             Some(format) => match format.kind {

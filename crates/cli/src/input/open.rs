@@ -10,10 +10,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use hwtally_analysis::Symbols;
+use hwtally_archive::bundle::{self, Bundle};
 use hwtally_format::MEMORY_SOURCE_NOTE;
 use hwtally_recording::Options;
 use hwtally_recording::Recording;
-use hwtally_symbols::Search;
+use hwtally_symbols::{Cache, Debuginfod, Search};
 
 use crate::exit;
 use crate::output;
@@ -25,7 +26,7 @@ const MOST_THREADS: usize = 256;
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Input")]
 pub(crate) struct Input {
-    /// The recording: a file, a `--threads` folder, or `-` for standard input [default: perf.data,
+    /// The recording: a file, a `--threads` folder, a bundle, or `-` for standard input [default: perf.data,
     /// or standard input if that is a pipe]
     #[arg(short = 'i', long = "input", value_name = "FILE")]
     path: Option<PathBuf>,
@@ -50,6 +51,10 @@ pub(crate) struct Input {
     #[arg(long, value_name = "FILE")]
     kallsyms: Option<PathBuf>,
 
+    /// Fetch missing binaries and debug files from debuginfod servers [default: $DEBUGINFOD_URLS]
+    #[arg(long, value_name = "URLS", num_args = 0..=1, require_equals = true)]
+    debuginfod: Option<Option<String>>,
+
     /// Do not decode hardware traces, such as Arm SPE's, into samples
     #[arg(long)]
     no_itrace: bool,
@@ -66,6 +71,7 @@ pub(crate) struct Opened {
     /// What to call it in messages.
     pub(crate) name: String,
     progress: ProgressBar,
+    bundle: Option<Bundle>,
 }
 
 impl Input {
@@ -74,7 +80,7 @@ impl Input {
     }
 
     pub(crate) fn open(&self) -> anyhow::Result<Opened> {
-        let search = self.search()?;
+        let (mut search, mut bundle) = (self.search()?, None);
         let mut options = Options { decode_traces: !self.no_itrace, ..Options::default() };
         if let Some(threads) = self.threads {
             ensure!(
@@ -95,7 +101,11 @@ impl Input {
                         "there is no {}; make one with `hwtally record -- COMMAND`, or name another with -i",
                         path.display()
                     );
-                    (path.display().to_string(), Recording::open(path, options))
+                    bundle =
+                        unpack(path).with_context(|| format!("cannot read {}", path.display()))?;
+                    search.caches.splice(..0, bundle.as_ref().map(Bundle::builds));
+                    let recording = bundle.as_ref().map_or(path.to_owned(), Bundle::recording);
+                    (path.display().to_string(), Recording::open(&recording, options))
                 }
                 None if io::stdin().is_terminal() => {
                     bail!("standard input is a terminal; pipe a recording in, or name one with -i")
@@ -104,7 +114,12 @@ impl Input {
             }
         };
         let recording = opened.with_context(|| format!("cannot read {name}"))?;
-        Ok(Opened { recording, search, name, progress })
+        Ok(Opened { recording, search, name, progress, bundle })
+    }
+
+    /// The path that `-i` gave.
+    pub(crate) fn named_path(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
     /// `None` for standard input. With no `-i` that is read if it is a pipe, as in perf, unless it
@@ -133,8 +148,26 @@ impl Input {
             path.metadata().with_context(|| format!("cannot use {flag} {}", path.display()))?;
         }
         let Self { symfs, vmlinux, kallsyms, .. } = self.clone();
-        Ok(Search { symfs, vmlinux, kallsyms, ..Search::default() })
+        let debuginfod = self.debuginfod.clone().map(servers).transpose()?;
+        Ok(Search { symfs, vmlinux, kallsyms, debuginfod, ..Search::default() })
     }
+}
+
+fn servers(urls: Option<String>) -> anyhow::Result<Arc<Debuginfod>> {
+    let urls = urls.or_else(|| std::env::var("DEBUGINFOD_URLS").ok()).unwrap_or_default();
+    let cache =
+        Cache::of_user().context("--debuginfod needs a cache; set HOME or XDG_CACHE_HOME")?;
+    let servers = Debuginfod::new(&urls, cache);
+    let advice = "--debuginfod needs a server: give it as --debuginfod=URL, or set DEBUGINFOD_URLS";
+    ensure!(!servers.is_empty(), exit::Usage(advice.into()));
+    Ok(Arc::new(servers))
+}
+
+/// `None` for anything but a bundle.
+fn unpack(path: &Path) -> anyhow::Result<Option<Bundle>> {
+    let file = path.is_file().then(|| File::open(path)).transpose()?;
+    let Some(file) = file.filter(bundle::is_bundle) else { return Ok(None) };
+    Ok(Some(Bundle::unpack(&file, file.metadata()?.len())?))
 }
 
 fn stdin() -> io::Result<File> {
@@ -151,7 +184,8 @@ fn pipe_is_spent() -> bool {
 
 impl Opened {
     pub(crate) fn symbols(&self) -> Symbols<'_> {
-        Symbols::new(&self.recording, self.search.clone())
+        let ids = self.bundle.as_ref().map(|bundle| &bundle.ids);
+        Symbols::new(&self.recording, self.search.clone()).with_ids(ids)
     }
 
     /// Takes the progress bar off the terminal. Call it before printing there.

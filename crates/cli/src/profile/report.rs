@@ -29,7 +29,7 @@ pub(crate) fn report(
     if flags.mem_mode && Addresses::of(&opened.recording) == Addresses::Recorded {
         inference::check(&opened.recording).map_err(|why| unusable(opened, why))?;
     }
-    let (symbols, settings) = (&opened.symbols(), &flags.settings(destination, opened)?);
+    let (symbols, settings) = (&destination.symbols(opened), &flags.settings(destination, opened)?);
     let report = Report { flags, opened, symbols, settings };
     let is_summary = flags.mem_mode && flags.sort.is_none() && flags.call_graph.is_none();
     let out = &mut Output::create(flags.output.as_deref())?;

@@ -34,6 +34,9 @@ pub(super) fn of_profile(flags: &Flags, settings: &Settings, profile: &Profile) 
         return vec![empty(recording)];
     }
     let mut warnings = profile.stack_quality().warnings();
+    if keys.contains(&SortKey::Symbol) {
+        warnings.extend(profile.naming_advice());
+    }
     let is_inferred = |key: &SortKey| {
         key.field() == SampleType::ADDR && Addresses::of(recording) == Addresses::Inferred
     };

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hwtally_archive::runtimes::Enabled;
 use hwtally_events::Machine;
 use hwtally_format::attr::{BranchSampleType, SampleType};
 use hwtally_linux::record::{CallGraph, Rate, Request, Sampling, all_registers, named_registers};
@@ -145,6 +146,10 @@ pub(super) struct Stacks {
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "The recording")]
 pub(super) struct FileFlags {
+    /// The runtimes whose perf support is switched on for the command.
+    #[arg(skip)]
+    pub(super) runtimes: Enabled,
+
     /// Write to this file, keeping the previous one as FILE.old; '-' is standard output
     /// [default: perf.data]
     #[arg(short, long, value_name = "FILE")]
@@ -163,9 +168,9 @@ pub(super) struct FileFlags {
     #[arg(short = 'B', long)]
     pub(super) no_buildid: bool,
 
-    /// Copy no binaries to ~/.debug, which hwtally never does
+    /// Keep no copies of the sampled binaries in the cache
     #[arg(short = 'N', long)]
-    no_buildid_cache: bool,
+    pub(super) no_buildid_cache: bool,
 
     /// Write the build ids of binaries that have no samples too, which hwtally always does
     #[arg(long, conflicts_with = "no_buildid")]
@@ -245,6 +250,11 @@ impl Args {
 }
 
 impl Stacks {
+    /// These flags or, if they ask for nothing, unwinding.
+    pub(super) fn or_dwarf(self) -> Self {
+        Self { call_graph: self.method().or_else(|| "dwarf".parse().ok()), ..self }
+    }
+
     pub(super) fn method(self) -> Option<CallGraph> {
         self.call_graph.or(self.frame_pointers.then_some(CallGraph::FramePointers { depth: 0 }))
     }

@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use hwtally_archive::runtimes::Enabled;
 use hwtally_events::Machine;
 use hwtally_linux::Linux;
 use hwtally_linux::record::{Recorder, memory};
+use hwtally_symbols::Runtime;
 
 use super::flags::Stacks;
 use super::{Selection, Session, session, values};
@@ -27,6 +29,14 @@ pub(crate) struct Args {
     /// Keep the samples in this file [default: perf.data, or hwtally-demo.data for the demo]
     #[arg(long, value_name = "FILE")]
     recording: Option<PathBuf>,
+
+    /// Keep no copies of the sampled binaries in the cache
+    #[arg(short = 'N', long)]
+    no_buildid_cache: bool,
+
+    /// Do not switch on the perf support of Java, Node or Python
+    #[arg(long)]
+    no_runtime_support: bool,
 }
 
 impl Args {
@@ -48,6 +58,15 @@ impl Args {
         let mut args = super::Args::to_read_back(command, recording, result)?;
         (args.freq, args.contents.stacks) = (self.freq, self.stacks);
         (args.file.mmap_pages, args.file.quiet) = (self.mmap_pages, true);
+        args.file.no_buildid_cache = self.no_buildid_cache;
+        if !self.no_runtime_support {
+            args.file.runtimes =
+                Enabled::for_command(&args.target.command, |it| std::env::var_os(it));
+        }
+        // Python's functions are seen only as callers of the interpreter's.
+        if args.file.runtimes.runtimes.contains(&Runtime::Python) {
+            args.contents.stacks = self.stacks.or_dwarf();
+        }
         let selection = Selection::of(vec![event.to_owned()]);
         let request = args.request(machine, &selection, memory::inference(machine).sampling)?;
         let workload = session::prepare(&args, keep_off_stdout)?;

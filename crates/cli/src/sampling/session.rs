@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, anyhow, bail};
+use hwtally_archive::KeepingSink;
 use hwtally_counting::breakpoints;
 use hwtally_format::build_id::BuildId;
 use hwtally_linux::process::{ChildOutput, End, Workload};
 use hwtally_linux::record::{BuildIds, Destination, Identity, PerfDataSink, Recorder};
 use hwtally_linux::{AttachPoints, Linux};
+use hwtally_symbols::Cache;
 
 use super::{Args, summary};
 use crate::exit::{self, Usage};
@@ -35,7 +37,7 @@ pub(crate) struct Session {
 
 struct Started {
     recorder: Recorder<Linux>,
-    sink: PerfDataSink<File>,
+    sink: KeepingSink<File>,
     destination: Destination,
     path: PathBuf,
     quiet: bool,
@@ -59,7 +61,9 @@ impl Started {
             .with_context(|| format!("cannot create {}", path.display()))?;
         let ids = (!args.file.no_buildid).then_some(BUILD_IDS);
         let sink = destination.writer(recorder.description()).and_then(|writer| {
-            let mut sink = PerfDataSink::new(writer, recorder.description(), ids);
+            let cache = Cache::of_user().filter(|_| ids.is_some() && !args.file.no_buildid_cache);
+            let sink = PerfDataSink::new(writer, recorder.description(), ids);
+            let mut sink = KeepingSink::new(sink, cache, args.file.runtimes.runtimes.clone());
             recorder.start(&mut sink).map(|()| sink)
         });
         let sink = sink.map_err(|error| anyhow!("cannot write to {}: {error}", name(&path)))?;
@@ -81,7 +85,9 @@ pub(super) fn prepare(args: &Args, keep_off_stdout: bool) -> anyhow::Result<Work
     }
     let output =
         if is_piped || keep_off_stdout { ChildOutput::ToStderr } else { ChildOutput::Inherit };
-    Ok(Workload::prepare(&args.target.target()?, output)?)
+    let runtimes = &args.file.runtimes;
+    runtimes.note().into_iter().for_each(output::note);
+    Ok(Workload::prepare_with(&args.target.target()?, &runtimes.variables, output)?)
 }
 
 impl Session {
@@ -148,6 +154,9 @@ impl Session {
             let after = number::si(outcome.elapsed.as_secs_f64(), "s");
             anyhow!("cannot write to {name}: {error}\nrecording stopped after {after}{kept}")
         })?;
+        let written =
+            destination.file().ok().filter(|it| it.metadata().is_ok_and(|it| it.is_file()));
+        sink.keep_binaries(written).into_iter().filter(|_| !quiet).for_each(output::warn);
         let (samples, has_warnings) = (outcome.statistics.samples, !warnings.is_empty());
         Ok(Recorded { destination, end, samples, has_warnings, summary, quiet })
     }

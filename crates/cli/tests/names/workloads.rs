@@ -20,6 +20,9 @@ const JIT: &str = r#"
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+#ifndef SECONDS
+#define SECONDS 0.1
+#endif
 static const unsigned char countdown[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3}; /* dec rdi; jnz; ret */
 int main(void) {
     char path[64];
@@ -38,7 +41,7 @@ int main(void) {
     fprintf(map, "1000 1 other\r%lx 6 jitted_countdown\r", (long)code);
     fclose(map);
     puts(path);
-    while (clock() < 100000) ((void (*)(long))code)(3000000);
+    while (clock() < SECONDS * CLOCKS_PER_SEC) ((void (*)(long))code)(3000000);
 }
 "#;
 

@@ -55,7 +55,11 @@ pub(super) struct Child {
 }
 
 impl Child {
-    pub(super) fn hold(command: &[OsString], output: ChildOutput) -> io::Result<Self> {
+    pub(super) fn hold(
+        command: &[OsString],
+        variables: &[(OsString, OsString)],
+        output: ChildOutput,
+    ) -> io::Result<Self> {
         let discard = || File::options().read(true).write(true).open("/dev/null");
         let nowhere = (output == ChildOutput::Discard).then(discard).transpose()?;
         let redirections = match &nowhere {
@@ -63,7 +67,7 @@ impl Child {
             None if output == ChildOutput::ToStderr => vec![(2, 1)],
             None => Vec::new(),
         };
-        let launcher = Launcher::start(command, redirections)?;
+        let launcher = Launcher::start(command, variables, redirections)?;
         let pid = launcher.pid;
         Ok(Self {
             pid,

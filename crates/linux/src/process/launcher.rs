@@ -52,6 +52,8 @@ pub(super) struct Launch {
 struct Arguments {
     argv: Vec<*const c_char>,
     _words: Vec<CString>,
+    /// The whole environment and its strings, if it differs from ours.
+    environment: Option<(Vec<*const c_char>, Vec<CString>)>,
     /// From which descriptor to which.
     redirections: Vec<(RawFd, RawFd)>,
     open_files: Option<Rlimit>,
@@ -62,6 +64,7 @@ struct Arguments {
 impl Launcher {
     pub(super) fn start(
         command: &[OsString],
+        variables: &[(OsString, OsString)],
         redirections: Vec<(RawFd, RawFd)>,
     ) -> io::Result<Self> {
         let words = command.iter().map(|word| CString::new(word.as_bytes()));
@@ -74,6 +77,9 @@ impl Launcher {
         let arguments = Rc::new(Arguments {
             argv,
             _words: words,
+            environment: (!variables.is_empty())
+                .then(|| environment_with(variables))
+                .transpose()?,
             redirections,
             open_files: limits::open_files_at_start(),
             socket: theirs.as_raw_fd(),
@@ -118,10 +124,22 @@ impl Drop for Launcher {
     }
 }
 
+fn environment_with(
+    variables: &[(OsString, OsString)],
+) -> io::Result<(Vec<*const c_char>, Vec<CString>)> {
+    let inherited =
+        std::env::vars_os().filter(|(name, _)| variables.iter().all(|it| it.0 != *name));
+    let all = inherited.chain(variables.iter().cloned());
+    let strings =
+        all.map(|(name, value)| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat()));
+    let strings = strings.collect::<Result<Vec<_>, _>>()?;
+    Ok((strings.iter().map(|string| string.as_ptr()).chain([null()]).collect(), strings))
+}
+
 /// The process's whole life. It exits with the result.
 extern "C" fn await_release(arguments: *mut c_void) -> c_int {
     // SAFETY: `Launcher::start` passes its arguments, whose descriptors this process has copies of
-    // and whose `argv` ends with null. These calls are async-signal-safe.
+    // and whose lists end with null. These calls are async-signal-safe.
     unsafe {
         let arguments = &*arguments.cast::<Arguments>();
         libc::close(arguments.parents_end);
@@ -143,7 +161,11 @@ extern "C" fn await_release(arguments: *mut c_void) -> c_int {
             let mut usage = std::mem::zeroed();
             libc::getrusage(libc::RUSAGE_SELF, &mut usage);
             let _ = rustix::io::write(socket, Totals::of(&usage).as_bytes());
-            libc::execvp(arguments.argv[0], arguments.argv.as_ptr());
+            let (program, argv) = (arguments.argv[0], arguments.argv.as_ptr());
+            match &arguments.environment {
+                Some((pointers, _)) => libc::execvpe(program, argv, pointers.as_ptr()),
+                None => libc::execvp(program, argv),
+            };
             let errno = io::Error::last_os_error().raw_os_error().unwrap_or(libc::ENOEXEC);
             let _ = rustix::io::write(socket, errno.as_bytes());
         }

@@ -96,9 +96,19 @@ pub struct Workload {
 impl Workload {
     /// Holds the command before its exec, and looks up the places to open events at.
     pub fn prepare(target: &Target, output: ChildOutput) -> Result<Self, ProcessError> {
+        Self::prepare_with(target, &[], output)
+    }
+
+    /// The same, with `variables` set in the command's environment.
+    pub fn prepare_with(
+        target: &Target,
+        variables: &[(std::ffi::OsString, std::ffi::OsString)],
+        output: ChildOutput,
+    ) -> Result<Self, ProcessError> {
         interrupt::catch()?;
         let has_command = !target.command.is_empty();
-        let child = has_command.then(|| Child::hold(&target.command, output)).transpose()?;
+        let child =
+            has_command.then(|| Child::hold(&target.command, variables, output)).transpose()?;
         let places = target.scope.places(child.as_ref().map(Child::pid))?;
         let watched = match &target.scope {
             _ if has_command => None,

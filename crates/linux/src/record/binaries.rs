@@ -39,6 +39,17 @@ pub struct BuildIds {
     pub of_vdso: fn() -> Option<BuildId>,
 }
 
+/// A binary that is held open, so that it can be read whatever becomes of its path.
+#[derive(Debug)]
+pub struct PinnedFile {
+    /// Its identity.
+    pub id: BuildId,
+    /// Its name in the first mapping of it.
+    pub path: PathBuf,
+    /// The file.
+    pub file: File,
+}
+
 /// What a recording needs besides a mapping's record.
 pub(super) enum Discovery<'a> {
     /// An entry in its table of build ids, which has one for each path.
@@ -73,6 +84,9 @@ pub(super) struct Binaries {
     identities: HashMap<Version, Option<Identity>>,
     /// By a record's device, inode and generation, for a file that can no longer be reached.
     last_seen: HashMap<[u64; 3], Identity>,
+    pinned: HashMap<BuildId, PinnedFile>,
+    /// How many files may be held open.
+    pub(super) max_pinned: usize,
 }
 
 impl Binaries {
@@ -82,6 +96,8 @@ impl Binaries {
             first_builds: HashMap::new(),
             identities: HashMap::new(),
             last_seen: HashMap::new(),
+            pinned: HashMap::new(),
+            max_pinned: 0,
         }
     }
 
@@ -95,12 +111,16 @@ impl Binaries {
         }
         let identity = if record.misc & misc::MMAP_BUILD_ID == 0 {
             self.identify(record, Path::new(OsStr::from_bytes(path)))
-        } else if first.is_none() {
+        } else {
             let field = &record.body[IDENTITY..];
             let id = BuildId::new(field[4..].get(..field[0].into())?);
+            if let Some(id) = id.filter(|id| self.has_room_for(id)) {
+                self.find_build(record, Path::new(OsStr::from_bytes(path)), id);
+            }
+            if first.is_some() {
+                return None;
+            }
             id.map(|id| Identity { id, is_content_hash: false })
-        } else {
-            return None;
         };
         let id = identity.map(|identity| identity.id);
         match first {
@@ -113,37 +133,75 @@ impl Binaries {
         }
     }
 
-    /// The process may be in a container or gone, and its file replaced or deleted.
+    fn has_room_for(&self, id: &BuildId) -> bool {
+        self.pinned.len() < self.max_pinned && !self.pinned.contains_key(id)
+    }
+
+    fn pin(&mut self, id: BuildId, path: &Path, file: File) {
+        if self.has_room_for(&id) {
+            self.pinned.insert(id, PinnedFile { id, path: path.to_owned(), file });
+        }
+    }
+
+    pub(super) fn take_pinned(&mut self) -> Vec<PinnedFile> {
+        std::mem::take(&mut self.pinned).into_values().collect()
+    }
+
+    /// Pins the file of a record that has the kernel's word for its build id.
+    fn find_build(&mut self, record: &Record, path: &Path, id: BuildId) {
+        let files = candidates(record, path).filter(|path| path.is_file());
+        let mut files = files.filter_map(|path| File::open(path).ok());
+        let is_build = |file: &File| (self.source.of_file)(file).is_some_and(|it| it.id == id);
+        if let Some(file) = files.find(is_build) {
+            self.pin(id, path, file);
+        }
+    }
+
     fn identify(&mut self, record: &Record, path: &Path) -> Option<Identity> {
         let word = |offset| record.order.u64(record.body, offset);
-        let (pid, start, length) = (record.cursor().u32()?, word(8)?, word(16)?);
         let (inode, generation) = (word(IDENTITY + 8)?, word(IDENTITY + 16)? as u32);
         // overlayfs puts its layer's number in the high bits.
         let is_mapped = |found: &Metadata| found.is_file() && found.ino() as u32 == inode as u32;
-        let process = PathBuf::from(format!("/proc/{pid}"));
-        let candidates = [
-            process.join("root").join(path.strip_prefix("/").ok()?),
-            path.to_owned(),
-            process.join("exe"),
-            process.join(format!("map_files/{start:x}-{:x}", start.wrapping_add(length))),
-        ];
-        let identity = candidates.iter().find_map(|candidate| {
+        let identity = candidates(record, path).find_map(|candidate| {
             let found = candidate.metadata().ok().filter(is_mapped)?;
             let version = (found.dev(), inode, found.ctime(), found.ctime_nsec(), generation);
             if let Some(known) = self.identities.get(&version) {
                 return *known;
             }
-            let file = File::open(candidate).ok()?;
+            let file = File::open(&candidate).ok()?;
             file.metadata().ok().filter(is_mapped)?;
             // Records made from /proc have no generation.
             let is_reused = generation != 0
                 && (self.source.generation)(&file).is_some_and(|now| now != 0 && now != generation);
             let identity = if is_reused { None } else { (self.source.of_file)(&file) };
             self.identities.insert(version, identity);
+            self.pin(identity?.id, path, file);
             identity
         });
         let key = [word(IDENTITY)?, inode, generation.into()];
         self.last_seen.extend(identity.map(|identity| (key, identity)));
         self.last_seen.get(&key).copied()
     }
+}
+
+/// The ways to the file of a mapping. Its process may be in a container or gone, and the file
+/// replaced, deleted or a memfd. `map_files` needs privilege.
+fn candidates(record: &Record, path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let word = |offset| record.order.u64(record.body, offset).unwrap_or(0);
+    let (start, end) = (word(8), word(8).wrapping_add(word(16)));
+    let process = PathBuf::from(format!("/proc/{}", record.cursor().u32().unwrap_or(0)));
+    let named = [
+        process.join("root").join(path.strip_prefix("/").unwrap_or(path)),
+        path.to_owned(),
+        process.join("exe"),
+        process.join(format!("map_files/{start:x}-{end:x}")),
+    ];
+    let unlinked = path.as_os_str().as_bytes().ends_with(b" (deleted)").then(|| path.to_owned());
+    let descriptors = unlinked.into_iter().flat_map(move |path| {
+        let entries = process.join("fd").read_dir().into_iter().flatten().flatten();
+        entries
+            .map(|entry| entry.path())
+            .filter(move |it| it.read_link().is_ok_and(|it| it == path))
+    });
+    named.into_iter().chain(descriptors)
 }

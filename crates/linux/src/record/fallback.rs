@@ -1,5 +1,6 @@
 //! What is sampled, and under which name, when the event that was asked for cannot be.
 
+use hwtally_format::CPU_CLOCK_NOTE;
 use hwtally_format::attr::{AttrFlags, kind};
 
 use super::samplers::Sampler;
@@ -30,7 +31,7 @@ pub(super) fn use_cpu_clock(sampler: &mut Sampler<impl Kernel>, refusal: &Refusa
     sampler.name = format!("cpu-clock{level}");
     let unit =
         if attr.flags.contains(AttrFlags::FREQ) { "" } else { ", with the period in nanoseconds" };
-    format!("{refusal}, so cpu-clock is sampled in place of cycles{unit}")
+    format!("{refusal}, {CPU_CLOCK_NOTE}{unit}")
 }
 
 /// As perf renames an event that had to leave the kernel out.

@@ -27,7 +27,7 @@ use std::ffi::CString;
 use std::io;
 use std::time::Duration;
 
-pub use binaries::{BuildIds, Identity};
+pub use binaries::{BuildIds, Identity, PinnedFile};
 pub use destination::Destination;
 use hwtally_events::Group;
 pub use kernel::{Ring, RingKernel};

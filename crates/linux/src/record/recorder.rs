@@ -21,6 +21,9 @@ use crate::{AttachPoints, Kernel, Subject};
 
 /// The longest that a record waits in a ring, and so the most that SIGKILL can cost.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
+/// The rings are read this soon at first, and then less and less often. Most files are mapped at
+/// the start, and those of a container can be opened only while it runs.
+const FIRST_INTERVAL: Duration = Duration::from_millis(5);
 const HOTPLUG_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Open events and their rings.
@@ -167,7 +170,9 @@ impl<K: RingKernel> Recorder<K> {
         let mut hotplug_checked = started;
         loop {
             let until_enabled = enable_at.map(|at| at.saturating_sub(self.kernel.now()));
-            let timeout = until_enabled.map_or(FLUSH_INTERVAL, |wait| wait.min(FLUSH_INTERVAL));
+            let interval =
+                ((self.kernel.now() - started) / 4).clamp(FIRST_INTERVAL, FLUSH_INTERVAL);
+            let timeout = until_enabled.map_or(interval, |wait| wait.min(interval));
             if let Some(end) = self.kernel.poll(&self.rings.poller, workload, timeout)? {
                 return Ok(Ok(end));
             }

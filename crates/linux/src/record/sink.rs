@@ -3,10 +3,11 @@
 use std::io;
 
 use hwtally_format::attr::AttrFlags;
+use hwtally_format::build_id::BuildId;
 use hwtally_format::record::misc;
 use hwtally_format::write::{Description, Sink, Writer, native_records};
 
-use super::binaries::{Binaries, BuildIds, Discovery, with_build_id};
+use super::binaries::{Binaries, BuildIds, Discovery, PinnedFile, with_build_id};
 use super::{Statistics, synthesize};
 
 /// Records are written once this many bytes wait, so that they are still in the cache.
@@ -49,6 +50,26 @@ impl<S: Sink> PerfDataSink<S> {
             writer.build_id(b"[vdso]", id, HIDDEN_FROM_PERF);
         }
         Self { writer, binaries: ids.map(Binaries::new), round_has_records: false, size: 0 }
+    }
+
+    /// From now on, holds each binary open that is mapped, using up to a quarter of the descriptors.
+    pub fn pin_files(&mut self) {
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+        if let Some(binaries) = &mut self.binaries {
+            binaries.max_pinned = limit.map_or(usize::MAX, |limit| limit as usize / 4);
+        }
+    }
+
+    /// The binaries that have been held open.
+    pub fn take_pinned_files(&mut self) -> Vec<PinnedFile> {
+        self.binaries.as_mut().map(Binaries::take_pinned).unwrap_or_default()
+    }
+
+    /// Notes the hash of a file that is no binary, such as a perf map.
+    pub fn content_hash(&mut self, path: &[u8], hash: &[u8]) {
+        if let Some(id) = BuildId::new(hash) {
+            self.writer.build_id(path, id, HIDDEN_FROM_PERF);
+        }
     }
 
     /// The size of the finished recording, in bytes.

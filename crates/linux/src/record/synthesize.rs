@@ -40,10 +40,32 @@ pub(super) fn describe_process(records: &mut Records, pid: u32, data: bool) {
     let mut lists =
         threads.iter().filter_map(|tid| fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok());
     let list = lists.find(|list| !list.is_empty()).unwrap_or_default();
-    for mapping in list.split(|byte| *byte == b'\n').filter_map(parse_mapping) {
+    let mut mappings = Vec::from_iter(list.split(|byte| *byte == b'\n').filter_map(parse_mapping));
+    restore_copied_text(&mut mappings);
+    for mapping in mappings {
         let wanted = Mapping::EXECUTE | if data { Mapping::READ | Mapping::WRITE } else { 0 };
         if mapping.protection & wanted != 0 {
             records.task(pid, pid).mmap2(&mapping);
+        }
+    }
+}
+
+/// Servers copy their text to anonymous memory, for huge pages. Code that fills a gap between two
+/// parts of one file, exactly as long as the gap in the file, is that file's.
+fn restore_copied_text(mappings: &mut [Mapping<'_>]) {
+    for index in 2..mappings.len() {
+        let [before, copy, after] = &mut mappings[index - 2..=index] else { continue };
+        let is_anonymous = copy.path == b"//anon" || copy.path.starts_with(b"/anon_hugepage");
+        let offset_of = |address: u64| before.offset + (address - before.addresses.start);
+        if is_anonymous
+            && copy.protection & Mapping::EXECUTE != 0
+            && (before.addresses.end..after.addresses.start) == copy.addresses
+            && (before.path, before.backing) == (after.path, after.backing)
+            && before.path != b"//anon"
+            && after.offset == offset_of(after.addresses.start)
+        {
+            copy.offset = offset_of(copy.addresses.start);
+            (copy.path, copy.backing) = (before.path, before.backing);
         }
     }
 }

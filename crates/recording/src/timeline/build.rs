@@ -33,6 +33,8 @@ impl Timeline {
 struct Builder<'a> {
     timeline: Timeline,
     build_ids: HashMap<&'a str, BuildId>,
+    /// For each space that an exec made, its first executable file mapping: the program's own.
+    program_text: HashMap<SpaceId, Option<Mmap>>,
 }
 
 impl<'a> Builder<'a> {
@@ -46,7 +48,8 @@ impl<'a> Builder<'a> {
                 build_ids.insert("[kernel.kallsyms]", entry.id);
             }
         }
-        let mut builder = Self { timeline: Timeline::default(), build_ids };
+        let mut builder =
+            Self { timeline: Timeline::default(), build_ids, program_text: HashMap::new() };
         builder.timeline.objects.insert(MappedObject::new("[unknown]", ObjectKind::Anonymous));
         builder.timeline.spaces.resize_with(SpaceId::UNKNOWN.0 as usize + 1, Space::default);
         builder.name_thread(IDLE_THREAD, 0, "swapper".to_owned());
@@ -59,13 +62,14 @@ impl<'a> Builder<'a> {
             SideBand::Mmap(mmap) if matches!(mmap.mode, CpuMode::User | CpuMode::Unknown) => {
                 let space = self.space_of(mmap.pid);
                 let space = space.unwrap_or_else(|| self.start(mmap.pid, moment, Space::default()));
-                self.map(space, moment, &mmap, MappedObject::in_process(&mmap));
+                self.map_user(space, moment, mmap);
             }
             SideBand::Comm { pid, tid, name, exec } => {
                 self.name_thread(tid, moment, name);
                 if exec {
                     let replaced = self.space_of(pid);
-                    self.start(pid, moment, Space { replaced, ..Space::default() });
+                    let space = self.start(pid, moment, Space { replaced, ..Space::default() });
+                    self.program_text.insert(space, None);
                 }
             }
             SideBand::Fork { pid, tid, parent_pid, parent_tid, synthesised } => {
@@ -111,6 +115,29 @@ impl<'a> Builder<'a> {
         self.timeline.spaces.push(space);
         Changes::push(&mut self.timeline.processes, pid, moment, id);
         id
+    }
+
+    fn map_user(&mut self, space: SpaceId, moment: u64, mut mmap: Mmap) {
+        let build_id = mmap.build_id.or_else(|| self.build_ids.get(&*mmap.path).copied());
+        let mut object = MappedObject::in_process(&mmap, build_id);
+        match (self.program_text.get_mut(&space), object.kind) {
+            (Some(text @ None), ObjectKind::File) if mmap.executable => *text = Some(mmap.clone()),
+            // Servers copy their text to anonymous memory, for huge pages. The same over a library
+            // may be generated code, since no record says that a library was unloaded.
+            (Some(Some(text)), ObjectKind::Jit(_))
+                if let Some(within) = mmap.start.checked_sub(text.start)
+                    && within.saturating_add(mmap.length) <= text.length =>
+            {
+                mmap.offset = text.offset.wrapping_add(within);
+                let id = text.build_id.or_else(|| self.build_ids.get(&*text.path).copied());
+                object = MappedObject::in_process(text, id);
+            }
+            (_, ObjectKind::Jit(pid)) => {
+                object.build_id = self.build_ids.get(&*format!("/tmp/perf-{pid}.map")).copied();
+            }
+            _ => {}
+        }
+        self.map(space, moment, &mmap, object);
     }
 
     fn map_kernel(&mut self, moment: u64, mut mmap: Mmap) {

@@ -9,12 +9,15 @@ mod objects;
 mod space;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use hashbrown::HashMap;
 use hwtally_format::record::CpuMode;
 pub use locator::Locator;
-pub use objects::{Location, MappedObject, ObjectId, ObjectKind};
+pub use objects::{
+    Location, MappedObject, ObjectId, ObjectKind, jitdump_pid, may_hold_generated_code,
+};
 use space::{History, MappingIndex};
 
 type IndexSet<T> = indexmap::IndexSet<T, hashbrown::DefaultHashBuilder>;
@@ -147,6 +150,23 @@ impl Timeline {
     /// Every mapping of an object, in order of arrival.
     pub fn mappings_of(&self, object: ObjectId) -> impl Iterator<Item = &Mapping> {
         self.by_object[object.0 as usize].iter().map(|index| &self.mappings[*index as usize])
+    }
+
+    /// The binaries whose code a process has mapped or inherited. Some come more than once.
+    pub fn code_in(&self, space: SpaceId) -> impl Iterator<Item = ObjectId> {
+        let code = self.lineage(space, u64::MAX).flat_map(|(space, _)| &space.code);
+        code.map(|index| self.mappings[*index as usize].object)
+    }
+
+    /// The jitdumps that describe an [`ObjectKind::Jit`]: those that its process announced.
+    pub fn jitdumps_of(&self, object: ObjectId) -> Vec<ObjectId> {
+        if !matches!(self.object(object).kind, ObjectKind::Jit(_)) {
+            return Vec::new();
+        }
+        let spaces = BTreeSet::from_iter(self.mappings_of(object).map(|mapping| mapping.space));
+        let code = spaces.iter().flat_map(|space| &self.spaces[space.0 as usize].code);
+        let objects = code.map(|index| self.mappings[*index as usize].object);
+        objects.filter(|id| self.object(*id).is_generated()).collect()
     }
 
     /// The thread's name; like perf, `:TID` where none was recorded.

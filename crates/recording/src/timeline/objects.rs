@@ -62,25 +62,17 @@ impl MappedObject {
         Self { path: path.into(), kind, build_id: None, inode: None, generation: None }
     }
 
-    pub(super) fn in_process(mmap: &Mmap) -> Self {
-        let starts = |names: &[&str]| names.iter().any(|name| mmap.path.starts_with(name));
-        let anonymous = mmap.path.is_empty()
-            || starts(&[
-                "//anon",
-                "/dev/zero",
-                "/anon_hugepage",
-                "/SYSV",
-                "[stack",
-                "[heap]",
-                "[anon:",
-            ]);
-        match anonymous {
+    /// `build_id` is the one that the recording has for the mapping or for its path.
+    pub(super) fn in_process(mmap: &Mmap, build_id: Option<BuildId>) -> Self {
+        match is_anonymous(&mmap.path) {
             true if mmap.executable => {
                 Self::new(format!("/tmp/perf-{}.map", mmap.pid), ObjectKind::Jit(mmap.pid))
             }
             true => Self::new(&mmap.path, ObjectKind::Anonymous),
-            // Runtimes that keep code unwritable map it twice, through a memfd.
-            false if mmap.executable && starts(&["/memfd:doublemapper"]) => {
+            // A program that is run from a memfd has an id.
+            false
+                if mmap.executable && build_id.is_none() && may_hold_generated_code(&mmap.path) =>
+            {
                 Self::new(&mmap.path, ObjectKind::Jit(mmap.pid))
             }
             false => Self {
@@ -109,11 +101,17 @@ impl MappedObject {
         }
     }
 
+    /// Whether it is generated code, or a jitdump's copy of that.
+    pub fn is_generated(&self) -> bool {
+        matches!(self.kind, ObjectKind::Jit(_)) || jitdump_pid(&self.path).is_some()
+    }
+
     /// The short name that reports show: `libc.so.6`, `[ext4]`, `[JIT] tid 71`.
     pub fn name(&self) -> String {
         let file = self.path.rsplit('/').next().unwrap_or(&self.path);
         match self.kind {
             ObjectKind::Jit(pid) => format!("[JIT] tid {pid}"),
+            ObjectKind::File if let Some(pid) = jitdump_pid(file) => format!("[JIT] tid {pid}"),
             ObjectKind::Module if let Some((module, _)) = file.split_once(".ko") => {
                 format!("[{}]", module.replace('-', "_"))
             }
@@ -126,4 +124,21 @@ impl MappedObject {
 pub(super) fn reference_symbol(mmap: &Mmap) -> Option<&str> {
     let after_name = mmap.path.strip_prefix(KERNEL_NAME.trim_end_matches(']'))?;
     Some(after_name.trim_matches([']', '.']))
+}
+
+fn is_anonymous(path: &str) -> bool {
+    let names = ["//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[stack", "[heap]", "[anon:"];
+    path.is_empty() || names.iter().any(|name| path.starts_with(name))
+}
+
+/// Whether an executable mapping of this name is memory rather than a file. Runtimes that keep
+/// code unwritable map it twice, through a memfd or unlinked shared memory.
+pub fn may_hold_generated_code(path: &str) -> bool {
+    let is_shared_memory = path.starts_with("/dev/shm/") && path.ends_with(" (deleted)");
+    is_anonymous(path) || path.starts_with("/memfd:") || is_shared_memory
+}
+
+/// The process id in the name of a jitdump.
+pub fn jitdump_pid(path: &str) -> Option<u32> {
+    path.strip_suffix(".dump")?.rsplit('/').next()?.strip_prefix("jit-")?.parse().ok()
 }

@@ -49,17 +49,18 @@ impl Unwinder {
             return WalkEnd::MissingRegister;
         };
         // A frame pointer may be any stray value. The frames that it leads to are kept only once
-        // the chain reaches code that has rules.
+        // the chain reaches code that has rules, or a function of a jitdump.
         let mut trusted = frames.len();
         let mut by_rule = true;
         for _ in 0..MAX_FRAMES {
             let address = RuntimeAddress(walk.pc - u64::from(!walk.interrupted));
-            let rule = locate(address)
-                .and_then(|(object, offset)| self.rule(object, offset, !walk.interrupted));
+            let place = locate(address);
+            let rule =
+                place.and_then(|(object, offset)| self.rule(object, offset, !walk.interrupted));
             // No call leads to a signal trampoline, so what lies before one is another function.
             let is_trampoline = rule.is_some_and(|rule| rule.is_bare_trampoline);
             frames.push(if is_trampoline { RuntimeAddress(walk.pc) } else { address });
-            if by_rule || rule.is_some() {
+            if by_rule || rule.is_some() || place.is_some_and(|(object, _)| object.elf().is_flat) {
                 trusted = frames.len();
             }
             by_rule = rule.is_some();

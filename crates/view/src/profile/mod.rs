@@ -2,6 +2,7 @@
 
 mod browsed;
 mod printed;
+mod python;
 mod settings;
 mod source;
 mod table;
@@ -9,5 +10,6 @@ mod table;
 pub use browsed::browsed;
 pub(crate) use browsed::subtable;
 pub use printed::{hottest_functions, printed};
+pub use python::python_functions;
 pub use settings::{Graphs, Profiles, Settings};
 pub(crate) use source::{SOURCE, Scope};

@@ -48,7 +48,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// Returns whether `--fail-on-sharing` holds.
 fn report(flags: &Flags, destination: Destination, input: &Input) -> anyhow::Result<bool> {
     let opened = input.open()?;
-    let symbols = opened.symbols();
+    let symbols = destination.symbols(&opened);
     let found = sharing::analyse(&symbols, flags.options(destination));
     let mut warnings = opened.warnings(&symbols);
     warnings.extend(found.iter().flat_map(doubts));

@@ -66,7 +66,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let opened = args.input.open()?;
-    let (recording, symbols) = (&opened.recording, opened.symbols());
+    let (recording, symbols) = (&opened.recording, opened.symbols().without_placeholders());
     let first_time = recording.time_span().filter(|_| args.reltime).map(|span| *span.start());
     let settings = Settings {
         fields: fields::choose(recording, &args.fields, !args.hide_call_graph)?,
