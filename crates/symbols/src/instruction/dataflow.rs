@@ -39,6 +39,8 @@ pub(super) type Addresses = SmallVec<[Option<Expr>; 1]>;
 
 pub(super) struct Dataflow {
     pub(super) table: ValueTable,
+    /// The numbers that name a register on this architecture, as a bit each.
+    general_registers: u64,
     /// The registers that address the stack frame, as a bit each.
     frame_registers: u64,
     /// False for a part of a function, whose first block does not start with the arguments.
@@ -47,10 +49,13 @@ pub(super) struct Dataflow {
     escaped: HashSet<Expr>,
     /// The state at the end of each block. Empty where each block is analysed alone.
     exits: Vec<Option<State>>,
+    /// By instruction.
+    pub(super) addresses: Vec<Addresses>,
 }
 
 impl Dataflow {
     pub(super) fn trace(
+        set: InstructionSet,
         insns: &[Insn],
         blocks: &[Block],
         frame_registers: u64,
@@ -58,17 +63,25 @@ impl Dataflow {
     ) -> Self {
         let mut dataflow = Self {
             table: ValueTable::default(),
+            general_registers: set.general_registers().map(|register| 1 << register).sum(),
             frame_registers,
             is_whole,
             escaped: HashSet::new(),
             exits: Vec::new(),
+            addresses: vec![Addresses::new(); insns.len()],
         };
-        if blocks.len() <= MOST_BLOCKS {
+        // Only loops need a second round, and in a whole function the addresses that escape later.
+        let is_forward = |(index, block): (usize, &Block)| {
+            block.open || block.predecessors.iter().all(|from| *from < index)
+        };
+        let one_round = !is_whole && blocks.iter().enumerate().all(is_forward);
+        let converged = blocks.len() <= MOST_BLOCKS && {
             dataflow.exits = vec![None; blocks.len()];
-            let settled = (0..MOST_ROUNDS).any(|_| !dataflow.round(insns, blocks));
-            if !settled || dataflow.exits.iter().any(Option::is_none) {
-                dataflow.exits.clear();
-            }
+            (0..MOST_ROUNDS).any(|_| !dataflow.round(insns, blocks) || one_round)
+        };
+        if !converged || dataflow.exits.iter().any(Option::is_none) {
+            dataflow.exits.clear();
+            dataflow.round(insns, blocks);
         }
         dataflow
     }
@@ -83,11 +96,16 @@ impl Dataflow {
     fn round(&mut self, insns: &[Insn], blocks: &[Block]) -> bool {
         let mut changed = false;
         for (index, block) in blocks.iter().enumerate() {
-            let reached = block.predecessors.iter().any(|from| self.exits[*from].is_some());
-            if block.open || reached {
-                let exit = Some(self.before(block.insns.end, insns, index, block));
-                changed |= self.exits[index] != exit;
-                self.exits[index] = exit;
+            let reached = |from: &usize| self.exits[*from].is_some();
+            if self.exits.is_empty() || block.open || block.predecessors.iter().any(reached) {
+                let mut state = self.entry(index, block);
+                for at in block.insns.clone() {
+                    self.addresses[at] = self.run(&mut state, at, &insns[at]);
+                }
+                if let Some(exit) = self.exits.get_mut(index) {
+                    changed |= exit.as_ref() != Some(&state);
+                    *exit = Some(state);
+                }
             }
         }
         changed
@@ -109,11 +127,14 @@ impl Dataflow {
     }
 
     /// The state on entry to a block: the values that all its predecessors have in common.
-    pub(super) fn entry(&mut self, index: usize, block: &Block) -> State {
+    fn entry(&mut self, index: usize, block: &Block) -> State {
         let predecessors = block.predecessors.iter().filter(|_| !block.open);
         let known: SmallVec<[&State; 4]> =
             predecessors.filter_map(|from| self.exits.get(*from)?.as_ref()).collect();
         let registers = array::from_fn(|number| {
+            if self.general_registers >> number & 1 == 0 {
+                return Expr::default();
+            }
             let mut exprs = known.iter().map(|state| &state.registers[number]);
             let agreed = exprs.next().filter(|first| exprs.all(|other| other == *first));
             let own = Definition::Entry { block: index, register: number as Register };
@@ -145,7 +166,7 @@ impl Dataflow {
     }
 
     /// Applies one instruction.
-    pub(super) fn run(&mut self, state: &mut State, index: usize, insn: &Insn) -> Addresses {
+    fn run(&mut self, state: &mut State, index: usize, insn: &Insn) -> Addresses {
         let addresses: Addresses =
             insn.operands.iter().map(|operand| self.sum(state, &operand.address)).collect();
         let first = insn.operands.first().zip(addresses.first().and_then(Option::as_ref));

@@ -127,8 +127,6 @@ pub struct Function {
     insns: Vec<Insn>,
     blocks: Vec<Block>,
     dataflow: Dataflow,
-    /// By instruction.
-    addresses: Vec<Addresses>,
     bases: HashMap<Terms, Base>,
 }
 
@@ -146,14 +144,8 @@ impl Function {
         frame_registers: u64,
         is_whole: bool,
     ) -> Self {
-        let mut dataflow = Dataflow::trace(&insns, &blocks, frame_registers, is_whole);
-        let mut addresses = Vec::with_capacity(insns.len());
-        for (index, block) in blocks.iter().enumerate() {
-            let mut state = dataflow.entry(index, block);
-            addresses
-                .extend(block.insns.clone().map(|at| dataflow.run(&mut state, at, &insns[at])));
-        }
-        Self { set, insns, blocks, dataflow, addresses, bases: HashMap::new() }
+        let dataflow = Dataflow::trace(set, &insns, &blocks, frame_registers, is_whole);
+        Self { set, insns, blocks, dataflow, bases: HashMap::new() }
     }
 
     /// Roughly how many bytes of memory it takes.
@@ -174,7 +166,7 @@ impl Function {
     }
 
     fn address_of(&self, insn: usize, operand: usize) -> Option<Expr> {
-        self.addresses[insn].get(operand)?.clone()
+        self.dataflow.addresses[insn].get(operand)?.clone()
     }
 
     fn state_before(&mut self, insn: usize) -> State {

@@ -103,7 +103,7 @@ impl Function {
         let insns = &self.insns[range.clone()];
         let operands = range
             .clone()
-            .flat_map(|insn| self.insns[insn].operands.iter().zip(&self.addresses[insn]));
+            .flat_map(|insn| self.insns[insn].operands.iter().zip(&self.dataflow.addresses[insn]));
         let mut shared = operands.filter(|(operand, _)| !self.is_local(operand)).peekable();
         let rereads = shared.peek().is_some()
             && shared.all(|(operand, address)| {
