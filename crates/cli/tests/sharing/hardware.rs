@@ -373,3 +373,19 @@ fn transfers_without_a_verdict_cannot_tell() {
     unwritten.samples(71, 0, HITM, 500);
     cannot_tell(&unwritten.save(), "transfers-without-address", "no data address");
 }
+
+#[test]
+fn the_memory_summary_leaves_out_the_samples_of_other_events() {
+    let memory = Planted::new("x86_64").attr;
+    let memory = Attr { sample_type: memory.sample_type | SampleType::IDENTIFIER, ..memory };
+    let cycles = Attr { sample_type: memory.sample_type - SampleType::ADDR, ..memory };
+    let mut records = Records::new(&memory, 1);
+    let load =
+        SampleFields { address: LINE, data_source: DataSource(L1_HIT), ..SampleFields::default() };
+    records.task(70, 70).sample(&load).event(&cycles, 2).sample(&SampleFields::default());
+    let events = vec![Event::new("mem", memory, 1), Event::new("cycles", cycles, 2)];
+    let file = Description::new("x86_64", events).to_file(records.as_bytes()).unwrap();
+    let folder = Folder::new();
+    std::fs::write(folder.join("perf.data"), file).unwrap();
+    folder.hwtally("mem report").ok().prints("100% of the samples are on");
+}
