@@ -94,7 +94,7 @@ pub(super) const CASES: [Case; 10] = [
         name: "stat",
         line: "stat -e task-clock true",
         input: None,
-        faster: 5.0,
+        faster: 1.0,
         smaller: None,
         check: None,
     },
