@@ -12,9 +12,22 @@ pub mod samples;
 pub mod sharing;
 pub mod symbols;
 
+use std::hash::Hash;
+use std::ops::AddAssign;
+
+use hashbrown::HashMap;
 pub use symbols::Symbols;
 
 /// A hash map that numbers its keys in the order of their arrival.
 type IndexMap<K, V> = indexmap::IndexMap<K, V, hashbrown::DefaultHashBuilder>;
 /// Gives each distinct value a dense number.
 type IndexSet<T> = indexmap::IndexSet<T, hashbrown::DefaultHashBuilder>;
+
+/// Adds up the values that have the same key.
+fn summed<K: Hash + Eq, V: AddAssign + Default>(
+    items: impl IntoIterator<Item = (K, V)>,
+) -> HashMap<K, V> {
+    let mut sums: HashMap<K, V> = HashMap::new();
+    items.into_iter().for_each(|(key, value)| *sums.entry(key).or_default() += value);
+    sums
+}

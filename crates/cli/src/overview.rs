@@ -100,7 +100,7 @@ struct Findings<'a> {
     counts: stat::Report,
     opened: &'a Opened,
     symbols: &'a Symbols<'a>,
-    sharing: Result<sharing::Sharing, sharing::Error>,
+    sharing: Result<sharing::Sharing, hwtally_analysis::inference::Error>,
 }
 
 impl Findings<'_> {

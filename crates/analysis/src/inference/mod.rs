@@ -19,6 +19,7 @@ use rayon::prelude::*;
 pub(crate) use self::functions::FunctionCache;
 pub use self::names::DataNames;
 pub(crate) use self::names::SavedRegisters;
+use crate::summed;
 use crate::symbols::Symbols;
 
 const ABI_64: u64 = 2;
@@ -203,10 +204,7 @@ impl<'a> Inference<'a> {
                 *sampled.entry(recording.locate(sample)).or_default() += 1;
             }
         });
-        let mut sampled = HashMap::new();
-        for (location, samples) in workers.into_iter().flatten() {
-            *sampled.entry(location).or_default() += samples;
-        }
+        let sampled = summed(workers.into_iter().flatten());
         let sites = decode(symbols, &sampled);
         if sites.is_empty() && !sampled.is_empty() {
             return Err(Error::NoBinaries);

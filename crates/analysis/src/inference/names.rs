@@ -66,26 +66,22 @@ impl<'a> DataNames<'a> {
     ///
     /// `callers` are addresses within the calls that led there, innermost first, and may be
     /// empty. Only a caller can name the object that was passed to a lock or an atomic type.
-    pub fn member(&mut self, instruction: Location, callers: &[Location]) -> Option<Field> {
-        let path = [&[instruction], &callers[..callers.len().min(MOST_CALLERS)]].concat();
-        if let Some(decoded) = self.by_code.get(&path) {
-            return decoded.clone();
-        }
-        let found = self.trace(&path, None);
-        self.by_code.insert(path, found.clone());
-        found
-    }
-
-    /// As [`member`](Self::member), with the subscripts that one sample of the access shows.
-    pub(crate) fn element(
+    /// The registers of one `sample` of the access supply subscripts.
+    pub(crate) fn member(
         &mut self,
         instruction: Location,
         callers: &[Location],
-        sample: &SavedRegisters,
+        sample: Option<&SavedRegisters>,
     ) -> Option<Field> {
         let path = [&[instruction], &callers[..callers.len().min(MOST_CALLERS)]].concat();
-        let (_, pc) = self.symbols.elf_address(sample.code)?;
-        self.trace(&path, Some((pc, sample)))
+        if let Some(sample) = sample {
+            return self.trace(&path, Some((self.symbols.elf_address(sample.code)?.1, sample)));
+        }
+        if !self.by_code.contains_key(&path) {
+            let found = self.trace(&path, None);
+            self.by_code.insert(path.clone(), found);
+        }
+        self.by_code[&path].clone()
     }
 
     /// The outermost caller that has the pointer gives the fullest name.

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::hash::Hash;
 
 use hashbrown::{HashMap, HashSet};
 use hwtally_format::attr::SampleType;
@@ -15,6 +14,7 @@ use crate::filter::{Filter, SampleFilter, Window};
 use crate::frames::Detail;
 use crate::inference::{Addresses, DataNames, Error, Inference};
 use crate::resolve::{Access, Data, Resolver};
+use crate::summed;
 use crate::symbols::Symbols;
 
 /// An array with more distinct places than this is summed over its elements.
@@ -62,20 +62,22 @@ impl Summary {
                 }
             },
         );
-        let all = workers
-            .into_iter()
-            .map(|(tables, ..)| tables)
-            .reduce(Tables::merge)
-            .unwrap_or_default();
+        let (mut samples, mut by_level, mut by_code, mut by_datum) = (0, vec![], vec![], vec![]);
+        for (tables, ..) in workers {
+            samples += tables.samples;
+            by_level.extend(tables.levels);
+            by_code.extend(tables.code);
+            by_datum.extend(tables.data);
+        }
         let mut total = Cost::default();
-        all.levels.values().for_each(|cost| total += *cost);
+        by_level.iter().for_each(|(_, cost)| total += *cost);
         Ok(Self {
             addresses: Addresses::of(symbols.recording()),
-            samples: all.samples,
+            samples,
             total,
-            levels: levels(all.levels),
-            functions: functions(symbols, all.code),
-            data: data(symbols, all.data),
+            levels: levels(by_level),
+            functions: functions(symbols, by_code),
+            data: data(symbols, by_datum),
         })
     }
 }
@@ -104,24 +106,9 @@ impl Tables {
         *self.code.entry(instruction).or_default() += cost;
         *self.data.entry((data, named_by)).or_default() += cost;
     }
-
-    fn merge(self, other: Self) -> Self {
-        Self {
-            samples: self.samples + other.samples,
-            levels: summed(self.levels.into_iter().chain(other.levels)),
-            code: summed(self.code.into_iter().chain(other.code)),
-            data: summed(self.data.into_iter().chain(other.data)),
-        }
-    }
 }
 
-fn summed<Key: Hash + Eq>(costs: impl Iterator<Item = (Key, Cost)>) -> HashMap<Key, Cost> {
-    let mut sums: HashMap<Key, Cost> = HashMap::new();
-    costs.for_each(|(key, cost)| *sums.entry(key).or_default() += cost);
-    sums
-}
-
-fn levels(found: HashMap<(DataSource, Kind, u64), Cost>) -> Vec<LevelCost> {
+fn levels(found: Vec<((DataSource, Kind, u64), Cost)>) -> Vec<LevelCost> {
     type SamplesByLatency = BTreeMap<u64, u64>;
     let mut levels: BTreeMap<(Kind, Level), (Cost, u64, SamplesByLatency)> = BTreeMap::new();
     for ((source, kind, latency), cost) in found {
@@ -165,7 +152,7 @@ fn ranked(symbols: &Symbols, costs: impl Iterator<Item = (Label, Cost)>) -> Vec<
         .collect()
 }
 
-fn functions(symbols: &Symbols, code: HashMap<Location, Cost>) -> Vec<Named> {
+fn functions(symbols: &Symbols, code: Vec<(Location, Cost)>) -> Vec<Named> {
     let by_symbol = code.into_iter().map(|(location, cost)| {
         (symbols.symbol_at(location).map(|(symbol, _)| symbol).ok_or(location), cost)
     });
@@ -176,10 +163,9 @@ fn functions(symbols: &Symbols, code: HashMap<Location, Cost>) -> Vec<Named> {
     ranked(symbols, labelled)
 }
 
-fn data<'a>(symbols: &'a Symbols<'a>, data: HashMap<Datum, Cost>) -> Vec<Named> {
+fn data<'a>(symbols: &'a Symbols<'a>, mut data: Vec<(Datum, Cost)>) -> Vec<Named> {
     let mut names = DataNames::new(symbols);
     // In the order of the code, so that each function is decoded once.
-    let mut data = Vec::from_iter(data);
     data.sort_unstable_by_key(|((_, instruction), _)| *instruction);
     let named = data.into_iter().map(|((data, instruction), cost)| {
         let object = match (data, instruction) {

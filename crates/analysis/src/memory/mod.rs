@@ -6,7 +6,7 @@ mod latencies;
 use hwtally_format::data_source::Level;
 pub use latencies::Latencies;
 
-pub use crate::inference::{Addresses, check};
+use crate::inference::Addresses;
 
 /// What an access did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -111,7 +111,7 @@ impl Data {
         match self {
             Self::Global(symbol, offset) => Some(symbols.data_name(symbol, offset)),
             Self::ThreadLocal(offset) => Some(names.thread_local(instruction?, offset)?.path),
-            Self::Unnamed(_) => Some(names.member(instruction?, &[])?.path),
+            Self::Unnamed(_) => Some(names.member(instruction?, &[], None)?.path),
         }
     }
 }

@@ -11,6 +11,7 @@ use super::line::RowKey;
 use crate::frames::Detail;
 use crate::inference::SavedRegisters;
 use crate::resolve::Resolver;
+use crate::summed;
 use crate::symbols::Symbols;
 
 const MOST_STACKS: usize = 3;
@@ -42,9 +43,7 @@ impl RowContext {
     }
 
     fn absorb(&mut self, other: Self) {
-        for (calls, samples) in other.callers {
-            *self.callers.entry(calls).or_default() += samples;
-        }
+        self.callers = summed(self.callers.drain().chain(other.callers));
         if other.registers.as_ref().is_some_and(|new| self.lacks_registers_before(new.moment)) {
             self.registers = other.registers;
         }

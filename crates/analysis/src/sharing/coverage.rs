@@ -6,6 +6,7 @@ use hwtally_recording::timeline::Task;
 use hwtally_recording::{Flaw, Recording};
 
 use super::BlindSpot;
+use crate::summed;
 
 /// Threads that together have under this share of the samples cannot slow the others much.
 const NEGLIGIBLE_THREADS: f64 = 0.01;
@@ -34,9 +35,7 @@ impl Threads {
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
-        for (thread, samples) in other.samples {
-            *self.samples.entry(thread).or_default() += samples;
-        }
+        self.samples = summed(self.samples.drain().chain(other.samples));
         self.with_shared_mappings.extend(other.with_shared_mappings);
     }
 

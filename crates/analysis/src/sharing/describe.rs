@@ -72,14 +72,11 @@ impl<'a> Describer<'a> {
         let stacks = context.commonest_callers();
         let calls = stacks.first().map_or(&[][..], |(calls, _)| calls);
         let place = self.symbols.data_at(latest.space, latest.moment, latest.address);
-        let data = match (place.symbol, &context.registers) {
-            (Some((symbol, offset)), _) => Some(self.symbols.data_name(symbol, offset)),
-            _ if !latest.exact => None,
-            (_, Some(sample)) => {
-                self.names.element(key.code, calls, sample).map(|field| field.path)
-            }
-            (_, None) => self.names.member(key.code, calls).map(|field| field.path),
-        };
+        let global = place.symbol.map(|(symbol, offset)| self.symbols.data_name(symbol, offset));
+        let data = global.or_else(|| {
+            latest.exact.then_some(())?;
+            Some(self.names.member(key.code, calls, context.registers.as_ref())?.path)
+        });
         let stacks = stacks.iter().map(|(calls, samples)| Stack {
             samples: *samples,
             callers: calls.iter().map(|call| self.code(*call)).collect(),

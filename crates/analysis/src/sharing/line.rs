@@ -113,6 +113,7 @@ pub(super) struct Contender {
 }
 
 /// A contended line before anything in it has a name.
+#[derive(Default)]
 pub(super) struct Contended {
     /// Identifies it in later passes.
     pub(super) number: usize,
@@ -126,11 +127,6 @@ pub(super) struct Contended {
 }
 
 impl Contended {
-    pub(super) fn new(number: usize) -> Self {
-        let (rivals, physical, counters, rows) = Default::default();
-        Self { number, verdict: Verdict::Unknown, in_libc: false, rivals, physical, counters, rows }
-    }
-
     /// Sorts the rows, and merges those with the same key.
     pub(super) fn merge_rows(&mut self) {
         self.rows.sort_unstable_by_key(|(key, _)| *key);

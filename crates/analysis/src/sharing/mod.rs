@@ -26,7 +26,7 @@ use self::callers::RowId;
 use self::describe::Describer;
 use self::hardware::Transfers;
 use self::line::Contended;
-pub use crate::inference::Error;
+use crate::inference::Error;
 use crate::symbols::Symbols;
 use hwtally_recording::Sample;
 
@@ -81,11 +81,10 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let rank = Rank::default();
         Self {
             most_lines: usize::MAX,
             also_above: None,
-            rank,
+            rank: Rank::Cost,
             double_lines: false,
             source_lines: true,
             stacks: true,
@@ -123,11 +122,9 @@ pub fn analyse(symbols: &Symbols, options: Options) -> Result<Sharing, Error> {
         unaddressed: found.unaddressed,
         counters: Some(found.counters),
         contended_counters: Some(contended),
-        evidence: None,
         one_thread,
         blind_spots,
-        by_verdict: Default::default(),
-        lines: Vec::new(),
+        ..Sharing::default()
     };
     sharing
         .list(symbols, options, (lines, whole), |sample, rows| rows.extend(found.row_of(sample)));

@@ -7,16 +7,17 @@ use hwtally_format::data_source::C2cCounters;
 use crate::inference::NoAddress;
 
 /// Where the data addresses came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Source {
     /// The processor sampled loads and stores, and said where each was served from.
     Hardware,
     /// They were worked out from timer samples. There are no transfer counts and no latencies.
+    #[default]
     Inferred,
 }
 
 /// Why a line moves between caches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
     /// The threads use different bytes of it.
     FalseSharing,
@@ -25,6 +26,7 @@ pub enum Verdict {
     /// The threads use the same bytes.
     TrueSharing,
     /// The samples do not say.
+    #[default]
     Unknown,
 }
 
@@ -233,9 +235,10 @@ pub struct Line {
 }
 
 /// What a share is a fraction of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Basis {
     /// All samples.
+    #[default]
     Samples,
     /// The summed latency of all samples.
     Latency,
@@ -374,7 +377,7 @@ impl Conclusion {
 }
 
 /// The contended lines of a recording.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sharing {
     /// Where the addresses came from.
     pub source: Source,

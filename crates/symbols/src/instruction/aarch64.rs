@@ -4,7 +4,8 @@ use disarm64::{InsnOpcode, decoder_load_store};
 
 use super::Direction;
 use super::branch::{Comparison, Right, Test};
-use super::insn::{Extend, Flow, Input, Insn, Operand, Register, Sum, Timing, Value};
+use super::insn::{Extend, Flow, Input, Insn, Operand, Sum, Timing, Value};
+use super::snapshot::Register;
 
 pub(super) const FRAME_POINTER: Register = 29;
 /// In most other fields this number is the zero register.

@@ -5,17 +5,10 @@ use smallvec::SmallVec;
 use super::InstructionSet;
 use super::dataflow::State;
 use super::expr::{Definition, Expr, ValueTable};
-use super::insn::{Extend, Register};
+use super::insn::Extend;
+use super::snapshot::{Register, Snapshot};
 
 const MOST_TERMS: usize = 3;
-
-/// The state of a thread when it was sampled.
-pub trait Snapshot {
-    /// The register with this number in perf's ABI.
-    fn register(&self, number: u8) -> Option<u64>;
-    /// The copy of the stack, from the stack pointer upwards. It may be empty.
-    fn stack(&self) -> &[u8];
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Storage {

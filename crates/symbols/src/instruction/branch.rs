@@ -4,8 +4,7 @@
 //! a branch changes neither flags nor registers, so a sample whose state contradicts the branch's
 //! condition came the other way.
 
-use super::address::Snapshot;
-use super::insn::Register;
+use super::snapshot::{Register, Snapshot};
 
 /// perf's number for x86's RFLAGS. Arm's flags are not sampled.
 const FLAGS_REGISTER: u8 = 9;

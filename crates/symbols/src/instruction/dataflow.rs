@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 
 use super::blocks::Block;
 use super::expr::{Definition, Expr, ValueTable};
-use super::insn::{Extend, Flow, Input, Insn, Operand, REGISTERS, Register, Sum, Timing, Value};
+use super::insn::{Extend, Flow, Input, Insn, Operand, REGISTERS, Sum, Timing, Value};
+use super::snapshot::Register;
 use super::{Direction, InstructionSet};
 
 /// The analysis converges in about one round per level of loop nesting.

@@ -3,7 +3,8 @@
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::insn::{Extend, Register};
+use super::insn::Extend;
+use super::snapshot::Register;
 
 /// Addresses are a base, an index or two, and an offset. Longer sums are not followed.
 const MOST_TERMS: usize = 3;

@@ -4,9 +4,7 @@ use smallvec::SmallVec;
 
 use super::Direction;
 use super::branch::{Comparison, Test};
-
-/// A general register, by perf's number for it.
-pub(super) type Register = u8;
+use super::snapshot::Register;
 
 /// Enough for x0 to x30, sp and pc.
 pub(super) const REGISTERS: usize = 33;

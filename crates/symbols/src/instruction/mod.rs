@@ -26,20 +26,23 @@ mod origin;
 mod outline;
 mod path;
 mod site;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 mod x86_64;
 
 use hashbrown::HashMap;
 
-pub use self::address::{Address, Snapshot};
+pub use self::address::Address;
 use self::blocks::Block;
 use self::dataflow::{Addresses, Dataflow, State};
 use self::expr::{Expr, Terms};
-use self::insn::{Insn, Register};
+use self::insn::Insn;
 pub use self::origin::{Argument, Names, Target};
 pub use self::outline::Outline;
 pub use self::site::{Access, Base, NoBlame, Site};
+use self::snapshot::Register;
+pub use self::snapshot::Snapshot;
 use crate::{Architecture, ElfAddress};
 
 /// How far from a sample, in instructions, an access is still attributed to it.

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 
 use super::Function;
-use super::address::{Readable, Snapshot};
+use super::address::Readable;
 use super::expr::{Definition, Expr};
-use super::insn::{Flow, Insn, Register, Value};
+use super::insn::{Flow, Insn, Value};
+use super::snapshot::{Register, Snapshot};
 use crate::{ElfAddress, Field, Object, Place};
 
 /// As in `a->b->c->d`.

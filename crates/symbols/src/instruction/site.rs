@@ -1,10 +1,11 @@
 //! What a sample at one instruction says about memory.
 
-use super::address::{Address, Readable, Snapshot};
+use super::address::{Address, Readable};
 use super::branch::Edge;
 use super::dataflow::State;
 use super::expr::{Definition, Expr};
 use super::insn::{Operand, Timing};
+use super::snapshot::Snapshot;
 use super::{Direction, Function, blocks};
 use crate::ElfAddress;
 

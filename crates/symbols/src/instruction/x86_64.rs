@@ -7,7 +7,8 @@ use iced_x86::{
 
 use super::Direction;
 use super::branch::{Comparison, Right, Test};
-use super::insn::{Extend, Flow, Input, Insn, Operand, Register, Sum, Timing, Value};
+use super::insn::{Extend, Flow, Input, Insn, Operand, Sum, Timing, Value};
+use super::snapshot::Register;
 
 pub(super) const FRAME_POINTER: Register = 6;
 pub(super) const STACK_POINTER: Register = 7;

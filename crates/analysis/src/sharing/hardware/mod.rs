@@ -219,7 +219,9 @@ impl<'a> Transfers<'a> {
         }
         let workers =
             self.recording.fold(SecondPass::default, |pass, sample| self.gather(pass, sample));
-        let mut lines: Vec<Contended> = (0..self.lines.count).map(Contended::new).collect();
+        let mut lines: Vec<Contended> = (0..self.lines.count)
+            .map(|number| Contended { number, ..Contended::default() })
+            .collect();
         let mut lengths = vec![0; lines.len()];
         workers.iter().flat_map(|pass| pass.rows.keys()).for_each(|(line, _)| lengths[*line] += 1);
         lines.iter_mut().zip(lengths).for_each(|(line, length)| line.rows.reserve_exact(length));

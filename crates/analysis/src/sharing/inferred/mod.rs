@@ -17,12 +17,11 @@ use super::coverage::Threads;
 use super::line::{Contended, LineId, Row, RowKey, SampleInfo};
 use super::{Basis, Counts, Evidence, Options, Sharing, Source, Timed};
 use crate::inference::{Error, Inference, InferredAccess, NoAddress};
+use crate::summed;
 use crate::symbols::Symbols;
 use hwtally_recording::timeline::{Location, SpaceId, Task};
 use hwtally_recording::{Recording, Sample};
 
-/// The software events `cpu-clock` and `task-clock`.
-const CLOCKS: [u64; 2] = [0, 1];
 /// The kernel does not set a clock's timer shorter than this many nanoseconds.
 const SHORTEST_PERIOD: u64 = 10_000;
 
@@ -110,12 +109,8 @@ struct FirstPass {
 impl FirstPass {
     fn absorb(mut self, other: Self) -> Self {
         self.totals.add(&other.totals);
-        for (why, samples) in other.unaddressed {
-            *self.unaddressed.entry(why).or_default() += samples;
-        }
-        for (location, samples) in other.overwritten {
-            *self.overwritten.entry(location).or_default() += samples;
-        }
+        self.unaddressed = summed(self.unaddressed.into_iter().chain(other.unaddressed));
+        self.overwritten = summed(self.overwritten.into_iter().chain(other.overwritten));
         self.in_unreadable_vdso += other.in_unreadable_vdso;
         self.threads.absorb(other.threads);
         for (tid, ticks) in other.ticks {
@@ -216,11 +211,10 @@ impl Reader<'_> {
 
 /// The nanoseconds of a thread's running time between two samples, if the event keeps to that.
 fn period(attr: &Attr) -> Option<u64> {
-    let is_clock = attr.kind == kind::SOFTWARE && CLOCKS.contains(&attr.config);
-    let follows_time = is_clock || attr.kind == kind::HARDWARE;
+    let follows_time = attr.is_clock() || attr.kind == kind::HARDWARE;
     let period = match attr.flags.contains(AttrFlags::FREQ) {
         true => 1_000_000_000u64.checked_div(attr.sample_period).filter(|_| follows_time),
-        false => is_clock.then_some(attr.sample_period),
+        false => attr.is_clock().then_some(attr.sample_period),
     };
     Some(period?.max(SHORTEST_PERIOD))
 }
@@ -278,13 +272,10 @@ pub(super) fn analyse(
         basis: Basis::Samples,
         totals,
         unaddressed: Counts { samples: totals.samples - evidence.addressed, ..Counts::default() },
-        counters: None,
-        contended_counters: None,
         evidence: Some(evidence),
         one_thread,
         blind_spots,
-        by_verdict: Default::default(),
-        lines: Vec::new(),
+        ..Sharing::default()
     };
     sharing.list(symbols, options, (lines, totals.samples), |sample, rows| {
         reader.accesses(sample, |line, offset, inferred| {
@@ -302,7 +293,7 @@ fn contended(
     pairs: &Pairs,
 ) -> Option<Contended> {
     (result.outcome == Some(Outcome::Contended)).then(|| {
-        let mut line = Contended::new(number);
+        let mut line = Contended { number, ..Contended::default() };
         (line.verdict, line.rivals) = result.evidence.verdict();
         line.rows
             .extend(accesses.iter().map(|access| access.row(pairs.was_contended(result, access))));
