@@ -60,7 +60,7 @@ pub fn locate_all<'a>(
     let images = images(pid)?;
     for event in events {
         if let Source::Breakpoint(breakpoint) = &mut event.source {
-            locate(event.name.clone(), breakpoint, &images)?;
+            locate(event.name.clone(), breakpoint, &images, pid)?;
         }
     }
     Ok(())
@@ -94,10 +94,17 @@ fn images(pid: u32) -> Result<Vec<Image>, Error> {
     Ok(images)
 }
 
-fn locate(event: String, breakpoint: &mut Breakpoint, images: &[Image]) -> Result<(), Error> {
+fn locate(
+    event: String,
+    breakpoint: &mut Breakpoint,
+    images: &[Image],
+    pid: u32,
+) -> Result<(), Error> {
     let Address::Symbol { name, offset } = breakpoint.address.clone() else { return Ok(()) };
+    // The process may be in a container, where the same path is another file.
+    let search = Search { symfs: Some(format!("/proc/{pid}/root").into()), ..Search::default() };
     for image in images {
-        let Ok(object) = Object::open(&Search::default(), &image.path, None) else { continue };
+        let Ok(object) = Object::open(&search, &image.path, None) else { continue };
         let Some(symbol) = object.symbols().named(&name) else { continue };
         let count = object.symbols().iter().filter(|other| other.name == symbol.name).count();
         let path = image.path.clone();

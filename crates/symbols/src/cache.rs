@@ -121,11 +121,11 @@ impl Cache {
     }
 
     /// The user's: `hwtally/builds` in `$XDG_CACHE_HOME` or `~/.cache`, with a limit of
-    /// `$HWTALLY_CACHE_MIB` or 2 GiB.
+    /// `$HWTALLY_CACHE_MIB` or 2 GiB. There is none if that is 0.
     pub fn of_user() -> Option<Self> {
         let mebibytes = std::env::var("HWTALLY_CACHE_MIB").ok().and_then(|it| it.parse().ok());
         let limit = mebibytes.map_or(DEFAULT_LIMIT, |count: u64| count.saturating_mul(1 << 20));
-        Some(Self::new(cache_home()?.join("hwtally/builds"), limit))
+        Some(Self::new(cache_home()?.join("hwtally/builds"), limit)).filter(|_| limit > 0)
     }
 
     /// Where it is.

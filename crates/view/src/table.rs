@@ -189,11 +189,15 @@ impl<'a> Table<'a> {
     /// Prints it. Only a terminal has its text shortened.
     pub fn write(&self, out: &mut impl Console) -> io::Result<()> {
         let widths = self.widths(out.width());
+        let widths =
+            Vec::from_iter((0..).zip(widths).map(|(at, most)| (most, self.usual_width(at))));
         for row in &self.rows {
             let mut owed = self.indent;
-            for (((text, style), column), &width) in row.iter().zip(&self.columns).zip(&widths) {
+            for (((text, style), column), &(width, usual)) in
+                row.iter().zip(&self.columns).zip(&widths)
+            {
                 let shown = text::shorten(text, out.width().map_or(usize::MAX, |_| width));
-                let (before, after) = column.padding(&shown, width);
+                let (before, after) = column.padding(&shown, width.min(usual));
                 owed += before;
                 // Spaces are written only ahead of text, so that no line ends in them.
                 if !shown.is_empty() {
@@ -206,6 +210,17 @@ impl<'a> Table<'a> {
             writeln!(out)?;
         }
         Ok(())
+    }
+
+    /// The widest cell of a column, leaving out the few that are far wider than the rest: one long
+    /// C++ name must not pad every row.
+    fn usual_width(&self, column: usize) -> usize {
+        const NEVER_UNUSUAL: usize = 60;
+        let cells = self.rows.iter().filter_map(|row| row.get(column));
+        let mut widths = Vec::from_iter(cells.map(|(text, _)| text::width(text)));
+        widths.sort_unstable();
+        let limit = widths.get(widths.len() / 2).map_or(0, |median| 2 * median).max(NEVER_UNUSUAL);
+        widths.into_iter().rfind(|&width| width <= limit).unwrap_or(0)
     }
 
     fn widths(&self, terminal: Option<usize>) -> Vec<usize> {

@@ -155,8 +155,9 @@ impl Input {
 
 fn servers(urls: Option<String>) -> anyhow::Result<Arc<Debuginfod>> {
     let urls = urls.or_else(|| std::env::var("DEBUGINFOD_URLS").ok()).unwrap_or_default();
-    let cache =
-        Cache::of_user().context("--debuginfod needs a cache; set HOME or XDG_CACHE_HOME")?;
+    let cache = Cache::of_user().context(
+        "--debuginfod needs a cache; set HOME or XDG_CACHE_HOME, and no HWTALLY_CACHE_MIB=0",
+    )?;
     let servers = Debuginfod::new(&urls, cache);
     let advice = "--debuginfod needs a server: give it as --debuginfod=URL, or set DEBUGINFOD_URLS";
     ensure!(!servers.is_empty(), exit::Usage(advice.into()));

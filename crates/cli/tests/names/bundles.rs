@@ -64,3 +64,15 @@ fn build_ids_are_listed_as_perf_lists_them() {
     }
     folder.hwtally("buildid-list -H -i perf.data").ok().prints("/app\n");
 }
+
+/// The fixture is `archive -i snapshots/inputs/dwarf.data` in the first format, less the vdso.
+#[test]
+fn a_stored_bundle_still_opens() {
+    let tests = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
+    let (folder, tests) = (Folder::new(), tests.display());
+    let report = |input| folder.hwtally(&format!("report --format folded -i {input}")).ok();
+    let original =
+        report(format!("{tests}/snapshots/inputs/dwarf.data --symfs {tests}/snapshots/inputs"));
+    assert_eq!(report(format!("{tests}/names/format-1.tar.zst")).stdout, original.stdout);
+    assert!(original.stdout.contains(";main;"), "{original:?}");
+}

@@ -124,3 +124,19 @@ fn debuginfod_is_asked_only_with_the_flag() {
     report(&["--debuginfod"]).says(&format!("cannot fetch from {url}"));
     folder.hwtally("report -i perf.data --debuginfod").exits(2).says("needs a server");
 }
+
+#[test]
+fn one_long_name_does_not_pad_every_row() {
+    let Some(folder) = with_compiler() else { return };
+    let source = "#include <time.h>
+        volatile long sink;
+        #define SPIN(name, end) __attribute__((noipa)) void name(void) { \\
+            while (clock() < end) for (long i = 0; i < 2000000; i++) sink += i; }
+        SPIN(first, 50000) SPIN(second, 100000) SPIN(LONG, 150000)
+        int main(void) { first(); second(); LONG(); }";
+    let long = "x".repeat(200);
+    compile(&folder, source, &format!("-DLONG={long}"));
+    folder.hwtally(&format!("{RECORD} ./app")).ok();
+    let report = folder.hwtally("report -i perf.data --dsos app --sort sym,dso").ok().prints(&long);
+    report.prints(" second    app\n");
+}

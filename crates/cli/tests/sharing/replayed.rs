@@ -81,7 +81,9 @@ fn a_stripped_program_is_judged_by_offsets() {
     assert_eq!(line["verdict"], "false-sharing");
     for offset in [0, 8] {
         let access = line["accesses"].as_array().unwrap().iter().find(|at| at["offset"] == offset);
-        assert!(access.is_some_and(|at| at["data"].is_null() && at["symbol"].is_null()), "{line}");
+        let is_by_address =
+            |at: &serde_json::Value| at["symbol"].as_str().unwrap().starts_with("net_stats-O2+0x");
+        assert!(access.is_some_and(|at| at["data"].is_null() && is_by_address(at)), "{line}");
     }
 }
 

@@ -6,6 +6,9 @@ use hwtally_symbols::{
     ElfAddress, FileOffset, Object, RuntimeAddress, Unwinder, UserRegisters, WalkEnd,
 };
 
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
 use crate::toolchain::*;
 
 struct Architecture {
@@ -113,4 +116,40 @@ fn every_way_of_linking_gives_the_names_and_inlining_of_the_unstripped_program()
             });
         assert_eq!(depths.max(), Some(3));
     }
+}
+
+#[test]
+fn damage_to_the_table_never_causes_a_panic() {
+    let Some(tools) = build(&ARCHITECTURES[0], "") else { return };
+    tools.tool("strip program");
+    let bytes = fs::read(tools.path("program")).unwrap();
+    let listing = tools.tool("objdump -h -j .gopclntab program");
+    let fields: Vec<_> =
+        listing.lines().find(|it| it.contains("pclntab")).unwrap().split_whitespace().collect();
+    let (size, start) = (hex(fields[2]) as usize, hex(fields[5]) as usize);
+    let intact = tools.open("program");
+    let addresses =
+        Vec::from_iter(intact.symbols().iter().step_by(16).map(|it| it.start.0 + it.size / 2));
+    let config = Config {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let in_header = prop::collection::vec((0..72usize, any::<u8>()), 0..2);
+    let damage = (in_header, 72..size, 3..99usize, prop_oneof![Just(0xffu8), any::<u8>()]);
+    let outcome = TestRunner::new(config).run(&damage, |(in_header, from, step, byte)| {
+        let mut bytes = bytes.clone();
+        for (at, byte) in (from..size).step_by(step).map(|at| (at, byte)).chain(in_header) {
+            bytes[start + at] = byte;
+        }
+        let object = Object::from_bytes(&nowhere(), bytes).unwrap();
+        for &address in &addresses {
+            name_at(&object, address);
+            object.frames_at(ElfAddress(address));
+            object.link_register_is_caller(ElfAddress(address));
+        }
+        Ok(())
+    });
+    outcome.unwrap();
 }
