@@ -83,6 +83,7 @@ impl Layout {
 
     fn body(&self, out: &mut Output, report: &Report) -> io::Result<()> {
         self.table(None, report).write(out)?;
+        write_dominant(out, report)?;
         write_notes(out, &report.notes())
     }
 
@@ -173,10 +174,27 @@ fn metric_line(metric: &MetricRow) -> Line {
     cells[1] = format!("{value:>VALUE_WIDTH$}");
     cells[2].clone_from(&metric.unit);
     cells[3] = metric.pmu.iter().fold(metric.name.clone(), |name, pmu| format!("{name} [{pmu}]"));
+    cells[3].insert_str(0, &"  ".repeat(metric.node.map_or(0, |node| node.level - 1).into()));
+    if metric.is_dominant {
+        cells[5] = "◀ dominant".to_owned();
+    }
     if metric.status == Status::Scaled {
         cells[7] = "from scaled counts".to_owned();
     }
     Line { cells, status: metric.status, is_metric: true }
+}
+
+/// What each dominant node of the top-down trees means, once.
+fn write_dominant(out: &mut Output, report: &Report) -> io::Result<()> {
+    let (style, mut explained) = (out.style(style::GOOD), Vec::new());
+    for MetricRow { name, node, .. } in report.metrics.iter().filter(|metric| metric.is_dominant) {
+        if let Some(node) = node.filter(|node| !explained.contains(node)) {
+            let gap = if explained.is_empty() { "\n" } else { "" };
+            writeln!(out, "{gap}{style}{name}{style:#}: {}", node.meaning)?;
+            explained.push(node);
+        }
+    }
+    Ok(())
 }
 
 fn ratio_text(row: &Row) -> Option<(String, String)> {
@@ -210,4 +228,36 @@ pub(crate) fn write_notes(out: &mut Output, notes: &[Note]) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use hwtally_counting::stat::{Attached, Options, Topdown};
+    use hwtally_linux::AttachPoints;
+    use hwtally_linux::simulation::{GoldenCove, Simulated};
+
+    use super::*;
+
+    #[test]
+    fn the_top_down_tree_is_indented_marked_and_explained() {
+        let machine = hwtally_events::Machine::from_model("sapphirerapids").unwrap();
+        let kernel = Simulated::new(1).with_pmu(GoldenCove::new(8));
+        let options =
+            Options { topdown: Topdown::WhereAvailable, null: true, ..Options::default() };
+        let counters =
+            Attached::open(kernel.clone(), &machine, &options, &AttachPoints::of_cpus(vec![0]));
+        kernel.run(Duration::from_millis(12), &[]);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut out = Output::create(Some(file.path())).unwrap();
+        write(&counters.unwrap().finish(None), &mut out).and_then(|()| out.flush()).unwrap();
+        let expected = "
+         40.000  %  retiring              ◀ dominant
+          5.000  %    heavy_operations
+         35.000  %    light_operations    ◀ dominant
+
+retiring: the core is busy with useful work, so only fewer instructions would be faster
+light_operations: ";
+        let text = std::fs::read_to_string(file).unwrap();
+        assert!(text.contains(expected), "{text}");
+    }
 }

@@ -7,15 +7,14 @@ use hwtally_events::{Event, Machine, Source};
 use hwtally_linux::Refusal;
 use hwtally_linux::counting::{Counts, EventCounts, Part, Reading, Reason, Status};
 use hwtally_linux::process::Usage;
-
 use hwtally_linux::target::Scope;
 
 use super::aggregation::{Aggregation, AggregationId, AggregationMode, Location};
-use super::options::Options;
-use super::ratios;
+use super::options::{Options, Topdown};
 use super::report::{MetricRow, Report, Role, Row};
 use super::request::{Entry, Formula, Request};
 use super::stats::{Spread, Stats, mean};
+use super::{ratios, topdown};
 use crate::Error;
 
 /// What one run, or one interval, counted.
@@ -64,6 +63,13 @@ impl<'a> Aggregator<'a> {
             !self.all_threads || row.id.location.is_none() || row.stats.enabled_ns > 0
         });
         ratios::fill_in(&mut rows, elapsed);
+        let mut metrics: Vec<_> =
+            self.request.metrics.iter().flat_map(|one| readings.metric_rows(one)).collect();
+        topdown::mark_dominant(&mut metrics);
+        if self.options.topdown == Topdown::WhereAvailable {
+            rows.retain(|row| !row.for_metric);
+            metrics.retain(|metric| metric.value.is_some());
+        }
         let user = used(|usage| usage.user);
         // System time is no evidence: an exiting process spends some after its counters have gone.
         let clock = rows.iter().find(|row| row.name == "task-clock" && !self.options.no_inherit);
@@ -77,21 +83,16 @@ impl<'a> Aggregator<'a> {
             elapsed_spread: Spread::of(&seconds),
             user,
             system: used(|usage| usage.system),
-            metrics: self
-                .request
-                .metrics
-                .iter()
-                .flat_map(|one| readings.metric_rows(one))
-                .collect(),
+            metrics,
             rows,
         }
     }
 }
 
-/// One event's reading at each id, with the number of CPUs behind it.
+/// One event's reading in each row, with the number of CPUs behind it.
 type Cells = BTreeMap<AggregationId, (Reading, usize)>;
 
-/// The readings by run, event and id.
+/// The readings by run, event and row.
 struct Readings<'a> {
     aggregator: &'a Aggregator<'a>,
     events: Vec<&'a Event>,
@@ -137,7 +138,7 @@ impl<'a> Readings<'a> {
         cells.flat_map(Cells::keys).collect()
     }
 
-    /// The sum of some events at a id, if any of them is there.
+    /// The sum of some events in one row, if any of them is there.
     fn stats(&self, events: &[usize], id: &AggregationId) -> Option<(Stats, usize)> {
         let (mut readings, mut cpus) = (Vec::new(), 0);
         for run in &self.runs {
@@ -294,6 +295,8 @@ impl<'a> Readings<'a> {
                 .filter(|cause| Some(cause.to_string()) == reason)
                 .and_then(Reason::remedy),
             reason,
+            node: metric.node,
+            is_dominant: false,
             beside: inputs.concat().first().map(|event| self.events[*event].name.clone()),
         }
     }

@@ -2,6 +2,7 @@
 
 #![expect(missing_docs, reason = "docs/counting.md describes each key")]
 
+use hwtally_events::TopdownNode;
 use hwtally_linux::counting::Reason;
 use serde::{Serialize, Serializer};
 use serde_json::Number;
@@ -25,6 +26,17 @@ pub struct Line<'a> {
     pub pmu: Option<&'a str>,
     #[serde(flatten)]
     pub id: &'a AggregationId,
+    #[serde(flatten)]
+    node: Option<Node>,
+}
+
+/// A metric's place in the top-down tree.
+#[derive(Serialize)]
+struct Node {
+    level: u8,
+    parent: Option<&'static str>,
+    dominant: bool,
+    meaning: &'static str,
 }
 
 #[derive(Serialize)]
@@ -55,6 +67,7 @@ impl<'a> Line<'a> {
             remedy: stats.reason.as_ref().and_then(Reason::remedy),
             pmu: row.pmu.as_deref(),
             id: &row.id,
+            node: None,
         }
     }
 
@@ -87,6 +100,12 @@ impl<'a> Line<'a> {
             remedy: metric.remedy.clone(),
             pmu: metric.pmu.as_deref(),
             id: &metric.id,
+            node: metric.node.map(|TopdownNode { level, parent, meaning }| Node {
+                level,
+                parent,
+                dominant: metric.is_dominant,
+                meaning,
+            }),
         }
     }
 }

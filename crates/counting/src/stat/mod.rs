@@ -13,6 +13,7 @@ mod runner;
 mod stats;
 #[cfg(test)]
 mod tests;
+mod topdown;
 
 use hwtally_events::Machine;
 use hwtally_linux::counting::{self, Session, Snapshot};
@@ -24,7 +25,7 @@ pub use self::aggregation::{AggregationId, AggregationMode, Location};
 use self::aggregator::{Aggregator, Run};
 pub use self::document::{Document, Line};
 pub use self::notes::Note;
-pub use self::options::Options;
+pub use self::options::{Options, Topdown};
 pub use self::report::{
     CPUS_MEASURED, CPUS_UTILIZED, MetricRow, PER_SECOND, Ratio, Report, Role, Row,
 };

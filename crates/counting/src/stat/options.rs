@@ -11,6 +11,7 @@ pub struct Options {
     /// Event lists, each with its tracepoint filter.
     pub events: Vec<(String, Option<String>)>,
     pub metrics: Vec<String>,
+    pub topdown: Topdown,
     pub detailed: u8,
     pub null: bool,
     pub all_user: bool,
@@ -33,4 +34,16 @@ pub struct Options {
     pub no_merge: bool,
     pub hybrid_merge: bool,
     pub no_scale: bool,
+}
+
+/// How much of the top-down tree to show.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Topdown {
+    /// None of it, unless the metrics name it.
+    #[default]
+    Off,
+    /// Down to this level, in place of the usual events. What is missing is explained.
+    Level(u8),
+    /// Whatever the PMU gives, beside the usual events and without the events behind it.
+    WhereAvailable,
 }

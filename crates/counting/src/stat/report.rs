@@ -2,6 +2,7 @@
 
 #![expect(missing_docs, reason = "fields are named as in the JSON of docs/counting.md")]
 
+use hwtally_events::TopdownNode;
 use hwtally_linux::counting::Status;
 
 use super::aggregation::AggregationId;
@@ -75,6 +76,10 @@ pub struct MetricRow {
     pub remedy: Option<String>,
     /// The first of its events' rows, beside which perf prints it.
     pub beside: Option<String>,
+    /// Its place in the top-down tree.
+    pub node: Option<TopdownNode>,
+    /// It is the largest category of its tree, or the larger part of that.
+    pub is_dominant: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -3,14 +3,14 @@
 use std::ffi::CString;
 use std::ops::Range;
 
-use hwtally_events::{Coverage, Event, Group, Machine, Metric, Source, Terms};
+use hwtally_events::{Coverage, Event, Group, Machine, Metric, Source, TOPDOWN_LEVELS, Terms};
 use hwtally_format::attr::kind;
 use hwtally_linux::counting::{EventGroup, Schedule};
 use hwtally_linux::target::Scope;
 use hwtally_linux::{AttachPoints, Kernel};
 
 use super::aggregation::AggregationMode;
-use super::options::Options;
+use super::options::{Options, Topdown};
 use crate::{Error, UsageError};
 
 const SOFTWARE: &str = "context-switches,cpu-migrations,page-faults";
@@ -51,7 +51,9 @@ pub(super) struct Formula {
 impl Request {
     pub(super) fn new(machine: &Machine, options: &Options, scope: &Scope) -> Result<Self, Error> {
         let mut request = Self::default();
-        if !options.null && options.events.is_empty() && options.metrics.is_empty() {
+        let has_metrics =
+            !options.metrics.is_empty() || matches!(options.topdown, Topdown::Level(_));
+        if !options.null && options.events.is_empty() && !has_metrics {
             let clock =
                 if matches!(scope, Scope::Cpus { .. }) { "cpu-clock" } else { "task-clock" };
             request.add(machine, &[clock, SOFTWARE, HARDWARE].join(","), None)?;
@@ -62,16 +64,29 @@ impl Request {
         for list in DETAILS.iter().take(options.detailed.into()) {
             request.add(machine, list, None)?;
         }
+        let has_whole_cores = *scope == Scope::Cpus { cpus: None, cgroups: Vec::new() }
+            && !matches!(options.aggregation, AggregationMode::Cpu | AggregationMode::Thread);
+        let coverage = if has_whole_cores { Coverage::WholeCores } else { Coverage::Threads };
+        let mut metrics = match options.topdown {
+            Topdown::Off => Vec::new(),
+            Topdown::Level(level) => machine.topdown(level, coverage),
+            Topdown::WhereAvailable => machine.topdown(TOPDOWN_LEVELS, coverage),
+        };
         if !options.metrics.is_empty() {
-            let has_whole_cores = *scope == Scope::Cpus { cpus: None, cgroups: Vec::new() }
-                && !matches!(options.aggregation, AggregationMode::Cpu | AggregationMode::Thread);
-            let coverage = if has_whole_cores { Coverage::WholeCores } else { Coverage::Threads };
-            for metric in machine
-                .metrics_over(&options.metrics, coverage)
-                .map_err(|error| UsageError::Metric(error.into()))?
+            let named = machine.metrics_over(&options.metrics, coverage);
+            let mut named = named.map_err(|error| UsageError::Metric(error.into()))?;
+            // The built-in second level comes with its parents, so that it reads as a tree.
+            let mut names = options.metrics.iter().flat_map(|list| list.split(','));
+            if names.any(|name| name.eq_ignore_ascii_case("TopdownL2"))
+                && named.iter().any(|metric| metric.node.is_some())
             {
-                request.add_metric(machine, metric)?;
+                metrics = machine.topdown(2, coverage);
             }
+            named.retain(|metric| !metrics.contains(metric));
+            metrics.extend(named);
+        }
+        for metric in metrics {
+            request.add_metric(machine, metric)?;
         }
         if let (true, Scope::Cpus { cgroups, .. }) = (options.pair_with_cgroups, scope) {
             request.pair_with_cgroups(cgroups)?;

@@ -6,11 +6,11 @@ use hwtally_events::{CpuPlace, Machine, NamedEvent, Pmu};
 use hwtally_linux::AttachPoints;
 
 use hwtally_linux::process::{End, Exit, Usage};
-use hwtally_linux::simulation::{CorePmu, Running, Simulated};
+use hwtally_linux::simulation::{CorePmu, GoldenCove, Running, Simulated};
 
 use serde_json::{Value, json};
 
-use super::{AggregationMode, Attached, Options, Report};
+use super::{AggregationMode, Attached, Options, Report, Topdown};
 
 const CHILD: u32 = 7;
 
@@ -137,4 +137,48 @@ fn cpu_time_that_the_counters_did_not_see_is_reported() {
     };
     assert!(notes(105).is_empty());
     assert!(notes(300)[0].reason.contains("children are missing"));
+}
+
+fn on_golden_cove(options: &Options) -> Report {
+    let machine = Machine::from_model("sapphirerapids").unwrap();
+    let kernel = Simulated::new(1).with_pmu(GoldenCove::new(8));
+    let counters =
+        Attached::open(kernel.clone(), &machine, options, &AttachPoints::of_child(CHILD));
+    kernel.exec(CHILD);
+    kernel.run(Duration::from_millis(12), &[Running { tid: CHILD, ..Running::default() }]);
+    counters.unwrap().finish(None)
+}
+
+fn dominant(report: &Report) -> Vec<(&str, f64)> {
+    let marked = report.metrics.iter().filter(|metric| metric.is_dominant);
+    marked.map(|metric| (metric.name.as_str(), metric.value.unwrap().round())).collect()
+}
+
+#[test]
+fn the_top_down_tree_marks_its_dominant_branch_down_to_the_level_asked_for() {
+    let level =
+        |level| on_golden_cove(&Options { topdown: Topdown::Level(level), ..Options::default() });
+    assert_eq!((level(1).metrics.len(), dominant(&level(1))), (4, vec![("retiring", 40.0)]));
+    assert_eq!(dominant(&level(2)), [("retiring", 40.0), ("light_operations", 35.0)]);
+    let last = json!(level(2))["metrics"][11].clone();
+    assert_eq!(
+        [&last["level"], &last["parent"], &last["dominant"]],
+        [&json!(2), &json!("retiring"), &json!(true)]
+    );
+
+    let group =
+        on_golden_cove(&Options { metrics: vec!["TopdownL2".into()], ..Options::default() });
+    assert_eq!((group.metrics.len(), dominant(&group)), (12, dominant(&level(2))));
+    let part =
+        Options { metrics: vec!["frontend_bound,backend_bound".into()], ..Options::default() };
+    assert_eq!(dominant(&on_golden_cove(&part)), []);
+}
+
+#[test]
+fn an_overview_has_the_tree_only_where_the_pmu_gives_it() {
+    let options = Options { topdown: Topdown::WhereAvailable, ..Options::default() };
+    let report = on_golden_cove(&options);
+    assert_eq!((report.rows.len(), report.metrics.len(), dominant(&report).len()), (8, 12, 2));
+    let report = count(&two_sockets().0, &options, &AttachPoints::of_child(CHILD), &[(3, 0)]);
+    assert_eq!((report.rows.len(), report.metrics.len(), report.notes().len()), (8, 0, 0));
 }

@@ -1,5 +1,6 @@
 //! The running system, from sysfs and procfs.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -77,7 +78,32 @@ fn online() -> Vec<u32> {
     })
 }
 
-pub(super) fn place_of(cpu: u32) -> CpuPlace {
+pub(super) fn topology(online: &[u32]) -> Vec<CpuPlace> {
+    let first_sibling = |cpu| {
+        let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+        parse_cpu_list(&attribute(Path::new(&path))?)?.first().copied()
+    };
+    with_distinct_cores(online.iter().map(|cpu| place_of(*cpu)).collect(), first_sibling)
+}
+
+/// A device tree numbers cores from 0 in each cluster. Where an id stands for several cores, every
+/// core takes the number of its first CPU instead.
+fn with_distinct_cores(
+    mut places: Vec<CpuPlace>,
+    first_sibling: impl Fn(u32) -> Option<u32>,
+) -> Vec<CpuPlace> {
+    let firsts: Option<Vec<_>> = places.iter().map(|place| first_sibling(place.cpu)).collect();
+    let (firsts, mut cores) = (firsts.unwrap_or_default(), HashMap::new());
+    let is_reused = |(at, first): (&CpuPlace, &u32)| {
+        *cores.entry((at.package, at.die, at.core)).or_insert(*first) != *first
+    };
+    if places.iter().zip(&firsts).any(is_reused) {
+        places.iter_mut().zip(firsts).for_each(|(place, first)| place.core = first);
+    }
+    places
+}
+
+fn place_of(cpu: u32) -> CpuPlace {
     // The kernel writes -1 where the firmware does not say, which does not parse.
     let id = |name| value(&format!("/sys/devices/system/cpu/cpu{cpu}/topology/{name}"));
     CpuPlace {
@@ -95,6 +121,19 @@ fn value<T: FromStr>(path: &str) -> Option<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn cores_of_different_clusters_stay_apart_and_threads_of_one_core_do_not() {
+        let cores = |first_sibling: fn(u32) -> Option<u32>| {
+            let places =
+                (0..4).map(|cpu| CpuPlace { cpu, package: 0, die: 0, core: 8 * (cpu % 2) });
+            Vec::from_iter(
+                with_distinct_cores(places.collect(), first_sibling).iter().map(|at| at.core),
+            )
+        };
+        assert_eq!(cores(Some), [0, 1, 2, 3]);
+        assert_eq!(cores(|cpu| Some(cpu % 2)), [0, 8, 0, 8]);
+    }
 
     #[test]
     fn pseudo_nmis_are_off_unless_the_last_setting_turns_them_on() {

@@ -169,11 +169,11 @@ impl Machine {
 
     /// The place of each online CPU. Where it is not on record, each CPU is a core of socket 0.
     pub fn topology(&self) -> &[CpuPlace] {
-        let place = |cpu: &u32| match self.origin {
-            Origin::Live => live::place_of(*cpu),
-            _ => CpuPlace { cpu: *cpu, package: 0, die: 0, core: *cpu },
-        };
-        self.topology.get_or_init(|| self.online.iter().map(place).collect())
+        let own_core = |&cpu| CpuPlace { cpu, package: 0, die: 0, core: cpu };
+        self.topology.get_or_init(|| match self.origin {
+            Origin::Live => live::topology(&self.online),
+            _ => self.online.iter().map(own_core).collect(),
+        })
     }
 
     /// Replaces [`Self::online`] and [`Self::topology`].

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
-use hwtally_counting::stat::{AggregationMode, Options};
+use hwtally_counting::stat::{AggregationMode, Options, Topdown};
+use hwtally_events::TOPDOWN_LEVELS;
 use hwtally_linux::Target;
 use hwtally_linux::process::ChildOutput;
 
@@ -45,12 +46,16 @@ pub(super) struct What {
     #[arg(long)]
     pub(super) topdown: bool,
 
+    /// Show the top-down breakdown to this level: 1, or 2 to split each category; 0 is the deepest
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(..=i64::from(TOPDOWN_LEVELS)))]
+    td_level: Option<u8>,
+
     /// Add cache events; twice, TLB events too; three times, prefetches too
     #[arg(short, long, action = ArgAction::Count)]
     pub(super) detailed: u8,
 
     /// Count nothing, and only time the program
-    #[arg(short, long, conflicts_with_all = ["event", "metrics", "topdown", "detailed"])]
+    #[arg(short, long, conflicts_with_all = ["event", "metrics", "topdown", "td_level", "detailed"])]
     pub(super) null: bool,
 
     /// Count only in user space
@@ -173,10 +178,15 @@ impl Args {
             (rows.per_socket, AggregationMode::Socket),
             (rows.per_thread, AggregationMode::Thread),
         ];
-        let topdown = what.topdown.then(|| "TopdownL1".to_owned());
+        let topdown = (what.topdown && what.td_level.is_none()).then(|| "TopdownL1".to_owned());
         Options {
             events: what.events.0.clone(),
             metrics: what.metrics.iter().cloned().chain(topdown).collect(),
+            topdown: match what.td_level {
+                None => Topdown::Off,
+                Some(0) => Topdown::Level(TOPDOWN_LEVELS),
+                Some(level) => Topdown::Level(level),
+            },
             detailed: what.detailed,
             null: what.null,
             all_user: what.all_user,
