@@ -24,6 +24,7 @@ mod bytes;
 mod cache;
 mod cfi;
 mod data;
+mod data_names;
 mod debuginfod;
 mod demangle;
 mod dwarf;

@@ -7,7 +7,7 @@ use crate::dwarf::{Entry, Reader, Unit};
 
 /// What an address is counted from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Base {
+pub(crate) enum Base {
     Register(u16),
     /// The function's `DW_AT_frame_base`.
     Frame,
@@ -22,7 +22,7 @@ pub(super) enum Base {
 
 /// How a variable relates to `base + offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     /// It has that value.
     Value,
     /// It is stored there.
@@ -33,23 +33,23 @@ pub(super) enum Kind {
 
 /// Some or all of a variable. Optimisers split structures between registers and slots.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Piece {
-    pub(super) base: Base,
-    pub(super) offset: i64,
-    pub(super) kind: Kind,
+pub(crate) struct Piece {
+    pub(crate) base: Base,
+    pub(crate) offset: i64,
+    pub(crate) kind: Kind,
     /// The bytes of the variable that this is: the first, and one past the last.
-    pub(super) bytes: (i64, i64),
+    pub(crate) bytes: (i64, i64),
 }
 
-pub(super) type Pieces = SmallVec<[Piece; 2]>;
+pub(crate) type Pieces = SmallVec<[Piece; 2]>;
 
 /// The pieces of a location that is the same at every instruction.
-pub(super) fn fixed(entry: &Entry<'_, '_>, attribute: gimli::DwAt) -> Option<Pieces> {
+pub(crate) fn fixed(entry: &Entry<'_, '_>, attribute: gimli::DwAt) -> Option<Pieces> {
     Some(parse(entry.unit, entry.value(attribute)?.exprloc_value()?))
 }
 
 /// The pieces that a location list gives for the moment before `pc` runs.
-pub(super) fn listed(entry: &Entry<'_, '_>, attribute: gimli::DwAt, pc: u64) -> Option<Pieces> {
+pub(crate) fn listed(entry: &Entry<'_, '_>, attribute: gimli::DwAt, pc: u64) -> Option<Pieces> {
     let list = entry.unit.raw().attr_locations(entry.value(attribute)?).ok()??;
     let current =
         list.map_while(Result::ok).filter(|it| (it.range.begin..it.range.end).contains(&pc));

@@ -8,35 +8,35 @@ use std::fmt::Write;
 use super::types::{Array, MAX_DEPTH, Member, Type};
 
 /// A type that starts a name of its own, as `Queue` does in `Queue.tail`.
-pub(super) struct Owner {
-    pub(super) name: String,
-    pub(super) size: u64,
+pub(crate) struct Owner {
+    pub(crate) name: String,
+    pub(crate) size: u64,
     /// Where its members start in [`Path::text`].
-    pub(super) from: usize,
+    pub(crate) from: usize,
 }
 
 /// The path from a type to one of its bytes.
-pub(super) struct Path<'i, 'a> {
+pub(crate) struct Path<'i, 'a> {
     /// Such as `.slots[3].count`.
-    pub(super) text: String,
+    pub(crate) text: String,
     /// The outermost of the program's own types on the way.
-    pub(super) owner: Option<Owner>,
+    pub(crate) owner: Option<Owner>,
     /// The byte's offset within what `text` names, and the size of that.
-    pub(super) extent: (u64, u64),
+    pub(crate) extent: (u64, u64),
     /// Whether the byte is in one field, rather than in padding or among bit fields.
-    pub(super) in_field: bool,
+    pub(crate) in_field: bool,
     /// The subscript into each array on the way, in its first dimension.
-    pub(super) subscripts: Vec<u64>,
+    pub(crate) subscripts: Vec<u64>,
     /// The type of what a pointer that starts at the byte points to.
-    pub(super) target: Option<Type<'i, 'a>>,
+    pub(crate) target: Option<Type<'i, 'a>>,
     /// Whether that pointer is a vector's or a slice's, and so leads to many.
-    pub(super) to_many: bool,
+    pub(crate) to_many: bool,
     show_subscripts: bool,
     in_library: bool,
 }
 
 impl<'i, 'a> Path<'i, 'a> {
-    pub(super) fn find(root: &Type<'i, 'a>, mut offset: u64, show_subscripts: bool) -> Self {
+    pub(crate) fn find(root: &Type<'i, 'a>, mut offset: u64, show_subscripts: bool) -> Self {
         let mut path = Self {
             text: String::new(),
             owner: None,
@@ -127,7 +127,7 @@ impl<'i, 'a> Path<'i, 'a> {
     }
 }
 
-pub(super) fn push_subscript(text: &mut String, subscript: Option<u64>) {
+pub(crate) fn push_subscript(text: &mut String, subscript: Option<u64>) {
     match subscript {
         Some(subscript) => _ = write!(text, "[{subscript}]"),
         None => text.push_str("[]"),
@@ -199,7 +199,7 @@ fn is_shown(name: &str, record: &Type<'_, '_>, opaque: bool) -> bool {
 }
 
 /// C and C++ keep such names for their implementations.
-pub(super) fn is_reserved(name: &str) -> bool {
+pub(crate) fn is_reserved(name: &str) -> bool {
     matches!(name.as_bytes(), [b'_', b'_' | b'A'..=b'Z', ..]) && tuple_field(name).is_none()
 }
 
@@ -221,7 +221,7 @@ fn reference_count(record: &Type<'_, '_>, member: &str) -> Option<(String, &'sta
 }
 
 /// How many arrays in a type an index could run through. Padding is never indexed.
-pub(super) fn count_arrays(root: &Type<'_, '_>) -> usize {
+pub(crate) fn count_arrays(root: &Type<'_, '_>) -> usize {
     /// A type with more parts than this is taken to have many arrays.
     const MAX_PARTS: usize = 2000;
     let is_padding = |name: &str| {

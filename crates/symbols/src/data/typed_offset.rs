@@ -7,7 +7,7 @@ use crate::dwarf::{EntryId, Index};
 
 /// How the object was reached, which decides its name.
 #[derive(Clone, Debug)]
-pub(super) enum Root {
+pub(crate) enum Root {
     Global,
     Local,
     /// The target of a pointer. With `many`, the first element of an array.
@@ -20,37 +20,37 @@ pub(super) enum Root {
 
 /// What the program calls an object, or the pointer to it.
 #[derive(Clone, Debug)]
-pub(super) struct Label {
-    pub(super) text: String,
+pub(crate) struct Label {
+    pub(crate) text: String,
     /// Whether it means the same in every function, as `Table.counts` does and `p` does not.
-    pub(super) qualified: bool,
+    pub(crate) qualified: bool,
 }
 
 /// What an index register added to the offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Indexing {
+pub(crate) enum Indexing {
     None,
     Known(i64),
     Unknown,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct TypedOffset {
-    pub(super) root: Root,
-    pub(super) label: Option<Label>,
-    pub(super) ty: EntryId,
-    pub(super) offset: i64,
+pub(crate) struct TypedOffset {
+    pub(crate) root: Root,
+    pub(crate) label: Option<Label>,
+    pub(crate) ty: EntryId,
+    pub(crate) offset: i64,
     /// The bytes of the object that are really here: the first, and one past the last.
-    pub(super) bytes: (i64, i64),
-    pub(super) indexing: Indexing,
+    pub(crate) bytes: (i64, i64),
+    pub(crate) indexing: Indexing,
 }
 
 /// A possible name for an address.
-pub(super) struct Candidate {
-    pub(super) field: Field,
-    pub(super) qualified: bool,
+pub(crate) struct Candidate {
+    pub(crate) field: Field,
+    pub(crate) qualified: bool,
     /// The size of the object that the name starts from. The largest is preferred.
-    pub(super) root_size: u64,
+    pub(crate) root_size: u64,
 }
 
 /// The array element that an offset falls in, and the path within it.
@@ -60,11 +60,11 @@ struct Resolved<'i, 'a> {
 }
 
 impl TypedOffset {
-    pub(super) fn new(root: Root, label: Option<Label>, ty: &Type<'_, '_>, offset: i64) -> Self {
+    pub(crate) fn new(root: Root, label: Option<Label>, ty: &Type<'_, '_>, offset: i64) -> Self {
         Self { root, label, ty: ty.id(), offset, bytes: (0, i64::MAX), indexing: Indexing::None }
     }
 
-    pub(super) fn name(&self, index: &Index<'_>) -> Option<Candidate> {
+    pub(crate) fn name(&self, index: &Index<'_>) -> Option<Candidate> {
         let resolved = self.resolve(index).filter(|it| it.path.in_field)?;
         let (label, root_size) = self.describe(&resolved)?;
         let (offset, size) = resolved.path.extent;
@@ -77,7 +77,7 @@ impl TypedOffset {
     }
 
     /// The object that the pointer stored here points to.
-    pub(super) fn follow(&self, index: &Index<'_>) -> Option<Self> {
+    pub(crate) fn follow(&self, index: &Index<'_>) -> Option<Self> {
         if let Root::Reference(short_by) = self.root {
             let here = self.offset == 0 && self.indexing == Indexing::None;
             let offset = self.bytes.0.checked_sub(short_by)?;

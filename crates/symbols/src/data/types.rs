@@ -5,38 +5,38 @@ use std::borrow::Cow;
 use crate::dwarf::{Entry, EntryId};
 
 /// Deeper than real types nest. It ends the search in types that refer to themselves.
-pub(super) const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_DEPTH: usize = 64;
 
 /// A type, with its typedefs and qualifiers taken off.
 #[derive(Clone)]
-pub(super) struct Type<'i, 'a> {
-    pub(super) entry: Entry<'i, 'a>,
+pub(crate) struct Type<'i, 'a> {
+    pub(crate) entry: Entry<'i, 'a>,
     /// The innermost typedef, which is all the name that many C structures have.
     alias: Option<EntryId>,
 }
 
-pub(super) struct Member<'i, 'a> {
+pub(crate) struct Member<'i, 'a> {
     /// `None` for base classes and anonymous unions or structures.
-    pub(super) name: Option<Cow<'a, str>>,
-    pub(super) offset: u64,
+    pub(crate) name: Option<Cow<'a, str>>,
+    pub(crate) offset: u64,
     /// `None` for an array of unstated length, which takes whatever follows.
-    pub(super) size: Option<u64>,
-    pub(super) ty: Type<'i, 'a>,
+    pub(crate) size: Option<u64>,
+    pub(crate) ty: Type<'i, 'a>,
 }
 
-pub(super) struct Array<'i, 'a> {
-    pub(super) element: Type<'i, 'a>,
+pub(crate) struct Array<'i, 'a> {
+    pub(crate) element: Type<'i, 'a>,
     /// The bytes from one subscript to the next, in each dimension. None is zero.
-    pub(super) strides: Vec<u64>,
+    pub(crate) strides: Vec<u64>,
 }
 
 impl<'i, 'a> Type<'i, 'a> {
     /// The type of a variable or member, or the target of a pointer. `None` for `void`.
-    pub(super) fn of(entry: &Entry<'i, 'a>) -> Option<Self> {
+    pub(crate) fn of(entry: &Entry<'i, 'a>) -> Option<Self> {
         Self::new(entry.type_entry()?)
     }
 
-    pub(super) fn new(mut entry: Entry<'i, 'a>) -> Option<Self> {
+    pub(crate) fn new(mut entry: Entry<'i, 'a>) -> Option<Self> {
         let mut alias = None;
         for _ in 0..MAX_DEPTH {
             entry = match entry.tag() {
@@ -58,12 +58,12 @@ impl<'i, 'a> Type<'i, 'a> {
     }
 
     /// The entry from which [`new`](Self::new) makes this type again.
-    pub(super) fn id(&self) -> EntryId {
+    pub(crate) fn id(&self) -> EntryId {
         self.alias.unwrap_or(self.entry.id())
     }
 
     /// Its name without generic arguments. Closures and tuples have none that a person would use.
-    pub(super) fn name(&self) -> Option<String> {
+    pub(crate) fn name(&self) -> Option<String> {
         let name =
             self.entry.name().or_else(|| self.entry.unit.index.entry(self.alias?)?.name())?;
         let name = name.split('<').next()?;
@@ -71,11 +71,11 @@ impl<'i, 'a> Type<'i, 'a> {
             .then(|| name.to_owned())
     }
 
-    pub(super) fn is_named(&self, name: &str) -> bool {
+    pub(crate) fn is_named(&self, name: &str) -> bool {
         self.name().is_some_and(|own| own == name)
     }
 
-    pub(super) fn is_pointer(&self) -> bool {
+    pub(crate) fn is_pointer(&self) -> bool {
         matches!(
             self.entry.tag(),
             gimli::DW_TAG_pointer_type
@@ -84,24 +84,24 @@ impl<'i, 'a> Type<'i, 'a> {
         )
     }
 
-    pub(super) fn is_union(&self) -> bool {
+    pub(crate) fn is_union(&self) -> bool {
         self.entry.tag() == gimli::DW_TAG_union_type
     }
 
-    pub(super) fn is_record(&self) -> bool {
+    pub(crate) fn is_record(&self) -> bool {
         self.is_union()
             || matches!(self.entry.tag(), gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type)
     }
 
-    pub(super) fn is_array(&self) -> bool {
+    pub(crate) fn is_array(&self) -> bool {
         self.entry.tag() == gimli::DW_TAG_array_type
     }
 
-    pub(super) fn is_byte_array(&self) -> bool {
+    pub(crate) fn is_byte_array(&self) -> bool {
         self.array().is_some_and(|array| array.element.size() == Some(1))
     }
 
-    pub(super) fn size(&self) -> Option<u64> {
+    pub(crate) fn size(&self) -> Option<u64> {
         let (mut ty, mut count) = (Cow::Borrowed(self), 1u64);
         for _ in 0..MAX_DEPTH {
             let pointer =
@@ -132,7 +132,7 @@ impl<'i, 'a> Type<'i, 'a> {
             .collect()
     }
 
-    pub(super) fn array(&self) -> Option<Array<'i, 'a>> {
+    pub(crate) fn array(&self) -> Option<Array<'i, 'a>> {
         let element = self.is_array().then(|| Self::of(&self.entry))??;
         let mut strides = vec![element.size()?];
         for length in self.lengths().into_iter().skip(1).rev() {
@@ -142,7 +142,7 @@ impl<'i, 'a> Type<'i, 'a> {
     }
 
     /// The generic argument called `T`.
-    pub(super) fn argument(&self) -> Option<Self> {
+    pub(crate) fn argument(&self) -> Option<Self> {
         let is_t = |it: &Entry<'_, '_>| {
             it.tag() == gimli::DW_TAG_template_type_parameter
                 && it.name().is_some_and(|name| name == "T")
@@ -152,7 +152,7 @@ impl<'i, 'a> Type<'i, 'a> {
 
     /// Its data members and bases. Which variant of a Rust enum is live is not known, so enums
     /// have none, apart from `Option`, which has only one to choose.
-    pub(super) fn members(&self) -> Vec<Member<'i, 'a>> {
+    pub(crate) fn members(&self) -> Vec<Member<'i, 'a>> {
         let mut members = Vec::new();
         for child in self.entry.children() {
             match child.tag() {

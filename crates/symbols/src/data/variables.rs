@@ -20,7 +20,7 @@ pub(crate) struct Globals {
 
 impl Globals {
     /// `thread_locals` stand in for the locations that compilers for aarch64 leave out.
-    pub(super) fn read(index: &Index<'_>, thread_locals: Option<&SymbolTable<u64>>) -> Self {
+    pub(crate) fn read(index: &Index<'_>, thread_locals: Option<&SymbolTable<u64>>) -> Self {
         let mut by_name = HashMap::new();
         for symbol in thread_locals.into_iter().flat_map(SymbolTable::iter) {
             by_name
@@ -49,7 +49,7 @@ impl Globals {
         Self { in_image: with_base(Base::Image), in_thread: with_base(Base::ThreadBlock) }
     }
 
-    pub(super) fn find(&self, index: &Index<'_>, base: Base, address: u64) -> Option<TypedOffset> {
+    pub(crate) fn find(&self, index: &Index<'_>, base: Base, address: u64) -> Option<TypedOffset> {
         let variables = if base == Base::Image { &self.in_image } else { &self.in_thread };
         let (variable, piece) = variables.at(address).next()?;
         let variable = index.entry(*variable)?;
@@ -109,7 +109,7 @@ fn global_name(variable: &Entry<'_, '_>) -> Option<String> {
 
 /// What the address in `register` points into, by each of the function's variables, just before
 /// `pc` runs. `call_frame` is the canonical frame address there, as a register and an offset.
-pub(super) fn offsets_of_register(
+pub(crate) fn offsets_of_register(
     index: &Index<'_>,
     pc: u64,
     register: u16,
