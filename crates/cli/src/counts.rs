@@ -55,7 +55,7 @@ impl Layout {
         &self,
         out: &mut Output,
         target: &str,
-        Outcome { report, status, passes }: &Outcome,
+        Outcome { report, status, passes, .. }: &Outcome,
     ) -> io::Result<()> {
         let subject = text::printable(target);
         let (bold, bad) = (out.style(style::HEADING), out.style(style::BAD));

@@ -13,6 +13,7 @@ mod overview;
 mod perf;
 mod profile;
 mod sampling;
+mod selection;
 mod target;
 mod watch;
 

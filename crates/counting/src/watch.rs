@@ -114,13 +114,10 @@ impl RealClock {
 
     /// Ends a command that has outlived its intervals. One that ended by itself gives the status.
     pub fn finish(mut self) -> Result<Option<ExitStatus>, Error> {
-        const GRACE: Duration = Duration::from_secs(1);
-        let status = self.end.and_then(|end| end.status());
-        if self.end.is_none() && self.workload.child_pid().is_some() {
-            self.workload.terminate();
-            self.sleep_until(self.now() + GRACE)?;
+        if self.end.is_none() {
+            terminate(&mut self.workload)?;
         }
-        Ok(status)
+        Ok(self.end.and_then(|end| end.status()))
     }
 }
 
@@ -135,13 +132,30 @@ impl Clock for RealClock {
     }
 
     fn sleep_until(&mut self, time: Duration) -> Result<bool, Error> {
-        loop {
-            self.end = self.workload.poll(Some(time.saturating_sub(self.now())), &[])?;
-            if self.end.is_some() || self.now() >= time {
-                return Ok(self.end.is_none());
-            }
+        self.end = wait(&mut self.workload, Some(self.began + time))?;
+        Ok(self.end.is_none())
+    }
+}
+
+/// The end, or `None` once the deadline has passed.
+pub(crate) fn wait(
+    workload: &mut Workload,
+    deadline: Option<Instant>,
+) -> Result<Option<End>, Error> {
+    loop {
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let end = workload.poll(left, &[])?;
+        if end.is_some() || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Ok(end);
         }
     }
+}
+
+/// Asks the command, if there is one, to end. Gives `false` if it has not after two seconds.
+pub(crate) fn terminate(workload: &mut Workload) -> Result<bool, Error> {
+    workload.terminate();
+    let deadline = Instant::now() + Duration::from_secs(2);
+    Ok(workload.child_pid().is_none() || wait(workload, Some(deadline))?.is_some())
 }
 
 /// Watches a meter until `end_ms`, and gives its report and warnings as JSON. `pass` makes each

@@ -9,7 +9,7 @@ use hwtally_events::Machine;
 use hwtally_format::attr::{BranchSampleType, SampleType};
 use hwtally_linux::record::{CallGraph, Rate, Request, Sampling, all_registers, named_registers};
 
-use super::selection::Selection;
+use super::Selection;
 use super::values::{self, RingSizes};
 use crate::exit::Usage;
 use crate::output::is_same_file;

@@ -3,7 +3,7 @@
 mod flags;
 pub(crate) mod memory;
 pub(crate) mod overview;
-mod selection;
+
 mod session;
 mod summary;
 mod values;
@@ -12,8 +12,10 @@ pub(crate) use flags::Args;
 use hwtally_counting::breakpoints;
 use hwtally_linux::Linux;
 use hwtally_linux::record::{Recorder, Sampling};
-use selection::Selection;
+
 pub(crate) use session::{Recorded, Session};
+
+use crate::selection::Selection;
 
 /// The most precise there is, as in perf.
 const DEFAULT_EVENT: &str = "cycles:P";

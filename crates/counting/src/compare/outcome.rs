@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::statistics::{Change, Verdict};
 use super::trial::Run;
+use crate::stat::Note;
 
 /// The chance of any false claim in a trial, over all its events together.
 const RISK: f64 = 0.05;
@@ -22,6 +23,8 @@ pub(super) struct Quantity {
     pub scale: f64,
     /// The greatest rise that is no regression, in percent.
     pub limit: Option<f64>,
+    /// Its events in the schedule: one for each core type or uncore box.
+    pub events: Vec<usize>,
 }
 
 /// `EVENT=PERCENT`.
@@ -118,24 +121,17 @@ impl Outcome {
 
     /// Events with the same reason share a warning.
     fn warnings(events: &[Row]) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for (index, row) in events.iter().enumerate() {
-            let alike = |other: &&Row| other.reason == row.reason;
-            if let Some(reason) = &row.reason
-                && !events[..index].iter().any(|other| alike(&other))
-            {
-                let names: Vec<_> =
-                    events.iter().filter(alike).map(|row| row.name.as_str()).collect();
-                let remedy = row.remedy.as_ref().map(|remedy| format!("; {remedy}"));
-                warnings.push(format!(
-                    "{}: {reason}{}",
-                    names.join(", "),
-                    remedy.unwrap_or_default()
-                ));
-            }
+        let mut notes = Vec::new();
+        for Row { name, reason, remedy, .. } in events {
+            reason
+                .iter()
+                .for_each(|reason| Note::add(&mut notes, name, reason.clone(), remedy.clone()));
         }
-        warnings.extend(events.iter().filter_map(Row::inconclusive));
-        warnings
+        notes
+            .iter()
+            .map(Note::to_string)
+            .chain(events.iter().filter_map(Row::inconclusive))
+            .collect()
     }
 }
 

@@ -65,8 +65,6 @@ pub struct Runner {
     machine: Machine,
     schedule: Schedule,
     quantities: Vec<Quantity>,
-    /// For each quantity, its events in the schedule: one for each core type or uncore box.
-    instances: Vec<Vec<usize>>,
 }
 
 impl Runner {
@@ -79,12 +77,12 @@ impl Runner {
             lists.extend(machine.core_pmus().next().map(|_| HARDWARE_EVENTS.to_owned()));
         }
         for limit in limits {
-            if !quantities(&resolve(&lists)?).0.iter().any(|known| is_named(known, limit)) {
+            if !quantities(&resolve(&lists)?).iter().any(|known| is_named(known, limit)) {
                 lists.push(limit.event.clone());
             }
         }
         let groups = resolve(&lists)?;
-        let (mut quantities, instances) = quantities(&groups);
+        let mut quantities = quantities(&groups);
         for limit in limits {
             let quantity = quantities.iter_mut().find(|known| is_named(known, limit));
             let unnamed = || UsageError::LimitOnNoEvent(limit.event.clone());
@@ -92,7 +90,7 @@ impl Runner {
             *strictest = Some(strictest.map_or(limit.percent, |other| other.min(limit.percent)));
         }
         let schedule = Schedule::planned(&Linux, &machine, &groups, &AttachPoints::of_child(0));
-        Ok(Self { machine, schedule, quantities, instances })
+        Ok(Self { machine, schedule, quantities })
     }
 
     /// Makes the whole trial, or as much as precedes Ctrl-C. `progress` gets the pairs done and due.
@@ -148,39 +146,23 @@ impl Runner {
         let began = Instant::now();
         let target = Target { command: command.to_vec(), ..Target::default() };
         let mut workload = Workload::prepare(&target, output)?;
-        let session = Session::open(
-            Linux,
-            &self.machine,
-            &self.schedule,
-            workload.places(),
-            &counting::Options::default(),
-        );
-        self.check(&session)?;
+        let options = counting::Options::default();
+        let session =
+            Session::open(Linux, &self.machine, &self.schedule, workload.places(), &options);
+        // A trial that could not answer what it was asked is refused before anything runs.
+        let absence = |one: &Quantity| one.events.iter().find_map(|event| session.absence(*event));
+        let has_nothing = self.quantities.iter().all(|one| absence(one).is_some());
+        let mut needed = self.quantities.iter().filter(|one| has_nothing || one.limit.is_some());
+        if let Some((one, reason)) = needed.find_map(|one| Some((one, absence(one)?))) {
+            return Err(Error::Uncountable { what: one.name.clone(), reason: reason.clone() });
+        }
         let start = session.start();
         workload.release()?;
         let end = workload.wait()?;
         let counts = session.between(&start, &session.stop(Some(&end)));
-        let readings =
-            self.instances.iter().map(|events| counts.total(events.iter().copied())).collect();
+        let readings = self.quantities.iter().map(|one| counts.total(one.events.clone())).collect();
         drop(session);
         Ok((Run { took: began.elapsed(), readings }, end.status()))
-    }
-
-    /// Refuses, before anything runs, a trial that could not answer what it was asked.
-    fn check(&self, session: &Session<Linux>) -> Result<(), Error> {
-        let absence = |events: &Vec<usize>| events.iter().find_map(|event| session.absence(*event));
-        let has_nothing = self.instances.iter().all(|events| absence(events).is_some());
-        for (quantity, events) in self.quantities.iter().zip(&self.instances) {
-            if let Some(reason) =
-                absence(events).filter(|_| has_nothing || quantity.limit.is_some())
-            {
-                return Err(Error::Uncountable {
-                    what: quantity.name.clone(),
-                    reason: reason.clone(),
-                });
-            }
-        }
-        Ok(())
     }
 }
 
@@ -188,13 +170,13 @@ fn is_named(quantity: &Quantity, limit: &Limit) -> bool {
     quantity.name.eq_ignore_ascii_case(&limit.event)
 }
 
-/// The events as the user asked for them, each with the indices of its instances.
-fn quantities(groups: &[Group]) -> (Vec<Quantity>, Vec<Vec<usize>>) {
+/// The events as the user asked for them.
+fn quantities(groups: &[Group]) -> Vec<Quantity> {
     let mut by_origin = std::collections::BTreeMap::new();
     for (index, event) in groups.iter().flat_map(|group| &group.events).enumerate() {
         let (name, unit) = (event.total_name.clone(), event.unit.clone());
-        let quantity = Quantity { name, unit, scale: event.scale, limit: None };
-        by_origin.entry(event.origin).or_insert((quantity, Vec::new())).1.push(index);
+        let quantity = Quantity { name, unit, scale: event.scale, limit: None, events: Vec::new() };
+        by_origin.entry(event.origin).or_insert(quantity).events.push(index);
     }
-    by_origin.into_values().unzip()
+    by_origin.into_values().collect()
 }

@@ -58,7 +58,8 @@ impl Estimate {
 }
 
 /// Where the second command stands against the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Higher,
@@ -69,15 +70,6 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Higher => "higher",
-            Self::Lower => "lower",
-            Self::Identical => "identical",
-            Self::WithinNoise => "within-noise",
-        }
-    }
-
     pub fn differs(self) -> bool {
         matches!(self, Self::Higher | Self::Lower)
     }

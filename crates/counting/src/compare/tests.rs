@@ -68,7 +68,13 @@ fn trial(
         let (run, size) = (runs.next().unwrap(), if side == Side::B { 1e6 * work } else { 1e6 });
         Ok::<_, Infallible>(Some(counted((0..events).map(|_| size * noise(&mut rng, run)))))
     });
-    let quantity = Quantity { name: "event".into(), unit: String::new(), scale: 1.0, limit };
+    let quantity = Quantity {
+        name: "event".into(),
+        unit: String::new(),
+        scale: 1.0,
+        limit,
+        events: Vec::new(),
+    };
     Outcome::of(Default::default(), 1, &vec![quantity; events], &pairs)
 }
 

@@ -103,7 +103,7 @@ impl FrequencyMeter {
         {
             match open(kind) {
                 Ok(source) => return Ok(Self { kind, source, cpus, faults: BTreeMap::new() }),
-                Err(cause) => causes.push(format!("{}: {cause}", kind.name())),
+                Err(cause) => causes.push(format!("{}: {cause}", <&str>::from(kind))),
             }
         }
         let next_step = match wanted {
@@ -138,12 +138,8 @@ impl FrequencyMeter {
                 "the counters of CPU {cpus} {what} in some intervals, which are left out{advice}"
             )
         };
-        self.kind
-            .caveat()
-            .map(str::to_owned)
-            .into_iter()
-            .chain(self.faults.iter().map(fault))
-            .collect()
+        let caveat = self.kind.caveat().map(str::to_owned);
+        caveat.into_iter().chain(self.faults.iter().map(fault)).collect()
     }
 }
 

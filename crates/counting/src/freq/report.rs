@@ -42,7 +42,8 @@ pub struct CpuSummary {
 }
 
 /// Why a CPU has no frequency for a stretch of time, from the least troubling cause to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub enum Gap {
     /// It never woke.
@@ -58,16 +59,6 @@ pub enum Gap {
 }
 
 impl Gap {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Idle => "idle",
-            Self::TooBrief => "too-brief",
-            Self::Unreadable => "unreadable",
-            Self::Reset => "reset",
-            Self::OutOfRange => "out-of-range",
-        }
-    }
-
     /// Whether the CPU may have done work that went unseen.
     pub(super) fn is_fault(self) -> bool {
         self >= Self::Unreadable
@@ -75,7 +66,8 @@ impl Gap {
 }
 
 /// The sources, best first.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub enum SourceKind {
     Aperf,
@@ -86,15 +78,6 @@ pub enum SourceKind {
 
 impl SourceKind {
     pub const ALL: [Self; 4] = [Self::Aperf, Self::Cppc, Self::TickAverage, Self::Cycles];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Aperf => "aperf",
-            Self::Cppc => "cppc",
-            Self::TickAverage => "tick-average",
-            Self::Cycles => "cycles",
-        }
-    }
 
     /// Completes "measured from …".
     pub fn description(self) -> &'static str {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use hwtally_events::Machine;
+use hwtally_events::{CpuPlace, Machine};
 use hwtally_linux::target::thread_name;
 use hwtally_linux::{AttachPoint, AttachPoints, Subject};
 use serde::Serialize;
@@ -105,25 +105,20 @@ impl<'a> Aggregation<'a> {
     }
 
     fn location(&self, place: &AttachPoint) -> Option<Location> {
-        let topology = || self.machine.topology().iter().find(|at| Some(at.cpu) == place.cpu);
-        match (self.mode, &place.subject) {
-            (AggregationMode::Cpu, _) => place.cpu.map(|cpu| Location::Cpu { cpu }),
-            (AggregationMode::Core, _) => topology().map(|at| Location::Core {
-                socket: at.package,
-                die: at.die,
-                core: at.core,
-            }),
-            (AggregationMode::Die, _) => {
-                topology().map(|at| Location::Die { socket: at.package, die: at.die })
-            }
-            (AggregationMode::Socket, _) => {
-                topology().map(|at| Location::Socket { socket: at.package })
-            }
-            (AggregationMode::Thread, &Subject::Thread { tid, .. }) => Some(Location::Thread {
-                tid,
-                comm: self.names.get(&tid).cloned().unwrap_or_default(),
-            }),
-            (AggregationMode::None | AggregationMode::Thread, _) => None,
+        if let (AggregationMode::Thread, &Subject::Thread { tid, .. }) = (self.mode, &place.subject)
+        {
+            let comm = self.names.get(&tid).cloned().unwrap_or_default();
+            return Some(Location::Thread { tid, comm });
+        }
+        let cpu = place.cpu.filter(|_| self.mode != AggregationMode::None)?;
+        let &CpuPlace { package: socket, die, core, .. } =
+            self.machine.topology().iter().find(|at| at.cpu == cpu)?;
+        match self.mode {
+            AggregationMode::Cpu => Some(Location::Cpu { cpu }),
+            AggregationMode::Core => Some(Location::Core { socket, die, core }),
+            AggregationMode::Die => Some(Location::Die { socket, die }),
+            AggregationMode::Socket => Some(Location::Socket { socket }),
+            AggregationMode::None | AggregationMode::Thread => None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Adds up the counters' readings into the rows of a report.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use hwtally_events::{Event, Machine, Source};
@@ -15,13 +16,20 @@ use super::report::{MetricRow, Report, Role, Row};
 use super::request::{Entry, Formula, Request};
 use super::stats::{Spread, Stats, mean};
 use super::{ratios, topdown};
-use crate::Error;
+use crate::{Error, UsageError};
 
 /// What one run, or one interval, counted.
-#[derive(Clone)]
 pub(super) struct Run {
     pub(super) counts: Counts,
     pub(super) usage: Option<Usage>,
+    /// The command's, unless we ended it.
+    pub(super) status: Option<ExitStatus>,
+}
+
+impl From<Counts> for Run {
+    fn from(counts: Counts) -> Self {
+        Self { counts, usage: None, status: None }
+    }
 }
 
 /// Everything but the counts that a report depends on.
@@ -41,12 +49,21 @@ impl<'a> Aggregator<'a> {
         scope: &Scope,
     ) -> Result<Self, Error> {
         let mode = options.aggregation;
+        let is_of_cpus = matches!(scope, Scope::Cpus { .. });
+        match mode {
+            AggregationMode::Thread if *scope == Scope::Command => {
+                Err(UsageError::PerThreadOfCommand)?
+            }
+            AggregationMode::None | AggregationMode::Thread => {}
+            _ if !is_of_cpus => Err(UsageError::PerCpuOfThreads)?,
+            _ => {}
+        }
         Ok(Self {
             machine,
             request: Request::new(machine, options, scope)?,
             options: options.clone(),
             aggregation: Aggregation::new(machine, mode),
-            all_threads: mode == AggregationMode::Thread && matches!(scope, Scope::Cpus { .. }),
+            all_threads: mode == AggregationMode::Thread && is_of_cpus,
         })
     }
 
@@ -87,6 +104,11 @@ impl<'a> Aggregator<'a> {
             rows,
         }
     }
+}
+
+/// The value of an event whose PMU covers none of a row's CPUs.
+fn uncovered() -> Stats {
+    Stats::of(&[Reading::absent(Reason::NoCpu)], 1.0, true)
 }
 
 /// One event's reading in each row, with the number of CPUs behind it.
@@ -180,8 +202,13 @@ impl<'a> Readings<'a> {
             pmus.len() > 1 && pmus.iter().all(is_core) && !self.aggregator.options.hybrid_merge;
         let ids = self.ids(all);
         if ids.is_empty() {
-            let stats = Stats::of(&[Reading::absent(Reason::NoCpu)], 1.0, true);
-            rows.push(self.row(entry, all, Role::Whole, &AggregationId::default(), (stats, 0)));
+            rows.push(self.row(
+                entry,
+                all,
+                Role::Whole,
+                &AggregationId::default(),
+                (uncovered(), 0),
+            ));
         }
         for id in ids {
             let mut add = |events: &[usize], role| {
@@ -264,10 +291,8 @@ impl<'a> Readings<'a> {
         let stats_of = |events: &Vec<usize>| {
             let everywhere =
                 events.iter().all(|event| self.is_tool(*event)).then(AggregationId::default);
-            match self.stats(events, everywhere.as_ref().unwrap_or(id)) {
-                Some((stats, _)) => stats,
-                None => Stats::of(&[Reading::absent(Reason::NoCpu)], 1.0, true),
-            }
+            self.stats(events, everywhere.as_ref().unwrap_or(id))
+                .map_or_else(uncovered, |sum| sum.0)
         };
         let stats: Vec<_> = inputs.iter().map(stats_of).collect();
         let value =

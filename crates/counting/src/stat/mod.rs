@@ -29,7 +29,7 @@ pub use self::options::{Options, Topdown};
 pub use self::report::{
     CPUS_MEASURED, CPUS_UTILIZED, MetricRow, PER_SECOND, Ratio, Report, Role, Row,
 };
-pub use self::runner::{Observer, Outcome, Runner};
+pub use self::runner::{Observer, Outcome, run};
 pub use self::stats::Stats;
 use crate::Error;
 
@@ -48,7 +48,9 @@ impl<'a, K: Kernel> Attached<'a, K> {
         options: &Options,
         places: &AttachPoints,
     ) -> Result<Self, Error> {
-        let mut aggregator = Aggregator::new(machine, options, &Scope::Command)?;
+        let cpus = Scope::Cpus { cpus: places.cpus.clone(), cgroups: Vec::new() };
+        let scope = if places.cpus.is_some() { cpus } else { Scope::Command };
+        let mut aggregator = Aggregator::new(machine, options, &scope)?;
         aggregator.aggregation.set_target(places);
         let schedule = aggregator.request.schedule(&kernel, machine, places);
         let session =
@@ -59,6 +61,6 @@ impl<'a, K: Kernel> Attached<'a, K> {
     /// Stops the counters. The program's `end` brings its CPU time.
     pub fn finish(self, end: Option<&End>) -> Report {
         let counts = self.session.between(&self.start, &self.session.stop(end));
-        self.aggregator.report(&[Run { counts, usage: end.and_then(End::usage) }])
+        self.aggregator.report(&[Run { usage: end.and_then(End::usage), ..counts.into() }])
     }
 }

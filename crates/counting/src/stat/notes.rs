@@ -20,15 +20,20 @@ pub struct Note {
 }
 
 impl Note {
+    /// Adds `name` to the note that has this reason, or to a new one.
+    pub(crate) fn add(notes: &mut Vec<Self>, name: &str, reason: String, remedy: Option<String>) {
+        match notes.iter_mut().find(|note| note.reason == reason) {
+            Some(note) if note.names.iter().any(|known| known == name) => {}
+            Some(note) => note.names.push(name.to_owned()),
+            None => notes.push(Self { names: vec![name.to_owned()], reason, remedy }),
+        }
+    }
+
     /// The events and metrics, in a list of limited length.
     pub fn names(&self) -> String {
-        match self.names.len() {
-            count if count > MOST_NAMES => {
-                format!(
-                    "{} and {} more",
-                    self.names[..MOST_NAMES - 1].join(", "),
-                    count + 1 - MOST_NAMES
-                )
+        match self.names.split_at_checked(MOST_NAMES - 1) {
+            Some((first, rest @ [_, _, ..])) => {
+                format!("{} and {} more", first.join(", "), rest.len())
             }
             _ => self.names.join(", "),
         }
@@ -46,18 +51,11 @@ impl Report {
     /// Each distinct reason, in the order of the rows.
     pub fn notes(&self) -> Vec<Note> {
         let mut notes: Vec<Note> = Vec::new();
-        let mut add = |name: &String, reason: String, remedy| match notes
-            .iter_mut()
-            .find(|note| note.reason == reason)
-        {
-            Some(note) if note.names.contains(name) => {}
-            Some(note) => note.names.push(name.clone()),
-            None => notes.push(Note { names: vec![name.clone()], reason, remedy }),
-        };
+        let mut add = |name: &str, reason, remedy| Note::add(&mut notes, name, reason, remedy);
         if self.has_uncounted_time {
             let reason =
                 format!("some of the program's children are missing: {}", Reason::Detached);
-            add(&"all events".to_owned(), reason, Reason::Detached.remedy());
+            add("all events", reason, Reason::Detached.remedy());
         }
         for metric in &self.metrics {
             if let Some(reason) = &metric.reason {

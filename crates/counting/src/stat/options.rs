@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use hwtally_linux::process::ChildOutput;
+
 use super::aggregation::AggregationMode;
 
 /// The default counts the usual events, once, with one row for each.
@@ -20,6 +22,7 @@ pub struct Options {
     /// The first event counts in the target's first cgroup, and so on, as with perf's `-G`.
     pub pair_with_cgroups: bool,
 
+    pub child_output: ChildOutput,
     pub repeat: Option<u32>,
     /// Run the program once for each set of events that fits.
     pub rerun: bool,

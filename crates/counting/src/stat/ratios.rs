@@ -6,32 +6,15 @@ use hwtally_linux::counting::Status;
 
 use super::report::{CLOCK, CPUS_MEASURED, CPUS_UTILIZED, PER_SECOND, Ratio, RatioKind, Row};
 
-const fn share(
-    name: &'static str,
-    event: &'static str,
-    per: &'static str,
-    label: &'static str,
-) -> RatioKind {
+const fn share(name: Word, event: Word, per: Word, label: Word) -> RatioKind {
     RatioKind { name, unit: "%", label, event, per, factor: 100.0 }
 }
 
+type Word = &'static str;
+
 static KINDS: [RatioKind; 10] = [
-    RatioKind {
-        name: "frequency",
-        unit: "GHz",
-        label: "GHz",
-        event: "cycles",
-        per: CLOCK,
-        factor: 1e-9,
-    },
-    RatioKind {
-        name: "ipc",
-        unit: "",
-        label: "insn per cycle",
-        event: "instructions",
-        per: "cycles",
-        factor: 1.0,
-    },
+    RatioKind { unit: "GHz", factor: 1e-9, ..share("frequency", "cycles", CLOCK, "GHz") },
+    RatioKind { unit: "", factor: 1.0, ..share("ipc", "instructions", "cycles", "insn per cycle") },
     share("branch_miss_rate", "branch-misses", "branches", "of all branches"),
     share("cache_miss_rate", "cache-misses", "cache-references", "of all cache refs"),
     share("l1d_miss_rate", "L1-dcache-load-misses", "L1-dcache-loads", "of all L1-dcache accesses"),

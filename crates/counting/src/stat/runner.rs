@@ -7,20 +7,17 @@ use std::time::{Duration, Instant};
 
 use hwtally_events::Machine;
 use hwtally_linux::counting::{self, Counts, EventCounts, Reason, Schedule, Session, Snapshot};
-use hwtally_linux::process::{ChildOutput, End, Workload, interruption};
+use hwtally_linux::process::{Workload, interruption};
 use hwtally_linux::target::Scope;
 use hwtally_linux::{AttachPoints, Linux, Target};
 
-use super::aggregation::AggregationMode;
 use super::aggregator::{Aggregator, Run};
 use super::checks;
 use super::options::Options;
 use super::report::Report;
 use super::request::Request;
-use crate::{Error, UsageError, breakpoints, describe_exit};
-
-/// How long a program that we have asked to end may take over it.
-const GRACE: Duration = Duration::from_secs(2);
+use crate::watch::{terminate, wait};
+use crate::{Error, breakpoints, describe_exit};
 
 /// Receives what cannot wait until the end.
 pub trait Observer {
@@ -32,14 +29,15 @@ pub trait Observer {
     fn interval(&mut self, time: Duration, report: Report) -> io::Result<()>;
 }
 
-/// Counts a target. Closing tracepoints is slow, so write the results before dropping it.
-pub struct Runner<'a> {
+struct Runner<'a> {
     aggregator: Aggregator<'a>,
     target: &'a Target,
     options: &'a Options,
-    child_output: ChildOutput,
+    observer: &'a mut dyn Observer,
     /// How often the program has been started.
     started: usize,
+    /// The parts of a `--rerun` that are still to come. `None` until the first has been planned.
+    waiting: Option<VecDeque<Schedule>>,
     /// The latest pass's counters.
     session: Option<Session<Linux>>,
 }
@@ -52,62 +50,43 @@ pub struct Outcome {
     pub status: Option<ExitStatus>,
     /// How many runs of the program it took to count every event once.
     pub passes: usize,
+    /// Closing tracepoints is slow, so they stay open until the results have been written.
+    _session: Option<Session<Linux>>,
 }
 
-struct Pass {
-    run: Run,
-    status: Option<ExitStatus>,
-}
-
-impl Pass {
-    fn went_well(&self) -> bool {
-        self.status.is_none_or(|status| status.success()) && interruption().is_none()
-    }
-}
-
-/// The parts of a `--rerun` that are still to come. `None` until the first has been planned.
-type Waiting = Option<VecDeque<Schedule>>;
-
-impl<'a> Runner<'a> {
-    /// Resolves the events and metrics. Nothing runs yet.
-    pub fn new(
-        machine: &'a Machine,
-        target: &'a Target,
-        options: &'a Options,
-        child_output: ChildOutput,
-    ) -> Result<Self, Error> {
-        match (options.aggregation, &target.scope) {
-            (AggregationMode::Thread, Scope::Command) => Err(UsageError::PerThreadOfCommand),
-            (AggregationMode::None | AggregationMode::Thread, _) | (_, Scope::Cpus { .. }) => {
-                Ok(())
-            }
-            _ => Err(UsageError::PerCpuOfThreads),
-        }?;
-        let aggregator = Aggregator::new(machine, options, &target.scope)?;
-        Ok(Self { aggregator, target, options, child_output, started: 0, session: None })
-    }
-
-    /// Makes every run.
-    pub fn run(&mut self, observer: &mut dyn Observer) -> Result<Outcome, Error> {
-        let wanted = self.options.repeat.unwrap_or(1) as usize;
-        let mut runs = Vec::new();
-        loop {
-            let before = self.started;
-            let pass = self.whole_run(observer)?;
-            let (went_well, status) = (pass.went_well(), pass.status);
-            if !went_well && (wanted != 1 || self.options.rerun) {
-                observer.warn(self.stopped_early(wanted, runs.len(), status));
-            }
-            if went_well || runs.is_empty() {
-                runs.push(pass.run);
-            }
-            if !went_well || runs.len() == wanted {
-                let report = self.aggregator.report(&runs);
-                return Ok(Outcome { report, status, passes: self.started - before });
-            }
+/// Counts `target`, making every run that `options` ask for.
+pub fn run(
+    machine: &Machine,
+    target: &Target,
+    options: &Options,
+    observer: &mut dyn Observer,
+) -> Result<Outcome, Error> {
+    let aggregator = Aggregator::new(machine, options, &target.scope)?;
+    let mut runner =
+        Runner { aggregator, target, options, observer, started: 0, waiting: None, session: None };
+    let (wanted, mut runs) = (options.repeat.unwrap_or(1) as usize, Vec::new());
+    loop {
+        let before = runner.started;
+        let run = runner.whole_run()?;
+        let (went_well, status) = (went_well(&run), run.status);
+        if !went_well && (wanted != 1 || options.rerun) {
+            runner.observer.warn(runner.stopped_early(wanted, runs.len(), status));
+        }
+        if went_well || runs.is_empty() {
+            runs.push(run);
+        }
+        if !went_well || runs.len() == wanted {
+            let (report, passes) = (runner.aggregator.report(&runs), runner.started - before);
+            return Ok(Outcome { report, status, passes, _session: runner.session });
         }
     }
+}
 
+fn went_well(run: &Run) -> bool {
+    run.status.is_none_or(|status| status.success()) && interruption().is_none()
+}
+
+impl Runner<'_> {
     fn stopped_early(&self, wanted: usize, good: usize, status: Option<ExitStatus>) -> String {
         let run = match wanted {
             0 => format!("run {}", good + 1),
@@ -127,79 +106,62 @@ impl<'a> Runner<'a> {
     }
 
     /// One value for every event, which under `--rerun` may take several passes.
-    fn whole_run(&mut self, observer: &mut dyn Observer) -> Result<Pass, Error> {
-        let mut waiting = None;
-        let mut whole = self.pass(&mut waiting, observer)?;
-        while whole.went_well() && waiting.as_ref().is_some_and(|parts| !parts.is_empty()) {
-            let pass = self.pass(&mut waiting, observer)?;
-            if pass.went_well() {
-                whole.run.counts.complete_with(pass.run.counts);
-            }
+    fn whole_run(&mut self) -> Result<Run, Error> {
+        self.waiting = None;
+        let mut whole = self.pass()?;
+        while went_well(&whole) && self.waiting.as_ref().is_some_and(|parts| !parts.is_empty()) {
+            let pass = self.pass()?;
             whole.status = pass.status;
+            if went_well(&pass) {
+                whole.counts.complete_with(pass.counts);
+            }
         }
-
         Ok(whole)
     }
 
-    fn pass(&mut self, waiting: &mut Waiting, observer: &mut dyn Observer) -> Result<Pass, Error> {
+    fn pass(&mut self) -> Result<Run, Error> {
         self.session = None;
         shell("--pre", self.options.pre.as_deref())?;
-        let mut workload = Workload::prepare(self.target, self.child_output)?;
-        let places = if self.aggregator.all_threads {
-            AttachPoints::of_all_threads()?
-        } else {
-            workload.places().clone()
-        };
-        let (schedule, session, start) = self.launch(&mut workload, &places, waiting, observer)?;
-        let places = if self.aggregator.all_threads { &places } else { workload.places() };
-        self.aggregator.aggregation.set_target(places);
+        let mut workload = Workload::prepare(self.target, self.options.child_output)?;
+        let (schedule, session, start) = self.launch(&mut workload)?;
         self.started += 1;
-        let pass = self.follow(&mut workload, &session, start, observer)?;
-        if let Some(waiting) = waiting {
-            waiting.extend(schedule.further_runs(&pass.run.counts));
+        let run = self.follow(&mut workload, &session, start)?;
+        if let Some(waiting) = &mut self.waiting {
+            waiting.extend(schedule.further_runs(&run.counts));
         }
         self.session = Some(session);
         shell("--post", self.options.post.as_deref())?;
-        Ok(pass)
+        Ok(run)
     }
 
     /// Opens the counters and lets the program go. They are started, unless `-D` says to wait.
-    fn launch(
-        &self,
-        workload: &mut Workload,
-        places: &AttachPoints,
-        waiting: &mut Waiting,
-        observer: &mut dyn Observer,
-    ) -> Result<Launched, Error> {
-        let request = &self.aggregator.request;
-        if !breakpoints::has_symbols(request.events()) {
-            let attach_to = (!self.aggregator.all_threads).then_some(&mut *workload);
-            let launched = self.open(request, places, attach_to, false, waiting, observer)?;
-            workload.release()?;
-            return Ok(launched);
+    fn launch(&mut self, workload: &mut Workload) -> Result<Launched, Error> {
+        let all_threads = self.aggregator.all_threads;
+        let places =
+            if all_threads { AttachPoints::of_all_threads()? } else { workload.places().clone() };
+        let mut request = self.aggregator.request.clone();
+        if breakpoints::has_symbols(request.events()) {
+            if places.awaits_exec {
+                return workload.release_paused(|pid| {
+                    breakpoints::locate_all(request.events_mut(), pid)?;
+                    self.open(&request, &places, None, true)
+                });
+            }
+            breakpoints::locate_all(request.events_mut(), breakpoints::one_process(&places)?)?;
         }
-        let mut open_in = |pid, attach_to: Option<&mut Workload>| {
-            let mut located = request.clone();
-            breakpoints::locate_all(located.events_mut(), pid)?;
-            self.open(&located, places, attach_to, true, waiting, observer)
-        };
-        if places.awaits_exec {
-            return workload.release_paused(|pid| open_in(pid, None));
-        }
-        let launched = open_in(breakpoints::one_process(places)?, Some(workload))?;
+        let launched = self.open(&request, &places, (!all_threads).then_some(workload), false)?;
         workload.release()?;
         Ok(launched)
     }
 
     fn open(
-        &self,
+        &mut self,
         request: &Request,
         places: &AttachPoints,
         attach_to: Option<&mut Workload>,
         after_exec: bool,
-        waiting: &mut Waiting,
-        observer: &mut dyn Observer,
     ) -> Result<Launched, Error> {
+        let Self { waiting, observer, .. } = self;
         let machine = self.aggregator.machine;
         let mut schedule = match waiting.as_mut().and_then(VecDeque::pop_front) {
             Some(part) => part,
@@ -218,7 +180,10 @@ impl<'a> Runner<'a> {
             no_inherit: self.options.no_inherit,
             manual_start: delayed || after_exec,
         };
-        let open = |places: &_| Session::open(Linux, machine, &schedule, places, &options);
+        let mut open = |places: &_| {
+            self.aggregator.aggregation.set_target(places);
+            Session::open(Linux, machine, &schedule, places, &options)
+        };
         let session = match attach_to {
             Some(workload) => {
                 let session = workload.attach(|places| Ok::<_, Error>(open(places)))?;
@@ -243,97 +208,69 @@ impl<'a> Runner<'a> {
     }
 
     fn follow(
-        &self,
+        &mut self,
         workload: &mut Workload,
         session: &Session<Linux>,
         start: Option<Snapshot>,
-        observer: &mut dyn Observer,
-    ) -> Result<Pass, Error> {
+    ) -> Result<Run, Error> {
         let start = match start {
             Some(start) => start,
             None => match wait(workload, Some(Instant::now() + self.options.delay))? {
-                Some(end) => return Ok(self.never_started(&end)),
+                Some(end) => {
+                    let events = vec![
+                        EventCounts::absent(Reason::NeverStarted);
+                        self.aggregator.request.events().len()
+                    ];
+                    return Ok(Run {
+                        status: end.status(),
+                        ..Counts { elapsed: Duration::ZERO, events }.into()
+                    });
+                }
                 None => session.start(),
             },
         };
-        let mut report = |from: &Snapshot, to: &Snapshot| {
-            let report =
-                self.aggregator.report(&[Run { counts: session.between(from, to), usage: None }]);
-            observer.interval(to.at.saturating_sub(start.at), report).map_err(Error::Output)
-        };
-        let (end, last) = self.intervals(workload, session, &start, &mut report)?;
-        let stop = session.stop(end.as_ref());
-        if let Some(last) = last {
-            report(&last, &stop)?;
-        }
-        if end.is_none() && workload.child_pid().is_some() {
-            workload.terminate();
-            if wait(workload, Some(Instant::now() + GRACE))?.is_none() {
-                observer.warn("the program is still running: it has not obeyed SIGTERM".to_owned());
-            }
-        }
-        let usage = end.and_then(|end| end.usage()).filter(|_| self.describes_command());
-        let run = Run { counts: session.between(&start, &stop), usage };
-        Ok(Pass { run, status: end.and_then(|end| end.status()) })
-    }
-
-    /// Whether the command's own rusage covers what was counted.
-    fn describes_command(&self) -> bool {
-        self.target.scope == Scope::Command && self.options.delay.is_zero()
-    }
-
-    /// Reports intervals until the end, or until a limit that the options set. Also returns the
-    /// start of an interval that is still open.
-    fn intervals(
-        &self,
-        workload: &mut Workload,
-        session: &Session<Linux>,
-        start: &Snapshot,
-        mut report: impl FnMut(&Snapshot, &Snapshot) -> Result<(), Error>,
-    ) -> Result<(Option<End>, Option<Snapshot>), Error> {
         let began = Instant::now();
         let limit = self.options.timeout.map(|timeout| began + timeout);
-        let Some(length) = self.options.interval else {
-            return Ok((wait(workload, limit)?, None));
+        let (mut last, mut due) =
+            (start.clone(), self.options.interval.map(|length| began + length));
+        let mut left = self.options.interval_count;
+        let (end, stop) = loop {
+            let end = wait(workload, due.into_iter().chain(limit).min())?;
+            left = left.map(|count| count.saturating_sub(1));
+            let is_over = end.is_some()
+                || left == Some(0)
+                || limit.is_some_and(|limit| due.is_none_or(|due| limit <= due));
+            let now = if is_over { session.stop(end.as_ref()) } else { session.snapshot() };
+            if let Some((length, due)) = self.options.interval.zip(due.as_mut()) {
+                let report = self.aggregator.report(&[session.between(&last, &now).into()]);
+                self.observer
+                    .interval(now.at.saturating_sub(start.at), report)
+                    .map_err(Error::Output)?;
+                // After a stall, keep to the grid instead of catching up in a burst.
+                let missed = due.elapsed().as_nanos() / length.as_nanos();
+                *due += length.saturating_mul(u32::try_from(missed + 1).unwrap_or(u32::MAX));
+            }
+            if is_over {
+                break (end, now);
+            }
+            last = now;
         };
-        let (mut last, mut due, mut printed) = (start.clone(), began + length, 0u64);
-        loop {
-            let end = wait(workload, Some(limit.map_or(due, |limit| limit.min(due))))?;
-            if end.is_some() || limit.is_some_and(|limit| limit <= due) {
-                return Ok((end, Some(last)));
-            }
-            let now = session.snapshot();
-            report(&last, &now)?;
-            (last, printed) = (now, printed + 1);
-            if self.options.interval_count.map(u64::from) == Some(printed) {
-                return Ok((None, None));
-            }
-            // After a stall, keep to the grid instead of catching up in a burst.
-            let missed = due.elapsed().as_nanos() / length.as_nanos();
-            due += length.saturating_mul(u32::try_from(missed + 1).unwrap_or(u32::MAX));
+        if end.is_none() && !terminate(workload)? {
+            self.observer
+                .warn("the program is still running: it has not obeyed SIGTERM".to_owned());
         }
-    }
-
-    fn never_started(&self, end: &End) -> Pass {
-        let absent = EventCounts { parts: Vec::new(), reason: Some(Reason::NeverStarted) };
-        let events = vec![absent; self.aggregator.request.events().len()];
-        let counts = Counts { elapsed: Duration::ZERO, events };
-        Pass { run: Run { counts, usage: None }, status: end.status() }
+        // Otherwise the command's rusage does not cover what was counted.
+        let is_whole_command = self.target.scope == Scope::Command && self.options.delay.is_zero();
+        let usage = end.and_then(|end| end.usage()).filter(|_| is_whole_command);
+        Ok(Run {
+            counts: session.between(&start, &stop),
+            usage,
+            status: end.and_then(|end| end.status()),
+        })
     }
 }
 
 type Launched = (Schedule, Session<Linux>, Option<Snapshot>);
-
-/// The end, or `None` once the deadline has passed.
-fn wait(workload: &mut Workload, deadline: Option<Instant>) -> Result<Option<End>, Error> {
-    loop {
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let end = workload.poll(left, &[])?;
-        if end.is_some() || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            return Ok(end);
-        }
-    }
-}
 
 fn shell(flag: &'static str, line: Option<&str>) -> Result<(), Error> {
     let Some(line) = line else { return Ok(()) };

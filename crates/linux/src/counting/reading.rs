@@ -98,7 +98,8 @@ impl Counts {
 }
 
 impl EventCounts {
-    pub(super) fn absent(reason: Reason) -> Self {
+    /// No value, for this reason.
+    pub fn absent(reason: Reason) -> Self {
         Self { parts: Vec::new(), reason: Some(reason) }
     }
 

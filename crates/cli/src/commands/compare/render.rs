@@ -43,7 +43,7 @@ pub(super) fn csv(out: Output, outcome: &Outcome) -> io::Result<()> {
             .chain(estimate(change.and_then(|c| c.percent)));
         let key =
             [Text(&row.name), Text(&row.unit), Text(row.status), Integer(outcome.runs as u64)];
-        let words = [change.map(|c| c.verdict.name()), row.reason.as_deref()];
+        let words = [change.map(|c| c.verdict.into()), row.reason.as_deref()];
         let cells = key.into_iter().chain(numbers.map(|number| number.map_or(Unknown, Real)));
         writer.row(cells.chain(words.map(|word| word.map_or(Unknown, Text))))?;
     }

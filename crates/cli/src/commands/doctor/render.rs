@@ -9,14 +9,11 @@ use crate::output::number::{counted, grouped};
 use crate::output::table::{Cell, Column, Table};
 use crate::output::text::printable;
 use crate::output::{Output, style};
-use hwtally_counting::doctor::{self, Check, Obstacle, Status};
+use hwtally_counting::doctor::{self, Check, Status};
 
 pub(super) fn write_text(out: &mut Output, machine: &Machine, checks: &[Check]) -> io::Result<()> {
-    let obstacles = distinct_obstacles(checks);
-    let bold = out.style(style::HEADING);
-    writeln!(out, "{bold}{}{bold:#}\n", printable(&doctor::finding(machine, checks)))?;
-    write_machine(out, machine)?;
-    writeln!(out)?;
+    write_heading(out, &doctor::finding(machine, checks), machine)?;
+    let mut notes = Footnotes::default();
     let mut table = Table::new([Column::Text(""); 3]).indent(2);
     for check in checks {
         let (word, colour) = match check.status {
@@ -26,8 +23,10 @@ pub(super) fn write_text(out: &mut Output, machine: &Machine, checks: &[Check]) 
             Status::Blocked => ("blocked", style::BAD),
             Status::Absent => ("absent", style::DIM),
         };
-        let number = obstacles.iter().position(|known| Some(*known) == check.obstacle.as_ref());
-        let reference = number.map(|index| format!("[{}] ", index + 1)).unwrap_or_default();
+        let obstacle = check.obstacle.as_ref();
+        let reference = obstacle
+            .map(|one| notes.mark(&one.reason, one.remedy.as_deref()) + " ")
+            .unwrap_or_default();
         let detail = format!("{reference}{}", check.detail);
         table.row([
             Cell::from(check.ability.label()),
@@ -36,25 +35,29 @@ pub(super) fn write_text(out: &mut Output, machine: &Machine, checks: &[Check]) 
         ]);
     }
     table.write(out)?;
-    for (index, obstacle) in obstacles.iter().enumerate() {
-        let gap = if index == 0 { "\n" } else { "" };
-        writeln!(out, "{gap}  {bold}[{}]{bold:#} {}", index + 1, printable(&obstacle.reason))?;
-        if let Some(remedy) = &obstacle.remedy {
-            writeln!(out, "      remedy: {remedy}")?;
-        }
-    }
-    Ok(())
+    notes.write(out)
 }
 
-/// One cause often stands in the way of several things. It is told once.
-fn distinct_obstacles(checks: &[Check]) -> Vec<&Obstacle> {
-    let mut distinct = Vec::new();
-    for obstacle in checks.iter().filter_map(|check| check.obstacle.as_ref()) {
-        if !distinct.contains(&obstacle) {
-            distinct.push(obstacle);
-        }
+/// Reasons, each with its remedy. One that applies to several rows is given once.
+#[derive(Default)]
+struct Footnotes<'a>(Vec<(&'a str, Option<&'a str>)>);
+
+impl<'a> Footnotes<'a> {
+    fn mark(&mut self, reason: &'a str, remedy: Option<&'a str>) -> String {
+        let note = (reason, remedy);
+        self.0.extend((!self.0.contains(&note)).then_some(note));
+        format!("[{}]", 1 + self.0.iter().take_while(|known| **known != note).count())
     }
-    distinct
+
+    fn write(&self, out: &mut Output) -> io::Result<()> {
+        let bold = out.style(style::HEADING);
+        for ((reason, remedy), number) in self.0.iter().zip(1..) {
+            let gap = if number == 1 { "\n" } else { "" };
+            writeln!(out, "{gap}  {bold}[{number}]{bold:#} {}", printable(reason))?;
+            remedy.iter().try_for_each(|remedy| writeln!(out, "      remedy: {remedy}"))?;
+        }
+        Ok(())
+    }
 }
 
 pub(super) fn write_verification(
@@ -62,14 +65,11 @@ pub(super) fn write_verification(
     machine: &Machine,
     report: &verify::Report,
 ) -> io::Result<()> {
-    let bold = out.style(style::HEADING);
-    writeln!(out, "{bold}{}{bold:#}\n", report.finding)?;
-    write_machine(out, machine)?;
-    writeln!(out)?;
+    write_heading(out, &report.finding, machine)?;
     let names = ["through", "event"].map(Column::Text).into_iter();
     let numbers = ["expected", "measured", "accepted"].map(Column::Number);
     let mut table = Table::new(names.chain(numbers).chain([Column::Text("")])).indent(2);
-    let mut reasons: Vec<&String> = Vec::new();
+    let mut notes = Footnotes::default();
     for result in &report.results {
         let event = result
             .pmu
@@ -81,9 +81,7 @@ pub(super) fn write_verification(
         });
         let verdict = match (&result.reason, result.status) {
             (Some(reason), _) => {
-                reasons.extend((!reasons.contains(&reason)).then_some(reason));
-                let number = 1 + reasons.iter().take_while(|known| **known != reason).count();
-                Cell::styled(format!("skipped [{number}]"), style::DIM)
+                Cell::styled(format!("skipped {}", notes.mark(reason, None)), style::DIM)
             }
             (None, verify::Status::Ok) => Cell::styled("ok", style::GOOD),
             (None, _) => Cell::styled("mismatch", style::BAD),
@@ -92,17 +90,16 @@ pub(super) fn write_verification(
         table.row(cells.map(Cell::from).chain([verdict]));
     }
     table.write(out)?;
-    for (reason, number) in reasons.iter().zip(1..) {
-        let gap = if number == 1 { "\n" } else { "" };
-        writeln!(out, "{gap}  {bold}[{number}]{bold:#} {}", printable(reason))?;
-    }
+    notes.write(out)?;
     if report.results.iter().any(|result| result.status == verify::Status::Mismatch) {
         writeln!(out, "\nFor a bug report: hwtally doctor --verify --format json")?;
     }
     Ok(())
 }
 
-fn write_machine(out: &mut Output, machine: &Machine) -> io::Result<()> {
+fn write_heading(out: &mut Output, finding: &str, machine: &Machine) -> io::Result<()> {
+    let bold = out.style(style::HEADING);
+    writeln!(out, "{bold}{}{bold:#}\n", printable(finding))?;
     let id = (machine.cpu != CpuId::Unknown).then(|| machine.cpu.to_string());
     let cpus = (!matches!(machine.origin, Origin::Model(_)))
         .then(|| counted(machine.online.len() as u64, "CPU"));
@@ -125,5 +122,5 @@ fn write_machine(out: &mut Output, machine: &Machine) -> io::Result<()> {
             writeln!(out, "  {dim}{label:8}{dim:#}  {}", printable(&parts.join(", ")))?;
         }
     }
-    Ok(())
+    writeln!(out)
 }

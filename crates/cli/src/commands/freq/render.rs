@@ -65,8 +65,8 @@ fn csv_row(kind: &'static str, span: &Span, cpu: &CpuFrequency, source: SourceKi
         Cell::Integer(cpu.cpu.into()),
         cpu.hertz.map_or(Cell::Unknown, Cell::Real),
         cpu.awake.map_or(Cell::Unknown, Cell::Real),
-        Cell::Text(cpu.reason.map_or("", Gap::name)),
-        Cell::Text(source.name()),
+        Cell::Text(cpu.reason.map_or("", Gap::into)),
+        Cell::Text(source.into()),
     ]
 }
 
@@ -75,7 +75,7 @@ fn hertz(value: Option<f64>) -> String {
 }
 
 fn frequency_or_reason(cpu: &CpuFrequency) -> String {
-    cpu.reason.map_or(hertz(cpu.hertz), |gap| gap.name().to_owned())
+    cpu.reason.map_or(hertz(cpu.hertz), |gap| <&str>::from(gap).to_owned())
 }
 
 /// As many CPUs to a line as fit, in a power of two so that clusters and sockets line up.

@@ -14,7 +14,7 @@ use crate::output::json;
 pub(super) fn json(
     out: &mut impl Write,
     target: &str,
-    Outcome { report, status, passes }: &Outcome,
+    Outcome { report, status, passes, .. }: &Outcome,
     intervals: Option<&[(Duration, Report)]>,
 
     warnings: &[String],

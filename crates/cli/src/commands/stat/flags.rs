@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Arg, ArgAction, ArgMatches, value_parser};
+use clap::{ArgAction, value_parser};
 use hwtally_counting::stat::{AggregationMode, Options, Topdown};
 use hwtally_events::TOPDOWN_LEVELS;
 use hwtally_linux::Target;
 use hwtally_linux::process::ChildOutput;
 
 use crate::exit::Usage;
+use crate::selection::Selection;
 use crate::{machine, target};
 
 #[derive(clap::Args)]
@@ -34,9 +35,11 @@ pub(crate) struct Args {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Events")]
+#[command(mut_arg("event", |arg| arg.help("Count these events or {groups}; `hwtally list` has the names")))]
+#[command(mut_arg("filter", |arg| arg.help("Count only the matching hits of the tracepoints in the last -e")))]
 pub(super) struct What {
     #[command(flatten)]
-    pub(super) events: EventLists,
+    pub(super) events: Selection,
 
     /// Count what these metrics or metric groups need, and show them
     #[arg(short = 'M', long, value_name = "METRIC,...")]
@@ -179,8 +182,9 @@ impl Args {
             (rows.per_thread, AggregationMode::Thread),
         ];
         let topdown = (what.topdown && what.td_level.is_none()).then(|| "TopdownL1".to_owned());
+        let has_document_on_stdout = self.output.format.is_some() && self.output.is_stdout();
         Options {
-            events: what.events.0.clone(),
+            events: what.events.filtered().collect(),
             metrics: what.metrics.iter().cloned().chain(topdown).collect(),
             topdown: match what.td_level {
                 None => Topdown::Off,
@@ -193,6 +197,11 @@ impl Args {
             all_kernel: what.all_kernel,
             no_inherit: what.no_inherit,
             pair_with_cgroups: self.target.cgroup.len() > 1,
+            child_output: if has_document_on_stdout {
+                ChildOutput::ToStderr
+            } else {
+                ChildOutput::Inherit
+            },
             repeat: when.repeat,
             rerun: when.rerun,
             interval: when.interval.map(millis),
@@ -258,14 +267,6 @@ impl Destination {
             (None, None) => self.format.is_some(),
         }
     }
-
-    pub(super) fn child_output(&self) -> ChildOutput {
-        if self.format.is_some() && self.is_stdout() {
-            ChildOutput::ToStderr
-        } else {
-            ChildOutput::Inherit
-        }
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -276,49 +277,4 @@ pub(super) enum Format {
     Csv,
     /// One self-contained page that plots the intervals of -I
     Html,
-}
-
-/// The `-e` flags, each with the `--filter` that follows it. Deriving would lose their order.
-#[derive(Default)]
-pub(super) struct EventLists(pub(super) Vec<(String, Option<String>)>);
-
-impl clap::Args for EventLists {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        let event = Arg::new("event").short('e').long("event").value_name("EVENT,...");
-        let event = event.help("Count these events or {groups}; `hwtally list` has the names");
-        let filter = Arg::new("filter").long("filter").value_name("EXPRESSION");
-        let filter = filter.help("Count only the matching hits of the tracepoints in the last -e");
-        command.args([event, filter].map(|arg| arg.action(ArgAction::Append)))
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        Self::augment_args(command)
-    }
-}
-
-impl clap::FromArgMatches for EventLists {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let placed = |id| {
-            let values = matches.get_many::<String>(id).into_iter().flatten();
-            matches.indices_of(id).into_iter().flatten().zip(values)
-        };
-        let mut lists: Vec<_> = placed("event").map(|(_, list)| (list.clone(), None)).collect();
-        for (position, filter) in placed("filter") {
-            let earlier = placed("event").filter(|(index, _)| *index < position).count();
-            let Some((_, slot)) = lists[..earlier].last_mut() else {
-                let message = "--filter must follow the -e that it is for\n";
-                return Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message));
-            };
-            *slot = Some(match slot.take() {
-                Some(first) => format!("({first}) && ({filter})"),
-                None => filter.clone(),
-            });
-        }
-        Ok(Self(lists))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        *self = Self::from_arg_matches(matches)?;
-        Ok(())
-    }
 }

@@ -9,7 +9,7 @@ mod printer;
 use std::process::ExitCode;
 
 pub(crate) use flags::Args;
-use hwtally_counting::stat::Runner;
+use hwtally_counting::stat;
 use printer::Printer;
 
 use crate::exit;
@@ -17,9 +17,8 @@ use crate::exit;
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (target, options) = (args.target()?, args.options());
     let machine = args.what.events_dir.load()?;
-    let mut runner = Runner::new(&machine, &target, &options, args.output.child_output())?;
     let mut printer = Printer::new(&args, &target)?;
-    let outcome = runner.run(&mut printer)?;
+    let outcome = stat::run(&machine, &target, &options, &mut printer)?;
     printer.finish(&outcome)?;
     Ok(outcome.status.map_or(ExitCode::SUCCESS, exit::of_program))
 }

@@ -1,7 +1,7 @@
 //! Where a report goes, and in which layout.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+
 use std::time::Duration;
 
 use hwtally_counting::stat::{Note, Observer, Outcome, Report};
@@ -9,7 +9,7 @@ use hwtally_linux::Target;
 use hwtally_linux::target::Scope;
 use hwtally_view::plots::Plots;
 
-use super::flags::{Args, Destination, Format};
+use super::flags::{Args, Format};
 use super::{document, page, perf};
 use crate::counts;
 use crate::output::{Output, note, warn};
@@ -28,7 +28,8 @@ enum Layout {
 pub(super) struct Printer {
     out: Output,
     layout: Layout,
-    stream: Stream,
+    /// Scripts read perf's layouts from standard error, where another line would break them.
+    may_use_stderr: bool,
     /// What was measured, in words.
     subject: String,
     /// The totals are wanted: there are no intervals, or `--summary` was given.
@@ -38,13 +39,6 @@ pub(super) struct Printer {
     /// The notes of the intervals so far, which are not repeated.
     reported: Vec<Note>,
     verbose: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stream {
-    Stdout,
-    Stderr,
-    File,
 }
 
 impl Printer {
@@ -59,14 +53,24 @@ impl Printer {
             (None, None) if flags.json_output => Layout::Perf(perf::Layout::json(args)),
             (None, None) => Layout::Text(counts::Layout::new(!flags.no_big_num)),
         };
-        let (mut out, stream) = destination(flags)?;
-        if let (Layout::Perf(layout), Stream::File, None) = (&layout, stream, flags.log_fd) {
+        let is_stderr =
+            flags.log_fd.map_or(flags.output.is_none() && flags.format.is_none(), |fd| fd == 2);
+        let mut out = match (flags.log_fd, &flags.output) {
+            _ if is_stderr => Output::stderr(),
+            (Some(fd @ (0 | 3..)), _) => Output::to_file(format!("/dev/fd/{fd}").as_ref(), true)?,
+            (None, Some(path)) if !flags.is_stdout() => Output::to_file(path, flags.append)?,
+            _ => Output::stdout(),
+        };
+        if let Layout::Perf(layout) = &layout
+            && flags.output.is_some()
+            && !flags.is_stdout()
+        {
             layout.begin_file(&mut out)?;
         }
         let printer = Self {
             out,
+            may_use_stderr: !(is_stderr && matches!(layout, Layout::Perf(_))),
             layout,
-            stream,
             subject: subject(target),
             with_totals: args.when.interval.is_none() || args.when.summary,
             has_intervals: args.when.interval.is_some(),
@@ -76,15 +80,10 @@ impl Printer {
         };
         let when = &args.when;
         let is_endless = target.command.is_empty() && when.timeout.or(when.interval).is_none();
-        if is_endless && Output::stderr().width().is_some() && printer.may_use_stderr() {
+        if is_endless && Output::stderr().width().is_some() && printer.may_use_stderr {
             note(format!("counting {}; press Ctrl-C for the result", printer.subject));
         }
         Ok(printer)
-    }
-
-    /// Scripts read perf's layouts from standard error, where another line would break them.
-    fn may_use_stderr(&self) -> bool {
-        !matches!(self.layout, Layout::Perf(_)) || self.stream != Stream::Stderr
     }
 
     pub(super) fn finish(&mut self, outcome: &Outcome) -> io::Result<()> {
@@ -128,7 +127,7 @@ impl Printer {
 
     /// perf's layouts have no room for reasons.
     fn warn_of(&self, notes: &[Note]) {
-        if matches!(self.layout, Layout::Perf(_)) && self.may_use_stderr() {
+        if matches!(self.layout, Layout::Perf(_)) && self.may_use_stderr {
             notes.iter().for_each(warn);
         }
     }
@@ -142,7 +141,7 @@ impl Observer for Printer {
     }
 
     fn warn(&mut self, warning: String) {
-        if self.may_use_stderr() {
+        if self.may_use_stderr {
             warn(&warning);
         } else if let Layout::Perf(layout) = &self.layout {
             // A failure to write will show again when the counts are written.
@@ -167,16 +166,6 @@ impl Observer for Printer {
         self.warn_of(&notes);
         self.out.flush()
     }
-}
-
-fn destination(flags: &Destination) -> anyhow::Result<(Output, Stream)> {
-    let (path, append) = match (flags.log_fd, &flags.output) {
-        _ if flags.is_stdout() => return Ok((Output::stdout(), Stream::Stdout)),
-        (None | Some(2), None) => return Ok((Output::stderr(), Stream::Stderr)),
-        (Some(fd), _) => (PathBuf::from(format!("/dev/fd/{fd}")), true),
-        (None, Some(path)) => (path.clone(), flags.append),
-    };
-    Ok((Output::to_file(&path, append)?, Stream::File))
 }
 
 fn subject(target: &Target) -> String {

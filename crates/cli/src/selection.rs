@@ -9,29 +9,40 @@ use hwtally_events::{Group, Machine};
 use crate::exit::Usage;
 
 #[derive(Clone, Default)]
-pub(super) struct Selection {
-    pub(super) lists: Vec<String>,
+pub(crate) struct Selection {
+    pub(crate) lists: Vec<String>,
     /// Each with the number of lists that came before it.
     filters: Vec<(usize, String)>,
 }
 
 impl Selection {
-    pub(super) fn of(lists: Vec<String>) -> Self {
+    pub(crate) fn of(lists: Vec<String>) -> Self {
         Self { lists, filters: Vec::new() }
     }
 
-    pub(super) fn groups(&self, machine: &Machine) -> Result<Vec<Group>, Usage> {
+    pub(crate) fn groups(&self, machine: &Machine) -> Result<Vec<Group>, Usage> {
         resolve(machine, &self.lists)
     }
 
-    /// Each filter with the `origin` of an event that it is for. Several for one must all hold.
-    pub(super) fn filters(&self, machine: &Machine) -> Result<Vec<(usize, CString)>, Usage> {
+    /// Each list with its filter. Several for one must all hold.
+    pub(crate) fn filtered(&self) -> impl Iterator<Item = (String, Option<String>)> {
+        self.lists.iter().zip(1..).map(|(list, count)| {
+            let own = self.filters.iter().filter(|(before, _)| *before == count);
+            (
+                list.clone(),
+                own.map(|(_, text)| format!("({text})"))
+                    .reduce(|all, next| format!("{all} && {next}")),
+            )
+        })
+    }
+
+    /// Each filter with the `origin` of an event that it is for.
+    pub(crate) fn filters(&self, machine: &Machine) -> Result<Vec<(usize, CString)>, Usage> {
         let mut filters = Vec::new();
-        for same_event in self.filters.chunk_by(|a, b| a.0 == b.0) {
-            let parts: Vec<_> = same_event.iter().map(|(_, text)| format!("({text})")).collect();
-            let text =
-                CString::new(parts.join(" && ")).map_err(|error| Usage(error.to_string()))?;
-            let lists = &self.lists[..same_event[0].0];
+        for (index, (_, text)) in self.filtered().enumerate() {
+            let Some(text) = text else { continue };
+            let text = CString::new(text).map_err(|error| Usage(error.to_string()))?;
+            let lists = &self.lists[..=index];
             let origins = |lists| -> Result<usize, Usage> {
                 let events = resolve(machine, lists)?.into_iter().flat_map(|group| group.events);
                 Ok(events.map(|event| event.origin + 1).max().unwrap_or(0))
