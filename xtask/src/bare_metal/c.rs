@@ -62,8 +62,13 @@ fn generate_header(tools: &Tools) -> Result<String> {
 /// Builds target/c/TARGET/libhwtally.a, and puts the header in target/c.
 pub(super) fn build_library(tools: &Tools, target: &str) -> Result<PathBuf> {
     // Firmware may be position-independent, and on POWER runs with the vector unit off. rustc
-    // warns that the feature's name is unstable, but has no other way to say that.
-    let features = if target.starts_with("powerpc") { " -Ctarget-feature=-altivec" } else { "" };
+    // warns that the feature's name is unstable, but has no other way to say that. Merged
+    // constants would keep the linker from dropping those of the drivers that are not used.
+    let features = if target.starts_with("powerpc") {
+        " -Ctarget-feature=-altivec -Cllvm-args=-ppc-global-merge=false"
+    } else {
+        ""
+    };
     tools
         .cargo("rustc", &[target])?
         .args(["--package=hwtally-c", "--features=panic-handler", "--crate-type=staticlib"])
