@@ -51,7 +51,7 @@ fn main() -> anyhow::Result<()> {
         Task::CrossTest(args) => cross::test(args),
         Task::Dist(args) => dist::run(args),
         Task::EventTables(args) => event_tables::run(args),
-        Task::Fetch => toolchains::fetch(),
+        Task::Fetch => toolchains::fetch(&bare_metal::IMAGES.map(|image| image.target)),
         Task::Guests(args) => guests::run(args),
     }
 }

@@ -1,4 +1,4 @@
-//! Reaching the monitor through Linux's `imx9_ddr` perf driver without meeting its traps.
+//! Reaching the monitor through Linux's `imx9_ddr` perf driver, and avoiding its known faults.
 
 use core::ops::RangeInclusive;
 
@@ -144,7 +144,7 @@ impl Group {
     /// still right. If not, the caller must enable one at a time: the kernel will not notice.
     ///
     /// Under [`Encoding::Extended`] the kernel rotates groups that want the same counter. That
-    /// keeps two groups that both count `cycles` wholly apart, because the leader is turned away
+    /// keeps two groups that both count `cycles` from ever overlapping, because the leader is refused
     /// before any filter is touched.
     pub fn can_share_with(&self, other: &Self, encoding: Encoding) -> bool {
         let collides = |counter| self.uses(counter) && other.uses(counter);

@@ -18,7 +18,7 @@ const DD2_2_ERRATA: &[u64] = &[
 impl Core {
     /// Checks the rules that concern `event` alone, taking it as the first of its group.
     ///
-    /// A valid L2/L3 event on POWER9 may still need company: see [`Refusal::NeedsPmc4`].
+    /// A valid L2/L3 event on POWER9 may still need another in its group: see [`Refusal::NeedsPmc4`].
     ///
     /// [`Refusal::NeedsPmc4`]: crate::Refusal::NeedsPmc4
     pub fn validate(self, event: &Event) -> Result<(), Fault> {

@@ -14,7 +14,6 @@ use xshell::{Cmd, Shell};
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::system::GuestSystem;
-use crate::bare_metal::IMAGES;
 
 /// rustc makes such a program position-independent too, on the targets where it can.
 const STATIC: &str = "-Ctarget-feature=+crt-static";
@@ -189,10 +188,10 @@ fn on_path(program: &str) -> Option<PathBuf> {
 
 /// Fetches ahead of time what the other tasks would fetch on first use, and prints the folders of
 /// the cross tools for `PATH`, where the tests look for them.
-pub(crate) fn fetch() -> Result<()> {
+pub(crate) fn fetch(bare_targets: &[&str]) -> Result<()> {
     let tools = Tools::new()?;
     drop(tools.linux_cargo("build", &Arch::EMULATED)?);
-    drop(tools.cargo("build", &IMAGES.map(|image| image.target))?);
+    drop(tools.cargo("build", bare_targets)?);
     let mut folders = Vec::new();
     for arch in Arch::EMULATED {
         folders.extend([tools.gcc(arch)?, tools.qemu_user(arch)?].map(|it| it.with_file_name("")));
