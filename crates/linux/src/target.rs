@@ -111,11 +111,14 @@ impl AttachPoints {
 
     /// Every thread that there is now, each by itself.
     pub fn of_all_threads() -> Result<Self, TargetError> {
-        let entries = fs::read_dir("/proc")
+        fs::read_dir("/proc")
             .map_err(|source| TargetError::Unreadable { path: "/proc", source })?;
-        let pids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-        // A process may end while we look.
-        Ok(Self::of_threads(pids.filter_map(|pid| threads_of(pid).ok()).flatten().collect()))
+        Ok(Self::of_processes(all_processes()))
+    }
+
+    /// The threads that these processes have now. Some may have ended.
+    pub(crate) fn of_processes(pids: BTreeSet<u32>) -> Self {
+        Self::of_threads(pids.into_iter().flat_map(threads_of).flatten().collect())
     }
 
     /// The pid and tid of each subject that is a thread.
@@ -126,10 +129,9 @@ impl AttachPoints {
         })
     }
 
-    /// The threads that the same processes have now.
-    pub(crate) fn with_current_threads(&self) -> Self {
-        let pids: BTreeSet<_> = self.threads().map(|(pid, _)| pid).collect();
-        Self::of_threads(pids.into_iter().flat_map(threads_of).flatten().collect())
+    /// The processes of those threads.
+    pub(crate) fn processes(&self) -> BTreeSet<u32> {
+        self.threads().map(|(pid, _)| pid).collect()
     }
 
     /// How many of these threads are not among those of `earlier`.
@@ -191,6 +193,17 @@ fn whole_cpus(chosen: Option<&[u32]>, cgroups: &[String]) -> Result<AttachPoints
         places.subjects = cgroups.iter().map(subject).collect::<Result<_, _>>()?;
     }
     Ok(places)
+}
+
+/// Every process in /proc.
+pub(crate) fn all_processes() -> BTreeSet<u32> {
+    numbered_entries("/proc")
+}
+
+/// The entries of a folder whose names are numbers.
+pub(crate) fn numbered_entries(folder: &str) -> BTreeSet<u32> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
 fn threads_of(process: u32) -> Result<Vec<(u32, u32)>, TargetError> {

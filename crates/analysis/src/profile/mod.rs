@@ -8,6 +8,7 @@ mod call_graph;
 mod call_tree;
 mod cells;
 mod collect;
+mod cpu_time;
 mod flame;
 mod groups;
 mod names;
@@ -22,6 +23,7 @@ use std::sync::OnceLock;
 
 pub use activity::{Activity, Lane};
 pub use call_graph::{Branch, Direction};
+pub use cpu_time::{CountedTime, CpuTime, Unsampled};
 pub use flame::{Flame, FlameBox, FunctionCost, Part};
 use hashbrown::HashMap;
 use hwtally_format::data_source::DataSource;

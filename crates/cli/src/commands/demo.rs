@@ -1,6 +1,7 @@
 //! `hwtally demo`: `run`, for a built-in program with a planted fault.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use hwtally_view::{number, style};
 
 use crate::output::{self, Output};
 use crate::overview::{self, Options, Program};
+use crate::sampling::one_step;
 
 const DURATION: Duration = Duration::from_secs(1);
 /// Not perf.data, which may be a recording of the user's.
@@ -24,6 +26,10 @@ pub(crate) struct Args {
     /// Be the program, and measure nothing: for trying other commands on it
     #[arg(long, conflicts_with_all = ["freq", "frame_pointers", "call_graph", "mmap_pages", "recording", "format", "output"])]
     workload: bool,
+
+    /// Keep the samples in this file
+    #[arg(long, value_name = "FILE", default_value = RECORDING)]
+    recording: PathBuf,
 
     #[command(flatten)]
     options: Options,
@@ -49,7 +55,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         command,
         name: "The demo".to_owned(),
         event: "cpu-clock:u",
-        default_recording: Some(RECORDING),
+        flags: one_step::Flags { pid: Vec::new(), recording: Some(args.recording) },
         suggestions,
     };
     overview::explain(&args.options, program)

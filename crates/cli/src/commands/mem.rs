@@ -1,11 +1,13 @@
 //! `hwtally mem`.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::destination::Destination;
+use crate::destination::{Destination, Format, Request};
 use crate::profile::{self, Flags};
 use crate::sampling::memory;
+use crate::sampling::one_step::{self, OneStep};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -13,7 +15,19 @@ pub(crate) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
 
-    /// Record this command into perf.data, and report on it
+    #[command(flatten)]
+    one_step: one_step::Flags,
+
+    /// Write the report in this format; on standard output, it sends the command's output to
+    /// standard error
+    #[arg(long, value_parser = Format::parser(true))]
+    format: Option<Format>,
+
+    /// Write the report to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// The program to record and then report on; with -p, it only sets how long to record
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
@@ -35,13 +49,19 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.action {
         Some(Action::Record(args)) => memory::run(&args, memory::Reader::Mem),
         Some(Action::Report(args)) => profile::run(&Flags { mem_mode: true, ..*args }),
-        None if args.command.is_empty() => {
-            Err(crate::exit::Usage("give `record`, `report` or `-- COMMAND`".to_owned()).into())
+        None if args.command.is_empty() && args.one_step.pid.is_empty() => {
+            let choices = "give `record`, `report`, `-p PID` or `-- COMMAND`";
+            Err(crate::exit::Usage(choices.to_owned()).into())
         }
         None => {
-            let recorded = memory::record_command(memory::Reader::Mem, args.command, None, None)?;
-            let args = Flags { mem_mode: true, ..Flags::default() };
-            profile::report(&args, Destination::Text, &recorded.input()?.open()?)?;
+            let Args { one_step, format, output, command, .. } = args;
+            let request = Request { format, perf: false, prints: true, insists_on_browser: false };
+            let destination = Destination::new(&request)?;
+            let (result, is_document) = (output.as_deref(), format.is_some());
+            let step = OneStep { flags: one_step, command, result, is_document };
+            let recorded = memory::record_to_report(memory::Reader::Mem, step)?;
+            let flags = Flags { mem_mode: true, format, output, ..Flags::default() };
+            profile::report(&flags, destination, &recorded.input()?.open()?)?;
             Ok(recorded.exit_code())
         }
     }

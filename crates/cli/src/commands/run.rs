@@ -3,21 +3,31 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use hwtally_linux::target::thread_name;
+
 use crate::overview::{Options, Program, explain};
+use crate::sampling::one_step;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     options: Options,
 
-    /// The program to run, with its arguments
-    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    #[command(flatten)]
+    one_step: one_step::Flags,
+
+    /// The program to run, with its arguments; with -p, it only sets how long to measure
+    #[arg(value_name = "COMMAND", required_unless_present = "pid", trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let name = args.command[0].to_string_lossy().into_owned();
-    let callers = ("hwtally run --call-graph dwarf -- ...".to_owned(), "who calls those functions");
+    let process = |pid: &u32| format!("{} ({pid})", thread_name(*pid).unwrap_or_default());
+    let (name, target) = match &args.one_step.pid[..] {
+        [] => (args.command[0].to_string_lossy().into_owned(), "-- ..."),
+        pids => (Vec::from_iter(pids.iter().map(process)).join(", "), "-p ..."),
+    };
+    let callers = (format!("hwtally run --call-graph dwarf {target}"), "who calls those functions");
     let suggestions = Vec::from_iter((!args.options.has_stacks()).then_some(callers));
     explain(
         &args.options,
@@ -25,7 +35,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             command: args.command,
             name,
             event: "cpu-clock",
-            default_recording: None,
+            flags: args.one_step,
             suggestions,
         },
     )

@@ -1,6 +1,5 @@
 //! `record`'s flags, and the request that they amount to.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use hwtally_format::attr::{BranchSampleType, SampleType};
 use hwtally_linux::record::{CallGraph, Rate, Request, Sampling, all_registers, named_registers};
 
 use super::Selection;
+use super::one_step::OneStep;
 use super::values::{self, RingSizes};
 use crate::exit::Usage;
 use crate::output::is_same_file;
@@ -146,6 +146,15 @@ pub(super) struct Stacks {
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "The recording")]
 pub(super) struct FileFlags {
+    /// A report on the recording follows at once. Then a full disk does not end the program, and
+    /// `-p` takes the descendants too.
+    #[arg(skip)]
+    pub(super) is_one_step: bool,
+
+    /// That report is a document on standard output.
+    #[arg(skip)]
+    pub(super) owns_stdout: bool,
+
     /// The runtimes whose perf support is switched on for the command.
     #[arg(skip)]
     pub(super) runtimes: Enabled,
@@ -186,14 +195,12 @@ pub(super) struct FileFlags {
 }
 
 impl Args {
-    /// For a command that goes on to read `recording`, and writes its result to `result`.
-    pub(super) fn to_read_back(
-        command: Vec<OsString>,
-        recording: Option<PathBuf>,
-        result: Option<&Path>,
-    ) -> Result<Self, Usage> {
-        let mut args = Self::default();
-        (args.target.command, args.file.output) = (command, recording);
+    /// For a command that goes on to read the recording.
+    pub(super) fn to_read_back(step: OneStep) -> Result<Self, Usage> {
+        let (mut args, result) = (Self::default(), step.result);
+        (args.file.is_one_step, args.file.owns_stdout) = (true, step.owns_stdout());
+        (args.target.pid, args.target.command) = (step.flags.pid, step.command);
+        args.file.output = step.flags.recording;
         let (path, name) = (args.path(), args.path().display());
         if path == Path::new("-") || path.metadata().is_ok_and(|found| !found.is_file()) {
             let next = "name an ordinary file with --recording";

@@ -1,7 +1,5 @@
 //! `mem record` and `c2c record`: `record`, with the best source of memory samples that works.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use hwtally_events::Machine;
@@ -9,6 +7,7 @@ use hwtally_linux::record::memory::{self, Allowed, Choice, Wish};
 use hwtally_linux::record::{RecordError, Recorder};
 use hwtally_linux::{AttachPoints, Kernel, Linux, Privilege};
 
+use super::one_step::OneStep;
 use super::{Recorded, Selection, Session, session};
 use crate::exit::Usage;
 use crate::output;
@@ -65,14 +64,9 @@ pub(crate) fn run(args: &Args, reader: Reader) -> anyhow::Result<ExitCode> {
     record(args, reader)?.announce(if reader == Reader::Mem { "mem report" } else { "c2c report" })
 }
 
-/// Records `command` for a report that follows at once, and is written to `result`.
-pub(crate) fn record_command(
-    reader: Reader,
-    command: Vec<OsString>,
-    recording: Option<PathBuf>,
-    result: Option<&Path>,
-) -> anyhow::Result<Recorded> {
-    let flags = super::Args::to_read_back(command, recording, result)?;
+/// Records for a report that follows at once.
+pub(crate) fn record_to_report(reader: Reader, step: OneStep) -> anyhow::Result<Recorded> {
+    let flags = super::Args::to_read_back(step)?;
     let recorded = record(&Args { record: flags, ..Args::default() }, reader)?;
     if recorded.has_warnings {
         output::note("for flags such as -m and -F, use `hwtally mem record` or `c2c record`");
@@ -82,7 +76,7 @@ pub(crate) fn record_command(
 
 fn record(args: &Args, reader: Reader) -> anyhow::Result<Recorded> {
     let machine = args.record.events_dir.load()?;
-    let workload = session::prepare(&args.record, false)?;
+    let workload = session::prepare(&args.record)?;
     Session::start(&args.record, workload, |places| args.open(&machine, places, reader))?.finish()
 }
 

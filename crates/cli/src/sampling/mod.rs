@@ -2,6 +2,7 @@
 
 mod flags;
 pub(crate) mod memory;
+pub(crate) mod one_step;
 pub(crate) mod overview;
 
 mod session;
@@ -25,7 +26,7 @@ pub(crate) fn record(args: &Args) -> anyhow::Result<Recorded> {
     let by_default = Selection::of(vec![DEFAULT_EVENT.to_owned()]);
     let selection = if args.selection.lists.is_empty() { &by_default } else { &args.selection };
     let mut request = args.request(&machine, selection, Sampling::default())?;
-    let workload = session::prepare(args, false)?;
+    let workload = session::prepare(args)?;
     if !breakpoints::has_symbols(request.groups.iter().flat_map(|group| &group.events)) {
         let open = |places: &_| Ok(Recorder::open(&Linux, &machine, &request, places)?);
         return Session::start(args, workload, open)?.finish();

@@ -1,15 +1,13 @@
 //! The recording that `run` and `demo` make: enough for the hottest functions and for sharing.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-
 use hwtally_archive::runtimes::Enabled;
 use hwtally_events::Machine;
-use hwtally_linux::Linux;
 use hwtally_linux::record::{Recorder, memory};
+use hwtally_linux::{AttachPoints, Linux};
 use hwtally_symbols::Runtime;
 
 use super::flags::Stacks;
+use super::one_step::OneStep;
 use super::{Selection, Session, session, values};
 
 #[derive(clap::Args, Default)]
@@ -26,10 +24,6 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "SIZE", value_parser = values::ring_sizes)]
     mmap_pages: Option<values::RingSizes>,
 
-    /// Keep the samples in this file [default: perf.data, or hwtally-demo.data for the demo]
-    #[arg(long, value_name = "FILE")]
-    recording: Option<PathBuf>,
-
     /// Keep no copies of the sampled binaries in the cache
     #[arg(short = 'N', long)]
     no_buildid_cache: bool,
@@ -44,22 +38,21 @@ impl Args {
         self.stacks.method().is_some()
     }
 
-    /// Starts to record `command`, which is held. What there is to tell is left in the file.
+    /// Starts to record; a command is held. What there is to tell is left in the file.
+    ///
+    /// `open_more` opens other events on the same threads, perhaps several times over.
     pub(crate) fn start(
         &self,
         machine: &Machine,
         event: &str,
-        command: Vec<OsString>,
-        default_recording: Option<&str>,
-        result: Option<&Path>,
-        keep_off_stdout: bool,
+        step: OneStep,
+        mut open_more: impl FnMut(&AttachPoints) -> anyhow::Result<()>,
     ) -> anyhow::Result<Session> {
-        let recording = self.recording.clone().or(default_recording.map(PathBuf::from));
-        let mut args = super::Args::to_read_back(command, recording, result)?;
+        let mut args = super::Args::to_read_back(step)?;
         (args.freq, args.contents.stacks) = (self.freq, self.stacks);
         (args.file.mmap_pages, args.file.quiet) = (self.mmap_pages, true);
         args.file.no_buildid_cache = self.no_buildid_cache;
-        if !self.no_runtime_support {
+        if !self.no_runtime_support && args.target.pid.is_empty() {
             args.file.runtimes =
                 Enabled::for_command(&args.target.command, |it| std::env::var_os(it));
         }
@@ -69,9 +62,10 @@ impl Args {
         }
         let selection = Selection::of(vec![event.to_owned()]);
         let request = args.request(machine, &selection, memory::inference(machine).sampling)?;
-        let workload = session::prepare(&args, keep_off_stdout)?;
+        let workload = session::prepare(&args)?;
         Session::start(&args, workload, |places| {
-            Ok(Recorder::open(&Linux, machine, &request, places)?)
+            let recorder = Recorder::open(&Linux, machine, &request, places)?;
+            open_more(places).map(|()| recorder)
         })
     }
 }

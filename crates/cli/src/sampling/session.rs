@@ -41,13 +41,17 @@ struct Started {
     destination: Destination,
     path: PathBuf,
     quiet: bool,
+    is_one_step: bool,
+    /// Disk space that is given back when the recording ends, in case that has filled the disk.
+    reserved: Option<File>,
 }
 
 /// A finished recording.
 pub(crate) struct Recorded {
     destination: Destination,
-    end: End,
-    pub(crate) samples: u64,
+    status: Option<ExitStatus>,
+    /// Why the recording ends early, if it does.
+    pub(crate) why_partial: Option<String>,
     pub(crate) has_warnings: bool,
     summary: String,
     quiet: bool,
@@ -69,25 +73,34 @@ impl Started {
         let sink = sink.map_err(|error| anyhow!("cannot write to {}: {error}", name(&path)))?;
         if !quiet {
             recorder.description().notes.iter().for_each(output::note);
-            if args.target.command.is_empty() {
-                output::note("recording; press Ctrl-C to stop");
-            }
         }
-        Ok(Self { recorder, sink, destination, path, quiet })
+        let is_one_step = args.file.is_one_step;
+        if args.target.command.is_empty() && (is_one_step || !quiet) {
+            output::note("recording; press Ctrl-C to stop");
+        }
+        let reserved = is_one_step.then(|| destination.reserve_room()).flatten();
+        Ok(Self { recorder, sink, destination, path, quiet, is_one_step, reserved })
     }
 }
 
 /// Forks the command, if there is one, and holds it.
-pub(super) fn prepare(args: &Args, keep_off_stdout: bool) -> anyhow::Result<Workload> {
+pub(super) fn prepare(args: &Args) -> anyhow::Result<Workload> {
     let is_piped = is_stdout(args.path());
     if is_piped && io::stdout().is_terminal() {
         bail!(Usage("a recording is binary: pipe it, or name a file with -o".into()));
     }
-    let output =
-        if is_piped || keep_off_stdout { ChildOutput::ToStderr } else { ChildOutput::Inherit };
+    let output = if is_piped || args.file.owns_stdout {
+        ChildOutput::ToStderr
+    } else {
+        ChildOutput::Inherit
+    };
     let runtimes = &args.file.runtimes;
     runtimes.note().into_iter().for_each(output::note);
-    Ok(Workload::prepare_with(&args.target.target()?, &runtimes.variables, output)?)
+    let mut workload = Workload::prepare_with(&args.target.target()?, &runtimes.variables, output)?;
+    if args.file.is_one_step {
+        workload.include_descendants();
+    }
+    Ok(workload)
 }
 
 impl Session {
@@ -98,6 +111,9 @@ impl Session {
     ) -> anyhow::Result<Self> {
         let mut recorder = workload.attach(open)?;
         workload.attach_warning().into_iter().for_each(|warning| recorder.note(warning));
+        if args.file.is_one_step {
+            recorder.assume_descendants();
+        }
         Ok(Self { workload, started: Started::new(args, recorder)? })
     }
 
@@ -116,7 +132,7 @@ impl Session {
         Ok(Self { workload, started })
     }
 
-    /// Where the target is, for counting it as well.
+    /// Where the target is.
     pub(crate) fn places(&self) -> &AttachPoints {
         self.workload.places()
     }
@@ -126,14 +142,37 @@ impl Session {
         self.finish_calling(|_| {})
     }
 
-    /// The same, calling `at_end` as soon as the target ends: for stopping a clock.
-    pub(crate) fn finish_calling(self, at_end: impl FnOnce(&End)) -> anyhow::Result<Recorded> {
+    /// The same, calling `at_end` as soon as the measurement ends: for stopping a clock. It gets
+    /// no [`End`] if a full disk has cut that short.
+    pub(crate) fn finish_calling(
+        self,
+        mut at_end: impl FnMut(Option<&End>),
+    ) -> anyhow::Result<Recorded> {
         let Self { mut workload, started } = self;
-        let Started { recorder, mut sink, mut destination, path, quiet } = started;
+        let Started { recorder, mut sink, mut destination, path, quiet, is_one_step, reserved } =
+            started;
         workload.release()?;
         destination.commit();
         let events = recorder.description().events.clone();
-        let outcome = recorder.run(&mut workload, &mut sink, at_end)?;
+        let mut end = None;
+        let outcome =
+            recorder.run(&mut workload, &mut sink, |seen| at_end(Some(end.insert(*seen))))?;
+        let after = number::si(outcome.elapsed.as_secs_f64(), "s");
+        let why_partial = outcome.end.as_ref().err().filter(|_| is_one_step).map(|error| {
+            format!(
+                "the result is partial: sampling stopped after {after}, as {} could not be \
+                 written: {error}; make room, or name a file on another disk with --recording",
+                name(&path)
+            )
+        });
+        let _reserved = reserved.filter(|_| why_partial.is_none());
+        if why_partial.is_some() && end.is_none() {
+            if workload.child_pid().is_some() {
+                output::note("the recording cannot be written any further; the command runs on");
+                end = Some(workload.wait()?);
+            }
+            at_end(end.as_ref());
+        }
         let warnings = summary::warnings(&outcome);
         warnings.iter().filter(|_| !quiet).for_each(output::warn);
         let restored = destination.restore();
@@ -147,25 +186,29 @@ impl Session {
         }
         let name = name(&location);
         let summary = summary::contents(&outcome, &events, &name, sink.size());
-        // As text, since a closed pipe is here a failure and not a reader that has seen enough.
-        let end = outcome.end.map_err(|error| {
-            let kept =
-                if is_stdout(&path) { "" } else { "; what was written until then can be read" };
-            let after = number::si(outcome.elapsed.as_secs_f64(), "s");
-            anyhow!("cannot write to {name}: {error}\nrecording stopped after {after}{kept}")
-        })?;
-        let written =
-            destination.file().ok().filter(|it| it.metadata().is_ok_and(|it| it.is_file()));
-        sink.keep_binaries(written).into_iter().filter(|_| !quiet).for_each(output::warn);
-        let (samples, has_warnings) = (outcome.statistics.samples, !warnings.is_empty());
-        Ok(Recorded { destination, end, samples, has_warnings, summary, quiet })
+        match (&why_partial, outcome.end) {
+            (Some(why), _) => output::warn(why),
+            // As text, since a closed pipe is here a failure and not a reader that has seen enough.
+            (None, Err(error)) => {
+                let kept =
+                    if is_stdout(&path) { "" } else { "; what was written until then can be read" };
+                bail!("cannot write to {name}: {error}\nrecording stopped after {after}{kept}")
+            }
+            (None, Ok(_)) => {
+                let written =
+                    destination.file().ok().filter(|it| it.metadata().is_ok_and(|it| it.is_file()));
+                sink.keep_binaries(written).into_iter().filter(|_| !quiet).for_each(output::warn);
+            }
+        }
+        let (status, has_warnings) = (end.and_then(|end| end.status()), !warnings.is_empty());
+        Ok(Recorded { destination, status, why_partial, has_warnings, summary, quiet })
     }
 }
 
 impl Recorded {
     /// The command's status, if there was one.
     pub(crate) fn status(&self) -> Option<ExitStatus> {
-        self.end.status()
+        self.status
     }
 
     pub(crate) fn exit_code(&self) -> ExitCode {

@@ -58,6 +58,11 @@ impl<'a, K: Kernel> Attached<'a, K> {
         Ok(Self { aggregator, start: session.start(), session })
     }
 
+    /// Leaves out what has been counted so far.
+    pub fn restart(&mut self) {
+        self.start = self.session.start();
+    }
+
     /// Stops the counters. The program's `end` brings its CPU time.
     pub fn finish(self, end: Option<&End>) -> Report {
         let counts = self.session.between(&self.start, &self.session.stop(end));

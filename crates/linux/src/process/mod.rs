@@ -4,6 +4,7 @@ mod child;
 mod interrupt;
 mod launcher;
 mod poll;
+pub(crate) mod tree;
 mod usage;
 
 use std::io;
@@ -16,6 +17,7 @@ pub use child::{ChildOutput, Exit};
 pub use interrupt::interruption;
 use poll::{pidfd, readable};
 use rustix::process::Signal;
+pub use tree::TreeClock;
 pub use usage::Usage;
 
 use crate::target::{Scope, TargetError, thread_status};
@@ -89,6 +91,7 @@ pub struct Workload {
     /// The threads whose end is the measurement's, when there is no command.
     watched: Option<Vec<Watched>>,
     whole_processes: bool,
+    with_descendants: bool,
     /// Threads that started during the last attempt to attach.
     late_threads: usize,
 }
@@ -117,7 +120,36 @@ impl Workload {
             Scope::Command | Scope::Cpus { .. } => None,
         };
         let whole_processes = matches!(target.scope, Scope::Processes(_));
-        Ok(Self { child, places, watched, whole_processes, late_threads: 0 })
+        Ok(Self {
+            child,
+            places,
+            watched,
+            whole_processes,
+            with_descendants: false,
+            late_threads: 0,
+        })
+    }
+
+    /// Adds the descendants that running processes already have, where this user may measure them.
+    /// The end is still that of the processes that were named.
+    pub fn include_descendants(&mut self) {
+        self.with_descendants = self.whole_processes;
+        if self.with_descendants {
+            self.refresh_places();
+        }
+    }
+
+    fn current_places(&self) -> AttachPoints {
+        let pids = self.places.processes();
+        let all = if self.with_descendants { tree::with_descendants(pids) } else { pids };
+        AttachPoints::of_processes(all)
+    }
+
+    fn refresh_places(&mut self) {
+        let current = self.current_places();
+        if !current.subjects.is_empty() {
+            self.places = current;
+        }
     }
 
     /// Where to open events.
@@ -139,16 +171,13 @@ impl Workload {
         loop {
             let opened = open(&self.places)?;
             if self.whole_processes {
-                self.late_threads = self.places.with_current_threads().threads_since(&self.places);
+                self.late_threads = self.current_places().threads_since(&self.places);
             }
             if self.late_threads == 0 || Instant::now() > deadline || interruption().is_some() {
                 return Ok(opened);
             }
             drop(opened);
-            let current = self.places.with_current_threads();
-            if !current.subjects.is_empty() {
-                self.places = current;
-            }
+            self.refresh_places();
         }
     }
 

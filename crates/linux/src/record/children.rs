@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::synthesize::all_processes;
-use crate::target::{task_ticks, thread_status};
+use crate::process::tree::{descendants, may_measure};
+use crate::target::task_ticks;
 
 /// Descendants that are not sampled, and the CPU time that each had used at the start.
 #[derive(Default)]
@@ -14,31 +14,33 @@ pub(super) struct UnsampledChildren {
 
 impl UnsampledChildren {
     pub(super) fn of(targets: BTreeSet<u32>) -> Self {
-        let others = all_processes().into_iter().filter(|pid| *pid != std::process::id());
-        let with_parent = |pid| Some((pid, thread_status(pid, "PPid:")?.parse::<u32>().ok()?));
-        let others: Vec<_> = others.filter_map(with_parent).collect();
-        let (mut parents, mut used) = (Vec::from_iter(targets.iter().copied()), BTreeMap::new());
-        while let Some(parent) = parents.pop() {
-            for &(pid, _) in others.iter().filter(|(_, of)| *of == parent) {
-                if !targets.contains(&pid) && used.insert(pid, ticks(pid)).is_none() {
-                    parents.push(pid);
-                }
-            }
-        }
-        Self { targets, ticks: used }
+        let ticks = descendants(&targets).into_iter().map(|pid| (pid, ticks(pid))).collect();
+        Self { targets, ticks }
+    }
+
+    /// Takes those that may be measured for targets, and returns all the targets.
+    pub(super) fn adopt_allowed(&mut self) -> BTreeSet<u32> {
+        self.targets.extend(self.ticks.keys().filter(|pid| may_measure(**pid)));
+        self.ticks.retain(|pid, _| !self.targets.contains(pid));
+        self.targets.clone()
     }
 
     /// Names those that have run since.
     pub(super) fn warning(&self) -> Option<String> {
-        let busy: Vec<_> = self.ticks.keys().filter(|pid| ticks(**pid) > self.ticks[pid]).collect();
-        let all = self.targets.iter().chain(busy.iter().copied()).map(u32::to_string);
-        (!busy.is_empty()).then(|| {
-            format!(
-                "child processes that were already running did work that was not sampled; \
-                 record them too, with -p {}",
-                all.collect::<Vec<_>>().join(",")
-            )
-        })
+        let busy = self.ticks.keys().copied().filter(|pid| ticks(*pid) > self.ticks[pid]);
+        let (allowed, forbidden): (Vec<u32>, Vec<u32>) = busy.partition(|pid| may_measure(*pid));
+        let list = |pids: &[u32]| Vec::from_iter(pids.iter().map(u32::to_string)).join(",");
+        let mut remedies = Vec::new();
+        if !allowed.is_empty() {
+            let all = Vec::from_iter(self.targets.iter().copied().chain(allowed));
+            remedies.push(format!("record them too, with -p {}", list(&all)));
+        }
+        if !forbidden.is_empty() {
+            remedies
+                .push(format!("this user may not measure {}, so run as root", list(&forbidden)));
+        }
+        let fault = "child processes that were already running did work that was not sampled";
+        (!remedies.is_empty()).then(|| format!("{fault}; {}", remedies.join("; ")))
     }
 }
 

@@ -7,9 +7,12 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use hwtally_format::write::{Description, Writer};
+use rustix::fs::{FallocateFlags, Mode, OFlags};
 
 /// Recordings hold addresses, and pieces of stacks.
 const OWNER_ONLY: u32 = 0o600;
+/// Room for a report, and for the program's last words.
+const RESERVED_BYTES: u64 = 2 << 20;
 
 /// An open file or pipe. No earlier file is touched before [`Self::commit`], and a new file that is
 /// dropped before that is removed.
@@ -54,6 +57,18 @@ impl Destination {
     /// The descriptor. That of an ordinary file can be read, whatever has become of its name.
     pub fn file(&self) -> io::Result<File> {
         self.file.try_clone()
+    }
+
+    /// Takes some room on the file's disk, which is free again once the result is dropped. `None`
+    /// if there is none to spare, or the file system has no unnamed files.
+    pub fn reserve_room(&self) -> Option<File> {
+        let folder = std::path::absolute(self.created.as_ref()?).ok()?;
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = rustix::fs::open(folder.parent()?, flags, Mode::empty()).ok()?;
+        let disk = rustix::fs::fstatvfs(&file).ok()?;
+        let size = RESERVED_BYTES.min(disk.f_bavail.saturating_mul(disk.f_frsize) / 4);
+        rustix::fs::fallocate(&file, FallocateFlags::empty(), 0, size).ok()?;
+        Some(file.into())
     }
 
     /// Gives the file its name, now that the target runs. An earlier file becomes `PATH.old`,

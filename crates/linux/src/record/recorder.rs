@@ -16,7 +16,7 @@ use super::samplers::{Sampler, Samplers};
 use super::statistics::Inspector;
 use super::{RecordError, RecordSink, Request, RingKernel, Statistics, host, opener, synthesize};
 use crate::process::End;
-use crate::target::thread_name;
+use crate::target::{all_processes, thread_name};
 use crate::{AttachPoints, Kernel, Subject};
 
 /// The longest that a record waits in a ring, and so the most that SIGKILL can cost.
@@ -37,6 +37,7 @@ pub struct Recorder<K: RingKernel> {
     inspector: Inspector,
     hotplug: Hotplug,
     children: UnsampledChildren,
+    has_descendants: bool,
     /// The private words of the `AUXTRACE_INFO` record.
     spe_info: Option<Vec<u64>>,
     kernel_is_hidden: bool,
@@ -71,6 +72,7 @@ impl<K: RingKernel> Recorder<K> {
             inspector: Inspector::new(&description.events),
             spe_info: spe_info(machine, &samplers),
             children: UnsampledChildren::default(),
+            has_descendants: false,
             samplers,
             description,
             places: places.clone(),
@@ -90,6 +92,12 @@ impl<K: RingKernel> Recorder<K> {
         self.description.notes.push(note);
     }
 
+    /// Says that the events were opened on all the descendants that may be measured, so that any
+    /// that have started since have inherited them.
+    pub fn assume_descendants(&mut self) {
+        self.has_descendants = true;
+    }
+
     /// Gives `sink` records for what is already running, and enables the events, unless they wait
     /// for an exec or a delay.
     pub fn start(&mut self, sink: &mut impl RecordSink) -> io::Result<()> {
@@ -99,6 +107,10 @@ impl<K: RingKernel> Recorder<K> {
         }
         if self.places.follows_threads() && !self.places.awaits_exec {
             self.children = UnsampledChildren::of(processes(&self.places));
+            if self.has_descendants {
+                // The newest may have started before the tracker did, and so need describing.
+                self.places = AttachPoints::of_processes(self.children.adopt_allowed());
+            }
         }
         let records = self.synthesize();
         sink.records(self.inspector.inspect(records.as_bytes()))?;
@@ -277,7 +289,7 @@ fn processes(places: &AttachPoints) -> BTreeSet<u32> {
     for subject in &places.subjects {
         match subject {
             Subject::Thread { pid, .. } => pids.insert(*pid),
-            Subject::Everything | Subject::Cgroup(_) => return synthesize::all_processes(),
+            Subject::Everything | Subject::Cgroup(_) => return all_processes(),
         };
     }
     pids

@@ -1,28 +1,17 @@
 //! Records for what was there before the recording began: threads, mappings and the kernel.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
 
 use hwtally_format::write::{Backing, Mapping, Records};
 
-use crate::target::{thread_name, thread_status};
+use crate::target::{numbered_entries, thread_name, thread_status};
 
 /// The name that perf gives the kernel's image.
 pub(super) const KERNEL: &str = "[kernel.kallsyms]";
 /// `_text` is among the first symbols. Reading them all would take longer than a short recording.
 const MOST_LINES_BEFORE_TEXT: usize = 20_000;
-
-/// Every process in /proc.
-pub(super) fn all_processes() -> BTreeSet<u32> {
-    numbered_entries("/proc")
-}
-
-fn numbered_entries(folder: &str) -> BTreeSet<u32> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-}
 
 /// Describes a process: its threads and their names, its code, and with `data` all its mappings.
 ///

@@ -3,9 +3,7 @@
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use hwtally_analysis::profile::{
-    Direction, Profile, ProfileRow, ProfileTable, SortKey, TableOptions, Weight,
-};
+use hwtally_analysis::profile::{Direction, ProfileRow, ProfileTable, SortKey, Weight};
 
 use super::settings::{Graphs, Settings};
 use super::table::{self, has_latencies, key_order, share, words};
@@ -19,25 +17,14 @@ const MAIN_PATH_PERCENT: f64 = 5.0;
 
 /// The view of `tables`, which come from [`Settings::tables`].
 pub fn printed<'a>(tables: Vec<ProfileTable<'a>>, settings: &Settings) -> View<'a> {
-    first_rows(tables, settings, usize::MAX)
-}
-
-/// The `most` hottest functions, for commands that say other things too.
-pub fn hottest_functions<'a>(profile: &'a Profile, most: usize) -> View<'a> {
-    let options = TableOptions { keys: vec![SortKey::Symbol, SortKey::Dso], ..Default::default() };
-    let settings = Settings { options, percent_limit: Some(0.5), ..Settings::default() };
-    first_rows(settings.tables(profile), &settings, most)
-}
-
-fn first_rows<'a>(tables: Vec<ProfileTable<'a>>, settings: &Settings, most: usize) -> View<'a> {
     tables.into_iter().fold(View::default(), |view, table| {
         let (name, table, settings) =
             (table.event_name().to_owned(), Rc::new(table), settings.clone());
-        view.tab(&name, move || section(&table, &settings, most))
+        view.tab(&name, move || section(&table, &settings))
     })
 }
 
-fn section<'a>(table: &Rc<ProfileTable<'a>>, settings: &Settings, most: usize) -> Section<'a> {
+fn section<'a>(table: &Rc<ProfileTable<'a>>, settings: &Settings) -> Section<'a> {
     let mut order = Vec::from_iter(0..table.rows_above(settings.least_row()).len());
     if !settings.by_children {
         order.sort_by_key(|at| Reverse(table.rows[*at].own.cost));
@@ -55,7 +42,7 @@ fn section<'a>(table: &Rc<ProfileTable<'a>>, settings: &Settings, most: usize) -
         }
         _ => {}
     }
-    let rows = (order.len().min(most), move |table: &ProfileTable, at| table.rows[order[at]]);
+    let rows = (order.len(), move |table: &ProfileTable, at| table.rows[order[at]]);
     Section { above, below, ..table::rows(table, settings, Medium::Print, rows).finish() }
 }
 
@@ -96,7 +83,7 @@ fn subject(table: &ProfileTable, row: &ProfileRow) -> String {
     }
 }
 
-fn main_paths(table: &ProfileTable) -> Vec<Block> {
+pub(super) fn main_paths(table: &ProfileTable) -> Vec<Block> {
     let graph = table.flame(MAIN_PATH_PERCENT);
     // Stacks of one frame say nothing that the table does not.
     if graph.iter().all(|branch| branch.depth == 0) {

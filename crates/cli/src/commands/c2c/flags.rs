@@ -9,7 +9,7 @@ use crate::destination::{Destination, Format, Request};
 use crate::input::Input;
 use crate::perf::c2c::{Key, Layout, PERF_THRESHOLD, Transfer};
 use crate::perf::graph_style::percentage;
-use crate::sampling::memory;
+use crate::sampling::{memory, one_step};
 
 /// What a person is shown of a long list.
 const USUAL_LINES: usize = 10;
@@ -25,12 +25,11 @@ pub(crate) struct Args {
     #[command(flatten)]
     pub(super) flags: Flags,
 
-    /// Keep the recording in this file [default: perf.data]
-    #[arg(long, value_name = "FILE")]
-    pub(super) recording: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) one_step: one_step::Flags,
 
-    /// The program to record and then report on, with its arguments
-    #[arg(last = true, required = true, value_name = "COMMAND")]
+    /// The program to record and then report on; with -p, it only sets how long to record
+    #[arg(last = true, required_unless_present = "pid", value_name = "COMMAND")]
     pub(super) command: Vec<OsString>,
 }
 

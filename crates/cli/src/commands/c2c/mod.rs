@@ -20,6 +20,7 @@ use crate::input::{Input, Opened};
 use crate::output::{self, Output, json};
 use crate::perf::c2c::{lines, totals};
 use crate::sampling::memory;
+use crate::sampling::one_step::OneStep;
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let condition = |held| if held { exit::CONDITION_HELD.into() } else { ExitCode::SUCCESS };
@@ -31,9 +32,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         None => {
             let destination = args.flags.destination(None)?;
-            let result = args.flags.output.as_deref();
-            let recorded =
-                memory::record_command(memory::Reader::C2c, args.command, args.recording, result)?;
+            let step = OneStep {
+                flags: args.one_step,
+                command: args.command,
+                result: args.flags.output.as_deref(),
+                is_document: args.flags.format.is_some(),
+            };
+            let recorded = memory::record_to_report(memory::Reader::C2c, step)?;
             let reported = report(&args.flags, destination, &recorded.input()?);
             // The program's own failure is the greater news.
             if recorded.status().is_some_and(|status| !status.success()) {
