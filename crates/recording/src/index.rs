@@ -54,7 +54,7 @@ pub(crate) struct Index<'a> {
     pub(crate) deferred: HashMap<u64, u64>,
     pub(crate) damage: Damage,
     pub(crate) undecodable: bool,
-    baselines: Baselines,
+    pub(crate) baselines: Baselines,
     options: &'a Options,
 }
 
@@ -127,10 +127,7 @@ impl<'a> Index<'a> {
             }
             self.add_chunk(part, chunk, baselines);
         }
-        let damage = scanner.damage();
-        self.damage.first_offset = self.damage.first_offset.or(damage.first_offset);
-        self.damage.skipped += damage.skipped;
-        self.damage.trailing += damage.trailing;
+        self.damage.add(scanner.damage());
         Ok(inflater)
     }
 

@@ -3,7 +3,7 @@
 //! [`Recording::open`] maps a file and walks it once, to cut it into chunks and to build the
 //! [`Timeline`] of address spaces and thread names. [`Recording::fold`] then visits the samples in
 //! parallel and in any order; [`Recording::in_order`] visits them by time. Stacks and names are
-//! left to `hwtally-analysis`.
+//! left to `hwtally-analysis`. A [`Stream`] does the same for one batch of records after another.
 //!
 //! A recording is judged by its own architecture, byte order and cache line, never by the host's.
 
@@ -18,6 +18,7 @@ mod readings;
 mod scan;
 mod spe;
 mod storage;
+mod stream;
 pub mod timeline;
 mod workers;
 
@@ -40,6 +41,7 @@ pub use index::Statistics;
 use index::{Chunk, Index};
 pub use progress::Progress;
 use storage::Storage;
+pub use stream::Stream;
 pub use timeline::Timeline;
 
 /// Leaves 16 bits of a position for the part.
@@ -145,13 +147,15 @@ impl Recording {
     /// and even if it has been unlinked, or the rest of a pipe.
     pub fn from_file(file: File, options: Options) -> Result<Self, OpenError> {
         let metadata = file.metadata()?;
-        let mappable = metadata.is_file() && metadata.len() > 0;
-        let storage =
-            if mappable { Storage::map(&file)? } else { Storage::drain::<OpenError>(file)? };
-        Ok(Self {
-            file: mappable.then_some(metadata),
-            ..Self::index(storage, Vec::new(), options)?
-        })
+        if !metadata.is_file() || metadata.len() == 0 {
+            return Self::from_reader(file, options);
+        }
+        Ok(Self { file: Some(metadata), ..Self::index(Storage::map(&file)?, Vec::new(), options)? })
+    }
+
+    /// Reads to the end of `reader`.
+    pub fn from_reader(reader: impl io::Read, options: Options) -> Result<Self, OpenError> {
+        Self::index(Storage::drain::<OpenError>(reader)?, Vec::new(), options)
     }
 
     /// Reads a recording that is in memory.
@@ -176,8 +180,35 @@ impl Recording {
         let has_trace = index.statistics.records.contains_key(&RecordKind::AUXTRACE);
         let undecoded_trace =
             has_trace && options.decode_traces && !spe::decode(&mut index, &mut parts)?;
-        let flaws = flaws(&index, undecoded_trace);
+        let mut recording = Self {
+            parts,
+            stored,
+            flaws: flaws(&index, undecoded_trace),
+            ..Self::without_records(Header::default(), options.clone())
+        };
+        recording.load(index);
+        Ok(recording)
+    }
 
+    fn without_records(header: Header, options: Options) -> Self {
+        Self {
+            statistics: Statistics { samples: vec![0; header.events.len()], ..Default::default() },
+            header,
+            parts: Vec::new(),
+            stored: Vec::new(),
+            chunks: Vec::new(),
+            deferred: hashbrown::HashMap::new(),
+            timeline: Timeline::new(),
+            flaws: Vec::new(),
+            timed: false,
+            on_power: false,
+            options,
+            file: None,
+        }
+    }
+
+    /// Takes the samples of `index` in place of its own, and adds the side band to the timeline.
+    fn load(&mut self, index: Index) {
         let Index { header, mut chunks, statistics, side_band, deferred, .. } = index;
         let timed = header.events.are_timed();
         if !timed {
@@ -192,23 +223,11 @@ impl Recording {
                 change,
             )
         });
-        let timeline = Timeline::new(changes.collect(), &header.features);
-        let architecture = header.features.architecture.as_deref().map(Architecture::from_uname);
-        let on_power = matches!(architecture, Some(Architecture::Ppc64 | Architecture::Ppc64le));
-        Ok(Self {
-            header,
-            parts,
-            stored,
-            chunks,
-            deferred,
-            timeline,
-            statistics,
-            flaws,
-            timed,
-            on_power,
-            options,
-            file: None,
-        })
+        self.timeline.extend(changes.collect(), &header.features);
+        (self.header, self.chunks, self.statistics) = (header, chunks, statistics);
+        (self.deferred, self.timed) = (deferred, timed);
+        self.on_power =
+            matches!(self.architecture(), Some(Architecture::Ppc64 | Architecture::Ppc64le));
     }
 
     /// The bytes of its file, then those of the other files of its folder.

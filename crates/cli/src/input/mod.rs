@@ -2,6 +2,8 @@
 
 mod open;
 mod selection;
+mod stream;
 
-pub(crate) use open::{Input, Opened};
+pub(crate) use open::{Input, Opened, Source, warnings};
 pub(crate) use selection::{Inlining, Selection};
+pub(crate) use stream::Piped;

@@ -1,6 +1,6 @@
 //! The flags that name a recording and its binaries.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
@@ -16,6 +16,7 @@ use hwtally_recording::Options;
 use hwtally_recording::Recording;
 use hwtally_symbols::{Cache, Debuginfod, Search};
 
+use super::stream::{Piped, Start};
 use crate::exit;
 use crate::output;
 use crate::output::progress::ProgressBar;
@@ -74,13 +75,18 @@ pub(crate) struct Opened {
     bundle: Option<Bundle>,
 }
 
+/// A recording, for a command that can work on one batch at a time.
+pub(crate) enum Source {
+    Whole(Box<Opened>),
+    Piped(Box<Piped>),
+}
+
 impl Input {
     pub(crate) fn of_file(file: File, name: String) -> Self {
         Self { descriptor: Some((Arc::new(file), name)), ..Self::default() }
     }
 
-    pub(crate) fn open(&self) -> anyhow::Result<Opened> {
-        let (mut search, mut bundle) = (self.search()?, None);
+    fn options(&self) -> anyhow::Result<Options> {
         let mut options = Options { decode_traces: !self.no_itrace, ..Options::default() };
         if let Some(threads) = self.threads {
             ensure!(
@@ -89,6 +95,33 @@ impl Input {
             );
             options.threads = threads;
         }
+        Ok(options)
+    }
+
+    /// As [`Self::open`], but a pipe is left to be read in batches if it can be.
+    pub(crate) fn open_for_batches(&self) -> anyhow::Result<Source> {
+        let is_pipe = |metadata: io::Result<Metadata>| {
+            metadata.is_ok_and(|it| it.file_type().is_fifo() || it.file_type().is_socket())
+        };
+        let (name, pipe) = match self.path() {
+            Some(path) if is_pipe(path.metadata()) => (path.display().to_string(), File::open(path)),
+            None if is_pipe(stdin()?.metadata()) => ("standard input".to_owned(), stdin()),
+            _ => return Ok(Source::Whole(self.open()?.into())),
+        };
+        let (search, options) = (self.search()?, self.options()?);
+        let progress = ProgressBar::start(&options.progress);
+        let context = || format!("cannot read {name}");
+        let mut pipe = pipe.with_context(context)?;
+        Ok(match Start::read(&mut pipe, options).with_context(context)? {
+            Start::Batches(stream) => Source::Piped(Piped::new(*stream, pipe, search, name)?.into()),
+            Start::Whole(recording) => {
+                Source::Whole(Opened { recording: *recording, search, name, progress, bundle: None }.into())
+            }
+        })
+    }
+
+    pub(crate) fn open(&self) -> anyhow::Result<Opened> {
+        let (mut search, options, mut bundle) = (self.search()?, self.options()?, None);
         exit::on_shrinking_file();
         let progress = ProgressBar::start(&options.progress);
         let (name, opened) = if let Some((file, name)) = &self.descriptor {
@@ -204,7 +237,12 @@ impl Opened {
     /// ends the progress bar, as printing comes next.
     pub(crate) fn warnings(&self, symbols: &Symbols) -> Vec<String> {
         self.finish_progress();
-        let flaws = self.recording.flaws().iter().map(|flaw| format!("{}: {flaw}", self.name));
-        flaws.chain(symbols.warnings()).collect()
+        warnings(&self.name, symbols)
     }
+}
+
+/// What is wrong with the recording called `name`, and why some of its code has no names.
+pub(crate) fn warnings(name: &str, symbols: &Symbols) -> Vec<String> {
+    let flaws = symbols.recording().flaws().iter().map(|flaw| format!("{name}: {flaw}"));
+    flaws.chain(symbols.warnings()).collect()
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 use hwtally_analysis::filter::{Filter, Window};
 use hwtally_analysis::frames::Inlines;
 use hwtally_format::attr::SampleType;
+use hwtally_recording::Recording;
 
 use super::open::Opened;
 use crate::exit::Usage;
@@ -74,8 +75,17 @@ impl Selection {
         })
     }
 
+    /// Whether `--time` was given, which is read against the whole recording's span.
+    pub(crate) fn has_time(&self) -> bool {
+        self.time.is_some()
+    }
+
     pub(crate) fn window(&self, opened: &Opened) -> anyhow::Result<Window> {
-        let (recording, name, mut window) = (&opened.recording, &opened.name, Window::default());
+        self.window_in(&opened.recording, &opened.name)
+    }
+
+    pub(crate) fn window_in(&self, recording: &Recording, name: &str) -> anyhow::Result<Window> {
+        let mut window = Window::default();
         if let Some(list) = &self.cpus {
             let cpus = hwtally_events::parse_cpu_list(list).filter(|cpus| !cpus.is_empty());
             window.cpus =

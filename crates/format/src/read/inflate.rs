@@ -59,6 +59,11 @@ impl<W: Write> Inflater<W> {
         }
     }
 
+    /// The destination.
+    pub fn get_mut(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     /// The destination, and whether some data could not be decoded.
     pub fn finish(self) -> (W, bool) {
         (self.out, self.damaged)

@@ -32,6 +32,15 @@ pub struct Damage {
     pub trailing: usize,
 }
 
+impl Damage {
+    /// Adds damage that was found later.
+    pub fn add(&mut self, later: Self) {
+        self.first_offset = self.first_offset.or(later.first_offset);
+        self.skipped += later.skipped;
+        self.trailing += later.trailing;
+    }
+}
+
 /// A position among records.
 #[derive(Debug)]
 pub struct Scanner<'a> {

@@ -12,8 +12,18 @@ use super::{Changes, MappedObject, Mapping, ObjectId, ObjectKind, Space, SpaceId
 const IDLE_THREAD: u32 = 0;
 
 impl Timeline {
-    /// `records` pairs each with its moment, in file order.
-    pub(crate) fn new(mut records: Vec<(u64, SideBand)>, features: &Features) -> Self {
+    pub(crate) fn new() -> Self {
+        let mut timeline = Self::default();
+        timeline.objects.insert(MappedObject::new("[unknown]", ObjectKind::Anonymous));
+        timeline.spaces.resize_with(SpaceId::UNKNOWN.0 as usize + 1, Space::default);
+        timeline.name_thread(IDLE_THREAD, 0, "swapper".to_owned());
+        timeline.index_mappings(0);
+        timeline
+    }
+
+    /// `records` pairs each with its moment, in file order. One that is earlier than those of an
+    /// earlier call takes effect just after them.
+    pub(crate) fn extend(&mut self, mut records: Vec<(u64, SideBand)>, features: &Features) {
         // The image goes in first: old recorders stretch it over the modules.
         let is_image = |record: &SideBand| match record {
             SideBand::Mmap(mmap) => {
@@ -22,23 +32,54 @@ impl Timeline {
             _ => false,
         };
         records.sort_by_key(|(moment, record)| (!is_image(record), *moment));
-        let mut builder = Builder::new(features);
+        let first_new = self.mappings.len();
+        let mut builder = Builder::new(self, features);
+        builder.take_late_ids(features.build_ids.len());
         for (moment, record) in records {
-            builder.replay(if is_image(&record) { 0 } else { moment }, record);
+            let moment = builder.timeline.reached.max(if is_image(&record) { 0 } else { moment });
+            builder.timeline.reached = moment;
+            builder.replay(moment, record);
         }
-        builder.finish()
+        builder.timeline.index_mappings(first_new);
+    }
+
+    fn name_thread(&mut self, tid: u32, moment: u64, name: String) {
+        let index = self.names.insert_full(name).0 as u32;
+        Changes::push(&mut self.threads, tid, moment, index + 1);
+    }
+
+    /// Lists the mappings from `first` on, and rebuilds the spaces that they are in.
+    pub(super) fn index_mappings(&mut self, first: usize) {
+        let Self { mappings, objects, spaces, by_object, .. } = self;
+        by_object.resize(objects.len(), Vec::new());
+        let mut has_changed = vec![false; spaces.len()];
+        for (index, mapping) in (first as u32..).zip(&mappings[first..]) {
+            let space = &mut spaces[mapping.space.0 as usize];
+            has_changed[mapping.space.0 as usize] = true;
+            by_object[mapping.object.0 as usize].push(index);
+            space.mappings.push(index);
+            if mapping.executable && objects[mapping.object.0 as usize].kind == ObjectKind::File {
+                space.code.push(index);
+            }
+        }
+        for (space, _) in spaces.iter_mut().zip(has_changed).filter(|(_, changed)| *changed) {
+            let arrivals = space.mappings.iter().map(|&index| {
+                let mapping = &mappings[index as usize];
+                (mapping.addresses.clone(), (mapping.moment, index))
+            });
+            space.history = History::new(&Vec::from_iter(arrivals));
+            space.code.sort_by_key(|index| mappings[*index as usize].addresses.start);
+        }
     }
 }
 
 struct Builder<'a> {
-    timeline: Timeline,
+    timeline: &'a mut Timeline,
     build_ids: HashMap<&'a str, BuildId>,
-    /// For each space that an exec made, its first executable file mapping: the program's own.
-    program_text: HashMap<SpaceId, Option<Mmap>>,
 }
 
 impl<'a> Builder<'a> {
-    fn new(features: &'a Features) -> Self {
+    fn new(timeline: &'a mut Timeline, features: &'a Features) -> Self {
         let of_host = |mode| !matches!(mode, CpuMode::GuestKernel | CpuMode::GuestUser);
         let mut build_ids = HashMap::new();
         for entry in features.build_ids.iter().filter(|entry| of_host(entry.mode)) {
@@ -48,12 +89,23 @@ impl<'a> Builder<'a> {
                 build_ids.insert("[kernel.kallsyms]", entry.id);
             }
         }
-        let mut builder =
-            Self { timeline: Timeline::default(), build_ids, program_text: HashMap::new() };
-        builder.timeline.objects.insert(MappedObject::new("[unknown]", ObjectKind::Anonymous));
-        builder.timeline.spaces.resize_with(SpaceId::UNKNOWN.0 as usize + 1, Space::default);
-        builder.name_thread(IDLE_THREAD, 0, "swapper".to_owned());
-        builder
+        Self { timeline, build_ids }
+    }
+
+    /// `perf inject` gives a binary's id ahead of its first sample, which may be in a later batch
+    /// than its mapping. The header now has `count` ids.
+    fn take_late_ids(&mut self, count: usize) {
+        if std::mem::replace(&mut self.timeline.known_build_ids, count) == count {
+            return;
+        }
+        for index in 0..self.timeline.objects.len() {
+            let object = &self.timeline.objects[index];
+            if object.build_id.is_none() && self.build_ids.contains_key(&*object.path) {
+                let identified = self.identified(object.clone());
+                // If another object has that identity already, this one goes on by its inode.
+                let _ = self.timeline.objects.replace_index(index, identified);
+            }
+        }
     }
 
     fn replay(&mut self, moment: u64, record: SideBand) {
@@ -65,11 +117,11 @@ impl<'a> Builder<'a> {
                 self.map_user(space, moment, mmap);
             }
             SideBand::Comm { pid, tid, name, exec } => {
-                self.name_thread(tid, moment, name);
+                self.timeline.name_thread(tid, moment, name);
                 if exec {
                     let replaced = self.space_of(pid);
                     let space = self.start(pid, moment, Space { replaced, ..Space::default() });
-                    self.program_text.insert(space, None);
+                    self.timeline.program_text.insert(space, None);
                 }
             }
             SideBand::Fork { pid, tid, parent_pid, parent_tid, synthesised } => {
@@ -101,18 +153,17 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn name_thread(&mut self, tid: u32, moment: u64, name: String) {
-        let index = self.timeline.names.insert_full(name).0 as u32;
-        Changes::push(&mut self.timeline.threads, tid, moment, index + 1);
-    }
-
     fn space_of(&self, pid: u32) -> Option<SpaceId> {
         self.timeline.processes.get(&pid)?.latest()
     }
 
     fn start(&mut self, pid: u32, moment: u64, space: Space) -> SpaceId {
-        let id = SpaceId(self.timeline.spaces.len() as u32);
-        self.timeline.spaces.push(space);
+        let Timeline { spaces, free_spaces, .. } = &mut *self.timeline;
+        let id = free_spaces.pop().unwrap_or_else(|| {
+            spaces.push(Space::default());
+            SpaceId(spaces.len() as u32 - 1)
+        });
+        spaces[id.0 as usize] = space;
         Changes::push(&mut self.timeline.processes, pid, moment, id);
         id
     }
@@ -120,7 +171,7 @@ impl<'a> Builder<'a> {
     fn map_user(&mut self, space: SpaceId, moment: u64, mut mmap: Mmap) {
         let build_id = mmap.build_id.or_else(|| self.build_ids.get(&*mmap.path).copied());
         let mut object = MappedObject::in_process(&mmap, build_id);
-        match (self.program_text.get_mut(&space), object.kind) {
+        match (self.timeline.program_text.get_mut(&space), object.kind) {
             (Some(text @ None), ObjectKind::File) if mmap.executable => *text = Some(mmap.clone()),
             // Servers copy their text to anonymous memory, for huge pages. The same over a library
             // may be generated code, since no record says that a library was unloaded.
@@ -152,11 +203,16 @@ impl<'a> Builder<'a> {
         self.map(SpaceId::KERNEL, moment, &mmap, MappedObject::in_kernel(&mmap));
     }
 
-    fn intern(&mut self, mut object: MappedObject) -> ObjectId {
+    fn identified(&self, mut object: MappedObject) -> MappedObject {
         object.build_id = object.build_id.or_else(|| self.build_ids.get(&*object.path).copied());
         if object.build_id.is_some() {
             (object.inode, object.generation) = (None, None);
         }
+        object
+    }
+
+    fn intern(&mut self, object: MappedObject) -> ObjectId {
+        let object = self.identified(object);
         ObjectId(self.timeline.objects.insert_full(object).0 as u32)
     }
 
@@ -179,25 +235,6 @@ impl<'a> Builder<'a> {
             space,
             moment,
         });
-    }
-
-    fn finish(self) -> Timeline {
-        let Timeline { mappings, objects, mut spaces, .. } = self.timeline;
-        let mut arrivals = vec![Vec::new(); spaces.len()];
-        let mut by_object = vec![Vec::new(); objects.len()];
-        for (index, mapping) in (0..).zip(&mappings) {
-            by_object[mapping.object.0 as usize].push(index);
-            let space = mapping.space.0 as usize;
-            arrivals[space].push((mapping.addresses.clone(), (mapping.moment, index)));
-            if mapping.executable && objects[mapping.object.0 as usize].kind == ObjectKind::File {
-                spaces[space].code.push(index);
-            }
-        }
-        for (space, arrivals) in spaces.iter_mut().zip(arrivals) {
-            space.history = History::new(&arrivals);
-            space.code.sort_by_key(|index| mappings[*index as usize].addresses.start);
-        }
-        Timeline { mappings, by_object, objects, spaces, ..self.timeline }
     }
 }
 

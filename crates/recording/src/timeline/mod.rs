@@ -1,11 +1,12 @@
 //! Thread names and address spaces, looked up by time.
 //!
-//! Only the side-band records are ever sorted. The result is immutable, so samples can be read in
-//! any order and still see exec, dlopen, reused pids and replaced JIT code as they were.
+//! Only the side-band records are ever sorted. They are replayed ahead of the samples, which can then
+//! be read in any order and still see exec, dlopen, reused pids and replaced JIT code as they were.
 
 mod build;
 mod locator;
 mod objects;
+mod prune;
 mod space;
 
 use std::borrow::Cow;
@@ -13,6 +14,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use hashbrown::HashMap;
+use hwtally_format::read::Mmap;
 use hwtally_format::record::CpuMode;
 pub use locator::Locator;
 pub use objects::{
@@ -92,6 +94,8 @@ impl Location {
 
 #[derive(Debug, Default)]
 struct Space {
+    /// In order of arrival.
+    mappings: Vec<MappingIndex>,
     history: History,
     /// Its executable file mappings, by address.
     code: Vec<MappingIndex>,
@@ -133,6 +137,14 @@ pub struct Timeline {
     threads: HashMap<u32, Changes<u32>>,
     processes: HashMap<u32, Changes<SpaceId>>,
     kernel_reference: Option<(String, u64)>,
+    /// For each space that an exec made, its first executable file mapping: the program's own.
+    program_text: HashMap<SpaceId, Option<Mmap>>,
+    /// The ids of spaces that were pruned, to be used again.
+    free_spaces: Vec<SpaceId>,
+    /// The moment of the last record.
+    reached: u64,
+    /// How many of the header's build ids have been looked at.
+    known_build_ids: usize,
 }
 
 impl Timeline {

@@ -59,6 +59,11 @@ impl History {
         if arrived <= moment { Some(mapping) } else { self.earlier(moment, slice) }
     }
 
+    /// The mappings that cover some address at `moment`. Some come more than once.
+    pub(super) fn all_at(&self, moment: u64) -> impl Iterator<Item = MappingIndex> {
+        self.bounds.iter().filter_map(move |address| self.at(moment, *address))
+    }
+
     /// The moment from which the answer for `address` stays the same.
     pub(super) fn settled(&self, address: u64) -> u64 {
         self.slice_of(address).and_then(|slice| self.last[slice]).map_or(0, |(arrived, _)| arrived)

@@ -6,14 +6,16 @@ mod names;
 mod printer;
 mod registers;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use fields::Choice;
 use hwtally_analysis::resolve::{MAX_DEPTH, StackQuality};
+use hwtally_analysis::symbols::{OpenBinaries, Symbols};
+use hwtally_recording::Recording;
 use printer::{Printer, Settings};
 
-use crate::input::{Inlining, Input, Selection};
+use crate::input::{self, Inlining, Input, Opened, Piped, Selection, Source};
 use crate::output::{self, Output};
 use crate::perf::header;
 
@@ -64,37 +66,102 @@ pub(crate) struct Args {
     input: Input,
 }
 
+impl Args {
+    /// `recording` must hold the first sample, if there is one.
+    fn settings(&self, recording: &Recording, name: &str) -> anyhow::Result<Settings> {
+        let first_time = recording.time_span().filter(|_| self.reltime).map(|span| *span.start());
+        Ok(Settings {
+            fields: fields::choose(recording, &self.fields, !self.hide_call_graph)?,
+            window: self.selection.window_in(recording, name)?,
+            filter: self.selection.filter()?,
+            stacks: !self.hide_call_graph,
+            max_stack: self.max_stack.unwrap_or(MAX_DEPTH),
+            inlines: self.inlining.choice(),
+            full_paths: self.full_source_path,
+            nanoseconds: self.ns,
+            time_origin: first_time.unwrap_or(0),
+        })
+    }
+}
+
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let opened = args.input.open()?;
-    let (recording, symbols) = (&opened.recording, opened.symbols().without_placeholders());
-    let first_time = recording.time_span().filter(|_| args.reltime).map(|span| *span.start());
-    let settings = Settings {
-        fields: fields::choose(recording, &args.fields, !args.hide_call_graph)?,
-        window: args.selection.window(&opened)?,
-        filter: args.selection.filter()?,
-        stacks: !args.hide_call_graph,
-        max_stack: args.max_stack.unwrap_or(MAX_DEPTH),
-        inlines: args.inlining.choice(),
-        full_paths: args.full_source_path,
-        nanoseconds: args.ns,
-        time_origin: first_time.unwrap_or(0),
+    let needs_all = args.header || args.header_only || args.selection.has_time();
+    let source = match needs_all {
+        true => Source::Whole(args.input.open()?.into()),
+        false => args.input.open_for_batches()?,
     };
-    let mut out = Output::stdout();
+    let (mut out, mut quality) = (Output::stdout(), StackQuality::default());
+    let warnings = match source {
+        Source::Whole(opened) => print_whole(&args, &opened, &mut out, &mut quality)?,
+        Source::Piped(piped) => print_batches(&args, *piped, &mut out, &mut quality)?,
+    };
+    warnings.into_iter().chain(quality.warnings()).for_each(output::warn);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Returns the warnings.
+fn print_whole(
+    args: &Args,
+    opened: &Opened,
+    out: &mut Output,
+    quality: &mut StackQuality,
+) -> anyhow::Result<Vec<String>> {
+    let settings = args.settings(&opened.recording, &opened.name)?;
+    let symbols = opened.symbols().without_placeholders();
     if out.width().is_some() {
         opened.finish_progress();
     }
     if args.header || args.header_only {
-        header::write_header(&mut out, recording)?;
+        header::write_header(out, &opened.recording)?;
     }
-    let mut quality = StackQuality::default();
     if !args.header_only {
-        let emit =
-            |printer: &mut Printer| out.write_all(&printer.text).map(|()| printer.text.clear());
-        let printers =
-            recording.in_order(|| Printer::new(&symbols, &settings), Printer::print, emit)?;
-        printers.iter().flat_map(Printer::stack_quality).for_each(|part| quality.add(part));
+        print(&symbols, &settings, out, quality)?;
     }
     out.flush()?;
-    opened.warnings(&symbols).into_iter().chain(quality.warnings()).for_each(output::warn);
-    Ok(ExitCode::SUCCESS)
+    Ok(opened.warnings(&symbols))
+}
+
+/// Returns the warnings.
+fn print_batches(
+    args: &Args,
+    mut piped: Piped,
+    out: &mut Output,
+    quality: &mut StackQuality,
+) -> anyhow::Result<Vec<String>> {
+    let (mut binaries, mut chosen) = (OpenBinaries::default(), None);
+    while piped.advance()? {
+        let recording = piped.stream.recording();
+        if recording.time_span().is_some() {
+            let first = || args.settings(recording, &piped.name);
+            let settings = chosen.take().map_or_else(first, Ok)?;
+            let settings = chosen.insert(settings);
+            // A pipe can add events at any point.
+            settings.fields = fields::choose(recording, &args.fields, settings.stacks)?;
+            let symbols = Symbols::new(recording, piped.search.clone()).without_placeholders();
+            binaries.lend(symbols, |symbols| print(symbols, settings, out, quality))?;
+            out.flush()?;
+        }
+        piped.stream.prune(|_| false);
+        binaries.close_unused(piped.stream.recording().timeline(), |_| false);
+    }
+    let recording = piped.stream.recording();
+    if chosen.is_none() {
+        // Wrong flags are refused even if there is nothing to print.
+        args.settings(recording, &piped.name)?;
+    }
+    let symbols = Symbols::new(recording, piped.search.clone());
+    Ok(binaries.lend(symbols, |symbols| input::warnings(&piped.name, symbols)))
+}
+
+fn print(
+    symbols: &Symbols,
+    settings: &Settings,
+    out: &mut Output,
+    quality: &mut StackQuality,
+) -> io::Result<()> {
+    let emit = |printer: &mut Printer| out.write_all(&printer.text).map(|()| printer.text.clear());
+    let printers =
+        symbols.recording().in_order(|| Printer::new(symbols, settings), Printer::print, emit)?;
+    printers.iter().flat_map(Printer::stack_quality).for_each(|part| quality.add(part));
+    Ok(())
 }

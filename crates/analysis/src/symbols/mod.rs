@@ -1,5 +1,7 @@
 //! Opens the binaries behind a recording's objects, each once and only when a name is needed.
 
+mod open_binaries;
+
 use std::borrow::Cow;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -11,6 +13,7 @@ use hwtally_symbols::{
     PerfMap, PerfMapError, RecordedFile, RecordedKernel, RecordedProcess, RuntimeAddress, Search,
     SymbolId, SymbolTable, demangle,
 };
+pub use open_binaries::OpenBinaries;
 
 /// Ids for files that a recording has none for, by path and inode.
 pub type AssignedIds = hashbrown::HashMap<(String, Option<u64>), BuildId>;
