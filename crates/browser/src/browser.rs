@@ -1,5 +1,8 @@
 //! The stack of views, the keys that act on it, and the lines that frame it.
 
+use std::any::Any;
+use std::rc::Rc;
+
 use hwtally_view::number::{counted, grouped};
 use hwtally_view::style::{DIM, HEADING, PLAIN, WARNING};
 use hwtally_view::text::{self, printable};
@@ -11,7 +14,7 @@ use ratatui::style::{Color, Style};
 use ratatui::text::Line;
 
 use crate::keys::{self, Command, Fold};
-use crate::pane::Pane;
+use crate::pane::{Arrangement, Pane};
 use crate::style::{CURRENT, convert, fitted, span};
 
 /// With fewer lines than this, the list gets them all.
@@ -29,6 +32,46 @@ pub struct Browser<'r> {
     is_done: bool,
 }
 
+/// All that the user has done in a browser, free of the result that it showed.
+pub struct Saved {
+    /// From the first screen up.
+    panes: Vec<SavedPane>,
+    is_typing: bool,
+    message: Option<String>,
+}
+
+struct SavedPane {
+    bookmark: Option<Rc<dyn Any>>,
+    opened_by: Option<Command>,
+    arrangement: Arrangement,
+}
+
+impl Saved {
+    /// The same screens, over a newer result. `reopen` makes the view of a [`View::bookmark`]. One
+    /// that has none, such as a menu, is opened again by its key.
+    pub fn restore<'r>(
+        self,
+        reopen: impl Fn(&dyn Any) -> View<'r>,
+        about: About,
+        has_colour: bool,
+    ) -> Browser<'r> {
+        let mut browser = Browser::new(View::default(), about, has_colour);
+        for (depth, SavedPane { bookmark, opened_by, arrangement }) in (0..).zip(self.panes) {
+            match (bookmark, opened_by) {
+                (Some(bookmark), _) if depth == 0 => browser.pane.replace(reopen(&*bookmark)),
+                (Some(bookmark), _) => browser.follow(Response::Open(reopen(&*bookmark))),
+                (None, Some(command)) => browser.obey(command),
+                (None, None) => {}
+            }
+            if browser.beneath.len() != depth {
+                break;
+            }
+            browser.pane.rearrange(arrangement);
+        }
+        Browser { is_typing: self.is_typing, message: self.message, ..browser }
+    }
+}
+
 impl<'r> Browser<'r> {
     /// Opens on `view`.
     pub fn new(view: View<'r>, about: About, has_colour: bool) -> Self {
@@ -39,6 +82,16 @@ impl<'r> Browser<'r> {
     /// Whether the user has quit.
     pub fn is_done(&self) -> bool {
         self.is_done
+    }
+
+    /// Its screens, to [restore](Saved::restore) when the result has changed.
+    pub fn save(&self) -> Saved {
+        let panes = self.beneath.iter().chain([&self.pane]).map(|pane| SavedPane {
+            bookmark: pane.view.bookmark.clone(),
+            opened_by: pane.opened_by,
+            arrangement: pane.arrangement(),
+        });
+        Saved { panes: panes.collect(), is_typing: self.is_typing, message: self.message.clone() }
     }
 
     /// Acts on a key.
@@ -70,7 +123,7 @@ impl<'r> Browser<'r> {
     }
 
     fn obey(&mut self, command: Command) {
-        let pane = &mut self.pane;
+        let (depth, pane) = (self.beneath.len(), &mut self.pane);
         match command {
             Command::Move(motion) => pane.step(motion),
             Command::Fold(fold) if pane.section.tree.is_some() => pane.fold(fold),
@@ -111,6 +164,9 @@ impl<'r> Browser<'r> {
             Command::Warnings => {
                 self.toggle(View::of_lines("Warnings", self.about.warnings.clone()))
             }
+        }
+        if self.beneath.len() > depth {
+            self.pane.opened_by = Some(command);
         }
     }
 

@@ -22,5 +22,5 @@ mod pane;
 mod style;
 mod terminal;
 
-pub use browser::Browser;
-pub use terminal::is_available;
+pub use browser::{Browser, Saved};
+pub use terminal::{Screen, is_available};

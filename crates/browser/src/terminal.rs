@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
@@ -20,6 +20,8 @@ use crate::keys;
 const ENTER: &[u8] = b"\x1b[?1049h\x1b[2J";
 /// Plain text, a visible cursor, and the ordinary screen.
 const LEAVE: &[u8] = b"\x1b[0m\x1b[?25h\x1b[?1049l";
+
+type RawTerminal = Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 
 /// The terminal that keys come from, and its modes as they were found.
 struct Keyboard {
@@ -56,7 +58,7 @@ impl Keyboard {
         Ok(termios::tcsetattr(&self.device, OptionalActions::Now, &modes)?)
     }
 
-    fn enter(&self) -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
+    fn enter(&self) -> io::Result<RawTerminal> {
         IS_ACTIVE.store(true, Ordering::SeqCst);
         self.make_raw(false)?;
         let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
@@ -77,6 +79,19 @@ fn restore() {
 impl Browser<'_> {
     /// Runs on the terminal until the user quits. Ask [`is_available`] first.
     pub fn run(mut self) -> io::Result<()> {
+        Screen::open()?.show(&mut self, None)
+    }
+}
+
+/// The terminal, for one browser after another. Dropping it restores the terminal.
+pub struct Screen {
+    keyboard: &'static Keyboard,
+    terminal: RawTerminal,
+}
+
+impl Screen {
+    /// Ask [`is_available`] first.
+    pub fn open() -> io::Result<Self> {
         let opened = Keyboard::open()?;
         let keyboard = KEYBOARD.get_or_init(|| {
             signals::watch();
@@ -87,36 +102,51 @@ impl Browser<'_> {
             }));
             opened
         });
-        let mut result = Ok(());
-        while result.is_ok() && !self.is_done() {
-            result = self.run_until_suspended(keyboard);
-        }
-        restore();
-        result
+        Ok(Self { keyboard, terminal: keyboard.enter().inspect_err(|_| restore())? })
     }
 
-    fn run_until_suspended(&mut self, keyboard: &Keyboard) -> io::Result<()> {
-        let mut terminal = keyboard.enter()?;
-        let is_active = || IS_ACTIVE.load(Ordering::SeqCst);
-        while is_active() && !self.is_done() {
+    /// Runs `browser` until the user quits, or for `time`.
+    pub fn show(&mut self, browser: &mut Browser, time: Option<Duration>) -> io::Result<()> {
+        let deadline = time.map(|time| Instant::now() + time);
+        while !browser.is_done() {
+            if !IS_ACTIVE.load(Ordering::SeqCst) {
+                // The process was stopped, and has been continued.
+                self.terminal = self.keyboard.enter()?;
+            }
             // A key that is held down must not leave the screen lagging behind it.
             if !event::poll(Duration::ZERO)? {
-                terminal.draw(|frame| self.draw(frame))?;
+                self.terminal.draw(|frame| browser.draw(frame))?;
             }
-            match event::read()? {
-                Event::Key(key) if keys::is_control(key, 'z') => {
-                    kill_current_process_group(Signal::TSTP)?;
-                }
-                Event::Key(key) => {
-                    // On a large recording, some keys take seconds.
-                    keyboard.make_raw(true)?;
-                    self.press(key);
-                    keyboard.make_raw(false)?;
-                }
-                _ => {}
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            if left.map_or(Ok(true), event::poll)? {
+                self.act(browser, &event::read()?)?;
+            }
+            if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                break;
             }
         }
         Ok(())
+    }
+
+    fn act(&self, browser: &mut Browser, event: &Event) -> io::Result<()> {
+        match *event {
+            Event::Key(key) if keys::is_control(key, 'z') => {
+                Ok(kill_current_process_group(Signal::TSTP)?)
+            }
+            Event::Key(key) => {
+                // On a large recording, some keys take seconds.
+                self.keyboard.make_raw(true)?;
+                browser.press(key);
+                self.keyboard.make_raw(false)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        restore();
     }
 }
 

@@ -4,30 +4,18 @@
 
 mod common;
 
-use std::time::{Duration, Instant};
-
-use common::{BINARY, Folder, needs};
+use common::Folder;
+use common::terminal::Terminal;
 use hwtally_format::attr::{Attr, AttrFlags, SampleType};
 use hwtally_format::data_source::DataSource;
 use hwtally_format::record::misc;
 use hwtally_format::write::{Description, Event, Mapping, Records, SampleFields};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
-/// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
 const HITM_LOAD: DataSource = DataSource(0x6_0080_0842);
 const STORE: DataSource = DataSource(0x2_0008_0144);
 const BROWSING: &str = "q quit";
 const WARNING: &str = "warning: ";
-
-/// `run` starts hwtally, and then says how it ended and whether the terminal's modes are as before.
-const PRELUDE: &str = r#"
-set -m
-trap : INT
-modes=$(stty -g </dev/tty)
-ended() { status=$?; [ "$(stty -g </dev/tty)" = "$modes" ] && echo "restored, status $status."; }
-run() { sh -c 'echo $$ >pid; exec "$0" "$@"' "$HWTALLY" "$@"; ended; }
-"#;
 
 /// Two threads update neighbouring words, in a binary that is not to be found.
 fn planted() -> Folder {
@@ -53,59 +41,8 @@ fn planted() -> Folder {
     folder
 }
 
-/// A tmux server of this test's own, which runs one script.
-struct Terminal(Folder);
-
-impl Terminal {
-    fn running(script: &str) -> Option<Self> {
-        let folder = planted();
-        needs("tmux", folder.command("tmux").arg("-V").output().is_ok()).then_some(())?;
-        let script = format!("HWTALLY='{BINARY}'{PRELUDE}{script}\nread -r line");
-        std::fs::write(folder.join("script"), script).unwrap();
-        let terminal = Self(folder);
-        terminal.tmux("new-session -d -x 100 -y 40 sh script");
-        Some(terminal)
-    }
-
-    fn tmux(&self, line: &str) -> String {
-        self.0.run("tmux", &format!("-u -f /dev/null -S socket {line}")).ok().stdout
-    }
-
-    #[track_caller]
-    fn shows(&self, text: &str) -> &Self {
-        let started = Instant::now();
-        while let screen = self.tmux("capture-pane -p -J")
-            && !screen.contains(text)
-        {
-            assert!(started.elapsed() < PATIENCE, "no {text:?} in:\n{screen}");
-            std::thread::sleep(Duration::from_millis(30));
-        }
-        self
-    }
-
-    fn press(&self, keys: &str) -> &Self {
-        self.tmux(&format!("send-keys {keys}"));
-        self
-    }
-
-    fn signal(&self, signal: Signal) -> &Self {
-        let pid = std::fs::read_to_string(self.0.join("pid")).unwrap().trim().parse().unwrap();
-        kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
-        self
-    }
-
-    #[track_caller]
-    fn is_restored(&self, status: i32) -> &Self {
-        self.shows(&format!("restored, status {status}."));
-        assert_eq!(self.tmux("display-message -p '#{alternate_on} #{cursor_flag}'"), "0 1\n");
-        self
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        let _ = self.0.run("tmux", "-S socket kill-server");
-    }
+fn running(script: &str) -> Option<Terminal> {
+    Terminal::in_folder(planted(), script)
 }
 
 #[test]
@@ -115,7 +52,7 @@ fn each_report_opens_it_and_prints_its_warnings_afterwards() {
         ("mem report --tui", "Tab", "[Functions]", "q"),
         ("c2c report", "Enter", "cache lines › 0x8040", "C-c"),
     ] {
-        let Some(terminal) = Terminal::running(&format!("run {command}")) else { return };
+        let Some(terminal) = running(&format!("run {command}")) else { return };
         terminal.shows(BROWSING).shows("(w): ").press(keys).shows(screen);
         terminal.press(quit).is_restored(0).shows(WARNING);
     }
@@ -123,7 +60,7 @@ fn each_report_opens_it_and_prints_its_warnings_afterwards() {
 
 #[test]
 fn keys_work_when_the_recording_is_piped_in_and_after_a_resize() {
-    let Some(terminal) = Terminal::running("cat pipe | run report") else { return };
+    let Some(terminal) = running("cat pipe | run report") else { return };
     terminal.shows("standard input › cycles").shows(BROWSING);
     terminal.tmux("resize-window -x 3 -y 2");
     terminal.press("Down").tmux("resize-window -x 60 -y 12");
@@ -133,22 +70,22 @@ fn keys_work_when_the_recording_is_piped_in_and_after_a_resize() {
 #[test]
 fn signals_restore_the_terminal() {
     for signal in [Signal::TERM, Signal::HUP] {
-        let Some(terminal) = Terminal::running("run report") else { return };
+        let Some(terminal) = running("run report") else { return };
         terminal.shows(BROWSING).signal(signal).is_restored(128 + signal.as_raw());
     }
 }
 
 #[test]
 fn a_recording_that_shrinks_is_an_error_on_a_restored_terminal() {
-    let Some(terminal) = Terminal::running("run report") else { return };
+    let Some(terminal) = running("run report") else { return };
     terminal.shows(BROWSING);
-    std::fs::write(terminal.0.join("perf.data"), "").unwrap();
+    std::fs::write(terminal.folder().join("perf.data"), "").unwrap();
     terminal.press("a").is_restored(1).shows("error: a file shrank");
 }
 
 #[test]
 fn it_can_be_suspended_and_continued() {
-    let Some(terminal) = Terminal::running("run report; read -r line; fg; ended") else { return };
+    let Some(terminal) = running("run report; read -r line; fg; ended") else { return };
     terminal.shows(BROWSING).press("Down").shows("2/2");
     terminal.press("C-z").is_restored(128 + Signal::TSTP.as_raw());
     terminal.press("Enter").shows(BROWSING).shows("2/2").press("q").is_restored(0);
@@ -166,7 +103,7 @@ fn it_stays_shut_when_something_asks_for_printing() {
         ("run report -i empty", "no samples"),
         ("run c2c report --fail-on-sharing=100", "From hardware samples"),
     ] {
-        let Some(terminal) = Terminal::running(script) else { return };
+        let Some(terminal) = running(script) else { return };
         terminal.shows(printed).is_restored(0);
     }
 }

@@ -61,7 +61,8 @@ fn a_pipe_prints_what_its_file_does() {
     let Some(recordings) = shared("recordings") else { return };
     let paths = recordings.read_dir().unwrap().map(|entry| entry.unwrap().path());
     let is_pipe = |name: &str| name.contains("pipe") && name.ends_with(".data");
-    let paths = Vec::from_iter(paths.filter(|at| is_pipe(&at.file_name().unwrap().to_string_lossy())));
+    let paths =
+        Vec::from_iter(paths.filter(|at| is_pipe(&at.file_name().unwrap().to_string_lossy())));
     assert!(paths.len() > 10);
     let folder = Folder::new();
     for path in paths {

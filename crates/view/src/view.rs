@@ -1,5 +1,6 @@
 //! What a builder makes of a result, and a back end draws.
 
+use std::any::Any;
 use std::cmp::Reverse;
 use std::rc::Rc;
 
@@ -54,6 +55,8 @@ pub struct View<'a> {
     pub notes: Vec<Block>,
     /// Whether `q` quits the browser from here, even if it was opened from another view.
     pub is_main: bool,
+    /// What its builder needs to make it again, from a newer result.
+    pub bookmark: Option<Rc<dyn Any>>,
 }
 
 /// A section that is not worked out until it is drawn.

@@ -14,6 +14,7 @@ pub(crate) const CHECKS: &[Check] = &[
     ("record -a", record_everywhere),
     ("record -C", || record_tells_apart("-C 1", "-C 0")),
     ("record -G", || record_tells_apart("-a -G busy", "-a -G idle")),
+    ("top -a", top_everywhere),
 ];
 
 /// What programs/faults.c takes. Starting it takes some more.
@@ -75,6 +76,16 @@ fn samples_in_spin(flags: &str) -> Result<u64> {
 fn record_everywhere() -> Result<String> {
     let samples = samples_in_spin("-a")?;
     ensure!(samples > 100, "only {samples} samples are in the workload");
+    Ok(format!("{samples} samples in the workload"))
+}
+
+/// The delay is longer than the run, so one table is printed, at the end.
+fn top_everywhere() -> Result<String> {
+    let flags = "-a --stdio -d 3600 -e cycles -c 500009 -n --sort comm,symbol";
+    let table = shell(&format!("hwtally top {flags} -- {}", placed("split")))?;
+    let row = table.lines().find(|line| line.contains(" split ") && line.contains("[.] spin"));
+    let samples = row.and_then(|row| row.split_whitespace().nth(1)?.parse().ok()).unwrap_or(0u64);
+    ensure!(samples > 100, "only {samples} samples are in the workload:\n{table}");
     Ok(format!("{samples} samples in the workload"))
 }
 

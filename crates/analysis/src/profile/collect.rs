@@ -59,25 +59,30 @@ impl<'a> Profile<'a> {
         );
         let frames = sorted(workers.iter().flat_map(|worker| worker.resolver.frames().cloned()));
         let contexts = sorted(workers.iter().flat_map(|worker| worker.contexts.iter().copied()));
-        let mut profile = Self {
+        let mut profile = Self::without_entries(symbols, frames, contexts);
+        workers.into_iter().for_each(|worker| profile.absorb(worker));
+        profile
+    }
+
+    /// `frames` and `contexts` must be sorted.
+    pub(super) fn without_entries(
+        symbols: &'a Symbols<'a>,
+        frames: Vec<Frame>,
+        contexts: Vec<Context>,
+    ) -> Self {
+        let recording = symbols.recording();
+        Self {
             symbols,
             names: frames.iter().map(|_| Default::default()).collect(),
-            object_names: symbols
-                .recording()
-                .timeline()
-                .objects()
-                .map(MappedObject::name)
-                .collect(),
+            object_names: recording.timeline().objects().map(MappedObject::name).collect(),
             frames,
             contexts,
             named_frames: Default::default(),
             stacks: Default::default(),
             filtered_out: 0,
-            entries: vec![Vec::new(); symbols.recording().events().len()],
+            entries: vec![Vec::new(); recording.events().len()],
             quality: Default::default(),
-        };
-        workers.into_iter().for_each(|worker| profile.absorb(worker));
-        profile
+        }
     }
 
     fn absorb(&mut self, mut worker: Worker) {
@@ -103,14 +108,17 @@ impl<'a> Profile<'a> {
     }
 }
 
-fn sorted<T: Ord>(values: impl Iterator<Item = T>) -> Vec<T> {
+pub(super) fn sorted<T: Ord>(values: impl Iterator<Item = T>) -> Vec<T> {
     let mut values: Vec<T> = values.collect();
     values.sort_unstable();
     values.dedup();
     values
 }
 
-fn renumbering<'a, T: Ord + 'a>(own: impl Iterator<Item = &'a T>, all: &[T]) -> Vec<u32> {
+pub(super) fn renumbering<'a, T: Ord + 'a>(
+    own: impl Iterator<Item = &'a T>,
+    all: &[T],
+) -> Vec<u32> {
     own.map(|value| all.partition_point(|other| other < value) as u32).collect()
 }
 
@@ -160,8 +168,7 @@ impl<'a> Worker<'a> {
             inlines: query.inlines,
         };
         let mut resolver = Resolver::new(symbols, detail, inference);
-        // Frame 0 stands for no frame, in keys and in the empty stack.
-        resolver.intern(data_frame(ObjectId::UNKNOWN, CpuMode::Unknown));
+        resolver.intern(no_frame());
         Self {
             symbols,
             query,
@@ -290,6 +297,11 @@ impl<'a> Worker<'a> {
             key.address = address & !(self.symbols.recording().cache_line_size() - 1);
         }
     }
+}
+
+/// Frame 0, which stands for no frame in keys and in the empty stack.
+pub(super) fn no_frame() -> Frame {
+    data_frame(ObjectId::UNKNOWN, CpuMode::Unknown)
 }
 
 /// Data with no symbol. Its address is in the key, as there are far too many to number.

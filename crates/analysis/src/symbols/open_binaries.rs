@@ -67,10 +67,11 @@ impl OpenBinaries {
     /// Closes those that are no longer mapped, if there are many. Each whose symbols are still
     /// referred to must be `is_needed`.
     pub fn close_unused(&mut self, timeline: &Timeline, is_needed: impl Fn(ObjectId) -> bool) {
-        let is_open = |source: &OnceLock<_>| matches!(source.get(), Some(Source::Elf(_) | Source::Jit(_)));
+        let is_open =
+            |source: &OnceLock<_>| matches!(source.get(), Some(Source::Elf(_) | Source::Jit(_)));
         let all = (0..).map(ObjectId).zip(&mut self.sources);
-        let unused =
-            all.filter(|(id, source)| is_open(source) && !is_mapped(timeline, *id) && !is_needed(*id));
+        let unused = all
+            .filter(|(id, source)| is_open(source) && !is_mapped(timeline, *id) && !is_needed(*id));
         let unused = Vec::from_iter(unused);
         if unused.len() > MOST_UNUSED {
             unused.into_iter().for_each(|(_, source)| _ = source.take());

@@ -1,15 +1,17 @@
 //! A view as the user has arranged it: its tab, its order, its search, its open rows and its cursor.
 
+mod arrangement;
 mod draw;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+pub(crate) use arrangement::Arrangement;
 use hwtally_view::table::Column;
 use hwtally_view::tree::{self, Node};
 use hwtally_view::{Section, Selection, View};
 
-use crate::keys::{self, Fold, Motion};
+use crate::keys::{self, Command, Fold, Motion};
 
 /// One line of the list: a row, or a node of its tree.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +23,8 @@ struct Item {
 #[derive(Default)]
 pub(crate) struct Pane<'r> {
     pub(crate) view: View<'r>,
+    /// What opened it, from the pane beneath.
+    pub(crate) opened_by: Option<Command>,
     tab: usize,
     pub(crate) section: Section<'r>,
     columns: Vec<Column<'static>>,

@@ -20,6 +20,7 @@ mod report;
 mod run;
 mod script;
 mod stat;
+mod top;
 
 use std::process::ExitCode;
 
@@ -45,6 +46,8 @@ pub(crate) enum Command {
     Import(Box<import::Args>),
     /// Show where a recording's samples fall
     Report(Box<report::Args>),
+    /// Show the profile of a running program or system, live
+    Top(Box<top::Args>),
     /// Print a recording's samples, one by one
     Script(Box<script::Args>),
     /// List a recording's events
@@ -81,6 +84,7 @@ impl Command {
             Self::Record(args) => record::run(*args),
             Self::Import(args) => import::run(*args),
             Self::Report(args) => report::run(*args),
+            Self::Top(args) => top::run(*args),
             Self::Script(args) => script::run(*args),
             Self::Evlist(args) => evlist::run(*args),
             Self::Archive(args) => archive::run(*args),

@@ -5,5 +5,5 @@ mod selection;
 mod stream;
 
 pub(crate) use open::{Input, Opened, Source, warnings};
-pub(crate) use selection::{Inlining, Selection};
+pub(crate) use selection::{Inlining, Selection, names};
 pub(crate) use stream::Piped;

@@ -104,7 +104,9 @@ impl Input {
             metadata.is_ok_and(|it| it.file_type().is_fifo() || it.file_type().is_socket())
         };
         let (name, pipe) = match self.path() {
-            Some(path) if is_pipe(path.metadata()) => (path.display().to_string(), File::open(path)),
+            Some(path) if is_pipe(path.metadata()) => {
+                (path.display().to_string(), File::open(path))
+            }
             None if is_pipe(stdin()?.metadata()) => ("standard input".to_owned(), stdin()),
             _ => return Ok(Source::Whole(self.open()?.into())),
         };
@@ -113,10 +115,12 @@ impl Input {
         let context = || format!("cannot read {name}");
         let mut pipe = pipe.with_context(context)?;
         Ok(match Start::read(&mut pipe, options).with_context(context)? {
-            Start::Batches(stream) => Source::Piped(Piped::new(*stream, pipe, search, name)?.into()),
-            Start::Whole(recording) => {
-                Source::Whole(Opened { recording: *recording, search, name, progress, bundle: None }.into())
+            Start::Batches(stream) => {
+                Source::Piped(Piped::new(*stream, pipe, search, name)?.into())
             }
+            Start::Whole(recording) => Source::Whole(
+                Opened { recording: *recording, search, name, progress, bundle: None }.into(),
+            ),
         })
     }
 

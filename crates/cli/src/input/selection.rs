@@ -133,7 +133,8 @@ impl Inlining {
     }
 }
 
-fn names(lists: &[String]) -> anyhow::Result<Vec<String>> {
+/// The names in lists that are split at commas, and in the files that `file://` names.
+pub(crate) fn names(lists: &[String]) -> anyhow::Result<Vec<String>> {
     let mut names = Vec::new();
     for name in lists.iter().flat_map(|list| split_names(list)) {
         match name.strip_prefix("file://") {

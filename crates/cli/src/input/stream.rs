@@ -71,7 +71,12 @@ fn read_some(pipe: &mut File) -> io::Result<Option<Vec<u8>>> {
 
 impl Piped {
     /// `stream` has had all that was read from `pipe` so far.
-    pub(super) fn new(stream: Stream, mut pipe: File, search: Search, name: String) -> io::Result<Self> {
+    pub(super) fn new(
+        stream: Stream,
+        mut pipe: File,
+        search: Search,
+        name: String,
+    ) -> io::Result<Self> {
         let (sender, reads) = mpsc::sync_channel(READS_AHEAD);
         std::thread::Builder::new().spawn(move || {
             while let Some(read) = read_some(&mut pipe).transpose()
@@ -99,7 +104,9 @@ impl Piped {
                 self.stream.feed(&bytes)?;
                 size += bytes.len();
                 let left = deadline.checked_duration_since(Instant::now());
-                next = left.filter(|_| size < BATCH_SIZE).and_then(|left| reads.recv_timeout(left).ok());
+                next = left
+                    .filter(|_| size < BATCH_SIZE)
+                    .and_then(|left| reads.recv_timeout(left).ok());
             }
         }
         Ok(true)

@@ -236,7 +236,7 @@ impl Flags {
         warnings.iter().filter(|_| !self.quiet).for_each(output::warn);
     }
 
-    pub(super) fn keys(&self) -> Result<Vec<SortKey>, Usage> {
+    pub(crate) fn keys(&self) -> Result<Vec<SortKey>, Usage> {
         let default: &[SortKey] = if self.mem_mode { &MEMORY_KEYS } else { &DEFAULT_KEYS };
         let text = self.sort.as_deref().unwrap_or("+");
         let mut keys = if text.starts_with('+') { default.to_vec() } else { Vec::new() };

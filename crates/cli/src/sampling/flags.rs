@@ -29,15 +29,15 @@ pub(crate) struct Args {
     /// Take a sample once in this many events
     #[arg(short, long, value_name = "PERIOD", conflicts_with = "freq")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..1 << 63))]
-    count: Option<u64>,
+    pub(super) count: Option<u64>,
 
     /// Sample user code only
     #[arg(long, conflicts_with = "all_kernel")]
-    all_user: bool,
+    pub(super) all_user: bool,
 
     /// Sample the kernel only
     #[arg(long)]
-    all_kernel: bool,
+    pub(super) all_kernel: bool,
 
     /// Leave out the threads and processes that the target starts
     #[arg(short = 'i', long)]

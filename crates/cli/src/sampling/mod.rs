@@ -1,6 +1,7 @@
 //! The flags and steps that every command that records shares.
 
 mod flags;
+pub(crate) mod live;
 pub(crate) mod memory;
 pub(crate) mod one_step;
 pub(crate) mod overview;

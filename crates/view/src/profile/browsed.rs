@@ -1,5 +1,6 @@
 //! A profile in the browser: a tab for each event, whose rows can be regrouped, zoomed and opened.
 
+use std::any::Any;
 use std::rc::Rc;
 
 use hwtally_analysis::filter::Filter;
@@ -61,6 +62,24 @@ pub fn browsed<'r>(profiles: &'r Profiles) -> View<'r> {
     State::new(profiles, profiles.settings.options.clone(), "").view(None)
 }
 
+/// The table whose [`View::bookmark`] that is, from a newer profile.
+pub fn reopened<'r>(profiles: &'r Profiles, bookmark: &dyn Any) -> View<'r> {
+    let Some(Bookmark { options, relative, title, zoomed_by }) = bookmark.downcast_ref().cloned()
+    else {
+        return browsed(profiles);
+    };
+    State { profiles, options, relative, title, zoomed_by }.view(None)
+}
+
+/// A [`State`] without its profile.
+#[derive(Clone)]
+struct Bookmark {
+    options: TableOptions,
+    relative: bool,
+    title: String,
+    zoomed_by: &'static str,
+}
+
 /// A table for another view to open. It starts on the first event that has rows, since a function
 /// may only load, or only store.
 pub(crate) fn subtable<'r>(profiles: &'r Profiles, options: TableOptions, title: &str) -> View<'r> {
@@ -88,10 +107,13 @@ impl<'r, 'a> State<'r, 'a> {
     }
 
     fn view(self, first: Option<usize>) -> View<'r> {
-        let (profile, recording) = (self.profiles.profile(), self.profiles.symbols.recording());
-        let first_tab = profile.events().position(|event| Some(event) == first).unwrap_or(0);
-        let view = View { first_tab, is_main: true, ..View::new(&self.title) };
-        profile.events().fold(view, |view, event| {
+        let (events, recording) = (self.profiles.events(), self.profiles.symbols.recording());
+        let first_tab = events.iter().position(|event| Some(*event) == first).unwrap_or(0);
+        let Self { options, relative, title, zoomed_by, .. } = self.clone();
+        let bookmark: Rc<dyn Any> = Rc::new(Bookmark { options, relative, title, zoomed_by });
+        let view =
+            View { first_tab, is_main: true, bookmark: Some(bookmark), ..View::new(&self.title) };
+        events.into_iter().fold(view, |view, event| {
             let state = self.clone();
             view.tab(&recording.events()[event].name, move || state.section(event))
         })
@@ -109,7 +131,11 @@ impl<'r, 'a> State<'r, 'a> {
                 move |(table, row)| state.calls(&table, &row)
             });
         }
-        let hint = if self.is_by_function() { SOURCE.hint } else { "" };
+        if let Some(live) = self.profiles.live {
+            rows = live.add_keys(rows);
+        }
+        let has_source = self.is_by_function() && self.profiles.live.is_none();
+        let hint = if has_source { SOURCE.hint } else { "" };
         let (grouped, relative) = (self.clone(), Self { relative: !self.relative, ..self.clone() });
         let rows = rows
             .preview(self.bind(Self::whole_name))
@@ -160,6 +186,9 @@ impl<'r, 'a> State<'r, 'a> {
         }
         if listed < table.rows.len() {
             words += &format!("; rows under {}% are left out", settings.least_row());
+        }
+        if let Some(live) = self.profiles.live {
+            words += &format!("; {}", live.status());
         }
         words
     }
@@ -286,6 +315,11 @@ impl<'r, 'a> State<'r, 'a> {
         row: &ProfileRow,
         node: Option<FrameId>,
     ) -> Response<'r> {
+        if self.profiles.live.is_some() {
+            return Response::Say(
+                "Source needs a recording; --sort +srcline gives lines here".to_owned(),
+            );
+        }
         let Some(id) = self.function(table, row, node) else {
             return Response::Say("These rows are not by function; s changes that".to_owned());
         };

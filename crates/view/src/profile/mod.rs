@@ -2,15 +2,17 @@
 
 mod browsed;
 mod hottest;
+mod live;
 mod printed;
 mod python;
 mod settings;
 mod source;
 mod table;
 
-pub use browsed::browsed;
 pub(crate) use browsed::subtable;
+pub use browsed::{browsed, reopened};
 pub use hottest::{hottest_functions, unsampled_advice};
+pub use live::Live;
 pub use printed::printed;
 pub use python::python_functions;
 pub use settings::{Graphs, Profiles, Settings};

@@ -5,6 +5,9 @@ use std::path::PathBuf;
 
 use hwtally_analysis::Symbols;
 use hwtally_analysis::profile::{Direction, Profile, ProfileTable, Query, SortKey, TableOptions};
+use hwtally_format::attr::Attr;
+
+use super::live::Live;
 
 /// Which call graphs are printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,6 +86,7 @@ pub(super) fn table<'p>(
 pub struct Profiles<'a> {
     pub(crate) symbols: &'a Symbols<'a>,
     pub(crate) settings: &'a Settings,
+    pub(super) live: Option<&'a Live>,
     by_function: OnceCell<Profile<'a>>,
     by_line: OnceCell<Profile<'a>>,
 }
@@ -90,7 +94,29 @@ pub struct Profiles<'a> {
 impl<'a> Profiles<'a> {
     /// Reads nothing yet.
     pub fn new(symbols: &'a Symbols<'a>, settings: &'a Settings) -> Self {
-        Self { symbols, settings, by_function: OnceCell::new(), by_line: OnceCell::new() }
+        Self {
+            symbols,
+            settings,
+            live: None,
+            by_function: OnceCell::new(),
+            by_line: OnceCell::new(),
+        }
+    }
+
+    /// For a profile that is still being taken, whose samples cannot be read again.
+    pub fn live(profile: Profile<'a>, settings: &'a Settings, live: &'a Live) -> Self {
+        let empty = Self::new(profile.symbols(), settings);
+        Self { live: Some(live), by_function: profile.into(), ..empty }
+    }
+
+    /// The events that have samples or, in a live profile, may get some.
+    pub(super) fn events(&self) -> Vec<usize> {
+        let all = self.symbols.recording().events().iter().enumerate();
+        let is_sampling = |attr: &Attr| self.live.is_some() && attr.sample_period > 0;
+        let sampled = Vec::from_iter(self.profile().events());
+        all.filter(|(at, event)| sampled.contains(at) || is_sampling(&event.attr))
+            .map(|(at, _)| at)
+            .collect()
     }
 
     /// The profile behind the tables.
