@@ -286,6 +286,7 @@ fn braces_that_would_share_a_slots_filter_or_counter_0_get_a_split_that_works() 
     let refused = refusal("--cpu icelake -e {topdown-retiring:u,topdown-retiring:k}");
     let split = json!([["slots:u", "topdown-retiring:u"], ["slots:k", "topdown-retiring:k"]]);
     assert_eq!(refused["split"], split);
+    assert!(text(&refused["reason"]).ends_with("all follow its one slots counter"));
     plan("--cpu icelake -e {slots:u,topdown-retiring:u},{slots:k,topdown-retiring:k}");
     let refused = refusal("--cpu sapphirerapids -e {cycles:ppp,mem-stores:pp}");
     assert_eq!(refused["resource"], "counter 0");

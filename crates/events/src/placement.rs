@@ -1,7 +1,9 @@
 //! What the planner needs to know of a core event.
 
+use hwtally_format::attr::kind;
+
 use crate::cpu::{self, CorePmu, EventTable, Family, Native, Placement};
-use crate::event::generic::{self, kind};
+use crate::event::generic;
 use crate::pmu::Limits;
 use crate::{Encoding, Machine, Missing, NamedEvent, Pmu};
 
@@ -57,7 +59,7 @@ impl Machine {
 
     /// What `encoding` is on its core PMU `pmu`. One that is not generic is itself.
     fn native(&self, pmu: &Pmu, encoding: &Encoding) -> Native {
-        if !matches!(encoding.kind, kind::HARDWARE | kind::CACHE) {
+        if !matches!(encoding.kind, kind::HARDWARE | kind::HW_CACHE) {
             return Native::Code(encoding.config, encoding.config1);
         }
         let names = generic::names_of(encoding.kind, encoding.config & u64::from(u32::MAX));
@@ -67,7 +69,7 @@ impl Machine {
             (Some(listed), _) => Native::Code(listed.config, listed.config1),
             (None, Some((family, at))) => {
                 let name = names.first().map_or("", |name| name.as_ref());
-                family.native(at, name, encoding.kind == kind::CACHE)
+                family.native(at, name, encoding.kind == kind::HW_CACHE)
             }
             (None, None) => Native::Unknown,
         }

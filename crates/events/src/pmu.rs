@@ -7,7 +7,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::event::generic::kind;
+use hwtally_format::attr::kind;
+use hwtally_format::bytes::set_bits;
+
 use crate::{Core, Encoding, format_cpu_list, parse_cpu_list};
 
 /// A sysfs attribute is at most one page long.
@@ -22,7 +24,7 @@ pub(crate) const FIXED: [(&str, u32); 3] = [
 
 /// A source of events. Its details are read when they are first asked for, because a server has
 /// hundreds of PMUs and most commands need one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Pmu {
     /// Its name in sysfs.
     pub name: String,
@@ -90,24 +92,16 @@ impl Format {
         Some(Self { name: name.to_owned(), word, mask })
     }
 
-    fn bits(&self) -> impl Iterator<Item = u32> {
-        (0..u64::BITS).filter(|bit| self.mask >> bit & 1 == 1)
-    }
-
     /// The largest value that fits.
     pub fn maximum(&self) -> u64 {
         u64::MAX.checked_shr(self.mask.count_zeros()).unwrap_or(0)
     }
 
-    /// This term's value in `encoding`.
-    pub fn extract(&self, encoding: &Encoding) -> u64 {
-        let word = encoding.words().get(self.word).copied().unwrap_or(0);
-        self.bits().enumerate().fold(0, |value, (place, bit)| value | (word >> bit & 1) << place)
-    }
-
     /// `value` spread over this term's bits.
     pub(crate) fn deposit(&self, value: u64) -> u64 {
-        self.bits().enumerate().fold(0, |word, (place, bit)| word | (value >> place & 1) << bit)
+        set_bits(self.mask)
+            .enumerate()
+            .fold(0, |word, (place, bit)| word | (value >> place & 1) << bit)
     }
 }
 
@@ -115,25 +109,14 @@ impl Format {
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = Encoding::WORDS.get(self.word).unwrap_or(&"?");
-        write!(f, "{word}:{}", format_cpu_list(&self.bits().collect::<Vec<_>>()))
+        write!(f, "{word}:{}", format_cpu_list(&set_bits(self.mask).collect::<Vec<_>>()))
     }
 }
 
 impl Pmu {
     /// A PMU with no details yet. The `with_` methods add them.
     pub fn new(name: &str, kind: u32) -> Self {
-        Self {
-            name: name.to_owned(),
-            kind,
-            core: None,
-            folder: None,
-            cpus: OnceLock::new(),
-            cpumask: OnceLock::new(),
-            identifier: OnceLock::new(),
-            caps: OnceLock::new(),
-            formats: OnceLock::new(),
-            events: OnceLock::new(),
-        }
+        Self { name: name.to_owned(), kind, ..Self::default() }
     }
 
     /// `None` if `folder` has no readable `type`.

@@ -101,6 +101,11 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next().unwrap_or(bytes))
 }
 
+/// The numbers of the bits that are set in `mask`, lowest first.
+pub fn set_bits(mask: u64) -> impl DoubleEndedIterator<Item = u32> {
+    (0..u64::BITS).filter(move |bit| mask >> bit & 1 == 1)
+}
+
 /// An array of 64-bit words inside a record.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Words<'a> {

@@ -11,6 +11,7 @@ pub mod bytes;
 mod constants;
 pub mod data_source;
 pub mod feature;
+pub mod generic;
 #[cfg(feature = "file")]
 pub mod read;
 pub mod record;

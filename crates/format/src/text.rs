@@ -1,4 +1,4 @@
-//! What the messages of every crate share: untrusted names kept as text, and counts.
+//! What the messages of every crate share: untrusted names kept as text, counts and lists.
 
 use std::borrow::Cow;
 
@@ -37,6 +37,16 @@ pub fn grouped(value: u64) -> String {
 /// A count with its noun: `1 sample`, `1,200 samples`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// Numbers in order, as `0-3,8`. `u32::MAX`, the kernel's unknown thread or CPU, is `-1`.
+pub fn ranges(numbers: &[u32]) -> String {
+    let runs = numbers.chunk_by(|one, next| one.checked_add(1) == Some(*next));
+    let runs = runs.map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].cast_signed().to_string(),
+    });
+    runs.collect::<Vec<_>>().join(",")
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The ways in which events fail to fit together, and the words for them.
 
 use hwtally_events::format_cpu_list;
+use hwtally_format::bytes::set_bits;
 
 use crate::Counter;
 
@@ -82,7 +83,7 @@ impl Clash {
             }
             Self::SlotsFilter => format!(
                 "{subject} count at different privilege levels, but a group's top-down events all \
-                 follow its one assignments counter"
+                 follow its one slots counter"
             ),
             Self::Alone => {
                 format!("one of {subject} must have the general counters to itself")
@@ -106,7 +107,7 @@ pub(crate) fn regrouped(split: &[Vec<String>]) -> String {
 }
 
 fn counters_in(mask: u64) -> String {
-    let numbers: Vec<u32> = (0..u64::BITS).filter(|bit| mask >> bit & 1 == 1).collect();
+    let numbers: Vec<u32> = set_bits(mask).collect();
     let noun = if numbers.len() == 1 { "counter" } else { "counters" };
     format!("{noun} {}", format_cpu_list(&numbers))
 }

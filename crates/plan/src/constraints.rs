@@ -99,7 +99,7 @@ pub(crate) trait Rules {
         false
     }
 
-    fn registers(&self, _slots: &[Assignment<Self::Demand>]) -> Vec<(String, u64)> {
+    fn registers(&self, _assignments: &[Assignment<Self::Demand>]) -> Vec<(String, u64)> {
         Vec::new()
     }
 
@@ -112,7 +112,7 @@ pub(crate) trait Rules {
     /// name, and `shares_pmu` says whether the kernel could run another group beside this one.
     fn caveats(
         &self,
-        _slots: &[Assignment<Self::Demand>],
+        _assignments: &[Assignment<Self::Demand>],
         _name: impl Fn(&Assignment<Self::Demand>) -> String,
         _shares_pmu: impl Fn() -> bool,
     ) -> Vec<String> {
@@ -152,11 +152,6 @@ pub(crate) fn take_turns(count: usize, disturbs: impl Fn(usize, usize) -> bool) 
         turns.extend((0..).find(|turn| !barred.contains(turn)));
     }
     turns
-}
-
-/// `6 general counters`.
-pub(crate) fn counted(count: u8, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Software events, which need no counter, and PMUs whose constraints only the kernel knows.

@@ -1,5 +1,7 @@
 //! Turns a failure to fit into the smallest clash and a way round it.
 
+use itertools::Itertools;
+
 use crate::Refusal;
 use crate::clash::{Clash, regrouped};
 use crate::constraints::{Changes, Origin, Rules};
@@ -86,7 +88,7 @@ impl<R: Rules> FailedGroup<'_, R> {
         }
         // The first event to lack a partner is at fault, whichever others would lack one alone.
         let sizes = if minimal.1 == Clash::NeedsPmc4 { 0..0 } else { 1..minimal.0.len() };
-        let smaller = sizes.flat_map(|size| subsets(self.events.len(), size));
+        let smaller = sizes.flat_map(|size| (0..self.events.len()).combinations(size));
         let mut smaller = smaller.take(SUBSETS_TRIED);
         smaller.find_map(|set| self.clash_among(&set).map(|clash| (set, clash))).unwrap_or(minimal)
     }
@@ -106,13 +108,4 @@ impl<R: Rules> FailedGroup<'_, R> {
         });
         parts.collect::<Option<_>>().unwrap_or_default()
     }
-}
-
-/// Every choice of `size` numbers below `count`, in dictionary order.
-fn subsets(count: usize, size: usize) -> impl Iterator<Item = Set> {
-    std::iter::successors(Some((0..size).collect::<Set>()), move |set| {
-        let raised = (0..size).rfind(|&position| set[position] < count - size + position)?;
-        let tail = (set[raised] + 1..).take(size - raised);
-        Some(set[..raised].iter().copied().chain(tail).collect())
-    })
 }

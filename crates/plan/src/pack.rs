@@ -3,6 +3,8 @@
 //! An item that two bundles share takes room once in a bin that holds both. The problem contains
 //! graph colouring, so only small cases are solved exactly.
 
+use itertools::Itertools;
+
 /// Up to this many bundles, the answer is the best possible.
 const EXACT_UP_TO: usize = 12;
 /// The most times that larger cases are repacked in another order.
@@ -25,10 +27,8 @@ pub(crate) struct Bin {
 
 impl Bin {
     pub(crate) fn of(bundles: &[Set], chosen: Vec<usize>) -> Self {
-        let mut items: Set = chosen.iter().flat_map(|&bundle| &bundles[bundle]).copied().collect();
-        items.sort_unstable();
-        items.dedup();
-        Self { bundles: chosen, items }
+        let items = chosen.iter().flat_map(|&bundle| &bundles[bundle]).copied();
+        Self { items: items.sorted_unstable().dedup().collect(), bundles: chosen }
     }
 }
 

@@ -1,13 +1,12 @@
 //! Sorts the requested events by the PMU that will count them.
 
 use hwtally_events::{Event, Machine, Pmu, Source};
+use hwtally_format::attr::kind::{SOFTWARE, TRACEPOINT};
+use itertools::Itertools;
 
 use crate::clash::{Clash, regrouped};
 use crate::outcome::EventIndex;
 use crate::{Binding, Plan, Refusal, Request, Split};
-
-const SOFTWARE: u32 = 1;
-const TRACEPOINT: u32 = 2;
 
 /// Everything that one PMU has to count.
 pub(crate) struct PmuRequests<'a> {
@@ -135,7 +134,7 @@ impl<'a> Router<'a> {
             .partition(|asked| asked.pmu_name() == main.pmu_name() && asked.kind == main.kind);
     }
 
-    /// The job of `request` on the PMU of `event`.
+    /// The part of `request` on the PMU of `event`.
     fn part(
         &mut self,
         event: RequestedEvent<'a>,
@@ -163,15 +162,14 @@ impl<'a> Router<'a> {
 }
 
 fn across_pmus(machine: &Machine, pair: [RequestedEvent; 2], all: &[RequestedEvent]) -> Refusal {
-    let mut parts: Vec<(Option<&str>, Vec<String>)> = Vec::new();
-    for asked in all {
-        let pmu = asked.scheduled_pmu(machine).map_or(pair[0].pmu_name(), |_| asked.pmu_name());
-        match parts.iter_mut().find(|(name, _)| *name == pmu) {
-            Some((_, names)) => names.push(asked.event.name.clone()),
-            None => parts.push((pmu, vec![asked.event.name.clone()])),
-        }
-    }
-    let split: Vec<_> = parts.into_iter().map(|(_, names)| names).collect();
+    let pmus = all
+        .iter()
+        .map(|asked| asked.scheduled_pmu(machine).map_or(pair[0].pmu_name(), |_| asked.pmu_name()));
+    let names_on = |pmu| {
+        let members = all.iter().zip(pmus.clone()).filter(|(_, own)| *own == pmu);
+        members.map(|(asked, _)| asked.event.name.clone()).collect()
+    };
+    let split = pmus.clone().unique().map(names_on).collect_vec();
     Refusal {
         request: pair[0].at.request,
         events: pair.iter().map(|asked| asked.at.index).collect(),

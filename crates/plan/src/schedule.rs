@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
+
 use crate::constraints::{Assignment, Changes, Rules};
 use crate::draft::Draft;
 use crate::explain::FailedGroup;
@@ -217,10 +219,7 @@ impl<'a, R: Rules> Scheduler<'a, R> {
 }
 
 fn items_of(bundle: &Bundle) -> Set {
-    let mut items: Set = bundle.iter().map(|&(_, item)| item).collect();
-    items.sort_unstable();
-    items.dedup();
-    items
+    bundle.iter().map(|&(_, item)| item).sorted_unstable().dedup().collect()
 }
 
 fn invalid(asked: RequestedEvent, fault: &str, whole: bool) -> Refusal {

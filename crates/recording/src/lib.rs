@@ -33,9 +33,8 @@ pub use by_thread::ByThread;
 pub use flaws::Flaw;
 pub use fold::Sample;
 use hwtally_format::attr::SampleType;
-use hwtally_format::read::{Events, Header, ReadError};
+use hwtally_format::read::{Events, Header, NoteKind, ReadError};
 use hwtally_format::record::RecordKind;
-use hwtally_format::{CPU_CLOCK_NOTE, MEMORY_SOURCE_NOTE};
 use hwtally_symbols::Architecture;
 pub use index::Statistics;
 use index::{Chunk, Index};
@@ -346,9 +345,6 @@ fn flaws(index: &Index, undecoded_trace: bool) -> Vec<Flaw> {
         undecoded_trace.then_some(Flaw::UndecodedTrace),
         unknown_fields,
     ];
-    let notes = header
-        .notes
-        .iter()
-        .filter(|note| !note.starts_with(MEMORY_SOURCE_NOTE) && !note.contains(CPU_CLOCK_NOTE));
-    flaws.into_iter().flatten().chain(notes.cloned().map(Flaw::Note)).collect()
+    let warnings = header.notes.iter().filter(|(kind, _)| *kind == NoteKind::Warning);
+    flaws.into_iter().flatten().chain(warnings.map(|(_, text)| Flaw::Note(text.clone()))).collect()
 }

@@ -1,5 +1,7 @@
 //! Blocks as lines of styled text, for print and for the browser.
 
+use itertools::Itertools;
+
 use crate::block::{Block, Overflow, Text};
 use crate::bytes::{ByteMap, Highlight, Use};
 use crate::number::{counted, grouped};
@@ -131,7 +133,7 @@ impl Canvas {
                 (mark.repeat(run.len()), if run[0].1 { style.invert() } else { style })
             }));
             if self.on_screen() {
-                let names = text::distinct(lane.extents.iter().flat_map(|at| at.name.as_deref()));
+                let names = lane.extents.iter().flat_map(|at| &at.name).unique().join(", ");
                 let room = columns.saturating_sub(cells.len() + GAP);
                 line.push((format!("  {}", text::shorten(&printable(&names), room)), style::PLAIN));
             }

@@ -1,6 +1,6 @@
 //! Numbers as people read them. The locale never changes them.
 
-pub use hwtally_format::text::{counted, grouped};
+pub use hwtally_format::text::{counted, grouped, ranges};
 
 /// The width of a full [`bar`].
 const BAR_CELLS: usize = 10;
@@ -35,16 +35,6 @@ pub fn rounded_percent(percent: f64) -> String {
         0.005.. => format!("{percent:.2}%"),
         _ => "under 0.01%".to_owned(),
     }
-}
-
-/// Numbers in order, as `0-3,8`.
-pub fn ranges(numbers: &[u32]) -> String {
-    let runs = numbers.chunk_by(|one, next| one.checked_add(1) == Some(*next));
-    let runs = runs.map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => (run[0] as i32).to_string(),
-    });
-    runs.collect::<Vec<_>>().join(",")
 }
 
 /// The sixteen hexadecimal digits of `value`, in ASCII.

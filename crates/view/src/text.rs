@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 pub use hwtally_format::text::printable;
+use itertools::Itertools;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::style::Style;
@@ -19,12 +20,7 @@ pub trait Console: Write {
 
 /// As [`printable`], for a message whose line breaks are our own.
 pub fn printable_lines(message: &str) -> String {
-    message.split('\n').map(printable).collect::<Vec<_>>().join("\n")
-}
-
-/// Each of `names` once, with commas between them.
-pub fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    Vec::from_iter(indexmap::IndexSet::<&str>::from_iter(names)).join(", ")
+    message.split('\n').map(printable).join("\n")
 }
 
 /// The number of terminal columns that `text` takes.

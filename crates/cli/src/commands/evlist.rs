@@ -10,7 +10,7 @@ use hwtally_view::text::printable;
 use serde_json::json;
 
 use crate::input::Input;
-use crate::output::format::Document;
+use crate::output::format::{Destination, Document};
 use crate::output::{self, Output, json};
 use crate::perf::attr::attr_fields;
 
@@ -32,13 +32,8 @@ pub(crate) struct Args {
     #[arg(long)]
     trace_fields: bool,
 
-    /// Write for people, or one JSON document with all of the above
-    #[arg(long, default_value = "text")]
-    format: Document,
-
-    /// Write to this file
-    #[arg(short = 'o', long, value_name = "FILE")]
-    output: Option<std::path::PathBuf>,
+    #[command(flatten)]
+    destination: Destination<Document>,
 
     #[command(flatten)]
     input: Input,
@@ -48,8 +43,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let opened = args.input.open()?;
     let (recording, warnings) = (&opened.recording, opened.warnings(&opened.symbols()));
     warnings.iter().for_each(output::warn);
-    let mut out = Output::create(args.output.as_deref())?;
-    if args.format == Document::Json {
+    let mut out = Output::create(args.destination.output.as_deref())?;
+    if args.destination.format == Document::Json {
         json::write(&mut out, &document(recording), &warnings)?;
         return Ok(ExitCode::SUCCESS);
     }

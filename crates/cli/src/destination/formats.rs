@@ -1,4 +1,4 @@
-//! The choices of `--format` for reports on recordings. A new one is one more entry in `FORMATS`.
+//! The choices of `--format` for reports on recordings. A new one is one more entry in a list here.
 
 use std::io;
 
@@ -8,7 +8,7 @@ use hwtally_analysis::samples::Samples;
 use hwtally_export::{firefox, page, parquet, pprof};
 use hwtally_view::{About, View};
 
-use super::folded;
+use super::{Destination, folded};
 use crate::output::Output;
 
 pub(crate) type ViewWriter = fn(&[View], &About, &mut Output) -> io::Result<()>;
@@ -25,37 +25,33 @@ macro_rules! exported {
     }};
 }
 
+/// These serve every report.
 #[rustfmt::skip]
 const FORMATS: &[Format] = &[
-    Format::new("json", "One document, with every row", Kind::Json),
-    Format::new("csv", "One line for each row, under a header", Kind::Csv),
+    Format::new("json", "One document, with every row", Some(Destination::Json)),
+    Format::new("csv", "One line for each row, under a header", Some(Destination::Csv)),
     Format::new("html", "One self-contained page",
-        Kind::Views(exported!((|views, about, out| page::write(views, about, out)) as ViewWriter))),
+        exported!(Destination::Page(|views, about, out| page::write(views, about, out)))),
+];
+
+/// These are made of a profile's samples.
+#[rustfmt::skip]
+const PROFILE_FORMATS: &[Format] = &[
     Format::new("folded", "One line for each stack, for flamegraph.pl, inferno and speedscope",
-        Kind::Samples(Some(Export { write_counts: Some(folded::write_counts), ..Export::text(folded::write) }))),
+        Some(Destination::Export(Export { write_counts: Some(folded::write_counts), ..Export::text(folded::write) }))),
     Format::new("pprof", "A profile for pprof, Pyroscope and Parca",
-        Kind::Samples(exported!(Export::binary(|samples, out| pprof::write(samples, out))))),
+        exported!(Destination::Export(Export::binary(|samples, out| pprof::write(samples, out))))),
     Format::new("firefox", "A profile for the Firefox Profiler",
-        Kind::Samples(exported!(Export { needs_times: true, ..Export::text(|samples, out| firefox::write(samples, out)) }))),
+        exported!(Destination::Export(Export { needs_times: true, ..Export::text(|samples, out| firefox::write(samples, out)) }))),
     Format::new("parquet", "One row for each sample, for DuckDB and other engines",
-        Kind::Samples(exported!(Export::binary(|samples, out| parquet::write(samples, out))))),
+        exported!(Destination::Export(Export::binary(|samples, out| parquet::write(samples, out))))),
 ];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Format {
     pub(crate) name: &'static str,
     help: &'static str,
-    pub(super) kind: Kind,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Json,
-    Csv,
-    /// It draws any view, and so serves every report.
-    Views(Option<ViewWriter>),
-    /// It is made of a profile's samples.
-    Samples(Option<Export>),
+    pub(crate) destination: Option<Destination>,
 }
 
 #[derive(Clone, Copy)]
@@ -80,21 +76,17 @@ impl Export {
 }
 
 impl Format {
-    const fn new(name: &'static str, help: &'static str, kind: Kind) -> Self {
-        Self { name, help, kind }
-    }
-
-    pub(crate) fn is_json(self) -> bool {
-        matches!(self.kind, Kind::Json)
+    const fn new(name: &'static str, help: &'static str, destination: Option<Destination>) -> Self {
+        Self { name, help, destination }
     }
 
     /// Takes the formats that are made of samples only for a report that `is_profile`.
     pub(crate) fn parser(is_profile: bool) -> impl TypedValueParser<Value = Self> {
-        let fitting =
-            FORMATS.iter().filter(|at| is_profile || !matches!(at.kind, Kind::Samples(_)));
-        let values = fitting.map(|format| PossibleValue::new(format.name).help(format.help));
-        PossibleValuesParser::new(values).try_map(|name| {
-            FORMATS.iter().copied().find(|format| format.name == name).ok_or("no such format")
+        let fitting = FORMATS.iter().chain(if is_profile { PROFILE_FORMATS } else { &[] }).copied();
+        let values =
+            fitting.clone().map(|format| PossibleValue::new(format.name).help(format.help));
+        PossibleValuesParser::new(values).try_map(move |name| {
+            fitting.clone().find(|format| format.name == name).ok_or("no such format")
         })
     }
 }

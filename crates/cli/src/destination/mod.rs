@@ -9,7 +9,6 @@ use std::io::{self, Write};
 pub(crate) use about::about;
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, ensure};
-use formats::Kind;
 pub(crate) use formats::{Export, Format, ViewWriter};
 use hwtally_browser::Browser;
 use hwtally_view::{About, Medium, View};
@@ -28,9 +27,10 @@ pub(crate) enum Destination {
     Json,
     Csv,
     /// A file that draws views, such as the page.
+    #[cfg_attr(not(feature = "export"), expect(dead_code, reason = "nothing can draw it"))]
     Page(ViewWriter),
     /// Another tool's file, which is made of the samples themselves.
-    Export(Format, Export),
+    Export(Export),
 }
 
 /// What the flags ask for.
@@ -55,15 +55,7 @@ impl Destination {
 
     pub(crate) fn new(request: &Request) -> anyhow::Result<Self> {
         Ok(match request.format {
-            Some(format) => match format.kind {
-                Kind::Json => Self::Json,
-                Kind::Csv => Self::Csv,
-                Kind::Views(Some(write)) => Self::Page(write),
-                Kind::Samples(Some(export)) => Self::Export(format, export),
-                Kind::Views(None) | Kind::Samples(None) => {
-                    return Err(page::left_out(format.name).into());
-                }
-            },
+            Some(format) => format.destination.ok_or_else(|| page::left_out(format.name))?,
             None if request.perf => Self::Perf,
             None if !request.prints && hwtally_browser::is_available() => Self::Browser,
             None => {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use hwtally_analysis::Symbols;
 use hwtally_archive::bundle::{self, Bundle};
-use hwtally_format::MEMORY_SOURCE_NOTE;
+use hwtally_format::read::NoteKind;
 use hwtally_recording::Options;
 use hwtally_recording::Recording;
 use hwtally_symbols::{Cache, Debuginfod, Search};
@@ -234,7 +234,9 @@ impl Opened {
     /// Repeats what the recorder said of where memory samples came from, and why.
     pub(crate) fn note_memory_source(&self) {
         let notes = self.recording.header().notes.iter();
-        notes.filter(|note| note.starts_with(MEMORY_SOURCE_NOTE)).for_each(output::note);
+        notes
+            .filter(|(kind, _)| *kind == NoteKind::MemorySource)
+            .for_each(|(_, text)| output::note(text));
     }
 
     /// What is wrong with the recording, and why some of what was looked up has no names. It also

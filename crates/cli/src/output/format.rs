@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-/// `--format` and `-o`, for a result that is one document.
+/// `--format`, with the choices `F`, and `-o`.
 #[derive(clap::Args)]
-pub(crate) struct Destination {
-    /// Write for people, or one JSON document
-    #[arg(long, value_enum, default_value_t = Document::Text)]
-    pub(crate) format: Document,
+pub(crate) struct Destination<F: clap::ValueEnum + Send + Sync + 'static> {
+    /// Write text for people, or another format
+    #[arg(long, value_enum, default_value = "text")]
+    pub(crate) format: F,
 
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]

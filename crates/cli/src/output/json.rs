@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use hwtally_events::Encoding;
 use serde::{Serialize, Serializer};
 
 const SCHEMA: u32 = 1;
@@ -14,6 +15,13 @@ impl Serialize for Hex {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&format_args!("{:#x}", self.0))
     }
+}
+
+/// The fields of an attr that select an event.
+pub(crate) fn encoding(encoding: &Encoding) -> serde_json::Value {
+    let words =
+        Encoding::WORDS.into_iter().zip(encoding.words().map(|word| serde_json::json!(Hex(word))));
+    [("type", encoding.kind.into())].into_iter().chain(words).collect()
 }
 
 /// An array that is written as its iterator yields it, and never held whole.

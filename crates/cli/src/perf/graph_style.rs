@@ -2,9 +2,10 @@
 
 use hwtally_analysis::profile::{Direction, Totals};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Shape {
     /// A tree, with shares of the whole.
+    #[default]
     Graph,
     /// A tree, with each branch's share of its parent.
     Fractal,
@@ -15,14 +16,15 @@ pub(crate) enum Shape {
     None,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Measure {
+    #[default]
     Percent,
     Period,
     Count,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct GraphStyle {
     pub(crate) shape: Shape,
     /// Branches with a smaller percentage are left out.
@@ -30,12 +32,6 @@ pub(crate) struct GraphStyle {
     /// `None` leaves it to whether children are shown.
     pub(crate) direction: Option<Direction>,
     pub(crate) measure: Measure,
-}
-
-impl Default for GraphStyle {
-    fn default() -> Self {
-        Self { shape: Shape::Graph, threshold: None, direction: None, measure: Measure::Percent }
-    }
 }
 
 impl std::str::FromStr for GraphStyle {

@@ -48,7 +48,7 @@ pub(crate) fn facts(recording: &Recording) -> Vec<(&'static str, String)> {
             .map(|(name, value)| format!(", {name} = {value}"));
         ("event", format!("name = {}{}", event.name, fields.collect::<String>()))
     });
-    let notes = recording.header().notes.iter().map(|note| ("note", note.clone()));
+    let notes = header.notes.iter().map(|(_, text)| ("note", text.clone()));
     let facts = facts.into_iter().filter_map(|(label, value)| Some((label, value?)));
     facts.chain(events).chain(notes).collect()
 }

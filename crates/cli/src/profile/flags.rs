@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{bail, ensure};
 use hwtally_analysis::profile::{Direction, Query, SortKey, TableOptions, Weight};
 use hwtally_view::profile::{Graphs, Settings};
+use itertools::Itertools;
 
 use crate::destination::{Destination, Format, Request};
 use crate::exit::Usage;
@@ -162,7 +163,7 @@ impl Flags {
             insists_on_browser: self.tui,
         })?;
         let takes_counts = match destination {
-            Destination::Export(_, export) => export.write_counts.is_some(),
+            Destination::Export(export) => export.write_counts.is_some(),
             Destination::Page(_) => false,
             _ => return Ok(destination),
         };
@@ -246,12 +247,13 @@ impl Flags {
             let key = SortKey::parse(name).ok_or_else(|| unknown_key(name))?;
             // perf's `pid` is one row for each thread, and scripts of its layout expect that.
             let is_perfs_pid = *name == "pid" && self.in_perf_layout() && !names.contains(&"tid");
-            let key = if is_perfs_pid { SortKey::Tid } else { key };
-            if !keys.contains(&key) {
-                keys.push(key);
-            }
+            keys.push(if is_perfs_pid { SortKey::Tid } else { key });
         }
-        if keys.is_empty() { Err(unknown_key(text)) } else { Ok(keys) }
+        if keys.is_empty() {
+            Err(unknown_key(text))
+        } else {
+            Ok(keys.into_iter().unique().collect())
+        }
     }
 }
 

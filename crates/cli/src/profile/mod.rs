@@ -11,6 +11,7 @@ use anyhow::bail;
 pub(crate) use flags::Flags;
 pub(crate) use report::report;
 
+use crate::destination::{Destination, Format};
 use crate::documents;
 use crate::exit::Usage;
 use crate::input::Opened;
@@ -34,7 +35,7 @@ fn describe(flags: &Flags, opened: &Opened) -> anyhow::Result<()> {
     flags.warn(&warnings);
     let mut out = Output::create(flags.output.as_deref())?;
     match flags.format {
-        Some(format) if format.is_json() => {
+        Some(Format { destination: Some(Destination::Json), .. }) => {
             let body = serde_json::json!({
                 "header": documents::recording::header(recording),
                 "stats": documents::recording::statistics(recording),

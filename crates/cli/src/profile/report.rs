@@ -34,7 +34,7 @@ pub(crate) fn report(
     let is_summary = flags.mem_mode && flags.sort.is_none() && flags.call_graph.is_none();
     let out = &mut Output::create(flags.output.as_deref())?;
     match destination {
-        Destination::Export(format, export) => report.export(format.name, export, out),
+        Destination::Export(export) => report.export(export, out),
         Destination::Page(write) => report.page(write, out),
         Destination::Browser | Destination::Text if is_summary => report.memory(destination, out),
         Destination::Browser => report.browse(out),
@@ -174,7 +174,8 @@ impl<'a> Report<'a> {
         Ok(())
     }
 
-    fn export(&self, name: &str, export: Export, out: &mut Output) -> anyhow::Result<()> {
+    fn export(&self, export: Export, out: &mut Output) -> anyhow::Result<()> {
+        let name = self.flags.format.map_or("", |format| format.name);
         ensure!(
             !export.needs_times || self.opened.recording.has_fields(SampleType::TIME),
             "{} has no samples with times, which --format {name} needs; record with -T",

@@ -5,9 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::json::{self, Contents, Standard};
-use crate::metric::definition::Definition;
 use crate::tables::{CORE, Scope};
-use crate::{Arch, CpuId, Design, Machine, MachineError, cpu};
+use crate::{Arch, CpuId, Design, Machine, MachineError, Metric, cpu};
 
 const MAPFILE: &str = "mapfile.csv";
 
@@ -176,12 +175,12 @@ impl Machine {
         self.vendor.sections.extend(sections.into_iter().map(|(scope, all)| (id, scope, all)));
         for (scope, metric) in contents.metrics {
             let core_types = self.core_types(id, &scope);
-            let each = core_types.into_iter().map(|pmu| Definition { pmu, ..metric.clone() });
+            let each = core_types.into_iter().map(|pmu| Metric { pmu, ..metric.clone() });
             self.vendor.metrics.extend(each);
         }
     }
 
-    /// The values of [`Definition::pmu`] for a metric. None, if it is for an absent core type.
+    /// The values of [`Metric::pmu`] for a metric. None, if it is for an absent core type.
     fn core_types(&self, id: Option<CpuId>, scope: &Scope) -> Vec<Option<String>> {
         let own =
             |pmu: &&crate::Pmu| pmu.core.is_some_and(|core| id.is_none_or(|id| id == core.id));

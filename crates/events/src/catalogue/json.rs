@@ -6,11 +6,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::metric::definition::Definition;
 use crate::names::number;
 use crate::pmu::Limits;
 use crate::tables::{self, CORE, Scope};
-use crate::{MachineError, NamedEvent, parse_cpu_list};
+use crate::{MachineError, Metric, NamedEvent, parse_cpu_list};
 
 /// The largest file.
 const SIZE_LIMIT: u64 = 64 << 20;
@@ -46,7 +45,7 @@ pub(super) type Standard = HashMap<String, Entry>;
 #[derive(Default)]
 pub(super) struct Contents {
     pub(super) events: Vec<(Scope, NamedEvent)>,
-    pub(super) metrics: Vec<(Scope, Definition)>,
+    pub(super) metrics: Vec<(Scope, Metric)>,
 }
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte order mark.
@@ -230,19 +229,18 @@ impl Entry {
         }
     }
 
-    fn metric(&self, name: &str, formula: &str) -> Result<Definition, String> {
+    fn metric(&self, name: &str, formula: &str) -> Result<Metric, String> {
         let (scale, unit) = self.scale_and_unit()?;
         let groups = self.text("MetricGroup").unwrap_or_default().split(';').map(str::trim);
-        Ok(Definition {
+        Ok(Metric {
             name: name.to_owned(),
             description: self.description(),
             groups: groups.filter(|group| !group.is_empty()).map(str::to_owned).collect(),
             formula: formula.to_owned(),
-            scale,
+            scale: scale.unwrap_or(1.0),
             unit,
-            pmu: None,
             constraint: self.text("MetricConstraint").unwrap_or_default().to_owned(),
-            node: None,
+            ..Metric::default()
         })
     }
 

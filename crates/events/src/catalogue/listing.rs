@@ -1,13 +1,16 @@
 //! Every event of a machine, each once, as `list` shows them.
 
-use std::collections::HashMap;
+use hwtally_format::attr::kind;
+use hwtally_format::generic::{HARDWARE, Row, SOFTWARE};
+use itertools::Itertools;
 
-use crate::event::generic::{self, Row};
+use crate::event::generic;
 use crate::names::{family_of, glob_matches, in_family, is_glob};
 use crate::{Encoding, Machine, Missing, NamedEvent, Pmu, Source};
 
 /// The sorts of event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Category {
     /// Generic hardware events, such as `cycles`.
     Hardware,
@@ -102,21 +105,18 @@ impl Machine {
                 ..self.list_generic(names[0], category, description)
             })
         };
-        let mut all: Vec<_> = symbolic(&generic::HARDWARE, Category::Hardware).collect();
+        let mut all: Vec<_> = symbolic(&HARDWARE, Category::Hardware).collect();
         let caches = generic::cache_events().into_iter();
-        all.extend(caches.map(|(name, _, text)| self.list_generic(&name, Category::Cache, &text)));
-        all.extend(symbolic(&generic::SOFTWARE, Category::Software));
+        all.extend(caches.map(|(name, text)| self.list_generic(&name, Category::Cache, &text)));
+        all.extend(symbolic(&SOFTWARE, Category::Software));
         all.extend(
             generic::TOOLS.map(|(name, _, text)| self.list_generic(name, Category::Tool, text)),
         );
         for (family, pmus) in self.pmu_families() {
-            let mut events = HashMap::new();
-            for pmu in pmus {
-                for event in self.named_events(pmu) {
-                    events.entry(event.name.as_str()).or_insert((pmu, event));
-                }
-            }
-            let mut events: Vec<_> = events.into_values().collect();
+            let events = pmus
+                .into_iter()
+                .flat_map(|pmu| self.named_events(pmu).into_iter().map(move |event| (pmu, event)));
+            let mut events = events.unique_by(|(_, event)| event.name.as_str()).collect_vec();
             // A core PMU's `instructions` is the generic event, which is already there.
             events
                 .retain(|(pmu, event)| pmu.core.is_none() || generic::find(&event.name).is_none());
@@ -129,11 +129,7 @@ impl Machine {
     /// The tracepoints, or why they cannot be listed.
     pub fn tracepoint_listing(&self) -> Result<Vec<Listed>, Missing> {
         let all = self.tracepoints("*", "*")?.into_iter().map(|tracepoint| Listed {
-            encoding: Some(Encoding::new(
-                self.pmu("tracepoint"),
-                generic::kind::TRACEPOINT,
-                tracepoint.id,
-            )),
+            encoding: Some(Encoding::new(self.pmu("tracepoint"), kind::TRACEPOINT, tracepoint.id)),
             ..Listed::new(&tracepoint.name, Category::Tracepoint, "")
         });
         Ok(all.collect())

@@ -6,19 +6,18 @@ mod json;
 mod listing;
 mod pack;
 
-use std::collections::HashSet;
-
 #[cfg(test)]
 pub(crate) use json::read_entries;
 pub(crate) use json::read_text;
 pub use listing::{Category, Listed, search_finds};
 pub use pack::pack_tables;
 
+use itertools::Itertools;
+
 use crate::event::generic;
-use crate::metric::definition::Definition;
 use crate::names::{in_family, nearest};
 use crate::tables::{self, ARM_COMMON, CORE, Scope};
-use crate::{CpuId, Design, Machine, Missing, NamedEvent, Pmu, cpu};
+use crate::{CpuId, Design, Machine, Metric, Missing, NamedEvent, Pmu, cpu};
 
 /// Events that kernels name in sysfs, by PMU. Where one is absent it is missing, not misspelt.
 const KERNEL_NAMES: [(&str, &[&str]); 4] = [
@@ -79,14 +78,13 @@ const KERNEL_NAMES: [(&str, &[&str]); 4] = [
 pub(crate) struct VendorFiles {
     /// Each with the core type that it was chosen for, if it was chosen by the CPU.
     sections: Vec<(Option<CpuId>, Scope, Vec<NamedEvent>)>,
-    pub(crate) metrics: Vec<Definition>,
+    pub(crate) metrics: Vec<Metric>,
 }
 
 impl Machine {
     /// Every named event of `pmu`, including any that it does not implement.
     pub fn named_events<'m>(&'m self, pmu: &'m Pmu) -> Vec<&'m NamedEvent> {
-        let mut seen = HashSet::new();
-        self.candidates(pmu).filter(|event| seen.insert(event.name.to_ascii_lowercase())).collect()
+        self.candidates(pmu).unique_by(|event| event.name.to_ascii_lowercase()).collect()
     }
 
     /// One of [`Self::named_events`], in any letter case.
@@ -161,8 +159,7 @@ impl Machine {
         }
         let sections: Vec<_> =
             tables::sections().iter().filter(|section| section.has(name)).collect();
-        let mut names: Vec<_> = sections.iter().map(|section| section.table).collect();
-        names.dedup();
+        let names = sections.iter().map(|section| section.table).dedup().collect_vec();
         if names.contains(&ARM_COMMON) {
             let arm = self
                 .core_pmus()

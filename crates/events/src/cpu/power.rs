@@ -16,29 +16,20 @@ struct Generation {
     revision: u32,
 }
 
+const fn power(
+    number: u8,
+    [name, table]: [&'static str; 2],
+    versions: &'static [u32],
+    revision: u32,
+) -> Generation {
+    Generation { name, table, number, versions, revision }
+}
+
 const GENERATIONS: [Generation; 4] = [
-    Generation {
-        name: "power8",
-        table: "power8",
-        number: 8,
-        versions: &[0x4d, 0x4b, 0x4c, 0x66],
-        revision: 0x0200,
-    },
-    Generation { name: "power9", table: "power9", number: 9, versions: &[0x4e], revision: 0x1202 },
-    Generation {
-        name: "power10",
-        table: "power10",
-        number: 10,
-        versions: &[0x80],
-        revision: 0x0200,
-    },
-    Generation {
-        name: "power11",
-        table: "power10",
-        number: 11,
-        versions: &[0x82],
-        revision: 0x0200,
-    },
+    power(8, ["power8", "power8"], &[0x4d, 0x4b, 0x4c, 0x66], 0x0200),
+    power(9, ["power9", "power9"], &[0x4e], 0x1202),
+    power(10, ["power10", "power10"], &[0x80], 0x0200),
+    power(11, ["power11", "power10"], &[0x82], 0x0200),
 ];
 
 impl Generation {

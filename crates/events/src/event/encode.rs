@@ -1,7 +1,9 @@
 //! From the terms between two slashes to the config words of one PMU.
 
+use hwtally_format::attr::kind;
+
 use super::error::{Fault, Missing, Problem};
-use super::generic::{self, kind};
+use super::generic;
 use super::syntax::{self, Term, Word};
 use super::{Source, terms};
 use crate::names::nearest;
@@ -130,7 +132,7 @@ impl Machine {
 
     /// A generic event's config has no fields, so `term` needs the CPU's own code to refine.
     fn make_native(&self, pmu: &Pmu, encoding: &mut Encoding, term: &Term) -> Result<(), Fault> {
-        if matches!(encoding.kind, kind::HARDWARE | kind::CACHE) {
+        if matches!(encoding.kind, kind::HARDWARE | kind::HW_CACHE) {
             let message = "a generic event has no such field; name the CPU's own event";
             let native =
                 self.placement(encoding).ok_or_else(|| Fault::syntax(term.span(), message))?;
@@ -171,7 +173,7 @@ impl Machine {
             Some((kind::SOFTWARE, config)) if pmu.kind == kind::SOFTWARE => {
                 Ok(Source::Pmu(Encoding::new(Some(pmu), pmu.kind, config)).into())
             }
-            Some((kind @ (kind::HARDWARE | kind::CACHE), config)) if pmu.core.is_some() => {
+            Some((kind @ (kind::HARDWARE | kind::HW_CACHE), config)) if pmu.core.is_some() => {
                 Ok(Source::Pmu(self.generic_on(Some(pmu), kind, config)).into())
             }
             _ => self.absent_from(pmu, name).map(Instance::from),

@@ -1,6 +1,5 @@
 //! The three ways in which an event string fails: bad syntax, an unknown name, a missing event.
 
-use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -10,7 +9,8 @@ const OPEN_TRACEFS: &str = "run as root, or have root run \
     `mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing` for a group of yours";
 
 /// An event string that is wrong on any machine, or wrong for the PMU that it names.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}\n{}", underline(text, span))]
 pub struct EventError {
     /// The whole string.
     pub text: String,
@@ -21,11 +21,16 @@ pub struct EventError {
 }
 
 /// What is wrong with an event string.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
     /// It breaks the grammar, or gives a value that cannot be.
+    #[error("{0}")]
     Syntax(String),
     /// It names something that no machine we know has.
+    #[error("unknown {what} '{}'; {}", shortened(name), match suggestion {
+        Some(suggestion) => format!("did you mean '{suggestion}'?"),
+        None => advice.to_string(),
+    })]
     Unknown {
         /// What sort of thing: an event, a PMU, a term or a tracepoint.
         what: &'static str,
@@ -94,11 +99,6 @@ impl Missing {
             _ => None,
         }
     }
-
-    /// Whether it would be the same for any other hardware event.
-    pub(crate) fn concerns_all_events(&self) -> bool {
-        matches!(self, Self::NoCorePmu { .. })
-    }
 }
 
 /// A [`Problem`] and its place, before the whole string is attached.
@@ -117,29 +117,6 @@ impl Fault {
         EventError { text: text.to_owned(), span: self.span, problem: self.problem }
     }
 }
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Syntax(message) => f.write_str(message),
-            Self::Unknown { what, name, suggestion, advice } => {
-                write!(f, "unknown {what} '{}'; ", shortened(name))?;
-                match suggestion {
-                    Some(suggestion) => write!(f, "did you mean '{suggestion}'?"),
-                    None => f.write_str(advice),
-                }
-            }
-        }
-    }
-}
-
-impl fmt::Display for EventError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", self.problem, underline(&self.text, &self.span))
-    }
-}
-
-impl std::error::Error for EventError {}
 
 /// How many characters are shown of a name, and on either side of a fault.
 const SHOWN: usize = 60;

@@ -139,15 +139,15 @@ impl Machine {
                 resolver.add(group).map_err(|fault| fault.within(text))?;
             }
         }
-        Ok(resolver.finish())
+        Ok(resolver.groups)
     }
 
     /// What we know will keep `event` from counting here, without asking the kernel.
     pub fn obstacle(&self, event: &Event) -> Option<Missing> {
-        use generic::kind::{CACHE, HARDWARE, RAW};
+        use hwtally_format::attr::kind::{HARDWARE, HW_CACHE, RAW};
         match &event.source {
             Source::Missing(missing) => Some(missing.clone()),
-            Source::Pmu(encoding) if matches!(encoding.kind, HARDWARE | CACHE | RAW) => {
+            Source::Pmu(encoding) if matches!(encoding.kind, HARDWARE | HW_CACHE | RAW) => {
                 self.no_core_pmu().or_else(|| self.lacks_generic(encoding))
             }
             _ => None,

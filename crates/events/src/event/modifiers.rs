@@ -4,7 +4,7 @@ use super::error::Fault;
 use super::syntax::{MODIFIER_LETTERS, Word};
 
 /// An event's modifiers. The `exclude_` fields are the attr's, set as perf sets them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the exclude fields are the kernel's")]
 pub struct Modifiers {
     pub exclude_user: bool,
@@ -31,32 +31,10 @@ pub struct Modifiers {
     pub weak: bool,
 }
 
-/// An event with no letters: everything but guests is counted.
-impl Default for Modifiers {
-    fn default() -> Self {
-        Self {
-            exclude_user: false,
-            exclude_kernel: false,
-            exclude_hv: false,
-            exclude_idle: false,
-            exclude_host: false,
-            exclude_guest: true,
-            levels_chosen: false,
-            guest_chosen: false,
-            precise: 0,
-            precise_max: false,
-            sample_read: false,
-            pinned: false,
-            exclusive: false,
-            weak: false,
-        }
-    }
-}
-
 impl Modifiers {
     /// From the letters after an event.
     pub(super) fn of_event(letters: Option<Word>) -> Result<Self, Fault> {
-        // Any letter at all cancels perf's default of leaving guests out.
+        // perf leaves guests out of an event that has no letters at all.
         let mut modifiers = Self { exclude_guest: letters.is_none(), ..Self::default() };
         letters.map_or(Ok(()), |letters| modifiers.add(letters, true))?;
         Ok(modifiers)

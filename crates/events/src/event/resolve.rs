@@ -1,8 +1,11 @@
 //! From parsed events to their instances on a machine's PMUs.
 
+use hwtally_format::attr::kind;
+use itertools::Itertools;
+
 use super::encode::Instance;
 use super::error::{Fault, Missing, Problem};
-use super::generic::{self, kind};
+use super::generic;
 use super::syntax::{self, Head, Term, Word};
 use super::{Event, Group, Modifiers, Source, Terms, modifiers};
 use crate::names::{nearest, number};
@@ -39,7 +42,7 @@ const PMUS_ELSEWHERE: &[&str] = &[
 
 pub(super) struct Resolver<'m> {
     machine: &'m Machine,
-    groups: Vec<Group>,
+    pub(super) groups: Vec<Group>,
     origins: usize,
 }
 
@@ -52,10 +55,6 @@ struct Request<'m> {
 impl<'m> Resolver<'m> {
     pub(super) fn new(machine: &'m Machine) -> Self {
         Self { machine, groups: Vec::new(), origins: 0 }
-    }
-
-    pub(super) fn finish(self) -> Vec<Group> {
-        self.groups
     }
 
     pub(super) fn add(&mut self, group: &syntax::Group) -> Result<(), Fault> {
@@ -91,16 +90,11 @@ impl<'m> Resolver<'m> {
         if !events.windows(2).any(|pair| pair[0].origin == pair[1].origin) {
             return vec![events];
         }
-        let mut pmus = Vec::new();
-        let mut parts = vec![Vec::new()];
+        let pmus = events.iter().filter_map(hardware_of).unique().collect_vec();
+        let mut parts = vec![Vec::new(); pmus.len().max(1)];
         for event in events {
-            let index = hardware_of(&event).map_or(0, |pmu| {
-                pmus.iter().position(|known| *known == pmu).unwrap_or_else(|| {
-                    pmus.push(pmu);
-                    pmus.len() - 1
-                })
-            });
-            parts.resize(parts.len().max(index + 1), Vec::new());
+            let pmu = hardware_of(&event);
+            let index = pmus.iter().position(|known| Some(known) == pmu.as_ref()).unwrap_or(0);
             parts[index].push(event);
         }
         parts
@@ -189,7 +183,7 @@ impl<'m> Resolver<'m> {
     ) -> Result<Instance<'m>, Fault> {
         let kind = kind.try_into().map_err(|_| Fault::syntax(word.span(), "a type has 32 bits"))?;
         let mut pmu = self.machine.pmus.iter().find(|pmu| pmu.kind == kind);
-        if matches!(kind, kind::HARDWARE | kind::CACHE | kind::RAW) {
+        if matches!(kind, kind::HARDWARE | kind::HW_CACHE | kind::RAW) {
             let chosen = self.machine.core_pmus().find(|pmu| u64::from(pmu.kind) == config >> 32);
             let default = || self.machine.core_pmus().min_by_key(|pmu| pmu.kind);
             pmu = pmu.or(chosen).or_else(default);

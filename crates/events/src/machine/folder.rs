@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::cpuinfo::CpuInfo;
 use super::{Machine, MachineError, Origin};
 use crate::catalogue::read_text;
@@ -63,9 +65,8 @@ pub(super) fn assemble(origin: Origin, info: &CpuInfo, mut pmus: Vec<Pmu>) -> Ma
         let id = info.id_of(pmu.cpus().and_then(|cpus| cpus.first().copied()));
         pmu.core = Some(cpu::core_of(id, pmu));
     }
-    let mut models: Vec<_> = info.cpus.iter().filter_map(|(_, id)| cpu::model_of(*id)).collect();
-    models.dedup_by_key(|model| model.name);
-    let models: Vec<_> = models.iter().map(|model| model.name).collect();
+    let models =
+        info.cpus.iter().filter_map(|(_, id)| Some(cpu::model_of(*id)?.name)).dedup().collect_vec();
     let name = match &info.name {
         Some(name) => name.clone(),
         None if models.is_empty() => "unknown CPU".to_owned(),

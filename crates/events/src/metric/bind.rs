@@ -3,39 +3,14 @@
 
 use std::collections::HashMap;
 
+use super::definition::Step;
 use super::formula::{self, Formula, Operator, Query};
-use super::{Coverage, Definition, Metric, MetricError, literals};
+use super::{Coverage, Metric, MetricError, literals};
 use crate::event::underline;
-use crate::{Event, Machine, Source, cpu};
+use crate::{Event, Machine, Missing, Source, cpu};
 
 /// How deep formulas and the metrics that they name may nest, taken together.
 pub(super) const DEPTH_LIMIT: usize = 256;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Step {
-    Constant(Option<f64>),
-    Count(usize),
-    Apply(Operator, usize, usize),
-    /// The condition, the value if it holds, and the value otherwise.
-    Choose([usize; 3]),
-}
-
-impl Step {
-    pub(super) fn value(
-        self,
-        earlier: &[Option<f64>],
-        count: &mut impl FnMut(usize) -> Option<f64>,
-    ) -> Option<f64> {
-        match self {
-            Self::Constant(value) => value,
-            Self::Count(event) => count(event),
-            Self::Apply(operator, a, b) => operator.apply(earlier[a]?, earlier[b]?),
-            Self::Choose([condition, yes, no]) => {
-                earlier[if earlier[condition]? != 0.0 { yes } else { no }]
-            }
-        }
-    }
-}
 
 enum Failure {
     Missing(String),
@@ -54,7 +29,7 @@ struct Found {
 pub(super) struct Binder<'m> {
     machine: &'m Machine,
     coverage: Coverage,
-    by_name: HashMap<String, Vec<&'m Definition>>,
+    by_name: HashMap<String, Vec<&'m Metric>>,
     /// Keyed by the name and the core type.
     found: HashMap<(String, Option<&'m str>), Result<Found, String>>,
 }
@@ -75,11 +50,7 @@ struct Program<'b, 'm> {
 }
 
 impl<'m> Binder<'m> {
-    pub(super) fn new(
-        machine: &'m Machine,
-        sets: [&'m [Definition]; 2],
-        coverage: Coverage,
-    ) -> Self {
+    pub(super) fn new(machine: &'m Machine, sets: [&'m [Metric]; 2], coverage: Coverage) -> Self {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
         for definition in sets.into_iter().flatten() {
             by_name.entry(definition.name.to_ascii_lowercase()).or_default().push(definition);
@@ -88,31 +59,18 @@ impl<'m> Binder<'m> {
     }
 
     /// The metric with no events and no value.
-    fn unbound(&self, definition: &Definition) -> Metric {
+    fn unbound(&self, definition: &Metric) -> Metric {
         let may_group = match definition.constraint.as_str() {
             "NO_GROUP_EVENTS" => false,
             "NO_GROUP_EVENTS_NMI" | "NO_NMI_WATCHDOG" => self.machine.nmi_watchdog != Some(true),
             "NO_GROUP_EVENTS_SMT" => !self.machine.has_smt(),
             _ => true,
         };
-        Metric {
-            name: definition.name.clone(),
-            description: definition.description.clone(),
-            groups: definition.groups.clone(),
-            formula: definition.formula.clone(),
-            scale: definition.scale.unwrap_or(1.0),
-            unit: definition.unit.clone(),
-            pmu: definition.pmu.clone(),
-            events: Vec::new(),
-            may_group,
-            missing: None,
-            node: definition.node,
-            steps: Vec::new(),
-        }
+        Metric { may_group, ..definition.clone() }
     }
 
     /// One metric, or one for each chip or core if the formula has a `?`.
-    pub(super) fn bind(&mut self, definition: &'m Definition) -> Result<Vec<Metric>, MetricError> {
+    pub(super) fn bind(&mut self, definition: &'m Metric) -> Result<Vec<Metric>, MetricError> {
         let Some(count) = literals::parameter_count(self.machine, &definition.formula) else {
             return Ok(vec![self.bind_one(definition, 0)?]);
         };
@@ -124,17 +82,13 @@ impl<'m> Binder<'m> {
     }
 
     /// [`Self::bind`], with a wrong formula as the reason that the metric is missing.
-    pub(super) fn bind_or_explain(&mut self, definition: &'m Definition) -> Vec<Metric> {
+    pub(super) fn bind_or_explain(&mut self, definition: &'m Metric) -> Vec<Metric> {
         self.bind(definition).unwrap_or_else(|error| {
             vec![Metric { missing: Some(error.to_string()), ..self.unbound(definition) }]
         })
     }
 
-    fn bind_one(
-        &mut self,
-        definition: &'m Definition,
-        parameter: u64,
-    ) -> Result<Metric, MetricError> {
+    fn bind_one(&mut self, definition: &'m Metric, parameter: u64) -> Result<Metric, MetricError> {
         let metric = self.unbound(definition);
         let mut program = Program {
             binder: self,
@@ -177,7 +131,7 @@ fn find(machine: &Machine, name: &str, pmu: Option<&str>) -> Result<Found, Strin
         text = events.first().ok_or(format!("{name}: this core type lacks it"))?.name.clone();
     }
     match events.iter().find_map(|event| machine.obstacle(event)) {
-        Some(obstacle) if obstacle.concerns_all_events() => Err(obstacle.to_string()),
+        Some(obstacle @ Missing::NoCorePmu { .. }) => Err(obstacle.to_string()),
         Some(obstacle) => Err(format!("{name}: {obstacle}")),
         None => {
             let is_time = events.iter().any(|event| matches!(event.source, Source::Tool(_)));
@@ -215,7 +169,7 @@ impl<'m> Program<'_, 'm> {
         Failure::Wrong(MetricError::Formula { name, problem })
     }
 
-    fn metric(&mut self, definition: &'m Definition) -> Result<usize, Failure> {
+    fn metric(&mut self, definition: &'m Metric) -> Result<usize, Failure> {
         let (name, text) = (definition.name.as_str(), &definition.formula);
         if let Some(step) = self.done.get(name) {
             return Ok(*step);

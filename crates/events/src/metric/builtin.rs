@@ -1,6 +1,6 @@
 //! Our own metrics, which have the same names on every CPU.
 
-use super::{Definition, topdown};
+use super::{Metric, topdown};
 use crate::{Design, Machine};
 
 /// A name, groups, a unit, a formula and a description.
@@ -119,7 +119,7 @@ const GENERIC: [Row; 13] = [
 const POWER_LLC_MISS_RATE: &str = r"100 * LLC\-load\-misses / (LLC\-loads + LLC\-load\-misses)";
 
 /// On a hybrid CPU, each core type has its own of every metric that depends on the core.
-pub(super) fn definitions(machine: &Machine) -> Vec<Definition> {
+pub(super) fn definitions(machine: &Machine) -> Vec<Metric> {
     let design_of = |pmu: Option<&str>| Some(machine.core_pmu_for(pmu)?.core?.design);
     let core_types: Vec<_> = match machine.is_hybrid() {
         true => machine.core_pmus().map(|pmu| Some(pmu.name.as_str())).collect(),
@@ -141,14 +141,15 @@ pub(super) fn definitions(machine: &Machine) -> Vec<Definition> {
     all
 }
 
-fn definition([name, groups, unit, formula, description]: Row, pmu: Option<&str>) -> Definition {
-    Definition {
+fn definition([name, groups, unit, formula, description]: Row, pmu: Option<&str>) -> Metric {
+    Metric {
         name: name.to_owned(),
         description: description.to_owned(),
         groups: groups.split(';').map(str::to_owned).collect(),
         formula: formula.to_owned(),
+        scale: 1.0,
         unit: unit.to_owned(),
         pmu: pmu.map(str::to_owned),
-        ..Definition::default()
+        ..Metric::default()
     }
 }

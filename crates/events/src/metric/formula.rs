@@ -41,7 +41,7 @@ pub(super) enum Query {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Operator {
+pub(crate) enum Operator {
     Or,
     Xor,
     And,

@@ -2,49 +2,18 @@
 
 mod bind;
 mod builtin;
-pub(crate) mod definition;
+mod definition;
 mod formula;
 mod literals;
 mod topdown;
 
 use std::collections::HashSet;
 
-use bind::Step;
-use definition::Definition;
-pub use definition::TopdownNode;
+pub use definition::{Metric, TopdownNode};
 pub use topdown::TOPDOWN_LEVELS;
 
 use crate::names::nearest;
 use crate::{Machine, Pmu};
-
-/// A metric, ready to be counted and evaluated on one machine.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Metric {
-    /// Its name.
-    pub name: String,
-    /// What it tells.
-    pub description: String,
-    /// The groups that it belongs to, such as `TopdownL1`.
-    pub groups: Vec<String>,
-    /// Its formula, as written.
-    pub formula: String,
-    /// The factor that [`Self::evaluate`] applies to the formula's value.
-    pub scale: f64,
-    /// The unit of [`Self::evaluate`]'s result. It may be empty.
-    pub unit: String,
-    /// On a hybrid CPU, the core type that it is for. `None` is the whole machine.
-    pub pmu: Option<String>,
-    /// The events that it needs, each of which [`Machine::resolve`] takes. None if it is missing.
-    pub events: Vec<String>,
-    /// False if its author says that its events do not fit in one group.
-    pub may_group: bool,
-    /// Why this machine cannot give it.
-    pub missing: Option<String>,
-    /// Its place in the built-in top-down tree.
-    pub node: Option<TopdownNode>,
-    /// Each refers to earlier ones only. The last is the result.
-    steps: Vec<Step>,
-}
 
 /// How much of the machine is being counted, which some formulas depend on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,21 +47,6 @@ pub enum MetricError {
         /// What is wrong, and where.
         problem: String,
     },
-}
-
-impl Metric {
-    /// The value, given the count of each of [`Self::events`] by its index.
-    ///
-    /// A count is summed over the event's instances and corrected for multiplexing, but it is not
-    /// multiplied by [`Event::scale`](crate::Event::scale): formulas are written for raw counts.
-    /// The result is `None` if it depends on an unknown count or on a division by zero.
-    pub fn evaluate(&self, mut count: impl FnMut(usize) -> Option<f64>) -> Option<f64> {
-        let mut values: Vec<Option<f64>> = Vec::with_capacity(self.steps.len());
-        for step in &self.steps {
-            values.push(step.value(&values, &mut count));
-        }
-        values.pop().flatten()
-    }
 }
 
 impl Machine {
@@ -150,9 +104,9 @@ impl Machine {
 }
 
 /// The definitions that `name` stands for, from the first set that has any.
-fn select<'a>(sets: [&'a [Definition]; 2], name: &str) -> Result<Vec<&'a Definition>, MetricError> {
+fn select<'a>(sets: [&'a [Metric]; 2], name: &str) -> Result<Vec<&'a Metric>, MetricError> {
     let all = name.eq_ignore_ascii_case("all");
-    let wanted = |one: &&Definition| all || one.is_called(name) || one.is_in(name);
+    let wanted = |one: &&Metric| all || one.is_called(name) || one.is_in(name);
     let mut selections = sets.iter().map(|set| set.iter().filter(wanted).collect::<Vec<_>>());
     selections.find(|selection| !selection.is_empty()).ok_or_else(|| {
         let names = sets.into_iter().flatten().flat_map(|one| one.groups.iter().chain([&one.name]));

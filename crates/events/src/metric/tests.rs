@@ -10,10 +10,11 @@ use crate::catalogue::read_entries;
 
 fn with_formulas(model: &str, formulas: &[(&str, &str)]) -> Machine {
     let mut machine = Machine::from_model(model).unwrap();
-    machine.vendor.metrics.extend(formulas.iter().map(|(name, formula)| Definition {
+    machine.vendor.metrics.extend(formulas.iter().map(|(name, formula)| Metric {
         name: (*name).to_owned(),
         formula: (*formula).to_owned(),
-        ..Definition::default()
+        scale: 1.0,
+        ..Metric::default()
     }));
     machine
 }

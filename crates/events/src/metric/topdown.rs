@@ -1,6 +1,6 @@
 //! The top-down tree: the same nodes on every CPU, each a share of all issue slots.
 
-use super::definition::{Definition, TopdownNode};
+use super::definition::{Metric, TopdownNode};
 use crate::cpu::TopdownFormulas;
 
 /// The deepest level of the built-in top-down tree.
@@ -98,20 +98,20 @@ const SMT_CONTENTION: Wording = [
 ];
 
 /// The nodes, each before its children. With no `formulas` all are there, and all are missing.
-pub(super) fn definitions(formulas: Option<TopdownFormulas>, pmu: Option<&str>) -> Vec<Definition> {
+pub(super) fn definitions(formulas: Option<TopdownFormulas>, pmu: Option<&str>) -> Vec<Metric> {
     let node = |[name, description, meaning]: Wording, parent: Option<&'static str>, formula| {
         let groups: &[&str] =
             if parent.is_some() { &["TopdownL2"] } else { &["TopdownL1", "Topdown"] };
-        Definition {
+        Metric {
             name: name.to_owned(),
             description: description.to_owned(),
             groups: groups.iter().map(|group| (*group).to_owned()).collect(),
             formula,
-            scale: Some(100.0),
+            scale: 100.0,
             unit: "%".to_owned(),
             pmu: pmu.map(str::to_owned),
             node: Some(TopdownNode { level: 1 + u8::from(parent.is_some()), parent, meaning }),
-            ..Definition::default()
+            ..Metric::default()
         }
     };
     let own = formulas.unwrap_or_default();

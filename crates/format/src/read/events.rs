@@ -9,6 +9,7 @@ use crate::bytes::ByteOrder;
 use crate::record::Record;
 use crate::sample::Layout;
 use crate::spe::Stamp;
+use crate::write::ID_ORDER;
 
 /// One event that was opened, on any number of CPUs and threads.
 #[derive(Clone, Debug)]
@@ -145,14 +146,6 @@ impl Events {
     }
 
     fn try_stamp(&self, record: &Record) -> Option<Stamp> {
-        const FIELDS: [SampleType; 6] = [
-            SampleType::TID,
-            SampleType::TIME,
-            SampleType::ID,
-            SampleType::STREAM_ID,
-            SampleType::CPU,
-            SampleType::IDENTIFIER,
-        ];
         let Record { body, order, .. } = *record;
         let mut attr = &self.list.first()?.attr;
         if attr.sample_type.contains(SampleType::IDENTIFIER) {
@@ -162,7 +155,7 @@ impl Events {
         (record.kind.has_sample_id() && attr.flags.contains(AttrFlags::SAMPLE_ID_ALL))
             .then_some(())?;
         let offset = |field| {
-            let from_end = FIELDS.iter().rev().filter(|field| attr.sample_type.contains(**field));
+            let from_end = ID_ORDER.iter().rev().filter(|field| attr.sample_type.contains(**field));
             body.len().checked_sub(8 * (1..).zip(from_end).find(|(_, found)| **found == field)?.0)
         };
         Some(Stamp {

@@ -10,13 +10,33 @@ use crate::bytes::{self, ByteOrder, Cursor};
 use crate::feature::Feature;
 use crate::record::{Record, RecordKind};
 use crate::tracepoint::Tracepoints;
-use crate::write::{NOTE_UPDATE, UNFINISHED};
+use crate::write::{NAME_UPDATE, NOTE_UPDATE, PIPE_HEADER_SIZE, SECTION_SIZE, UNFINISHED};
 
-const PIPE_HEADER_SIZE: usize = 16;
 const FEATURE_BITMAP_OFFSET: usize = 72;
-/// `struct perf_file_section`: an offset and a size.
-const SECTION_SIZE: usize = 16;
-const NAME_UPDATE: u64 = 2;
+
+/// What a note from the recorder is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoteKind {
+    /// Where memory samples came from, and why.
+    MemorySource,
+    /// A timer was sampled in place of cycles, as the event's name also shows.
+    TimerForCycles,
+    /// Something that may affect the result.
+    Warning,
+}
+
+impl NoteKind {
+    /// A note's record holds only text, so these words are a part of the format.
+    fn of(text: &str) -> Self {
+        if text.starts_with(crate::MEMORY_SOURCE_NOTE) {
+            Self::MemorySource
+        } else if text.contains(crate::CPU_CLOCK_NOTE) {
+            Self::TimerForCycles
+        } else {
+            Self::Warning
+        }
+    }
+}
 
 /// Everything about a recording but its samples and side-band records.
 #[derive(Clone, Debug, Default)]
@@ -32,7 +52,7 @@ pub struct Header {
     /// The formats of the tracepoints among the events.
     pub tracepoints: Tracepoints,
     /// What the recorder wants its reader to know.
-    pub notes: Vec<String>,
+    pub notes: Vec<(NoteKind, String)>,
     /// Where the records lie.
     pub data: Range<usize>,
     /// The recorder never closed the file.
@@ -213,7 +233,9 @@ impl Header {
         let text = bytes::text(body.rest()).into_owned();
         match what {
             NAME_UPDATE => self.events.rename(self.events.with_id(id)?, text),
-            NOTE_UPDATE if !self.notes.contains(&text) => self.notes.push(text),
+            NOTE_UPDATE if self.notes.iter().all(|(_, known)| *known != text) => {
+                self.notes.push((NoteKind::of(&text), text));
+            }
             _ => {}
         }
         Some(())

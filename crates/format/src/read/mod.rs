@@ -14,7 +14,7 @@ mod side_band;
 
 pub use events::{Event, Events};
 pub use features::{Features, Group, NumaNode, ObjectBuildId};
-pub use header::Header;
+pub use header::{Header, NoteKind};
 pub use inflate::Inflater;
 pub use scan::{Damage, Scanned, Scanner};
 pub use side_band::{Mmap, SideBand};

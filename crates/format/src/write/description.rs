@@ -3,13 +3,11 @@
 use zerocopy::IntoBytes;
 
 use super::put::Put;
-use super::{Features, NOTE_UPDATE, compress};
+use super::{Features, NAME_UPDATE, NOTE_UPDATE, compress};
 use crate::attr::Attr;
 use crate::feature::Feature;
 use crate::record::RecordKind;
 
-/// `PERF_EVENT_UPDATE__NAME`.
-const NAME_UPDATE: u64 = 2;
 /// `PERF_COMP_ZSTD`.
 const ZSTD: u32 = 1;
 
@@ -101,11 +99,9 @@ impl Description {
     /// The names and notes, as records: at the start of the data they outlast a cut.
     pub(super) fn put_updates(&self, out: &mut Vec<u8>) {
         for event in &self.events {
-            event
-                .ids
-                .first()
-                .into_iter()
-                .for_each(|id| put_update(out, NAME_UPDATE, *id, &event.name));
+            if let Some(id) = event.ids.first() {
+                put_update(out, NAME_UPDATE, *id, &event.name);
+            }
         }
         self.notes.iter().for_each(|note| put_update(out, NOTE_UPDATE, self.first_id(), note));
     }

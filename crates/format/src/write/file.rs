@@ -12,11 +12,10 @@ use std::collections::BTreeMap;
 use std::io::{self, Seek, SeekFrom, Write};
 
 use super::put::Put;
-use super::{Description, Features, MAGIC, UNFINISHED, native_records};
+use super::{Description, Features, MAGIC, SECTION_SIZE, UNFINISHED, native_records};
 use crate::feature::Feature;
 
 const FILE_HEADER_SIZE: usize = 104;
-const SECTION_SIZE: usize = 16;
 
 /// `struct perf_file_section`: an offset and a size.
 type Section = [u64; 2];

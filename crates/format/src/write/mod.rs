@@ -37,12 +37,24 @@ pub use sample::SampleFields;
 pub use tracing::TracingData;
 pub use writer::{Sink, Writer};
 
+use crate::attr::SampleType;
 use crate::bytes::ByteOrder;
 use crate::feature::Feature;
 use crate::record::Record;
 
+pub(crate) const PIPE_HEADER_SIZE: usize = 16;
+/// `struct perf_file_section`: an offset and a size.
+pub(crate) const SECTION_SIZE: usize = 16;
+/// `PERF_EVENT_UPDATE__NAME`.
+pub(crate) const NAME_UPDATE: u64 = 2;
 /// The type of an `EVENT_UPDATE` record whose text is a note for the user. perf passes over it.
 pub(crate) const NOTE_UPDATE: u64 = u64::from_le_bytes(*b"hwtally\0");
+
+/// The fields that `sample_id_all` adds to other records, in order.
+pub(crate) const ID_ORDER: [SampleType; 6] = {
+    use SampleType as Field;
+    [Field::TID, Field::TIME, Field::ID, Field::STREAM_ID, Field::CPU, Field::IDENTIFIER]
+};
 
 /// Set in a file's header until the recorder has finished it. Its section is never to be read.
 pub(crate) const UNFINISHED: Feature = Feature(255);

@@ -1,11 +1,10 @@
 //! The pipe form, which never seeks: what a file keeps in sections comes first, as records.
 
 use super::put::{LONGEST_RECORD, Put};
-use super::{Description, MAGIC};
+use super::{Description, MAGIC, PIPE_HEADER_SIZE};
 use crate::feature::Feature;
 use crate::record::{HEADER_SIZE, RecordKind};
 
-const PIPE_HEADER_SIZE: u64 = 16;
 /// perf's `HEADER_LAST_FEATURE`, which ends the features. Its own grows with each new feature,
 /// and it refuses any that is higher: this is the value in 6.1 to 6.12.
 const END_OF_FEATURES: u64 = 32;
@@ -13,7 +12,7 @@ const END_OF_FEATURES: u64 = 32;
 /// Everything ahead of the first record of the data. `None` if an event has too many ids.
 pub(super) fn preamble(description: &Description) -> Option<Vec<u8>> {
     let mut out = Vec::new();
-    out.words([MAGIC, PIPE_HEADER_SIZE]);
+    out.words([MAGIC, PIPE_HEADER_SIZE as u64]);
     for event in &description.events {
         let fits = out.record(RecordKind::ATTR, 0, |out| {
             description.put_attr(event, out);

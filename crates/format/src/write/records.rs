@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::ID_ORDER;
 use super::put::Put;
 use crate::attr::{Attr, AttrFlags, SampleType};
 use crate::build_id::BuildId;
@@ -156,12 +157,10 @@ impl Records {
         bytes.record(kind, misc, |out| {
             fill(out, *stamp);
             if kind.has_sample_id() && attr.flags.contains(AttrFlags::SAMPLE_ID_ALL) {
-                use SampleType as Field;
-                let order = [Field::TID, Field::TIME, Field::ID, Field::STREAM_ID, Field::CPU];
-                let fields = order.into_iter().chain([Field::IDENTIFIER]);
-                fields.filter(|field| attr.sample_type.contains(*field)).for_each(|field| {
+                for field in ID_ORDER.into_iter().filter(|field| attr.sample_type.contains(*field))
+                {
                     stamp.put(field, out);
-                });
+                }
             }
         });
         self

@@ -1,12 +1,13 @@
 //! Arm's PMUv3, by the allocator of `hwtally-pmuv3`.
 
 use hwtally_events::{CpuId, Design, Event};
+use hwtally_format::text::counted;
 use hwtally_pmuv3::linux::{self, Config1, Exclude};
 use hwtally_pmuv3::{self as pmuv3, Allocator, Features, Filter, Index, Request};
 
 use crate::Counter;
 use crate::clash::Clash;
-use crate::constraints::{Assignment, Changes, Origin, PmuContext, Rules, counted};
+use crate::constraints::{Assignment, Changes, Origin, PmuContext, Rules};
 
 /// What most cores have. sysfs does not give the number.
 const USUAL_COUNTERS: u8 = 6;
@@ -130,7 +131,7 @@ impl Rules for Arm<'_> {
     fn describe(&self) -> String {
         format!(
             "{}{} and the cycle counter{}; filters for a kernel at EL{}",
-            counted(self.counters(), "event counter"),
+            counted(self.counters().into(), "event counter"),
             if self.counters.is_none() { " (assumed)" } else { "" },
             if self.context.has_watchdog() { ", which the NMI watchdog holds" } else { "" },
             if self.kernel_at_el2 { 2 } else { 1 },

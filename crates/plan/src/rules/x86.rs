@@ -1,10 +1,11 @@
 //! Intel's and AMD's core PMUs. Which counters an event may use comes from the event catalogue.
 
 use hwtally_events::{Arch, Design, Event, IntelCore, Placement};
+use hwtally_format::text::counted;
 
 use crate::Counter;
 use crate::clash::Clash;
-use crate::constraints::{AddedEvent, Assignment, Changes, Origin, PmuContext, Rules, counted};
+use crate::constraints::{AddedEvent, Assignment, Changes, Origin, PmuContext, Rules};
 
 /// Counters are bits of one mask, at the places that [`Counter::number`] gives.
 const FIRST_FIXED: u32 = 32;
@@ -201,7 +202,7 @@ impl Rules for X86<'_> {
     type Demand = Demand;
 
     fn describe(&self) -> String {
-        let mut text = counted(self.general.unwrap_or(ASSUMED_COUNTERS), "general counter");
+        let mut text = counted(self.general.unwrap_or(ASSUMED_COUNTERS).into(), "general counter");
         text.extend(self.general.is_none().then_some(" (assumed)"));
         if self.fixed > 0 {
             text += &format!(" and {} fixed", self.fixed);

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use hwtally_analysis::filter::Filter;
 use hwtally_analysis::frames::{self, Frame};
 use hwtally_analysis::profile::{ProfileRow, SortKey, TableOptions, Totals};
+use indexmap::IndexMap;
 
 use super::settings::Profiles;
 use super::table::share;
@@ -142,16 +143,12 @@ fn whole_line(entry: &Entry) -> Vec<Block> {
 
 /// The files in the order of their first entries, each with its lines in order.
 fn listing(sampled: Vec<Entry>, symfs: Option<&Path>) -> Vec<Entry> {
-    let mut files: Vec<(Arc<str>, BTreeMap<u32, Entry>)> = Vec::new();
+    let mut files: IndexMap<Arc<str>, BTreeMap<u32, Entry>> = IndexMap::new();
     let mut lineless = Vec::new();
     for entry in sampled {
-        let Some(frames::Line { path, number }) = entry.line.clone() else {
-            lineless.push(entry);
-            continue;
-        };
-        match files.iter_mut().find(|(known, _)| *known == path) {
-            Some((_, lines)) => drop(lines.insert(number, entry)),
-            None => files.push((path, BTreeMap::from([(number, entry)]))),
+        match entry.line.clone() {
+            Some(line) => drop(files.entry(line.path).or_default().insert(line.number, entry)),
+            None => lineless.push(entry),
         }
     }
     let mut entries = Vec::new();

@@ -1,8 +1,9 @@
 //! Merges a line's accesses into the rows of a table.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use hwtally_analysis::sharing::{Access, Counts};
+use itertools::Itertools;
 
 /// Accesses that a table does not tell apart.
 #[derive(Clone)]
@@ -23,7 +24,7 @@ impl<'a> Merged<'a> {
     /// The distinct values that its accesses have, in order.
     pub fn all(&self, values: impl Fn(&Access) -> &[u32]) -> Vec<u32> {
         let values = self.accesses.iter().flat_map(|access| values(access));
-        values.copied().collect::<BTreeSet<u32>>().into_iter().collect()
+        values.copied().sorted_unstable().dedup().collect()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The list of contended lines.
 
 use hwtally_analysis::sharing::{Line, Sharing, Source};
+use itertools::Itertools;
 
 use super::accesses::merge;
 use super::blind_spots::cannot_tell;
@@ -10,7 +11,6 @@ use crate::block::Text;
 use crate::number::{counted, rounded_percent};
 use crate::style;
 use crate::table::{Cell, Column};
-use crate::text::distinct;
 use crate::view::{Medium, Rows, Section, View};
 
 /// [`verdicts`] explains this many lines.
@@ -60,18 +60,12 @@ pub fn verdicts(sharing: &Sharing) -> View<'_> {
 
 /// The first line for each verdict and pair of places. Repeats, and unjudged lines, get only a row.
 fn distinct_lines(sharing: &Sharing) -> Vec<usize> {
-    let mut seen = Vec::new();
-    let is_new = |at: &usize| {
-        let line = &sharing.lines[*at];
-        let Some(pair) = line.rivals else { return false };
-        let mut places = pair.map(|index| place(&line.accesses[index]));
+    let findings = sharing.lines.iter().enumerate().filter_map(|(at, line)| {
+        let mut places = line.rivals?.map(|index| place(&line.accesses[index]));
         places.sort();
-        let finding = (line.verdict, places);
-        let is_new = !seen.contains(&finding);
-        seen.extend(is_new.then_some(finding));
-        is_new
-    };
-    (0..sharing.lines.len()).filter(is_new).collect()
+        Some((at, (line.verdict, places)))
+    });
+    findings.unique_by(|(_, finding)| finding.clone()).map(|(at, _)| at).collect()
 }
 
 fn rows(builder: Builder<'_>) -> Rows<'_, &Line> {
@@ -106,7 +100,7 @@ fn users(line: &Line, in_print: bool) -> Cell {
     let (names, separator, style) = match in_print {
         true => (busiest.data.clone().unwrap_or_default(), ", ", style::PLAIN),
         false => {
-            (distinct(line.accesses.iter().flat_map(|at| at.data.as_deref())), "; ", style::NAME)
+            (line.accesses.iter().flat_map(|at| &at.data).unique().join(", "), "; ", style::NAME)
         }
     };
     let separator = if names.is_empty() { "" } else { separator };

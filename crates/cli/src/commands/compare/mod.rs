@@ -2,7 +2,6 @@
 
 mod render;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::bail;
@@ -13,7 +12,7 @@ use indicatif::ProgressBar;
 
 use crate::exit;
 use crate::machine::EventsDir;
-use crate::output::format::Rows;
+use crate::output::format::{Destination, Rows};
 use crate::output::{self, Output, json};
 
 #[derive(clap::Args)]
@@ -55,13 +54,8 @@ pub(crate) struct Args {
     #[arg(long)]
     show_output: bool,
 
-    /// Write text for people, or JSON or CSV for programs
-    #[arg(long, value_enum, default_value = "text")]
-    format: Rows,
-
-    /// Write to this file instead of standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    destination: Destination<Rows>,
 
     #[command(flatten)]
     events_dir: EventsDir,
@@ -69,7 +63,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let runner = Runner::new(args.events_dir.load()?, &args.event, &args.fail_on_regression)?;
-    let out = Output::create(args.output.as_deref())?;
+    let out = Output::create(args.destination.output.as_deref())?;
     let (output, progress) = match args.show_output {
         true => (ChildOutput::ToStderr, ProgressBar::hidden()),
         false => (ChildOutput::Discard, ProgressBar::new(1)),
@@ -93,7 +87,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             return Ok(status.unwrap_or(failure));
         }
     };
-    let written = match args.format {
+    let written = match args.destination.format {
         Rows::Text => render::text(out, &outcome),
         Rows::Json => json::write(&mut { out }, &outcome, &outcome.warnings),
         Rows::Csv => render::csv(out, &outcome),

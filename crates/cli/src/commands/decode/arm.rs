@@ -3,9 +3,9 @@
 use hwtally_events::{Design, Machine};
 use hwtally_pmuv3::fields::{Pmcr, Pmevtyper};
 use hwtally_pmuv3::{Event, EventSpace, Features, Filter, Levels};
+use hwtally_view::number::counted;
 
 use super::decoded::{Decoded, Field, field};
-use crate::output::number::counted;
 
 const FILTER_BITS: [(Filter, &str); 10] = [
     (Filter::P, "do not count at EL1, unless another bit says so"),

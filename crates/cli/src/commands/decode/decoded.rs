@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use hwtally_format::bytes::set_bits;
+
 /// A field that the driver's accessor of the same name reads.
 macro_rules! field {
     ($register:ident($value:expr).$accessor:ident, $name:literal, $meaning:expr) => {
@@ -72,7 +74,7 @@ impl Decoded {
 impl Field {
     /// The field of `word` that lies under `mask`.
     pub(super) fn new(name: &str, mask: u64, word: u64, meaning: impl Into<String>) -> Self {
-        let bits = (0..u64::BITS).rev().filter(|bit| mask >> bit & 1 == 1);
+        let bits = set_bits(mask).rev();
         let value = bits.fold(0, |value, bit| value << 1 | word >> bit & 1);
         Self {
             name: name.to_owned(),
@@ -109,7 +111,7 @@ impl Field {
 
     /// Its runs of bits, highest first.
     pub(super) fn runs(&self) -> Vec<RangeInclusive<u32>> {
-        let bits: Vec<u32> = (0..u64::BITS).rev().filter(|bit| self.mask >> bit & 1 == 1).collect();
+        let bits: Vec<u32> = set_bits(self.mask).rev().collect();
         bits.chunk_by(|high, low| *high == low + 1).map(|run| run[run.len() - 1]..=run[0]).collect()
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::bail;
 use hwtally_events::{Design, Encoding, Machine, Pmu, Source};
 use hwtally_power::Code;
+use itertools::Itertools;
 
 use super::decoded::{Decoded, Field};
 use super::{arm, power};
@@ -96,11 +97,11 @@ fn by_format(machine: &Machine, pmu: &Pmu, encoding: &Encoding) -> Decoded {
         decoded.add_finding("Name", name);
     }
     let terms = decoded.fields.iter().rev().filter(|field| field.value != 0 || field.zero_matters);
-    let mut terms: Vec<_> = terms.collect();
-    terms.sort_by_key(|field| field.word);
-    let terms: Vec<_> =
-        terms.iter().map(|field| format!("{}={:#x}", field.name, field.value)).collect();
-    decoded.add_finding("Terms", format!("{}/{}/", pmu.name, terms.join(",")));
+    let terms = terms
+        .sorted_by_key(|field| field.word)
+        .map(|field| format!("{}={:#x}", field.name, field.value))
+        .join(",");
+    decoded.add_finding("Terms", format!("{}/{terms}/", pmu.name));
     decoded
 }
 

@@ -38,7 +38,7 @@ pub(crate) struct Args {
     mmcra: Option<u64>,
 
     #[command(flatten)]
-    destination: Destination,
+    destination: Destination<Document>,
 
     #[command(flatten)]
     machine: Choice,

@@ -2,13 +2,15 @@
 
 use std::io::{self, Write};
 
+use hwtally_view::style;
+use hwtally_view::table::{Cell, Column, Table};
+use hwtally_view::text::printable;
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::decoded::{Decoded, Field};
 use crate::output::json::Hex;
-use crate::output::table::{Cell, Column, Table};
-use crate::output::text::printable;
-use crate::output::{self, Output, style};
+use crate::output::{self, Output};
 
 /// The list of clear fields is wrapped here when there is no terminal to ask.
 const USUAL_WIDTH: usize = 100;
@@ -55,18 +57,12 @@ fn write_fields(out: &mut Output, decoded: &Decoded) -> io::Result<()> {
 }
 
 fn write_clear(out: &mut Output, clear: &[&Field]) -> io::Result<()> {
-    const LABEL: &str = "  Zero:";
+    const LABEL: &str = "  Zero: ";
     let (dim, width) = (out.style(style::DIM), out.width().unwrap_or(USUAL_WIDTH));
-    let mut lines: Vec<String> = Vec::new();
-    for field in clear {
-        let name = printable(&field.name);
-        match lines.last_mut() {
-            Some(line) if line.len() + name.len() < width => *line += &format!(" {name}"),
-            Some(_) => lines.push(format!("{:1$} {name}", "", LABEL.len())),
-            None => lines.push(format!("{LABEL} {name}")),
-        }
-    }
-    if lines.is_empty() { Ok(()) } else { writeln!(out, "\n{dim}{}{dim:#}", lines.join("\n")) }
+    let names = clear.iter().map(|field| printable(&field.name)).join(" ");
+    let lines = hwtally_view::text::wrap(&names, width.saturating_sub(LABEL.len()), false);
+    let text = lines.join(&format!("\n{:1$}", "", LABEL.len()));
+    if lines.is_empty() { Ok(()) } else { writeln!(out, "\n{dim}{LABEL}{text}{dim:#}") }
 }
 
 /// `7:0`, or `config1 15:0`.
@@ -83,7 +79,7 @@ fn bits(field: &Field, number: impl Fn(u32) -> u32) -> String {
             (high, low) if high == low => high.to_string(),
             (high, low) => format!("{high}:{low}"),
         });
-    runs.collect::<Vec<_>>().join(",")
+    runs.format(",").to_string()
 }
 
 pub(super) fn json(out: &mut Output, all: &[Decoded], warnings: &[String]) -> io::Result<()> {

@@ -11,7 +11,7 @@ use hwtally_linux::Linux;
 use hwtally_linux::process::interruption;
 
 use crate::machine::Choice;
-use crate::output::format::Document;
+use crate::output::format::{Destination, Document};
 use crate::output::{self, Output, json};
 
 #[derive(clap::Args)]
@@ -24,13 +24,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
 
-    /// Write for people, or one JSON document
-    #[arg(long, default_value = "text")]
-    format: Document,
-
-    /// Write to this file
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    destination: Destination<Document>,
 
     #[command(flatten)]
     machine: Choice,
@@ -42,9 +37,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(folder) = &args.save {
         machine.save(folder)?;
     }
-    let mut out = Output::create(args.output.as_deref())?;
+    let mut out = Output::create(args.destination.output.as_deref())?;
     let verified = args.verify.then(|| verify::run(&Linux, &machine));
-    match (args.format, &verified) {
+    match (args.destination.format, &verified) {
         (Document::Json, _) => {
             let mut document = doctor::document(&machine, &checks);
             if let Some(report) = &verified {

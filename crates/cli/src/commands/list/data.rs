@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 
 use hwtally_events::{Category, Encoding, Listed, Machine, Metric};
+use hwtally_format::bytes::set_bits;
 use hwtally_view::text;
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::search::{Found, Row, category_name};
-use super::text::bits;
+use super::search::{Found, Row};
 use crate::output::Output;
 use crate::output::csv::{self, Cell};
 use crate::output::json::{self, Hex};
@@ -17,7 +18,7 @@ pub(super) fn write_json(out: &mut Output, machine: &Machine, found: &Found) -> 
         json!({
             "name": item.name,
             "aliases": item.aliases,
-            "kind": category_name(item.category),
+            "kind": <&str>::from(item.category),
             "pmu": item.pmu,
             "description": known(&item.description),
             "terms": item.terms,
@@ -61,19 +62,13 @@ fn encoding(machine: &Machine, encoding: &Encoding) -> Value {
         json!({
             "config": Hex(placement.config),
             "config1": Hex(placement.config1),
-            "counters": placement.counters_known.then(|| bits(placement.general)),
-            "fixed_counters": placement.counters_known.then(|| bits(placement.fixed)),
+            "counters": placement.counters_known.then(|| set_bits(placement.general).collect_vec()),
+            "fixed_counters": placement.counters_known.then(|| set_bits(placement.fixed).collect_vec()),
         })
     });
-    let [config, config1, config2, config3] = encoding.words().map(Hex);
-    json!({
-        "type": encoding.kind,
-        "config": config,
-        "config1": config1,
-        "config2": config2,
-        "config3": config3,
-        "native": native,
-    })
+    let mut fields = json::encoding(encoding);
+    fields["native"] = native.into();
+    fields
 }
 
 pub(super) fn write_csv(out: &mut Output, found: &Found) -> io::Result<()> {
@@ -87,7 +82,7 @@ pub(super) fn write_csv(out: &mut Output, found: &Found) -> io::Result<()> {
     for Row { item, problem } in &found.events {
         let [pmu, terms] = [&item.pmu, &item.terms].map(|text| text.as_deref().unwrap_or_default());
         row(
-            [&item.name, category_name(item.category), pmu, &item.description, terms, &item.unit],
+            [&item.name, item.category.into(), pmu, &item.description, terms, &item.unit],
             problem,
         )?;
     }
@@ -154,12 +149,6 @@ pub(super) fn write_names(out: &mut Output, found: &Found) -> io::Result<()> {
     let events =
         found.events.iter().flat_map(|row| [&row.item.name].into_iter().chain(&row.item.aliases));
     let metrics = found.metrics.iter().map(|row| &row.item.name);
-    let mut names: Vec<_> = events
-        .chain(metrics)
-        .chain(found.groups.keys())
-        .map(|name| text::printable(name))
-        .collect();
-    names.sort();
-    names.dedup();
-    writeln!(out, "{}", names.join(" "))
+    let names = events.chain(metrics).chain(found.groups.keys()).map(|name| text::printable(name));
+    writeln!(out, "{}", names.sorted().dedup().join(" "))
 }

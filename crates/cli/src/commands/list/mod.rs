@@ -6,7 +6,6 @@ mod search;
 mod text;
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::bail;
@@ -14,7 +13,7 @@ use hwtally_linux::Linux;
 
 use crate::exit::Usage;
 use crate::machine::Choice;
-use crate::output::format::Rows;
+use crate::output::format::{Destination, Rows};
 use crate::output::{self, Output};
 
 #[derive(clap::Args)]
@@ -52,27 +51,22 @@ pub(crate) struct Args {
     #[arg(short, long, group = "form")]
     json: bool,
 
-    /// Write text for people, or JSON or CSV for programs
-    #[arg(long, default_value = "text")]
-    format: Rows,
-
-    /// Write to this file
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    destination: Destination<Rows>,
 
     #[command(flatten)]
     machine: Choice,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    if args.format != Rows::Text && (args.json || args.raw_dump) {
+    if args.destination.format != Rows::Text && (args.json || args.raw_dump) {
         let flag = if args.json { "-j" } else { "--raw-dump" };
         bail!(Usage(format!("{flag} has a layout of its own; leave out either it or --format")));
     }
     let machine = args.machine.load()?;
     let found = search::find(&Linux, &machine, &args)?;
-    let mut out = Output::create(args.output.as_deref())?;
-    match args.format {
+    let mut out = Output::create(args.destination.output.as_deref())?;
+    match args.destination.format {
         Rows::Json => data::write_json(&mut out, &machine, &found)?,
         Rows::Csv => data::write_csv(&mut out, &found)?,
         Rows::Text if args.json => data::write_perf_json(&mut out, &found)?,

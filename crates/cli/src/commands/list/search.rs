@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use hwtally_events::{Category, Listed, Machine, Metric, Origin, search_finds};
 use hwtally_linux::Kernel;
+use hwtally_view::number::counted;
 
 use super::Args;
 use super::probe::Probe;
 use crate::exit::Usage;
 use crate::output::format::Rows;
-use crate::output::number::counted;
 
 /// How many reasons are given for what is left out.
 const REASONS_SHOWN: usize = 3;
@@ -41,18 +41,6 @@ struct Query<'a> {
     kinds: Vec<Kind>,
     words: Vec<&'a str>,
     unit: Option<&'a str>,
-}
-
-/// The word for `category`, on the command line and in data.
-pub(super) fn category_name(category: Category) -> &'static str {
-    match category {
-        Category::Hardware => "hardware",
-        Category::Cache => "cache",
-        Category::Software => "software",
-        Category::Tool => "tool",
-        Category::Pmu => "pmu",
-        Category::Tracepoint => "tracepoint",
-    }
 }
 
 impl Kind {
@@ -156,7 +144,7 @@ fn tracepoints(
     let asked = query.kinds.contains(&kind)
         || query.unit == Some("tracepoint")
         || query.words.iter().any(|word| word.contains(':'));
-    let for_programs = args.format != Rows::Text || args.json || args.raw_dump;
+    let for_programs = args.destination.format != Rows::Text || args.json || args.raw_dump;
     if !asked && (!query.wants(kind) || query.unit.is_some() || machine.origin != Origin::Live) {
         return Vec::new();
     }

@@ -3,8 +3,10 @@
 use std::io::{self, Write};
 
 use hwtally_events::{Category, Design, Encoding, Listed, Machine, Metric, format_cpu_list};
+use hwtally_format::bytes::set_bits;
 use hwtally_view::table::{Cell, Column, Table};
 use hwtally_view::{style, text};
+use itertools::Itertools;
 
 use super::Args;
 use super::search::{Found, Row};
@@ -124,18 +126,13 @@ fn encoding(machine: &Machine, encoding: &Encoding) -> String {
             for (mask, label) in
                 [(placement.general, "counters"), (placement.fixed, "fixed counter")]
             {
-                parts.extend(
-                    (mask != 0).then(|| format!("{label} {}", format_cpu_list(&bits(mask)))),
-                );
+                parts.extend((mask != 0).then(|| {
+                    format!("{label} {}", format_cpu_list(&set_bits(mask).collect_vec()))
+                }));
             }
         }
     }
     parts.join("; ")
-}
-
-/// The numbers of the bits that are set.
-pub(super) fn bits(mask: u64) -> Vec<u32> {
-    (0..u64::BITS).filter(|bit| mask >> bit & 1 == 1).collect()
 }
 
 fn metric_entry(row: &Row<Metric>) -> Entry {

@@ -4,7 +4,7 @@ use std::io;
 
 use serde_json::{Map, Value, json};
 
-use super::view::{GroupView, MetricView, Problem, Row, View};
+use super::view::{GroupView, Row, View};
 use crate::output::json::Hex;
 use crate::output::{self, Output};
 
@@ -19,8 +19,8 @@ pub(super) fn write(out: &mut Output, view: &View) -> io::Result<()> {
         "groups": view.groups.iter().map(group).collect::<Value>(),
         "turns": view.turns,
         "timers": view.timers,
-        "metrics": view.metrics.iter().map(metric).collect::<Value>(),
-        "refusals": view.problems.iter().map(problem).collect::<Value>(),
+        "metrics": view.metrics,
+        "refusals": view.problems,
     });
     output::json::write(out, &body, &view.warnings)
 }
@@ -37,15 +37,6 @@ fn group(GroupView { group, rows }: &GroupView) -> Value {
 }
 
 fn event(row: &Row) -> Value {
-    let open = row.member.event.encoding().map(|encoding| {
-        json!({
-            "type": encoding.kind,
-            "config": Hex(encoding.config),
-            "config1": Hex(encoding.config1),
-            "config2": Hex(encoding.config2),
-            "config3": Hex(encoding.config3),
-        })
-    });
     json!({
         "name": row.member.event.name,
         "config": row.config().map(Hex),
@@ -55,25 +46,6 @@ fn event(row: &Row) -> Value {
         "added": row.member.added,
         "metrics": row.metrics,
         "position": row.position,
-        "open": open,
-    })
-}
-
-fn metric(metric: &MetricView) -> Value {
-    json!({
-        "name": metric.name,
-        "ok": metric.is_complete,
-        "groups": metric.groups,
-        "split": metric.split,
-    })
-}
-
-fn problem(Problem { reason, events, refusal }: &Problem) -> Value {
-    json!({
-        "reason": reason,
-        "events": events,
-        "resource": refusal.and_then(|refusal| refusal.resource.as_ref()),
-        "remedy": refusal.and_then(|refusal| refusal.remedy.as_ref()),
-        "split": refusal.map(|refusal| &refusal.split).filter(|split| !split.is_empty()),
+        "open": row.member.event.encoding().map(output::json::encoding),
     })
 }

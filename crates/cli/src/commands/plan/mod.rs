@@ -13,6 +13,7 @@ use hwtally_linux::Linux;
 use hwtally_linux::counting::free_counters;
 use hwtally_plan::{Binding, Options, Request, power_generation};
 use hwtally_power::Pvr;
+use itertools::Itertools;
 
 use crate::arguments::parse_hex;
 use crate::exit::Usage;
@@ -53,7 +54,7 @@ pub(crate) struct Args {
     pvr: Option<u32>,
 
     #[command(flatten)]
-    destination: Destination,
+    destination: Destination<Document>,
 
     #[command(flatten)]
     machine: Choice,
@@ -95,10 +96,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     if !view.problems.is_empty() {
-        let advice: Vec<_> = view.problems.iter().map(view::Problem::advice).collect();
+        let advice = view.problems.iter().map(view::Problem::advice);
         let is_bare = machine.origin == Origin::Live && machine.no_core_pmu().is_some();
         let hint = is_bare.then(|| "--cpu NAME plans for another machine".to_owned());
-        bail!("{}", advice.into_iter().chain(hint).collect::<Vec<_>>().join("\n       "));
+        bail!("{}", advice.chain(hint).join("\n       "));
     }
     Ok(ExitCode::SUCCESS)
 }

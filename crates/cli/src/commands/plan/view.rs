@@ -1,7 +1,9 @@
 //! A plan joined with the requests that it answers: what both formats show.
 
 use hwtally_events::{Event, Machine, Source};
-use hwtally_plan::{Binding, Group, Member, Plan, PmuSummary, Refusal, Request};
+use hwtally_plan::{Binding, Group, Member, Plan, PmuSummary, Request};
+use itertools::Itertools;
+use serde::Serialize;
 
 pub(super) struct View<'a> {
     pub(super) cpu: &'a str,
@@ -31,28 +33,30 @@ pub(super) struct Row<'a> {
     pub(super) metrics: Vec<&'a str>,
 }
 
+#[derive(Serialize)]
 pub(super) struct MetricView<'a> {
     pub(super) name: &'a str,
+    #[serde(rename = "ok")]
+    pub(super) is_complete: bool,
     /// The groups that hold its events.
     pub(super) groups: Vec<usize>,
-    pub(super) is_complete: bool,
     /// Why its events are in several groups of one PMU.
     pub(super) split: Option<&'a str>,
 }
 
 /// Something that was asked for and cannot be counted.
+#[derive(Default, Serialize)]
 pub(super) struct Problem<'a> {
     pub(super) reason: String,
-    pub(super) events: Vec<&'a str>,
-    pub(super) refusal: Option<&'a Refusal>,
+    events: Vec<&'a str>,
+    resource: Option<&'a str>,
+    remedy: Option<&'a str>,
+    split: Option<&'a [Vec<String>]>,
 }
 
 impl Problem<'_> {
     pub(super) fn advice(&self) -> String {
-        match self.refusal.and_then(|refusal| refusal.remedy.as_ref()) {
-            Some(remedy) => format!("{}; {remedy}", self.reason),
-            None => self.reason.clone(),
-        }
+        [&*self.reason].into_iter().chain(self.remedy).join("; ")
     }
 }
 
@@ -71,12 +75,7 @@ impl<'a> View<'a> {
         lacking: Vec<String>,
     ) -> Self {
         let mut problems = problems(requests, plan);
-        let lacking = lacking.into_iter();
-        problems.extend(lacking.map(|reason| Problem {
-            reason,
-            events: Vec::new(),
-            refusal: None,
-        }));
+        problems.extend(lacking.into_iter().map(|reason| Problem { reason, ..Problem::default() }));
         let loose = requests.iter().filter(|request| metric_name(request).is_none());
         let timers = loose.flat_map(|request| &request.events);
         let timers = timers.filter(|event| matches!(event.source, Source::Tool(_)));
@@ -143,9 +142,7 @@ fn metrics<'a>(requests: &'a [Request], plan: &'a Plan) -> Vec<MetricView<'a>> {
             .filter(|(_, event)| !matches!(event.source, Source::Tool(_)))
             .map(|(index, _)| plan.place(number, index))
             .collect();
-        let mut groups: Vec<usize> = places.iter().flatten().map(|place| place.group).collect();
-        groups.sort_unstable();
-        groups.dedup();
+        let groups = places.iter().flatten().map(|place| place.group).sorted().dedup().collect();
         let split = plan.splits.iter().find(|split| split.request == number);
         Some(MetricView {
             name: metric_name(request)?,
@@ -163,8 +160,13 @@ fn problems<'a>(requests: &'a [Request], plan: &'a Plan) -> Vec<Problem<'a>> {
         let context = metric_name(request).map(|name| format!("{name}: ")).unwrap_or_default();
         for refusal in plan.refusals.iter().filter(|refusal| refusal.request == number) {
             let events = refusal.events.iter().map(|&index| request.events[index].name.as_str());
-            let reason = format!("{context}{refusal}");
-            problems.push(Problem { reason, events: events.collect(), refusal: Some(refusal) });
+            problems.push(Problem {
+                reason: format!("{context}{refusal}"),
+                events: events.collect(),
+                resource: refusal.resource.as_deref(),
+                remedy: refusal.remedy.as_deref(),
+                split: Some(&refusal.split[..]).filter(|split| !split.is_empty()),
+            });
         }
     }
     problems
