@@ -23,15 +23,6 @@ pub fn parse_cpu_list(text: &str) -> Option<Vec<u32>> {
     Some(cpus)
 }
 
-/// Writes sorted numbers as a list such as `0-3,8`.
-pub fn format_cpu_list(cpus: &[u32]) -> String {
-    let runs = cpus.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    runs.collect::<Vec<_>>().join(",")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -40,7 +31,7 @@ mod tests {
     fn lists_are_sorted_merged_and_written_back() {
         let cpus = parse_cpu_list("8, 2-3,0-2\n").unwrap();
         assert_eq!(cpus, [0, 1, 2, 3, 8]);
-        assert_eq!(format_cpu_list(&cpus), "0-3,8");
+        assert_eq!(hwtally_format::text::ranges(&cpus), "0-3,8");
     }
 
     #[test]

@@ -29,7 +29,7 @@ mod tables;
 
 pub use catalogue::{Category, Listed, pack_tables, search_finds};
 pub use cpu::{Arch, Core, Counters, CpuId, Design, IntelCore, Placement, Vendor};
-pub use cpu_list::{format_cpu_list, parse_cpu_list};
+pub use cpu_list::parse_cpu_list;
 pub use encoding::Encoding;
 pub use event::{
     Address, Breakpoint, Event, EventError, Group, Missing, Modifiers, Problem, Source, Terms, Tool,

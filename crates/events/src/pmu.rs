@@ -9,8 +9,9 @@ use std::sync::OnceLock;
 
 use hwtally_format::attr::kind;
 use hwtally_format::bytes::set_bits;
+use hwtally_format::text::ranges;
 
-use crate::{Core, Encoding, format_cpu_list, parse_cpu_list};
+use crate::{Core, Encoding, parse_cpu_list};
 
 /// A sysfs attribute is at most one page long.
 const ATTRIBUTE_LIMIT: u64 = 64 << 10;
@@ -109,7 +110,7 @@ impl Format {
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = Encoding::WORDS.get(self.word).unwrap_or(&"?");
-        write!(f, "{word}:{}", format_cpu_list(&set_bits(self.mask).collect::<Vec<_>>()))
+        write!(f, "{word}:{}", ranges(&set_bits(self.mask).collect::<Vec<_>>()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The ways in which events fail to fit together, and the words for them.
 
-use hwtally_events::format_cpu_list;
 use hwtally_format::bytes::set_bits;
+use hwtally_format::text::ranges;
 
 use crate::Counter;
 
@@ -109,7 +109,7 @@ pub(crate) fn regrouped(split: &[Vec<String>]) -> String {
 fn counters_in(mask: u64) -> String {
     let numbers: Vec<u32> = set_bits(mask).collect();
     let noun = if numbers.len() == 1 { "counter" } else { "counters" };
-    format!("{noun} {}", format_cpu_list(&numbers))
+    format!("{noun} {}", ranges(&numbers))
 }
 
 /// `a`, `a and b`, `a, b and c`.

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
-use hwtally_events::{Machine, format_cpu_list};
+use hwtally_events::Machine;
+use hwtally_format::text::ranges;
 use hwtally_linux::Kernel;
 use hwtally_linux::target::TargetError;
 
@@ -83,9 +84,7 @@ impl FrequencyMeter {
         wanted: Option<SourceKind>,
     ) -> Result<Self, Error> {
         if let Some(&cpu) = cpus.iter().find(|cpu| !machine.online.contains(cpu)) {
-            return Err(
-                TargetError::CpuOffline { cpu, online: format_cpu_list(&machine.online) }.into()
-            );
+            return Err(TargetError::CpuOffline { cpu, online: ranges(&machine.online) }.into());
         }
         let host = &Host { machine, root, cpus };
         let open = |kind| -> Result<Box<dyn Source>, Unavailable> {
@@ -133,7 +132,7 @@ impl FrequencyMeter {
                 ),
                 _ => ("could not be read", ""),
             };
-            let cpus = format_cpu_list(&Vec::from_iter(cpus.iter().copied()));
+            let cpus = ranges(&Vec::from_iter(cpus.iter().copied()));
             format!(
                 "the counters of CPU {cpus} {what} in some intervals, which are left out{advice}"
             )

@@ -1,7 +1,8 @@
 //! The checks that are made once the counters are open, before the program runs.
 
-use hwtally_events::{Machine, Pmu, format_cpu_list};
+use hwtally_events::{Machine, Pmu};
 use hwtally_format::attr::Attr;
+use hwtally_format::text::ranges;
 use hwtally_linux::counting::{Reason, Session};
 use hwtally_linux::{Kernel, Refusal};
 use rustix::thread::CpuSet;
@@ -34,7 +35,7 @@ pub(super) fn one_core_type(machine: &Machine) -> Result<(), Error> {
     let types =
         machine.core_pmus().filter_map(Pmu::cpus).filter(|cpus| cpus.iter().any(is_allowed));
     if let [first, _, ..] = types.collect::<Vec<_>>()[..] {
-        return Err(Error::RerunOnHybrid { cpus: format_cpu_list(first) });
+        return Err(Error::RerunOnHybrid { cpus: ranges(first) });
     }
     Ok(())
 }

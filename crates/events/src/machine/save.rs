@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use hwtally_format::text::ranges;
 use serde::{Deserialize, Serialize};
 
 use super::{CpuPlace, Machine, MachineError};
 use crate::catalogue::read_text;
-use crate::{Counters, CpuId, Pmu, format_cpu_list};
+use crate::{Counters, CpuId, Pmu};
 
 const SETTINGS: &str = "machine.json";
 
@@ -128,8 +129,8 @@ fn attributes(pmu: &Pmu) -> Vec<(String, String)> {
     let mut files = vec![("type".to_owned(), pmu.kind.to_string())];
     let mut add =
         |name: &str, text: Option<String>| files.extend(text.map(|text| (name.to_owned(), text)));
-    add("cpus", pmu.cpus().map(format_cpu_list));
-    add("cpumask", pmu.cpumask().map(format_cpu_list));
+    add("cpus", pmu.cpus().map(ranges));
+    add("cpumask", pmu.cpumask().map(ranges));
     add("identifier", pmu.identifier().map(str::to_owned));
     for name in ["interface/sockets", "interface/chipspersocket", "interface/coresperchip"] {
         add(name, pmu.attribute(name));

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hwtally_events::{CpuId, Machine, Pmu, Vendor, format_cpu_list};
+use hwtally_events::{CpuId, Machine, Pmu, Vendor};
 use hwtally_format::feature::Feature;
+use hwtally_format::text::ranges;
 use hwtally_format::write::{Cache, Features, Node, Topology, TracingData};
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
@@ -36,7 +37,7 @@ pub(super) fn features(machine: &Machine) -> Features {
     let pmus: Vec<_> = machine.pmus.iter().map(|pmu| (pmu.kind, pmu.name.as_str())).collect();
     features.pmus(&pmus);
     if machine.is_hybrid() {
-        let cpus = |pmu: &Pmu| format_cpu_list(pmu.cpus().unwrap_or_default());
+        let cpus = |pmu: &Pmu| ranges(pmu.cpus().unwrap_or_default());
         let kinds = machine.core_pmus().map(|pmu| (pmu.name.as_str(), cpus(pmu)));
         features.hybrid(&kinds.collect::<Vec<_>>());
     }
@@ -95,8 +96,8 @@ fn topology(machine: &Machine) -> Topology {
         cores.entry(core).or_insert_with(Vec::new).push(place.cpu);
     }
     Topology {
-        packages: packages.values().map(|cpus| format_cpu_list(cpus)).collect(),
-        cores: cores.values().map(|cpus| format_cpu_list(cpus)).collect(),
+        packages: packages.values().map(|cpus| ranges(cpus)).collect(),
+        cores: cores.values().map(|cpus| ranges(cpus)).collect(),
         places,
     }
 }
@@ -117,7 +118,7 @@ fn nodes(machine: &Machine) -> Vec<Node> {
     };
     let folders = numbered(format!("{SYSTEM}/node"), "node");
     if folders.is_empty() {
-        return vec![node(0, text("/proc/meminfo"), format_cpu_list(&machine.online))];
+        return vec![node(0, text("/proc/meminfo"), ranges(&machine.online))];
     }
     let read = |(number, folder): (u32, PathBuf)| {
         node(number, text(folder.join("meminfo")), text(folder.join("cpulist")).unwrap_or_default())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hwtally_events::format_cpu_list;
+use hwtally_format::text::ranges;
 
 use super::RingKernel;
 
@@ -24,7 +24,7 @@ impl Hotplug {
     }
 
     pub(super) fn warning(&self) -> Option<String> {
-        let cpus = format_cpu_list(&Vec::from_iter(self.changed.iter().copied()));
+        let cpus = ranges(&Vec::from_iter(self.changed.iter().copied()));
         let effect = "what ran there afterwards may be missing";
         (!cpus.is_empty())
             .then(|| format!("CPU {cpus} went offline or came online meanwhile; {effect}"))

@@ -5,11 +5,12 @@ use std::io::{self, Write};
 use hwtally_counting::verify;
 use hwtally_events::{CpuId, Machine, Origin, Pmu};
 
-use crate::output::number::{counted, grouped};
-use crate::output::table::{Cell, Column, Table};
-use crate::output::text::printable;
-use crate::output::{Output, style};
+use crate::output::Output;
 use hwtally_counting::doctor::{self, Check, Status};
+use hwtally_view::number::{counted, grouped};
+use hwtally_view::style;
+use hwtally_view::table::{Cell, Column, Table};
+use hwtally_view::text::printable;
 
 pub(super) fn write_text(out: &mut Output, machine: &Machine, checks: &[Check]) -> io::Result<()> {
     write_heading(out, &doctor::finding(machine, checks), machine)?;

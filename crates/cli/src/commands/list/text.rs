@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use hwtally_events::{Category, Design, Encoding, Listed, Machine, Metric, format_cpu_list};
+use hwtally_events::{Category, Design, Encoding, Listed, Machine, Metric};
 use hwtally_format::bytes::set_bits;
+use hwtally_format::text::ranges;
 use hwtally_view::table::{Cell, Column, Table};
 use hwtally_view::{style, text};
 use itertools::Itertools;
@@ -126,9 +127,10 @@ fn encoding(machine: &Machine, encoding: &Encoding) -> String {
             for (mask, label) in
                 [(placement.general, "counters"), (placement.fixed, "fixed counter")]
             {
-                parts.extend((mask != 0).then(|| {
-                    format!("{label} {}", format_cpu_list(&set_bits(mask).collect_vec()))
-                }));
+                parts.extend(
+                    (mask != 0)
+                        .then(|| format!("{label} {}", ranges(&set_bits(mask).collect_vec()))),
+                );
             }
         }
     }

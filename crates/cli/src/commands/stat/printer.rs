@@ -181,7 +181,7 @@ fn subject(target: &Target) -> String {
             format!("cgroup {}", cgroups.join(","))
         }
         Scope::Cpus { cpus: Some(cpus), .. } => {
-            format!("CPU {}", hwtally_events::format_cpu_list(cpus))
+            format!("CPU {}", hwtally_view::number::ranges(cpus))
         }
         Scope::Cpus { cpus: None, .. } => "the whole system".to_owned(),
     }
