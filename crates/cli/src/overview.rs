@@ -15,15 +15,16 @@ use hwtally_analysis::sharing;
 use hwtally_counting::stat::{self, Attached};
 use hwtally_linux::process::TreeClock;
 use hwtally_linux::{Kernel, Linux};
+use hwtally_view::style;
+use hwtally_view::table::{Cell, Column, Table};
+use hwtally_view::text::printable;
 use hwtally_view::{Block, Text, View};
 
 use crate::counts;
 use crate::documents;
 use crate::input::Opened;
 use crate::output::format::Document;
-use crate::output::table::{Cell, Column, Table};
-use crate::output::text::printable;
-use crate::output::{self, Output, json, style};
+use crate::output::{self, Output, json};
 use crate::sampling::one_step::{self, OneStep};
 use crate::sampling::{Recorded, overview};
 

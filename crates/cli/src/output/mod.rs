@@ -14,7 +14,7 @@ use std::path::Path;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
 use anyhow::{Context, ensure};
-pub(crate) use hwtally_view::{number, style, table, text};
+use hwtally_view::{style, text};
 
 use self::file::ResultFile;
 pub(crate) use self::file::is_same_file;

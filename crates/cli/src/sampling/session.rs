@@ -13,11 +13,12 @@ use hwtally_linux::process::{ChildOutput, End, Workload};
 use hwtally_linux::record::{BuildIds, Destination, Identity, PerfDataSink, Recorder};
 use hwtally_linux::{AttachPoints, Linux};
 use hwtally_symbols::Cache;
+use hwtally_view::number;
 
 use super::{Args, summary};
 use crate::exit::{self, Usage};
 use crate::input::Input;
-use crate::output::{self, number};
+use crate::output;
 
 const BUILD_IDS: BuildIds = BuildIds {
     of_file: |file| {
