@@ -33,6 +33,7 @@ pub struct PerfDataSink<S> {
     writer: Writer<S>,
     binaries: Option<Binaries>,
     round_has_records: bool,
+    last_round_had_records: bool,
     size: u64,
 }
 
@@ -49,7 +50,13 @@ impl<S: Sink> PerfDataSink<S> {
             // perf would look for a vdso with an id only in its cache, where nothing has put it.
             writer.build_id(b"[vdso]", id, HIDDEN_FROM_PERF);
         }
-        Self { writer, binaries: ids.map(Binaries::new), round_has_records: false, size: 0 }
+        Self {
+            writer,
+            binaries: ids.map(Binaries::new),
+            round_has_records: false,
+            last_round_had_records: false,
+            size: 0,
+        }
     }
 
     /// From now on, holds each binary open that is mapped, using up to a quarter of the descriptors.
@@ -103,7 +110,9 @@ impl<S: Sink> RecordSink for PerfDataSink<S> {
     }
 
     fn end_round(&mut self) -> io::Result<()> {
-        if std::mem::take(&mut self.round_has_records) {
+        // A reader releases a round's records only at the next marker, so one follows an idle round.
+        let has_records = std::mem::take(&mut self.round_has_records);
+        if std::mem::replace(&mut self.last_round_had_records, has_records) || has_records {
             self.writer.finish_round();
         }
         self.writer.flush()
