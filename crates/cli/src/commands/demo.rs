@@ -55,7 +55,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         command,
         name: "The demo".to_owned(),
         event: "cpu-clock:u",
-        flags: one_step::Flags { pid: Vec::new(), recording: Some(args.recording) },
+        flags: one_step::Flags {
+            pid: Vec::new(),
+            recording: Some(args.recording),
+            no_buildid_cache: true,
+        },
         suggestions,
     };
     overview::explain(&args.options, program)

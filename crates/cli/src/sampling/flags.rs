@@ -201,6 +201,7 @@ impl Args {
         (args.file.is_one_step, args.file.owns_stdout) = (true, step.owns_stdout());
         (args.target.pid, args.target.command) = (step.flags.pid, step.command);
         args.file.output = step.flags.recording;
+        args.file.no_buildid_cache = step.flags.no_buildid_cache;
         let (path, name) = (args.path(), args.path().display());
         if path == Path::new("-") || path.metadata().is_ok_and(|found| !found.is_file()) {
             let next = "name an ordinary file with --recording";

@@ -15,6 +15,10 @@ pub(crate) struct Flags {
     /// Keep the samples in this file [default: perf.data]
     #[arg(long, value_name = "FILE")]
     pub(crate) recording: Option<PathBuf>,
+
+    /// Keep no copies of the sampled binaries in the cache
+    #[arg(short = 'N', long)]
+    pub(crate) no_buildid_cache: bool,
 }
 
 /// What to record, and where the report on it will go.

@@ -24,10 +24,6 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "SIZE", value_parser = values::ring_sizes)]
     mmap_pages: Option<values::RingSizes>,
 
-    /// Keep no copies of the sampled binaries in the cache
-    #[arg(short = 'N', long)]
-    no_buildid_cache: bool,
-
     /// Do not switch on the perf support of Java, Node or Python
     #[arg(long)]
     no_runtime_support: bool,
@@ -51,7 +47,6 @@ impl Args {
         let mut args = super::Args::to_read_back(step)?;
         (args.freq, args.contents.stacks) = (self.freq, self.stacks);
         (args.file.mmap_pages, args.file.quiet) = (self.mmap_pages, true);
-        args.file.no_buildid_cache = self.no_buildid_cache;
         if !self.no_runtime_support && args.target.pid.is_empty() {
             args.file.runtimes =
                 Enabled::for_command(&args.target.command, |it| std::env::var_os(it));
