@@ -95,6 +95,11 @@ impl Object {
         &self.binary.path
     }
 
+    /// Whether it stands in for another machine's file, with no id to confirm the build.
+    pub fn is_presumed(&self) -> bool {
+        self.binary.is_presumed
+    }
+
     /// The instruction set of its code.
     pub fn architecture(&self) -> Architecture {
         self.elf().architecture

@@ -6,6 +6,11 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use crate::architecture::Architecture;
+use crate::elf::Segment;
+
+const PAGE_SIZE: u64 = 4096;
+/// Most builds of a smaller program fill the same pages.
+const SMALLEST_DISTINCTIVE_CODE: u64 = 64 << 10;
 
 /// Where and when a recording was made. What is not known is not checked.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,12 +36,26 @@ pub struct RecordedFile<'a> {
     pub inode: Option<u64>,
     /// The inode's generation, which tells apart the files that have had that number.
     pub generation: Option<u32>,
+    /// The file offset and the length of its executable mapping.
+    pub code: Option<(u64, u64)>,
 }
 
 impl<'a> RecordedFile<'a> {
     /// A file of which only the path is known.
     pub fn at(path: &'a Path) -> Self {
-        Self { path, build_id: None, inode: None, generation: None }
+        Self { path, build_id: None, inode: None, generation: None, code: None }
+    }
+
+    /// Whether one of `segments` is code that fills exactly the pages that were mapped.
+    pub(crate) fn has_layout_of(&self, segments: &[Segment]) -> bool {
+        let pages = |start: u64, length: u64| {
+            (start / PAGE_SIZE, start.saturating_add(length).div_ceil(PAGE_SIZE))
+        };
+        let code = self.code.filter(|(_, length)| *length >= SMALLEST_DISTINCTIVE_CODE);
+        code.is_some_and(|(offset, length)| {
+            let mut executable = segments.iter().filter(|segment| segment.executable);
+            executable.any(|it| pages(it.offset.0, it.file_size) == pages(offset, length))
+        })
     }
 
     /// Whether `file` is the inode that was mapped, and has not been written since. This is all

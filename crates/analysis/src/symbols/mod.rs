@@ -140,11 +140,13 @@ impl<'a> Symbols<'a> {
             let build_id = self.id_of(object);
             match object.kind {
                 ObjectKind::File => {
+                    let code = self.recording.timeline().mappings_of(id).find(|it| it.executable);
                     let file = RecordedFile {
                         path: Path::new(&object.path),
                         build_id: build_id.as_deref(),
                         inode: object.inode,
                         generation: object.generation,
+                        code: code.map(|it| (it.offset, it.addresses.end - it.addresses.start)),
                     };
                     Object::open_recorded(&self.search, &file, &self.recording.host())
                         .map_or_else(Source::Unusable, |elf| Source::Elf(Box::new(elf)))
@@ -361,6 +363,12 @@ impl<'a> Symbols<'a> {
         for (id, source) in (0..).map(ObjectId).zip(&self.sources) {
             match source.get() {
                 Some(Source::UnusableMap(error)) => warnings.push(error.to_string()),
+                Some(Source::Elf(elf)) if elf.is_presumed() => warnings.push(format!(
+                    "names are inferred from this machine's {}: its code has the recorded place \
+                     and size, but the recording has no build id; give a copy of the recorded \
+                     machine's files with --symfs DIR",
+                    elf.path().display()
+                )),
                 Some(Source::Elf(elf)) => warnings.extend(missing_split_dwarf(elf)),
                 _ => {}
             }

@@ -76,10 +76,13 @@ impl Search {
         // Files beneath a symfs are copies, which the user vouches for.
         if self.symfs.is_some() || recorded.is_unchanged(&file, host) {
             Ok(found)
-        } else if host.has_other_kernel() {
-            Err(OpenError::NotFound { path: found.path })
-        } else {
+        } else if !host.has_other_kernel() {
             Err(OpenError::Changed { path: found.path })
+        } else if recorded.has_layout_of(&found.elf.segments) {
+            // Inodes mean nothing on another machine, and perf's pipes have no build ids.
+            Ok(Found { is_presumed: true, ..found })
+        } else {
+            Err(OpenError::NotFound { path: found.path })
         }
     }
 }

@@ -63,6 +63,8 @@ pub(crate) struct Found {
     pub(crate) elf: Elf,
     /// What caches file it under: its build id, or the content hash that it was found by.
     pub(crate) id: Option<BuildId>,
+    /// Only its path and the layout of its code say that it is the file that ran.
+    pub(crate) is_presumed: bool,
 }
 
 impl Found {
@@ -93,12 +95,12 @@ impl Found {
         };
         let own = elf.build_id.clone();
         match expected {
-            None => Ok(Self { path, elf, id: own }),
+            None => Ok(Self { path, elf, id: own, is_presumed: false }),
             Some(id) if own.as_ref().is_some_and(|own| own.matches(id)) => {
-                Ok(Self { path, elf, id: own })
+                Ok(Self { path, elf, id: own, is_presumed: false })
             }
             Some(id) if id.is_content_hash() => match BuildId::of_content(&elf.bytes) == *id {
-                true => Ok(Self { path, elf, id: Some(id.clone()) }),
+                true => Ok(Self { path, elf, id: Some(id.clone()), is_presumed: false }),
                 false => Err(OpenError::Changed { path }),
             },
             Some(id) => Err(OpenError::Mismatch { path, recorded: id.clone(), found: own }),

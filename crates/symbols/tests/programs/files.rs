@@ -76,6 +76,26 @@ fn with_no_id_recorded_a_file_must_be_the_same_inode_and_older_than_the_recordin
 }
 
 #[test]
+fn another_machines_file_with_no_id_is_presumed_only_if_large_code_has_the_same_pages() {
+    let Some(tools) = Toolchain::new(X86_64) else { return };
+    let path = tools.path("program");
+    let elsewhere = RecordedHost { release: Some("2.6.32"), ..Default::default() };
+    for (flags, extra_bytes, host, is_used) in [
+        ("-static", 0, elsewhere, true),
+        ("-static", 4096, elsewhere, false),
+        ("-static", 0, RecordedHost::default(), false),
+        ("", 0, elsewhere, false),
+    ] {
+        let built = tools.build("names.c", flags);
+        let text = built.segments().iter().find(|segment| segment.executable).unwrap();
+        let code = Some((text.offset.0, text.file_size + extra_bytes));
+        let file = RecordedFile { inode: Some(1), code, ..RecordedFile::at(&path) };
+        let opened = Object::open_recorded(&nowhere(), &file, &host);
+        assert_eq!(opened.ok().map(|object| object.is_presumed()), is_used.then_some(true));
+    }
+}
+
+#[test]
 fn a_symfs_does_not_hide_the_right_build_elsewhere() {
     let Some(tools) = Toolchain::new(X86_64) else { return };
     tools.build("names.c", WITH_ID);
