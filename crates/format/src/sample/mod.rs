@@ -172,13 +172,28 @@ impl Layout {
     #[inline(always)]
     pub fn parse<'a>(&'a self, record: &Record<'a>) -> Option<Sample<'a>> {
         let Record { body, order, misc, .. } = *record;
-        let sample = Sample { layout: self, body, misc, order };
-        let end = match (self.tail.is_empty(), &self.off_cpu) {
-            (true, _) => self.fixed_size,
-            (false, None) => self.find(body, order, None)?,
-            (false, Some(inner)) => return sample.inside_payload(inner),
+        // The sample is built in one place, from plain values, so that it stays in registers.
+        let (layout, misc, end) = match (self.tail.is_empty(), &self.off_cpu) {
+            (true, _) => (self, misc, self.fixed_size),
+            (false, None) => (self, misc, self.find(body, order, None)?),
+            (false, Some(_)) => {
+                (self.inside_payload(body, order)?, misc::USER, self.find(body, order, None)?)
+            }
         };
-        (body.len().checked_sub(end)? < 8 || !self.unknown.is_empty()).then_some(sample)
+        let fits = body.len().checked_sub(end)? < 8 || !self.unknown.is_empty();
+        fits.then_some(Sample { layout, body, misc, order })
+    }
+
+    /// The layout of the sample that an off-CPU sample's payload holds.
+    #[cold]
+    fn inside_payload(&self, body: &[u8], order: ByteOrder) -> Option<&Self> {
+        let outer = Sample { layout: self, body, misc: 0, order };
+        let chain = take_callchain(&mut Cursor::new(outer.raw()?.get(16..)?, order))?;
+        // Both ids are in one word. perf's BPF program puts the thread in the low half, and perf
+        // itself, which writes the totals, puts it in the high half.
+        let is_total = outer.time().is_some_and(|time| time >= OFF_CPU_TOTALS_TIME);
+        let thread_first = is_total == (order == ByteOrder::Big);
+        Some(&self.off_cpu.as_ref()?[usize::from(thread_first)][usize::from(chain.len() > 1)])
     }
 
     /// Where a field of the tail starts or, for `None`, where the last one ends.
@@ -258,20 +273,6 @@ macro_rules! word_fields {
 }
 
 impl<'a> Sample<'a> {
-    /// An off-CPU sample as its payload tells it: see [`Layout::of_off_cpu`].
-    #[cold]
-    fn inside_payload(self, layouts: &'a [[Layout; 2]; 2]) -> Option<Self> {
-        let end = self.layout.find(self.body, self.order, None)?;
-        (self.body.len() - end < 8).then_some(())?;
-        let chain = take_callchain(&mut Cursor::new(self.raw()?.get(16..)?, self.order))?;
-        // Both ids are in one word. perf's BPF program puts the thread in the low half, and perf
-        // itself, which writes the totals, puts it in the high half.
-        let is_total = self.time().is_some_and(|time| time >= OFF_CPU_TOTALS_TIME);
-        let thread_first = is_total == (self.order == ByteOrder::Big);
-        let layout = &layouts[usize::from(thread_first)][usize::from(chain.len() > 1)];
-        Some(Self { layout, misc: misc::USER, ..self })
-    }
-
     /// The attr of the event that wrote it.
     #[inline]
     pub fn attr(&self) -> &'a Attr {
