@@ -25,6 +25,10 @@ impl Cache {
         Ok(Self { root: root.canonicalize()? })
     }
 
+    pub(super) fn holds(&self, path: &Path) -> bool {
+        path.starts_with(&self.root)
+    }
+
     /// The entry called `name`, which `fill` makes if no earlier run has finished doing so.
     pub(super) fn entry(
         &self,

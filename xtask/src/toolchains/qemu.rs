@@ -32,7 +32,8 @@ pub(super) fn user(tools: &Tools, arch: Arch) -> Result<PathBuf> {
 }
 
 fn installed(tools: &Tools, program: &str) -> Option<PathBuf> {
-    let program = on_path(program)?;
+    // CI puts the unpacked one on `PATH`, and that one must be told where its firmware is.
+    let program = on_path(program).filter(|found| !tools.cache.holds(found))?;
     let banner = cmd!(tools.shell, "{program} --version").read().ok()?;
     let major: u32 = banner.split_once(" version ")?.1.split_once('.')?.0.parse().ok()?;
     (major >= OLDEST_MAJOR_VERSION).then_some(program)
