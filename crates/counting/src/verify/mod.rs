@@ -3,8 +3,6 @@
 mod counting;
 mod report;
 mod sampling;
-#[cfg(test)]
-mod tests;
 mod workloads;
 
 use std::os::fd::OwnedFd;

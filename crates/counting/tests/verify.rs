@@ -1,16 +1,17 @@
 //! The checks on the running kernel, as it is and with its answers falsified.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 use std::ffi::CStr;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
+use hwtally_counting::verify::{Method, Report, Status, run};
 use hwtally_events::Machine;
 use hwtally_format::attr::{Attr, AttrFlags, kind};
 use hwtally_linux::process::{End, ProcessError, Workload};
 use hwtally_linux::record::RingKernel;
 use hwtally_linux::{AttachPoint, Circumstances, Errno, Kernel, Linux};
-
-use super::{Method, Report, Status, run};
 
 /// Linux, with what is opened and what is read changed on the way.
 #[derive(Clone, Copy)]
