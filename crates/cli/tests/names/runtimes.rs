@@ -87,14 +87,16 @@ fn node() {
 #[test]
 fn python() {
     let folder = Folder::new();
-    let check = "import sysconfig; assert sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE')";
-    let is_recent = |name: &&str| {
-        folder.command(name).args(["-c", check]).output().is_ok_and(|it| it.status.success())
+    // A name on PATH may be a version manager's script, whose start would outweigh the program.
+    let check = "import sys, sysconfig; assert sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE'); \
+        print(sys.executable, end='')";
+    let interpreter = |name: &str| {
+        let output = folder.command(name).args(["-c", check]).output().ok()?;
+        output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
     };
-    let found = ["python3", "python3.15", "python3.14", "python3.13", "python3.12"]
-        .into_iter()
-        .find(is_recent);
-    let Some(python) = found.or_else(|| needs("Python 3.12 or later", false).then_some("")) else {
+    let names = ["python3", "python3.15", "python3.14", "python3.13", "python3.12"];
+    let Some(python) = names.into_iter().find_map(interpreter) else {
+        needs("Python 3.12 or later", false);
         return;
     };
     fs::write(folder.join("hot.py"), PYTHON).unwrap();
