@@ -58,9 +58,9 @@ impl<'a> Arm<'a> {
         &self,
         demands: &[&Demand],
         order: &[usize],
-        counters: u8,
         watchdog: bool,
     ) -> Result<Vec<Assignment<Demand>>, Clash> {
+        let counters = self.counters();
         let mut allocator =
             Allocator::new(counters).with_long_counters(self.long_counters == Some(true));
         if watchdog {
@@ -171,11 +171,8 @@ impl Rules for Arm<'_> {
             order.sort_by_key(|&i| (!demands[i].never_chained, !self.is_chained(demands[i])));
         }
         let watchdog = self.context.has_watchdog();
-        // Braces are not refused on an assumption: the kernel will say whether they fit.
-        let leave_to_kernel = self.counters.is_none() && changes == Changes::AsWritten;
-        let counters = if leave_to_kernel { Index::LIMIT } else { self.counters() };
-        self.allocate(demands, &order, counters, watchdog).map_err(|clash| {
-            let is_to_blame = watchdog && self.allocate(demands, &order, counters, false).is_ok();
+        self.allocate(demands, &order, watchdog).map_err(|clash| {
+            let is_to_blame = watchdog && self.allocate(demands, &order, false).is_ok();
             if is_to_blame { Clash::Watchdog } else { clash }
         })
     }
