@@ -6,6 +6,7 @@ pub mod filter;
 pub mod frames;
 pub mod inference;
 pub mod memory;
+pub mod own_code;
 pub mod profile;
 pub mod resolve;
 pub mod samples;
