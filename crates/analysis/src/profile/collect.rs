@@ -168,6 +168,9 @@ impl<'a> Worker<'a> {
             inlines: query.inlines,
         };
         let mut resolver = Resolver::new(symbols, detail, inference);
+        if query.blame {
+            resolver = resolver.blaming();
+        }
         resolver.intern(no_frame());
         Self {
             symbols,

@@ -50,6 +50,8 @@ pub struct Query {
     pub stacks: bool,
     /// Whether stacks show inlined functions.
     pub inlines: Inlines,
+    /// Whether lines and instructions are those that samples are blamed on, not those they landed on.
+    pub blame: bool,
     /// What a sample costs.
     pub weight: Weight,
     /// The part of the recording.

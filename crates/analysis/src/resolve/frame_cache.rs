@@ -91,7 +91,7 @@ impl<'a> FrameCache<'a> {
     }
 
     /// The symbol that a sampled instruction is in, with the instruction's own line.
-    fn sampled(&mut self, location: Location, mode: CpuMode) -> FrameId {
+    pub(super) fn sampled(&mut self, location: Location, mode: CpuMode) -> FrameId {
         if let Some(id) = self.sampled.get(&(location, mode)) {
             return *id;
         }

@@ -6,6 +6,7 @@
 mod access;
 mod frame_cache;
 mod quality;
+mod skid;
 mod store;
 mod unwind;
 
@@ -15,6 +16,8 @@ use hwtally_format::record::CpuMode;
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
 pub use quality::StackQuality;
+pub(crate) use skid::Blame;
+pub use skid::has_skid;
 pub(crate) use store::{StackId, StackInterner, StackStore};
 use unwind::StackWalker;
 pub use unwind::{EntryKind, MAX_DEPTH, StackEntry};
@@ -30,6 +33,7 @@ pub struct Resolver<'a> {
     frames: FrameCache<'a>,
     walker: StackWalker<'a>,
     stack: Vec<FrameId>,
+    blame: Option<Blame<'a>>,
 }
 
 impl<'a> Resolver<'a> {
@@ -40,7 +44,23 @@ impl<'a> Resolver<'a> {
         inference: Option<&'a Inference<'a>>,
     ) -> Self {
         let (frames, walker) = (FrameCache::new(symbols, detail), StackWalker::new(symbols));
-        Self { symbols, inference, frames, walker, stack: Vec::new() }
+        Self { symbols, inference, frames, walker, stack: Vec::new(), blame: None }
+    }
+
+    /// Makes [`Self::sampled`] and [`Self::stack`] start at the instruction that a sample waited
+    /// for, rather than at the one where it landed. That changes lines and inlined functions, and
+    /// never the symbol. Precise samples stay where they are.
+    pub fn blaming(self) -> Self {
+        Self { blame: Some(Blame::new(self.symbols)), ..self }
+    }
+
+    /// The instruction that a sample is charged to: see [`Self::blaming`].
+    pub fn location(&mut self, sample: &Sample) -> Location {
+        let landed = self.symbols.at_moment(self.symbols.recording().locate(sample), sample.moment);
+        match &mut self.blame {
+            Some(blame) if blame.applies(sample) => blame.of(landed),
+            _ => landed,
+        }
     }
 
     /// The frame that an id stands for.
@@ -62,7 +82,13 @@ impl<'a> Resolver<'a> {
     /// never an inlined function.
     #[inline(always)]
     pub fn sampled(&mut self, sample: &Sample) -> FrameId {
-        self.frames.of_sample(sample)
+        if self.blame.is_some() { self.blamed(sample) } else { self.frames.of_sample(sample) }
+    }
+
+    #[inline(never)]
+    fn blamed(&mut self, sample: &Sample) -> FrameId {
+        let location = self.location(sample);
+        self.frames.sampled(location, sample.mode())
     }
 
     /// The addresses on a sample's stack, innermost first. There are none if its event has no stacks.
@@ -86,8 +112,11 @@ impl<'a> Resolver<'a> {
     /// is not inlined is in the function of `sampled`, which must be the sample's [`Self::sampled`].
     pub fn stack(&mut self, sample: &Sample, sampled: FrameId) -> &[FrameId] {
         self.stack.clear();
+        let mut blamed = self.blame.is_some().then(|| self.location(sample));
         for entry in self.walker.walk(sample) {
-            match self.frames.on_stack(entry) {
+            let blamed = blamed.take().filter(|_| Some(entry.address) == sample.ip());
+            let entry = StackEntry { location: blamed.unwrap_or(entry.location), ..*entry };
+            match self.frames.on_stack(&entry) {
                 [] => break,
                 frames => self.stack.extend_from_slice(frames),
             }

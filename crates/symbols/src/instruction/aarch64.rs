@@ -104,6 +104,10 @@ fn branch_or_system(word: Word, insn: &mut Insn) {
     insn.timing = match word.0 {
         NOP => Timing::Padding,
         YIELD | WFE | ISB => Timing::Pause,
+        // DSB and DMB.
+        _ if word.is(0xffff_f0df, 0xd503_309f) => Timing::Fence,
+        // MRS from the generic timer's counts.
+        _ if word.is(0xffff_ff00, 0xd53b_e000) => Timing::Slow,
         _ => Timing::Quick,
     };
     if insn.flow == Flow::Call {
@@ -163,12 +167,17 @@ fn compute(word: Word, insn: &mut Insn) {
     let to_general = word.is(0x5f20_fc00, 0x1e20_0000)
         || word.is(0x5f20_0000, 0x1e00_0000)
         || word.is(0xbfe0_ec00, 0x0e00_2c00);
-    // UDIV and SDIV; FDIV; FSQRT.
+    // UDIV and SDIV; FDIV and FSQRT, scalar and vector.
     if word.is(0x7fe0_f800, 0x1ac0_0800)
         || word.is(0xff20_fc00, 0x1e20_1800)
         || word.is(0xff3f_fc00, 0x1e21_c000)
+        || word.is(0xbfa0_fc00, 0x2e20_fc00)
+        || word.is(0xbfbf_fc00, 0x2ea1_f800)
     {
         insn.timing = Timing::Slow;
+    // Multiply-adds, integer and floating-point; other floating-point arithmetic on two sources.
+    } else if word.is(0x7b00_0000, 0x1b00_0000) || word.is(0xff20_0c00, 0x1e20_0800) {
+        insn.timing = Timing::Several;
     }
     if vector && !to_general {
         return;

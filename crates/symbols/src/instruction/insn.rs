@@ -112,6 +112,10 @@ pub(super) enum Flow {
 pub(super) enum Timing {
     #[default]
     Quick,
+    /// A few cycles, as a multiplication or floating-point arithmetic takes.
+    Several,
+    /// It waits for earlier accesses to complete.
+    Fence,
     /// Slow by itself, as a division is: a sample after it says nothing of earlier accesses.
     Slow,
     /// A string instruction, which is interrupted and resumed in place.

@@ -26,6 +26,7 @@ mod origin;
 mod outline;
 mod path;
 mod site;
+mod skid;
 mod snapshot;
 #[cfg(test)]
 mod tests;

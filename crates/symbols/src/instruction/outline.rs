@@ -22,12 +22,12 @@ pub struct Outline<'a> {
     start: u64,
     code: &'a [u8],
     /// Each instruction's address and flow.
-    flows: Vec<(u64, Flow)>,
+    pub(super) flows: Vec<(u64, Flow)>,
     /// The target and the source of each direct jump, sorted.
-    jumps: Vec<(u64, u64)>,
+    pub(super) jumps: Vec<(u64, u64)>,
     /// Where its jump tables lead, sorted.
-    cases: Vec<u64>,
-    frame_registers: u64,
+    pub(super) cases: Vec<u64>,
+    pub(super) frame_registers: u64,
 }
 
 impl<'a> Outline<'a> {
@@ -105,11 +105,11 @@ impl<'a> Outline<'a> {
     }
 
     /// The address of an instruction, or of the function's end if there are fewer.
-    fn address(&self, index: usize) -> u64 {
+    pub(super) fn address(&self, index: usize) -> u64 {
         self.flows.get(index).map_or(self.start + self.code.len() as u64, |(address, _)| *address)
     }
 
-    fn lift(&self, part: &Range<u64>) -> Vec<Insn> {
+    pub(super) fn lift(&self, part: &Range<u64>) -> Vec<Insn> {
         let code = &self.code[(part.start - self.start) as usize..(part.end - self.start) as usize];
         match self.set {
             InstructionSet::X86_64 => x86_64::lift(part.start, code),

@@ -5,13 +5,11 @@ use super::branch::Edge;
 use super::dataflow::State;
 use super::expr::{Definition, Expr};
 use super::insn::{Operand, Timing};
+use super::skid::{self, Stall};
 use super::snapshot::Snapshot;
 use super::{Direction, Function, blocks};
 use crate::ElfAddress;
 
-/// A store leaves the pipeline before it completes, and loads retire in groups with what follows
-/// them, so a sample may land this many instructions after the access that it waited for.
-const SKID: usize = 4;
 const MOST_ACCESSES: usize = 8;
 
 /// Why a sample cannot be blamed on an access.
@@ -158,14 +156,11 @@ impl Function {
 
     /// The instruction and the operand that the thread waited for.
     fn blame(&self, behind: &[usize]) -> Result<(usize, usize), NoBlame> {
-        let slow = behind.iter().position(|insn| self.insns[*insn].timing == Timing::Slow);
-        let recent = &behind[..behind.len().min(SKID).min(slow.unwrap_or(SKID))];
-        let likeliest =
-            self.operands(recent, true).min_by_key(|found| self.is_local(self.operand(found)));
-        match likeliest {
-            Some(found) => Ok((found.insn, found.operand)),
-            None if behind.is_empty() => Err(NoBlame::UnknownPath),
-            None => Err(NoBlame::NoAccess),
+        let path = behind.iter().map(|insn| &self.insns[*insn]);
+        match skid::stall(path, |operand| self.is_local(operand)) {
+            Some(Stall::Access(at, operand)) => Ok((behind[at], operand)),
+            _ if behind.is_empty() => Err(NoBlame::UnknownPath),
+            _ => Err(NoBlame::NoAccess),
         }
     }
 

@@ -162,7 +162,43 @@ fn timing(instruction: &Instruction) -> Timing {
         M::Div | M::Idiv | M::Divss | M::Divsd | M::Divps | M::Divpd => Timing::Slow,
         M::Vdivss | M::Vdivsd | M::Vdivps | M::Vdivpd | M::Sqrtss | M::Sqrtsd => Timing::Slow,
         M::Vsqrtss | M::Vsqrtsd | M::Rdtsc | M::Rdtscp | M::Rdrand | M::Rdseed => Timing::Slow,
-        M::Cpuid => Timing::Slow,
+        M::Sqrtps | M::Sqrtpd | M::Vsqrtps | M::Vsqrtpd | M::Cpuid | M::Xgetbv => Timing::Slow,
+        M::Fdiv | M::Fdivp | M::Fdivr | M::Fdivrp | M::Fsqrt | M::Fprem | M::Fprem1 => Timing::Slow,
+        M::Fsin | M::Fcos | M::Fsincos | M::Fptan | M::Fpatan | M::Fyl2x | M::F2xm1 => Timing::Slow,
+        M::Mfence | M::Lfence | M::Sfence | M::Clflush => Timing::Fence,
+        _ if is_fence(instruction) => Timing::Fence,
+        M::Mul | M::Imul | M::Mulx | M::Crc32 | M::Pdep | M::Pext | M::Pmulld | M::Vpmulld => {
+            Timing::Several
+        }
+        M::Addss
+        | M::Addsd
+        | M::Addps
+        | M::Addpd
+        | M::Vaddss
+        | M::Vaddsd
+        | M::Vaddps
+        | M::Vaddpd => Timing::Several,
+        M::Subss
+        | M::Subsd
+        | M::Subps
+        | M::Subpd
+        | M::Vsubss
+        | M::Vsubsd
+        | M::Vsubps
+        | M::Vsubpd => Timing::Several,
+        M::Mulss
+        | M::Mulsd
+        | M::Mulps
+        | M::Mulpd
+        | M::Vmulss
+        | M::Vmulsd
+        | M::Vmulps
+        | M::Vmulpd => Timing::Several,
+        M::Cvtsi2ss | M::Cvtsi2sd | M::Cvttss2si | M::Cvttsd2si | M::Cvtss2sd | M::Cvtsd2ss => {
+            Timing::Several
+        }
+        // The fused multiply-adds, whose names are in one run.
+        fused if (M::Vfmadd132pd..=M::Vfnmsubss).contains(&fused) => Timing::Several,
         _ => Timing::Quick,
     }
 }

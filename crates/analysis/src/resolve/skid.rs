@@ -1,0 +1,61 @@
+//! Moves a sample that is not precise back to the instruction that it waited for.
+
+use hashbrown::HashMap;
+use hwtally_format::attr::{Attr, kind};
+use hwtally_recording::Sample;
+use hwtally_recording::timeline::{Location, ObjectId};
+use hwtally_symbols::ElfAddress;
+use hwtally_symbols::instruction::Outline;
+
+use crate::symbols::Symbols;
+
+/// An outline takes about 24 bytes for each instruction, so only so many are kept.
+const MOST_OUTLINES: usize = 4096;
+
+/// Whether an event's samples are taken by an interrupt, and so land late. Faults, tracepoints and
+/// probes are taken at their own instruction, and precise events name theirs.
+pub fn has_skid(attr: &Attr) -> bool {
+    let is_trap = matches!(attr.kind, kind::SOFTWARE | kind::TRACEPOINT | kind::BREAKPOINT);
+    attr.is_clock() || (!is_trap && attr.precise_ip() == 0)
+}
+
+/// One worker's verdicts.
+pub(crate) struct Blame<'a> {
+    symbols: &'a Symbols<'a>,
+    outlines: HashMap<(ObjectId, ElfAddress), Option<Outline<'a>>>,
+    blamed: HashMap<Location, Location>,
+}
+
+impl<'a> Blame<'a> {
+    pub(crate) fn new(symbols: &'a Symbols<'a>) -> Self {
+        Self { symbols, outlines: HashMap::new(), blamed: HashMap::new() }
+    }
+
+    /// Whether `sample` is to be moved.
+    #[inline]
+    pub(crate) fn applies(&self, sample: &Sample) -> bool {
+        !sample.is_exact() && has_skid(&self.symbols.recording().events()[sample.event].attr)
+    }
+
+    /// The instruction to blame for samples at `landed`, which is in the same function. It is
+    /// `landed` itself if the code cannot be read or decoded.
+    pub(crate) fn of(&mut self, landed: Location) -> Location {
+        if let Some(blamed) = self.blamed.get(&landed) {
+            return *blamed;
+        }
+        let blamed = self.decode(landed).unwrap_or(landed);
+        self.blamed.insert(landed, blamed);
+        blamed
+    }
+
+    fn decode(&mut self, landed: Location) -> Option<Location> {
+        let (elf, pc) = self.symbols.elf_address(landed)?;
+        let function = (landed.object, elf.function_range(pc)?.start);
+        if self.outlines.len() == MOST_OUTLINES {
+            self.outlines.clear();
+        }
+        let outline = self.outlines.entry(function).or_insert_with(|| Outline::containing(elf, pc));
+        let distance = outline.as_ref()?.blamed(pc).0.wrapping_sub(pc.0);
+        Some(Location { offset: landed.offset.wrapping_add(distance), ..landed })
+    }
+}
