@@ -23,11 +23,23 @@ pub(crate) fn parse_hex(text: &str) -> Result<u64, String> {
 }
 
 pub(crate) fn normalise(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let words: Vec<OsString> = arguments.collect();
+    let mut words: Vec<OsString> = arguments.collect();
+    replace_leading_flags(&mut words);
     let is_cluster = |word: &OsString| matches!(word.as_encoded_bytes(), [b'-', letter, _, ..] if *letter != b'-');
     // Declaring the flags twice would be a tenth of a quick `stat`.
     let may_change = words.iter().any(|word| word == "mem" || word == "c2c" || is_cluster(word));
     if may_change { rewrite(crate::Cli::command(), words) } else { words }
+}
+
+/// perf's flags that come before its command. hwtally has no pager to turn off.
+fn replace_leading_flags(words: &mut Vec<OsString>) {
+    let meant: &[&str] = match words.get(1).and_then(|word| word.to_str()) {
+        Some("--no-pager") => &[],
+        Some("-v") => &["version"],
+        Some("-vv") => &["version", "--build-options"],
+        _ => return,
+    };
+    words.splice(1..2, meant.iter().map(OsString::from));
 }
 
 fn rewrite(mut command: Command, mut words: Vec<OsString>) -> Vec<OsString> {

@@ -8,6 +8,8 @@ use clap::builder::StyledStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use hwtally_view::{style, text};
 
+use crate::perf::stand_in;
+
 const WRONG_USAGE: u8 = 2;
 
 /// The status for a `--fail-on-*` condition that held.
@@ -57,6 +59,11 @@ pub(crate) fn on_shrinking_file() {
 
 /// Prints clap's message, which is also how `--help` and `--version` end.
 pub(crate) fn misused(mut error: clap::Error) -> ExitCode {
+    if let Some(ContextValue::String(command)) = error.get(ContextKind::InvalidSubcommand)
+        && let Some(instead) = stand_in::replacement_of(command)
+    {
+        return failed(&Usage(format!("hwtally has no `{command}` command: {instead}")).into());
+    }
     if error.kind() == ErrorKind::UnknownArgument
         && let Some(ContextValue::String(flag)) = error.get(ContextKind::InvalidArg)
         && flag.starts_with('-')

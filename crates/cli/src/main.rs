@@ -19,7 +19,8 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
+use perf::stand_in;
 
 /// Hardware performance monitoring, from the registers to the verdict.
 #[derive(Parser)]
@@ -29,8 +30,18 @@ struct Cli {
     command: commands::Command,
 }
 
+fn parse() -> Result<Cli, clap::Error> {
+    let mut command = Cli::command();
+    if stand_in::is_called_as_perf() {
+        // perf takes any unambiguous start of a long flag, and scripts rely on that.
+        command = command.name("perf").version(&*stand_in::version().leak()).infer_long_args(true);
+    }
+    let mut matches = command.try_get_matches_from(arguments::normalise(std::env::args_os()))?;
+    Cli::from_arg_matches_mut(&mut matches)
+}
+
 fn main() -> ExitCode {
-    match Cli::try_parse_from(arguments::normalise(std::env::args_os())) {
+    match parse() {
         Ok(cli) => cli.command.run().unwrap_or_else(|error| exit::failed(&error)),
         Err(error) => exit::misused(error),
     }

@@ -21,6 +21,7 @@ mod run;
 mod script;
 mod stat;
 mod top;
+mod version;
 
 use std::process::ExitCode;
 
@@ -70,6 +71,8 @@ pub(crate) enum Command {
     Doctor(Box<doctor::Args>),
     /// Write shell completions or manual pages
     Generate(Box<generate::Args>),
+    /// Print the version
+    Version(Box<version::Args>),
 }
 
 impl Command {
@@ -96,6 +99,7 @@ impl Command {
             Self::Decode(args) => decode::run(*args),
             Self::Doctor(args) => doctor::run(*args),
             Self::Generate(args) => generate::run(*args),
+            Self::Version(args) => version::run(*args),
         }
     }
 }

@@ -15,6 +15,7 @@ use hwtally_view::{About, Medium, View};
 
 use crate::input::Opened;
 use crate::output::{Output, page};
+use crate::perf::stand_in::is_called_as_perf;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Destination {
@@ -67,6 +68,11 @@ impl Destination {
                 Self::Text
             }
         })
+    }
+
+    /// For a result that perf has a layout for: under perf's name, that is the one to print.
+    pub(crate) fn or_perfs_layout(self) -> Self {
+        if matches!(self, Self::Text) && is_called_as_perf() { Self::Perf } else { self }
     }
 
     pub(crate) fn medium(self) -> Medium {

@@ -6,3 +6,4 @@ mod call_graph;
 pub(crate) mod graph_style;
 pub(crate) mod header;
 pub(crate) mod report;
+pub(crate) mod stand_in;

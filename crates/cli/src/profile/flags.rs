@@ -13,6 +13,7 @@ use crate::input::{Inlining, Input, Opened, Selection};
 use crate::output;
 use crate::perf::graph_style::{GraphStyle, Measure, Shape, percentage};
 use crate::perf::report::Layout;
+use crate::perf::stand_in::is_called_as_perf;
 
 const DEFAULT_KEYS: [SortKey; 3] = [SortKey::Comm, SortKey::Dso, SortKey::Symbol];
 const MEMORY_KEYS: [SortKey; 12] = [
@@ -139,6 +140,11 @@ impl Flags {
         self.stdio || self.field_separator.is_some()
     }
 
+    /// Whether keys mean what they do in perf.
+    fn has_perfs_keys(&self) -> bool {
+        self.in_perf_layout() || (self.format.is_none() && is_called_as_perf())
+    }
+
     /// `-g` with `-G`; `None` if neither was given.
     fn graph(&self) -> Option<GraphStyle> {
         let direction = Some(Direction::Callees);
@@ -162,6 +168,7 @@ impl Flags {
             prints: styles_graphs || self.header || self.output.is_some(),
             insists_on_browser: self.tui,
         })?;
+        let destination = destination.or_perfs_layout();
         let takes_counts = match destination {
             Destination::Export(export) => export.write_counts.is_some(),
             Destination::Page(_) => false,
@@ -246,7 +253,7 @@ impl Flags {
         for name in names.iter().filter(|name| **name != "overhead") {
             let key = SortKey::parse(name).ok_or_else(|| unknown_key(name))?;
             // perf's `pid` is one row for each thread, and scripts of its layout expect that.
-            let is_perfs_pid = *name == "pid" && self.in_perf_layout() && !names.contains(&"tid");
+            let is_perfs_pid = *name == "pid" && self.has_perfs_keys() && !names.contains(&"tid");
             keys.push(if is_perfs_pid { SortKey::Tid } else { key });
         }
         if keys.is_empty() {

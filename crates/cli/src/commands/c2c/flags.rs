@@ -122,6 +122,7 @@ impl Flags {
             prints: tui.is_none() || self.output.is_some() || self.fail_on_sharing.is_some(),
             insists_on_browser: tui == Some(true),
         })
+        .map(Destination::or_perfs_layout)
     }
 
     pub(super) fn layout(&self) -> Layout<'_> {
@@ -135,7 +136,7 @@ impl Flags {
             if matches!(destination, Destination::Browser) { BROWSED_LINES } else { USUAL_LINES };
         Options {
             most_lines: if everything { usize::MAX } else { usual },
-            also_above: self.stdio.then_some(PERF_THRESHOLD),
+            also_above: matches!(destination, Destination::Perf).then_some(PERF_THRESHOLD),
             rank: self.display.map_or(Rank::Cost, Transfer::rank),
             double_lines: self.double_lines,
             source_lines: !self.no_source && !self.stats,
