@@ -49,6 +49,10 @@ pub struct Filter {
     pub dsos: Vec<String>,
     /// Functions, demangled or not, or addresses such as `0x1f20` where there is no symbol.
     pub symbols: Vec<String>,
+    /// Hides code that has no symbol.
+    pub named_only: bool,
+    /// Hides the rows that have no parent, in a table that is sorted by that.
+    pub with_parent: bool,
 }
 
 #[inline]
@@ -78,6 +82,12 @@ impl Filter {
         };
         allows(&self.dsos, |dso| *dso == object.path || *dso == object.name())
             && allows(&self.symbols, is_function)
+            && (!self.named_only || frame.has_name())
+    }
+
+    /// Whether it looks at code, and not only at threads.
+    pub(crate) fn judges_code(&self) -> bool {
+        !self.dsos.is_empty() || !self.symbols.is_empty() || self.named_only
     }
 }
 
@@ -117,7 +127,7 @@ impl<'a> SampleFilter<'a> {
         let (recording, filter) = (self.symbols.recording(), self.filter);
         if !self.window.holds(sample) || !filter.allows_task(recording.timeline(), sample.task) {
             return false;
-        } else if filter.dsos.is_empty() && filter.symbols.is_empty() {
+        } else if !filter.judges_code() {
             return true;
         }
         let id = self.resolver.sampled(sample);

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use hwtally_format::record::CpuMode;
 use hwtally_recording::timeline::ObjectId;
-use hwtally_symbols::demangle;
 
 use crate::symbols::{SymbolRef, Symbols};
 
@@ -65,8 +64,17 @@ impl Frame {
     pub fn name(&self, symbols: &Symbols) -> Option<String> {
         match &self.function {
             Function::Symbol(symbol) => Some(symbols.name(*symbol)),
-            Function::Inlined(raw) => Some(demangle(raw).into_owned()),
+            Function::Inlined(raw) => Some(symbols.spelled(raw)),
             Function::Unnamed(_) => None,
+        }
+    }
+
+    /// Whether the function has a name of its own, rather than an address or a placeholder.
+    pub fn has_name(&self) -> bool {
+        match self.function {
+            Function::Symbol(symbol) => !symbol.is_placeholder(),
+            Function::Inlined(_) => true,
+            Function::Unnamed(_) => false,
         }
     }
 

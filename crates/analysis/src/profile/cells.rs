@@ -24,13 +24,14 @@ impl ProfileTable<'_> {
     pub fn value(&self, row: &ProfileRow, column: usize) -> Value<'_> {
         let (profile, key, sort_key) = (self.profile, &row.key, self.options.keys[column]);
         let total = |each: u64| Value::measured(each.saturating_mul(row.own.samples));
-        match sort_key {
-            SortKey::Dso => self.object_name(key.frame),
-            SortKey::Symbol => Value::text(profile.name(key.frame)),
-            SortKey::Srcline | SortKey::Srcfile => frame_value(profile.frame(key.frame), sort_key),
-            SortKey::Instruction => match profile.frame(key.frame).function {
+        let code = self.code(row, column);
+        match sort_key.base() {
+            SortKey::Dso => self.object_name(code),
+            SortKey::Symbol => Value::text(profile.name(code)),
+            base @ (SortKey::Srcline | SortKey::Srcfile) => frame_value(profile.frame(code), base),
+            SortKey::Instruction => match profile.frame(code).function {
                 Function::Unnamed(offset) => Value::Address(offset),
-                _ => self.symbol_and_offset(key.frame),
+                _ => self.symbol_and_offset(code),
             },
             SortKey::DataSymbol => match profile.frame(key.data).function {
                 Function::Unnamed(_) => Value::address(key.address),
@@ -42,7 +43,7 @@ impl ProfileTable<'_> {
                 Value::address(key.address & !(profile.symbols.recording().cache_line_size() - 1))
             }
             SortKey::PhysicalAddress => Value::address(key.physical_address),
-            SortKey::Latency => Value::measured(key.latency.into()),
+            SortKey::Latency | SortKey::BranchCycles => Value::measured(key.latency.into()),
             SortKey::TotalLatency => total(key.latency.into()),
             SortKey::InstructionLatency => Value::measured(key.instruction_latency.into()),
             SortKey::TotalInstructionLatency => total(key.instruction_latency.into()),
@@ -52,16 +53,22 @@ impl ProfileTable<'_> {
         }
     }
 
+    /// The frame that key number `column` is about: the row's own, or the source of its branches.
+    #[inline]
+    pub fn code(&self, row: &ProfileRow, column: usize) -> FrameId {
+        if self.options.keys[column].is_branch_source() { row.key.data } else { row.key.frame }
+    }
+
     /// A small number that is the same only for rows with the same value in `column`, if that
     /// column's values repeat. A renderer can then format each once.
     #[inline]
     pub fn value_id(&self, row: &ProfileRow, column: usize) -> Option<usize> {
-        let id = match self.options.keys[column] {
+        let id = match self.options.keys[column].base() {
             SortKey::DataDso => row.key.data.0,
-            SortKey::Latency => row.key.latency,
+            SortKey::Latency | SortKey::BranchCycles => row.key.latency,
             SortKey::InstructionLatency => row.key.instruction_latency.into(),
             SortKey::StageCycles => row.key.stage_cycles.into(),
-            key if key.field() == SampleType::IP => row.key.frame.0,
+            key if key.field() == SampleType::IP => self.code(row, column).0,
             key if PER_SAMPLE.contains(key.field()) => return None,
             _ => row.key.context,
         };
@@ -70,13 +77,14 @@ impl ProfileTable<'_> {
 
     /// A number that all or nearly all of `column`'s [`Self::value_id`]s are less than.
     pub fn value_ids(&self, column: usize) -> usize {
-        match self.options.keys[column] {
+        match self.options.keys[column].base() {
             key if key == SortKey::DataDso || key.field() == SampleType::IP => {
                 self.profile.frames.len()
             }
-            SortKey::Latency | SortKey::InstructionLatency | SortKey::StageCycles => {
-                USUAL_LATENCIES
-            }
+            SortKey::Latency
+            | SortKey::InstructionLatency
+            | SortKey::StageCycles
+            | SortKey::BranchCycles => USUAL_LATENCIES,
             key if PER_SAMPLE.contains(key.field()) => 0,
             _ => self.profile.contexts.len(),
         }
@@ -84,8 +92,9 @@ impl ProfileTable<'_> {
 
     /// The privilege level of a row's code or, if the keys do not tell code apart, of its access.
     pub fn mode(&self, row: &ProfileRow) -> CpuMode {
-        let by_code =
-            |key: &SortKey| matches!(key, SortKey::Dso | SortKey::Symbol | SortKey::Instruction);
+        let by_code = |key: &SortKey| {
+            matches!(key.base(), SortKey::Dso | SortKey::Symbol | SortKey::Instruction)
+        };
         let frame =
             if self.options.keys.iter().any(by_code) { row.key.frame } else { row.key.data };
         match self.profile.frame(frame).mode {

@@ -6,8 +6,9 @@ use hwtally_recording::ByThread;
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{MappedObject, ObjectId, Task};
 
+use super::parent::ParentFinder;
 use super::sort_key::{IN_CONTEXT, KeySet, PER_SAMPLE};
-use super::{Context, Key, Profile, Query, SortKey, TableOptions, Totals};
+use super::{BranchFlags, Context, Key, Profile, Query, SortKey, TableOptions, Totals};
 use crate::filter::SampleFilter;
 use crate::frames::{Detail, Frame, FrameId, Function};
 use crate::inference::Inference;
@@ -38,7 +39,7 @@ impl<'a> Profile<'a> {
 
     /// As [`Self::collect`], for tables of `options` alone. Code is not looked up unless it needs that.
     pub fn collect_for(symbols: &'a Symbols<'a>, query: &Query, options: &TableOptions) -> Self {
-        let filters_code = !options.filter.dsos.is_empty() || !options.filter.symbols.is_empty();
+        let filters_code = options.filter.judges_code();
         let shows_code = query.stacks || KeySet::of(&options.keys).reads(SampleType::IP);
         Self::read(
             symbols,
@@ -149,6 +150,7 @@ struct Worker<'a> {
     /// Whether the keys read nothing of a context but its thread, so that it can be cached by thread.
     context_is_task: bool,
     known_contexts: ByThread<(Task, u32)>,
+    parents: Option<ParentFinder<'a>>,
     stacks: StackInterner,
     slots: Vec<Slot>,
     entries: Vec<IndexMap<Key, Totals>>,
@@ -186,6 +188,9 @@ impl<'a> Worker<'a> {
             contexts: IndexSet::default(),
             context_is_task: !keys.reads(IN_CONTEXT),
             known_contexts: ByThread::default(),
+            parents: keys
+                .has(SortKey::Parent)
+                .then(|| ParentFinder::new(symbols, query.parent.clone().unwrap_or_default())),
             stacks: StackInterner::new(),
             slots: vec![Slot::default(); SLOTS],
             entries: vec![IndexMap::default(); symbols.recording().events().len()],
@@ -197,6 +202,9 @@ impl<'a> Worker<'a> {
         if !self.filter.allows(sample) {
             self.filtered_out += u64::from(self.query.window.holds(sample));
             return;
+        }
+        if self.query.branches {
+            return self.add_branches(sample);
         }
         let frame = if self.reading != Reading::NoCode {
             self.resolver.sampled(sample)
@@ -230,11 +238,43 @@ impl<'a> Worker<'a> {
     #[inline(never)]
     fn add_in_full(&mut self, sample: &Sample, key: Key, has_stack: bool, totals: Totals) {
         let stack = match has_stack {
-            true => self.stacks.intern(self.resolver.stack(sample, key.frame)),
+            true => self.stacks.intern(match self.query.max_stack {
+                None => self.resolver.stack(sample, key.frame),
+                Some(most) => self.resolver.innermost(sample, key.frame, most),
+            }),
             false => StackId::EMPTY,
         };
         let key = self.with_access(Key { stack, ..key }, sample);
         *self.entries[sample.event].entry(key).or_default() += totals;
+    }
+
+    #[inline(never)]
+    fn add_branches(&mut self, sample: &Sample) {
+        let of_sample = self.context(sample) as usize;
+        let has_flags =
+            self.keys.has_any(&[SortKey::Mispredicted, SortKey::Aborted, SortKey::InTransaction]);
+        for branch in sample.branches().into_iter().flatten() {
+            let flags = has_flags.then_some(BranchFlags {
+                mispredicted: (branch.mispredicted || branch.predicted)
+                    .then_some(branch.mispredicted),
+                aborted: branch.aborted,
+                in_transaction: branch.in_transaction,
+            });
+            let context = Context { branch: flags, ..self.contexts[of_sample] };
+            let key = Key {
+                context: self.contexts.insert_full(context).0 as u32,
+                frame: self.resolver.branch_end(sample, branch.to),
+                data: self.resolver.branch_end(sample, branch.from),
+                latency: if self.keys.has(SortKey::BranchCycles) {
+                    branch.cycles.into()
+                } else {
+                    0
+                },
+                ..Key::default()
+            };
+            *self.entries[sample.event].entry(key).or_default() +=
+                Totals { samples: 1, period: 1, cost: 1 };
+        }
     }
 
     #[inline(never)]
@@ -255,6 +295,12 @@ impl<'a> Worker<'a> {
             source: sample.data_source().filter(|_| self.reads_source),
             data_page_size: sample.data_page_size().filter(|_| wanted(SortKey::DataPageSize)),
             code_page_size: sample.code_page_size().filter(|_| wanted(SortKey::CodePageSize)),
+            time: sample
+                .time()
+                .filter(|_| wanted(SortKey::Time))
+                .map(|at| self.query.quantised(at)),
+            parent: self.parents.as_mut().and_then(|parents| parents.parent_of(sample)),
+            branch: None,
         };
         let index = self.contexts.insert_full(context).0 as u32;
         *self.known_contexts.slot(sample.task.tid) =

@@ -13,6 +13,7 @@ mod decaying;
 mod flame;
 mod groups;
 mod names;
+mod parent;
 mod row_key;
 mod sort_key;
 mod table;
@@ -20,6 +21,7 @@ mod value;
 mod weight;
 
 use std::hash::{Hash, Hasher};
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::OnceLock;
 
 pub use activity::{Activity, Lane};
@@ -30,16 +32,17 @@ pub use flame::{Flame, FlameBox, FunctionCost, Part};
 use hashbrown::HashMap;
 use hwtally_format::data_source::DataSource;
 use hwtally_recording::timeline::{ObjectId, Task};
+pub use parent::ParentPattern;
 pub use row_key::RowKey;
 pub use sort_key::SortKey;
-pub use table::{ProfileRow, ProfileTable, TableOptions};
+pub use table::{ByMode, ProfileRow, ProfileTable, RowId, TableOptions};
 pub use value::Value;
 pub use weight::{Totals, Weight};
 
 use crate::filter::{Filter, Window};
 use crate::frames::{Frame, FrameId, Function, Inlines, NamedFrame};
 use crate::resolve::{StackId, StackQuality, StackStore};
-use crate::symbols::Symbols;
+use crate::symbols::{SymbolRef, Symbols};
 
 /// What to read from the recording.
 #[derive(Clone, Debug, Default)]
@@ -58,6 +61,32 @@ pub struct Query {
     pub window: Window,
     /// The samples to read. Unlike a table's filter, it leaves the others out of the totals.
     pub sample_filter: Filter,
+    /// Stacks keep at most this many functions, from the inside, with those inlined in them.
+    pub max_stack: Option<NonZeroUsize>,
+    /// Each branch of a sample's branch stack counts once, in place of the sample.
+    pub branches: bool,
+    /// What [`SortKey::Parent`] looks for, if not the default.
+    pub parent: Option<ParentPattern>,
+    /// The nanoseconds in each row of [`SortKey::Time`], if not [`Self::USUAL_TIME_QUANTUM`].
+    pub time_quantum: Option<NonZeroU64>,
+}
+
+impl Query {
+    /// A tenth of a second, as in perf.
+    pub const USUAL_TIME_QUANTUM: u64 = 100_000_000;
+
+    /// The start of the row of [`SortKey::Time`] that `time` is in.
+    fn quantised(&self, time: u64) -> u64 {
+        time - time % self.time_quantum.map_or(Self::USUAL_TIME_QUANTUM, NonZeroU64::get)
+    }
+}
+
+/// What the CPU said of a branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct BranchFlags {
+    mispredicted: Option<bool>,
+    aborted: bool,
+    in_transaction: bool,
 }
 
 /// The fields of a sample that take few distinct values. Those that no key reads are `None`.
@@ -68,6 +97,9 @@ struct Context {
     source: Option<DataSource>,
     data_page_size: Option<u64>,
     code_page_size: Option<u64>,
+    time: Option<u64>,
+    parent: Option<SymbolRef>,
+    branch: Option<BranchFlags>,
 }
 
 /// Everything that tells samples apart, as integers. What no key reads is 0.
@@ -76,10 +108,11 @@ struct Key {
     context: u32,
     frame: FrameId,
     stack: StackId,
-    /// The data's object, symbol and offset.
+    /// The data's object, symbol and offset, or the source of a branch.
     data: FrameId,
     address: u64,
     physical_address: u64,
+    /// Of the access, or of the block of instructions that a branch ends.
     latency: u32,
     instruction_latency: u16,
     stage_cycles: u16,

@@ -27,7 +27,7 @@ impl ProfileTable<'_> {
             SortKey::Dso => Some(self.object_key(code.object)),
             SortKey::Symbol => self.function_key(code),
             SortKey::Srcline if code.line.is_none() => self.function_key(code),
-            SortKey::Instruction => {
+            SortKey::Instruction | SortKey::SymbolOffset => {
                 let build = timeline.object(code.object).build_id?;
                 Some(format!("{build} {}+{:#x}", self.function_key(code)?, code.offset))
             }

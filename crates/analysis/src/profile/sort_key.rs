@@ -12,7 +12,9 @@ pub(super) const PER_SAMPLE: SampleType = SampleType::ADDR
 pub(super) const IN_CONTEXT: SampleType = SampleType::CPU
     .union(SampleType::DATA_SRC)
     .union(SampleType::DATA_PAGE_SIZE)
-    .union(SampleType::CODE_PAGE_SIZE);
+    .union(SampleType::CODE_PAGE_SIZE)
+    .union(SampleType::TIME)
+    .union(SampleType::CALLCHAIN);
 
 macro_rules! sort_keys {
     ($($key:ident: $name:literal, $heading:literal, $needs:ident;)*) => {
@@ -73,9 +75,42 @@ sort_keys! {
     TotalInstructionLatency: "ins_lat", "INSTR Latency", WEIGHT_STRUCT;
     StageCycles: "local_p_stage_cyc", "Local Pipeline Stage Cycle", WEIGHT_STRUCT;
     TotalStageCycles: "p_stage_cyc", "Pipeline Stage Cycle", WEIGHT_STRUCT;
+    SymbolOffset: "symoff", "Symbol Offset", IP;
+    Parent: "parent", "Parent symbol", CALLCHAIN;
+    Time: "time", "Time", TIME;
+    DsoFrom: "dso_from", "Source Shared Object", BRANCH_STACK;
+    DsoTo: "dso_to", "Target Shared Object", BRANCH_STACK;
+    SymbolFrom: "symbol_from", "Source Symbol", BRANCH_STACK;
+    SymbolTo: "symbol_to", "Target Symbol", BRANCH_STACK;
+    SrclineFrom: "srcline_from", "From Source:Line", BRANCH_STACK;
+    SrclineTo: "srcline_to", "To Source:Line", BRANCH_STACK;
+    AddressFrom: "addr_from", "Source Address", BRANCH_STACK;
+    AddressTo: "addr_to", "Target Address", BRANCH_STACK;
+    Mispredicted: "mispredict", "Branch Mispredicted", BRANCH_STACK;
+    Aborted: "abort", "Transaction abort", BRANCH_STACK;
+    InTransaction: "in_tx", "Branch in transaction", BRANCH_STACK;
+    BranchCycles: "cycles", "Basic Block Cycles", BRANCH_STACK;
 }
 
 impl SortKey {
+    /// The plain key that says the same of its code: [`Self::Symbol`] for either end of a branch.
+    #[inline]
+    pub fn base(self) -> Self {
+        match self {
+            Self::DsoFrom | Self::DsoTo => Self::Dso,
+            Self::SymbolFrom | Self::SymbolTo => Self::Symbol,
+            Self::SrclineFrom | Self::SrclineTo => Self::Srcline,
+            Self::AddressFrom | Self::AddressTo | Self::SymbolOffset => Self::Instruction,
+            key => key,
+        }
+    }
+
+    /// Whether it is about where a branch came from. As in perf, plain keys are about its target.
+    #[inline]
+    pub(super) fn is_branch_source(self) -> bool {
+        matches!(self, Self::DsoFrom | Self::SymbolFrom | Self::SrclineFrom | Self::AddressFrom)
+    }
+
     /// Reads a key as perf does: in any case, and by any start of its name, such as `sym`.
     pub fn parse(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
@@ -95,11 +130,13 @@ impl SortKey {
 
 /// A set of keys that is quick to ask.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct KeySet(u32);
+pub(super) struct KeySet(u64);
 
 impl KeySet {
+    /// The set of their [`SortKey::base`]s.
+    #[inline]
     pub(super) fn of(keys: &[SortKey]) -> Self {
-        Self(keys.iter().fold(0, |set, key| set | 1 << *key as u32))
+        Self(keys.iter().fold(0, |set, key| set | 1 << key.base() as u32))
     }
 
     #[inline]

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use hashbrown::HashMap;
+use hwtally_format::record::CpuMode;
 use hwtally_recording::timeline::Task;
 use rayon::slice::ParallelSliceMut;
 
@@ -37,6 +39,32 @@ pub struct ProfileRow {
     pub(super) key: Key,
 }
 
+/// What the tables of one profile with the same options know a row by, whatever their event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RowId(Key);
+
+impl ProfileRow {
+    /// What the same row of another event's table has too.
+    #[inline]
+    pub fn id(&self) -> RowId {
+        RowId(self.key)
+    }
+
+    /// The row as it would be for an event with no samples there.
+    pub fn emptied(&self) -> Self {
+        Self { own: Totals::default(), with_children: Totals::default(), key: self.key }
+    }
+}
+
+/// A row's own samples by privilege level. Those of guests and hypervisors are in neither.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ByMode {
+    /// In the kernel.
+    pub kernel: Totals,
+    /// In user space.
+    pub user: Totals,
+}
+
 /// One event's rows, costliest first.
 pub struct ProfileTable<'p> {
     /// The profile that it is of.
@@ -59,9 +87,8 @@ pub struct ProfileTable<'p> {
 impl Profile<'_> {
     /// The table of one event.
     pub fn table(&self, event: usize, options: &TableOptions) -> ProfileTable<'_> {
-        let timeline = self.symbols.recording().timeline();
         let values = |context| {
-            options.keys.iter().map(|key| context_value(timeline, context, *key)).collect()
+            options.keys.iter().map(|key| context_value(self.symbols, context, *key)).collect()
         };
         let context_values: Vec<Vec<Value>> = self.contexts.iter().map(values).collect();
         let groups = Groups::new(self, &options.keys, &options.filter, &context_values);
@@ -133,6 +160,25 @@ impl ProfileTable<'_> {
         let count =
             self.rows.partition_point(|row| self.rank(row).percent_of(self.total) >= percent);
         &self.rows[..count]
+    }
+
+    /// Each row's own samples by privilege level.
+    pub fn by_mode(&self) -> HashMap<RowId, ByMode> {
+        let (profile, TableOptions { keys, filter, .. }) = (self.profile, &self.options);
+        let groups = Groups::new(profile, keys, filter, &self.context_values);
+        let mut rows = HashMap::<_, ByMode>::new();
+        for (key, totals) in profile.entries_of(self.event) {
+            let Some((root, frame)) = groups.root(key).zip(groups.of_frame(key.frame)) else {
+                continue;
+            };
+            let row = rows.entry(RowId(Key { frame, ..root })).or_default();
+            match profile.frame(key.frame).mode {
+                CpuMode::Kernel => row.kernel += *totals,
+                CpuMode::User => row.user += *totals,
+                _ => {}
+            }
+        }
+        rows
     }
 
     /// One of a row's frames. Only what the keys look at is the same for all.

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use hwtally_format::data_source::DataSource;
-use hwtally_recording::timeline::{Task, Timeline};
+use hwtally_recording::timeline::Task;
 
-use super::{Context, SortKey};
+use super::{BranchFlags, Context, SortKey};
+use crate::symbols::Symbols;
 
 /// One cell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -46,12 +47,25 @@ impl<'a> Value<'a> {
     }
 }
 
+/// To the microsecond, unless it is finer than that.
+fn seconds(time: u64) -> String {
+    match (time / 1_000_000_000, time % 1_000_000_000) {
+        (whole, nanoseconds) if nanoseconds % 1000 == 0 => {
+            format!("{whole}.{:06}", nanoseconds / 1000)
+        }
+        (whole, nanoseconds) => format!("{whole}.{nanoseconds:09}"),
+    }
+}
+
 /// Unknown if `key` is not about the context.
 pub(super) fn context_value<'a>(
-    timeline: &'a Timeline,
+    symbols: &Symbols<'a>,
     context: &Context,
     key: SortKey,
 ) -> Value<'a> {
+    let timeline = symbols.recording().timeline();
+    let flag =
+        |flag: fn(BranchFlags) -> Option<&'static str>| Value::text(context.branch.and_then(flag));
     let id = |id: u32| Value::number(Some(id).filter(|id| *id != Task::UNKNOWN));
     let source = |words: fn(DataSource) -> String| Value::text(context.source.map(words));
     match key {
@@ -67,6 +81,15 @@ pub(super) fn context_value<'a>(
         SortKey::Blocked => source(|source| source.blocked_text().trim_start().into()),
         SortKey::DataPageSize => Value::measured(context.data_page_size.unwrap_or(0)),
         SortKey::CodePageSize => Value::measured(context.code_page_size.unwrap_or(0)),
+        SortKey::Time => Value::text(context.time.map(seconds)),
+        SortKey::Parent => Value::Text(
+            context.parent.map_or("[other]".into(), |parent| symbols.name(parent).into()),
+        ),
+        SortKey::Mispredicted => {
+            flag(|it| it.mispredicted.map(|wrong| if wrong { "Y" } else { "N" }))
+        }
+        SortKey::Aborted => flag(|it| Some(if it.aborted { "A" } else { "." })),
+        SortKey::InTransaction => flag(|it| Some(if it.in_transaction { "T" } else { "." })),
         _ => Value::Unknown,
     }
 }

@@ -4,13 +4,17 @@
 //! takes samples one at a time and in any order, and never reads a recording's records itself.
 
 mod access;
+mod branch;
 mod frame_cache;
 mod quality;
 mod skid;
 mod store;
 mod unwind;
 
+use std::num::NonZeroUsize;
+
 pub use access::{Access, Data};
+pub use branch::locate_branch_end;
 use frame_cache::FrameCache;
 use hwtally_format::record::CpuMode;
 use hwtally_recording::Sample;
@@ -125,6 +129,25 @@ impl<'a> Resolver<'a> {
             self.start_stack_at(sampled, sample.is_exact());
         }
         &self.stack
+    }
+
+    /// The first `most` functions of [`Self::stack`], with those that are inlined in them.
+    pub fn innermost(
+        &mut self,
+        sample: &Sample,
+        sampled: FrameId,
+        most: NonZeroUsize,
+    ) -> &[FrameId] {
+        let length = self.stack(sample, sampled).len();
+        let mut ends =
+            (1..=length).filter(|end| !self.frames.get(self.stack[end - 1]).is_inlined());
+        &self.stack[..ends.nth(most.get() - 1).unwrap_or(length)]
+    }
+
+    /// As [`Self::sampled`], for one end of a branch in a sample's branch stack.
+    pub fn branch_end(&mut self, sample: &Sample, address: u64) -> FrameId {
+        let (location, mode) = locate_branch_end(self.symbols, sample, address);
+        self.frames.sampled(location, mode)
     }
 
     /// A kernel sample's stack may be the user's part alone. A precise sample's is taken a few

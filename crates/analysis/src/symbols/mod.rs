@@ -82,6 +82,7 @@ pub struct Symbols<'a> {
     search: Search,
     assigned_ids: Option<&'a AssignedIds>,
     has_placeholders: bool,
+    demangles: bool,
     has_monotonic_times: bool,
     sources: Vec<OnceLock<Source>>,
     /// By object: for generated code, the jitdumps that describe it.
@@ -99,6 +100,7 @@ impl<'a> Symbols<'a> {
             search,
             assigned_ids: None,
             has_placeholders: true,
+            demangles: true,
             has_monotonic_times: recording.has_monotonic_times(),
             sources: ids.clone().map(|_| OnceLock::new()).collect(),
             jitdumps: ids.map(|id| timeline.jitdumps_of(id)).collect(),
@@ -115,6 +117,11 @@ impl<'a> Symbols<'a> {
     /// each stripped function has a placeholder such as `sort+0x88f0`, and generated code has one.
     pub fn without_placeholders(self) -> Self {
         Self { has_placeholders: false, ..self }
+    }
+
+    /// Whether names are demangled, as they are at first, or left as they are in the binaries.
+    pub fn demangling(self, demangles: bool) -> Self {
+        Self { demangles, ..self }
     }
 
     fn id_of(&self, object: &MappedObject) -> Option<BuildId> {
@@ -295,7 +302,11 @@ impl<'a> Symbols<'a> {
 
     /// A symbol's demangled name.
     pub fn name(&self, symbol: SymbolRef) -> String {
-        demangle(&self.raw_name(symbol)).into_owned()
+        self.spelled(&self.raw_name(symbol))
+    }
+
+    pub(crate) fn spelled(&self, raw_name: &str) -> String {
+        if self.demangles { demangle(raw_name).into_owned() } else { raw_name.to_owned() }
     }
 
     /// The byte at `offset` of a variable as source code names it: `stats.rx`, `slots[3].count`.

@@ -73,6 +73,11 @@ impl Serialize for JsonRow<'_> {
                     map.serialize_entry("address", &frame.address().map(Hex))?
                 }
                 (SortKey::Symbol, Function::Inlined(_)) => map.serialize_entry("inlined", &true)?,
+                (SortKey::SymbolFrom | SortKey::SymbolTo, _) => {
+                    let end = table.profile.frame(table.code(row, column)).address();
+                    let name = key.name().replace("symbol", "address");
+                    end.iter().try_for_each(|at| map.serialize_entry(&name, &Hex(*at)))?
+                }
                 (SortKey::DataSymbol, _) => map.serialize_entry("data", &table.data_name(row))?,
                 _ => {}
             }
@@ -126,8 +131,8 @@ pub(crate) fn write_csv(
             let values: Vec<Value> = (0..keys.len())
                 .map(|column| match table.value(row, column) {
                     Value::Address(address) => Value::Text(format!("{address:#x}").into()),
-                    _ if keys[column] == SortKey::Symbol => {
-                        Value::Text(table.profile.label(table.frame(row)).into())
+                    _ if keys[column].base() == SortKey::Symbol => {
+                        Value::Text(table.profile.label(table.code(row, column)).into())
                     }
                     value => value,
                 })

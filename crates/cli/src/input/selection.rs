@@ -72,6 +72,7 @@ impl Selection {
             tids: self.tids.clone(),
             dsos: names(&self.dsos)?,
             symbols: names(&self.symbols)?,
+            ..Filter::default()
         })
     }
 

@@ -1,35 +1,24 @@
 //! The flags of `report` and `mem report`, and what they come to.
 
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
-use hwtally_analysis::profile::{Direction, Query, SortKey, TableOptions, Weight};
+use hwtally_analysis::filter::Filter;
+use hwtally_analysis::profile::{Direction, ParentPattern, Query, SortKey, TableOptions, Weight};
+use hwtally_format::attr::{BranchSampleType, SampleType};
+use hwtally_recording::Recording;
 use hwtally_view::profile::{Graphs, Settings};
-use itertools::Itertools;
 
+use super::keys::{BRANCH_KEYS, CODE_KEYS, KeyChoice, MEMORY_KEYS};
 use crate::destination::{Destination, Format, Request};
 use crate::exit::Usage;
 use crate::input::{Inlining, Input, Opened, Selection};
 use crate::output;
 use crate::perf::graph_style::{GraphStyle, Measure, Shape, percentage};
 use crate::perf::report::Layout;
+use crate::perf::report::fields::{Field, FieldList, Figure};
 use crate::perf::stand_in::is_called_as_perf;
-
-const DEFAULT_KEYS: [SortKey; 3] = [SortKey::Comm, SortKey::Dso, SortKey::Symbol];
-const MEMORY_KEYS: [SortKey; 12] = [
-    SortKey::Latency,
-    SortKey::Level,
-    SortKey::Symbol,
-    SortKey::Dso,
-    SortKey::DataSymbol,
-    SortKey::DataDso,
-    SortKey::Snoop,
-    SortKey::Tlb,
-    SortKey::Locked,
-    SortKey::Blocked,
-    SortKey::InstructionLatency,
-    SortKey::StageCycles,
-];
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Percentage {
@@ -42,10 +31,48 @@ pub(crate) enum Percentage {
 #[derive(clap::Args, Default)]
 pub(crate) struct Flags {
     /// Tell rows apart by these keys, or with a leading `+` by the default ones and these: comm,
-    /// pid, tid, cpu, dso, symbol, srcline, srcfile, and those of `mem report`
+    /// pid, tid, cpu, dso, symbol, symoff, srcline, srcfile, parent, time, and those of -b and `mem report`
     /// [default: comm,dso,symbol]
     #[arg(short = 's', long, value_name = "KEY,...")]
     pub(crate) sort: Option<String>,
+
+    /// Sort by the innermost function on each stack that matches this regular expression
+    #[arg(short = 'p', long, value_name = "REGEX")]
+    pub(crate) parent: Option<ParentPattern>,
+
+    /// Show only the samples that have such a parent
+    #[arg(short = 'x', long)]
+    pub(crate) exclude_other: bool,
+
+    /// The length of each row of `--sort time` [default: 100ms]
+    #[arg(long, value_name = "TIME", value_parser = quantum)]
+    pub(crate) time_quantum: Option<NonZeroU64>,
+
+    /// Count the branches that `record -b` sampled. Their keys are dso_from, dso_to, symbol_from,
+    /// symbol_to, srcline_from, srcline_to, addr_from, addr_to, mispredict, abort, in_tx and cycles
+    #[arg(short = 'b', long, overrides_with = "no_branch_stack")]
+    #[arg(conflicts_with_all = ["children", "call_graph", "inverted"])]
+    pub(crate) branch_stack: bool,
+
+    /// Count samples even if they have branch stacks, as happens anyway except under perf's name
+    #[arg(long)]
+    pub(crate) no_branch_stack: bool,
+
+    /// Leave out code that has no symbol, from the totals too
+    #[arg(short = 'U', long)]
+    pub(crate) hide_unresolved: bool,
+
+    /// Keep only the innermost N functions of each stack
+    #[arg(long, value_name = "N")]
+    pub(crate) max_stack: Option<NonZeroUsize>,
+
+    /// Show names as they are in the binaries
+    #[arg(long, overrides_with = "demangle")]
+    pub(crate) no_demangle: bool,
+
+    /// Show names as they are in the source, which is the default
+    #[arg(long)]
+    pub(crate) demangle: bool,
 
     /// Rank functions by their cost together with that of all they call
     #[arg(long, overrides_with = "no_children")]
@@ -87,10 +114,6 @@ pub(crate) struct Flags {
     #[arg(long)]
     pub(crate) mem_mode: bool,
 
-    /// Report each event of a group by itself, as hwtally always does
-    #[arg(long)]
-    pub(crate) no_group: bool,
-
     /// Print perf's layout
     #[arg(long, conflicts_with = "format")]
     pub(crate) stdio: bool,
@@ -129,20 +152,49 @@ pub(crate) struct Flags {
     pub(crate) stats: bool,
 
     #[command(flatten)]
+    pub(crate) perf: PerfColumns,
+
+    #[command(flatten)]
     pub(crate) selection: Selection,
 
     #[command(flatten)]
     pub(crate) input: Input,
 }
 
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "perf's layout (these imply --stdio)")]
+pub(crate) struct PerfColumns {
+    /// Print these columns, and order the rows by them: overhead, overhead_children, overhead_sys,
+    /// overhead_us, sample, period and the keys of --sort. A leading `+` adds to the usual ones
+    #[arg(short = 'F', long, value_name = "FIELD,...", conflicts_with_all = ["format", "tui"])]
+    fields: Option<FieldList>,
+
+    /// Nest the rows, with a level for each key
+    #[arg(short = 'H', long, conflicts_with_all = ["format", "tui", "children", "fields"])]
+    hierarchy: bool,
+
+    /// Split each row's share between the kernel and user space
+    #[arg(long, alias = "showcpuutilization", conflicts_with_all = ["format", "tui"])]
+    show_cpu_utilization: bool,
+
+    /// Print the events of each group side by side; without groups, all events
+    #[arg(long, overrides_with = "no_group", conflicts_with_all = ["format", "tui"])]
+    group: bool,
+
+    /// Report each event by itself, as happens anyway except under perf's name
+    #[arg(long, help_heading = None)]
+    no_group: bool,
+}
+
 impl Flags {
     fn in_perf_layout(&self) -> bool {
-        self.stdio || self.field_separator.is_some()
+        let PerfColumns { fields, hierarchy, show_cpu_utilization, group, .. } = &self.perf;
+        let has_columns = fields.is_some() || *hierarchy || *show_cpu_utilization || *group;
+        self.stdio || self.field_separator.is_some() || has_columns
     }
 
-    /// Whether keys mean what they do in perf.
-    fn has_perfs_keys(&self) -> bool {
-        self.in_perf_layout() || (self.format.is_none() && is_called_as_perf())
+    fn has_perfs_defaults(&self) -> bool {
+        self.format.is_none() && is_called_as_perf()
     }
 
     /// `-g` with `-G`; `None` if neither was given.
@@ -176,6 +228,8 @@ impl Flags {
         };
         let table_flags = [
             ("--sort", self.sort.is_some()),
+            ("--parent", self.key_choice().by_parent),
+            ("--branch-stack", self.branch_stack),
             ("--children", self.children),
             ("--no-children", self.no_children),
             ("--call-graph", self.call_graph.is_some()),
@@ -201,8 +255,20 @@ impl Flags {
         destination: Destination,
         opened: &Opened,
     ) -> anyhow::Result<Settings> {
-        let (keys, graph) = (self.keys()?, self.graph());
-        let children = self.children || !(self.no_children || self.mem_mode);
+        let (choice, graph, branches) =
+            (self.key_choice(), self.graph(), self.shows_branches(opened)?);
+        let keys = if branches { choice.keys(BRANCH_KEYS)? } else { self.keys()? };
+        let lacks_column = choice
+            .own_fields()
+            .is_some_and(|list| !list.fields.contains(&Field::Figure(Figure::Children)));
+        let only_own = self.no_children || self.mem_mode || self.perf.hierarchy || lacks_column;
+        let children = self.children || !only_own;
+        let named = Filter { named_only: self.hide_unresolved, ..Filter::default() };
+        let filter = Filter {
+            named_only: self.hide_unresolved,
+            with_parent: self.exclude_other,
+            ..self.selection.filter()?
+        };
         let (graphs, shows_graphs) = match (graph, destination) {
             (Some(GraphStyle { shape: Shape::None, .. }), _) => (Graphs::Hidden, false),
             (Some(_), _) => (Graphs::ByRow, true),
@@ -216,9 +282,14 @@ impl Flags {
                 inlines: self.inlining.choice(),
                 weight: if self.mem_mode { Weight::Latency } else { Weight::Period },
                 window: self.selection.window(opened)?,
+                sample_filter: if branches { Filter::default() } else { named },
+                max_stack: self.max_stack,
+                branches,
+                parent: self.parent.clone(),
+                time_quantum: self.time_quantum,
                 ..Query::default()
             },
-            options: TableOptions { keys, children, filter: self.selection.filter()? },
+            options: TableOptions { keys, children, filter },
             by_children: self.children,
             percent_limit: self.percent_limit,
             relative: self.percentage == Some(Percentage::Relative),
@@ -230,11 +301,26 @@ impl Flags {
         })
     }
 
-    pub(super) fn layout<'a>(&'a self, settings: &'a Settings) -> Layout<'a> {
+    pub(super) fn layout<'a>(
+        &'a self,
+        settings: &'a Settings,
+        recording: &Recording,
+    ) -> Layout<'a> {
+        let figures = [
+            (Figure::Kernel, self.perf.show_cpu_utilization),
+            (Figure::User, self.perf.show_cpu_utilization),
+            (Figure::Samples, self.show_nr_samples || self.mem_mode),
+            (Figure::Period, self.show_total_period),
+        ];
+        let figures = Vec::from_iter(figures.iter().filter(|it| it.1).map(|it| it.0));
+        let has_groups = !recording.header().features.groups.is_empty();
         Layout {
             settings,
             graph: self.graph().unwrap_or_default(),
-            show_samples: self.show_nr_samples || self.mem_mode,
+            fields: self.key_choice().columns(&figures, &settings.options.keys),
+            orders_by_fields: self.key_choice().own_fields().is_some(),
+            hierarchy: self.perf.hierarchy,
+            groups: self.perf.group || (has_groups && !self.perf.no_group && is_called_as_perf()),
             separator: self.field_separator.as_deref(),
             quiet: self.quiet,
         }
@@ -244,27 +330,53 @@ impl Flags {
         warnings.iter().filter(|_| !self.quiet).for_each(output::warn);
     }
 
+    fn key_choice(&self) -> KeyChoice<'_> {
+        KeyChoice {
+            sort: self.sort.as_deref(),
+            fields: self.perf.fields.as_ref(),
+            by_parent: self.parent.is_some() || self.exclude_other,
+            pid_is_thread: self.has_perfs_defaults() || self.in_perf_layout(),
+        }
+    }
+
+    pub(super) fn names_keys(&self) -> bool {
+        self.sort.is_some() || self.perf.fields.is_some() || self.key_choice().by_parent
+    }
+
     pub(crate) fn keys(&self) -> Result<Vec<SortKey>, Usage> {
-        let default: &[SortKey] = if self.mem_mode { &MEMORY_KEYS } else { &DEFAULT_KEYS };
-        let text = self.sort.as_deref().unwrap_or("+");
-        let mut keys = if text.starts_with('+') { default.to_vec() } else { Vec::new() };
-        let names: Vec<_> = text.split([',', ' ', '+']).filter(|name| !name.is_empty()).collect();
-        // Rows are always ranked by overhead.
-        for name in names.iter().filter(|name| **name != "overhead") {
-            let key = SortKey::parse(name).ok_or_else(|| unknown_key(name))?;
-            // perf's `pid` is one row for each thread, and scripts of its layout expect that.
-            let is_perfs_pid = *name == "pid" && self.has_perfs_keys() && !names.contains(&"tid");
-            keys.push(if is_perfs_pid { SortKey::Tid } else { key });
+        self.key_choice().keys(if self.mem_mode { MEMORY_KEYS } else { CODE_KEYS })
+    }
+
+    /// Whether rows are of branches rather than of samples.
+    fn shows_branches(&self, opened: &Opened) -> anyhow::Result<bool> {
+        let recording = &opened.recording;
+        if self.branch_stack || self.key_choice().names_branches()? {
+            let conflict = "the keys of branches do not go with --mem-mode or --no-branch-stack";
+            ensure!(!self.mem_mode && !self.no_branch_stack, Usage(conflict.into()));
+            ensure!(
+                recording.has_fields(SampleType::BRANCH_STACK),
+                "the samples in {} have no branch stacks; record with -b or -j",
+                opened.name
+            );
+            return Ok(true);
         }
-        if keys.is_empty() {
-            Err(unknown_key(text))
-        } else {
-            Ok(keys.into_iter().unique().collect())
-        }
+        // With `--call-graph lbr`, the branch stack is only a call stack.
+        let has_branches = |event: usize| {
+            let attr = &recording.events()[event].attr;
+            attr.sample_type.contains(SampleType::BRANCH_STACK)
+                && !attr.branch_sample_type.contains(BranchSampleType::CALL_STACK)
+        };
+        let is_usual = self.has_perfs_defaults() && !self.no_branch_stack && !self.mem_mode;
+        Ok(is_usual && recording.sampled_events().any(has_branches))
     }
 }
 
-fn unknown_key(name: &str) -> Usage {
-    let known: Vec<_> = SortKey::ALL.iter().map(|key| key.name()).collect();
-    Usage(format!("--sort: '{name}' is not a supported key; choose from {}", known.join(", ")))
+/// Nanoseconds from `100ms`, `1.5s`, `20us` or `5ns`. A bare number is nanoseconds, as in perf.
+fn quantum(text: &str) -> Result<NonZeroU64, &'static str> {
+    let units = [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("", 1.0)];
+    let nanoseconds = units
+        .into_iter()
+        .find_map(|(unit, size)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * size));
+    let whole = nanoseconds.and_then(|count| NonZeroU64::new(count.round() as u64));
+    whole.ok_or("expected a length of time, such as 100ms or 1s")
 }

@@ -1,6 +1,7 @@
 //! What `report` and `mem report` share: they differ in one flag, `--mem-mode`.
 
 mod flags;
+mod keys;
 mod report;
 mod warnings;
 

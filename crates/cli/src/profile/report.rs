@@ -29,7 +29,8 @@ pub(crate) fn report(
     if flags.mem_mode && Addresses::of(&opened.recording) == Addresses::Recorded {
         inference::check(&opened.recording).map_err(|why| unusable(opened, why))?;
     }
-    let (symbols, settings) = (&destination.symbols(opened), &flags.settings(destination, opened)?);
+    let symbols = &destination.symbols(opened).demangling(!flags.no_demangle);
+    let settings = &flags.settings(destination, opened)?;
     let report = Report { flags, opened, symbols, settings };
     let is_summary = flags.mem_mode && flags.sort.is_none() && flags.call_graph.is_none();
     let out = &mut Output::create(flags.output.as_deref())?;
@@ -120,7 +121,11 @@ impl<'a> Report<'a> {
         let with_summary =
             flags.mem_mode && flags.sort.is_none() && matches!(destination, Destination::Json);
         let summary = with_summary.then(|| self.summary()).transpose()?;
-        let profile = Profile::collect_for(self.symbols, &settings.query, &settings.options);
+        let layout = flags.layout(settings, recording);
+        let profile = match layout.splits_modes() {
+            true => Profile::collect(self.symbols, &settings.query),
+            false => Profile::collect_for(self.symbols, &settings.query, &settings.options),
+        };
         let tables = settings.tables(&profile);
         let warnings = self.warnings(&warnings::of_profile(flags, settings, &profile));
         self.begin(&warnings, out)?;
@@ -140,7 +145,7 @@ impl<'a> Report<'a> {
                 json::write(out, &document, &warnings)
             }
             Destination::Csv => documents::profile::write_csv(out, &tables, settings),
-            Destination::Perf => perf::report::write(out, &tables, &flags.layout(settings)),
+            Destination::Perf => perf::report::write(out, &tables, &layout),
             _ => hwtally_view::print(out, &profile::printed(tables, settings)),
         }?)
     }

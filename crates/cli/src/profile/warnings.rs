@@ -40,7 +40,7 @@ pub(super) fn of_profile(flags: &Flags, settings: &Settings, profile: &Profile) 
     let is_inferred = |key: &SortKey| {
         key.field() == SampleType::ADDR && Addresses::of(recording) == Addresses::Inferred
     };
-    let asked = keys.iter().filter(|key| flags.sort.is_some() && !is_inferred(key));
+    let asked = keys.iter().filter(|key| flags.names_keys() && !is_inferred(key));
     warnings.extend(asked.filter_map(|key| lacking(recording, *key)));
     if keys.iter().any(is_inferred) {
         warnings.push("data addresses are inferred from the sampled registers".to_owned());
@@ -56,6 +56,8 @@ pub(super) fn of_profile(flags: &Flags, settings: &Settings, profile: &Profile) 
 
 fn lacking(recording: &Recording, key: SortKey) -> Option<String> {
     let flag = match key.field() {
+        SampleType::TIME => "-T",
+        SampleType::CALLCHAIN => "-g",
         SampleType::CPU => "--sample-cpu",
         SampleType::WEIGHT if recording.has_fields(SampleType::WEIGHT_STRUCT) => return None,
         SampleType::WEIGHT | SampleType::WEIGHT_STRUCT => "-W",

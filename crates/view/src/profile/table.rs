@@ -55,9 +55,9 @@ pub(super) fn key_order(table: &ProfileTable) -> Vec<usize> {
 /// A row's value under one key, in words.
 pub(super) fn words(table: &ProfileTable, row: &ProfileRow, column: usize) -> String {
     let timeline = table.profile.symbols().recording().timeline();
-    match (table.options.keys[column], table.value(row, column)) {
+    match (table.options.keys[column].base(), table.value(row, column)) {
         (SortKey::Symbol, _) | (SortKey::Srcline, Value::Unknown) => {
-            table.profile.label(table.frame(row))
+            table.profile.label(table.code(row, column))
         }
         (SortKey::DataSymbol, Value::Text(_)) => table.data_name(row).unwrap_or_default(),
         (SortKey::Pid | SortKey::Tid, Value::Number(id)) => {

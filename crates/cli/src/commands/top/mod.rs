@@ -110,7 +110,10 @@ impl Args {
         for key in &keys {
             ensure!(
                 matches!(key.field(), SampleType::TID | SampleType::IP | SampleType::CPU),
-                Usage(format!("--sort {} needs a recording; use `hwtally mem`", key.name()))
+                Usage(format!(
+                    "--sort {} needs a recording; make one with `hwtally record` or `hwtally mem`",
+                    key.name()
+                ))
             );
         }
         Ok(keys)
@@ -214,7 +217,7 @@ fn print(
 ) -> anyhow::Result<()> {
     let (settings, mut out) = (monitor.settings, Output::stdout());
     let graph = GraphStyle::default();
-    let layout = Layout { settings, graph, show_samples, separator: None, quiet: false };
+    let layout = Layout::plain(settings, graph, show_samples);
     while !monitor.live.has_ended.get() {
         queue.wait(monitor.until_due().min(READ_INTERVAL));
         if !monitor.read(queue.take())? {
