@@ -9,6 +9,8 @@ use super::insn::Extend;
 use super::snapshot::{Register, Snapshot};
 
 const MOST_TERMS: usize = 3;
+/// Nothing is mapped below this, so a link that leads there is the end of its list.
+const NULL_PAGE: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Storage {
@@ -33,15 +35,27 @@ impl Storage {
 pub struct Address {
     terms: SmallVec<[(Storage, Extend, i64); MOST_TERMS]>,
     constant: i64,
+    is_next_link: bool,
 }
 
 impl Address {
     /// Nothing if the sample lacks a register or a stack word that the address needs.
     pub fn evaluate(&self, snapshot: &(impl Snapshot + ?Sized)) -> Option<u64> {
-        self.terms.iter().try_fold(self.constant as u64, |sum, (storage, extend, scale)| {
+        let mut terms = self.terms.iter();
+        let sum = terms.try_fold(self.constant as u64, |sum, (storage, extend, scale)| {
             let value = extend.apply(storage.read(snapshot)?);
             Some(sum.wrapping_add(value.wrapping_mul(*scale as u64)))
-        })
+        });
+        sum.filter(|address| !self.is_next_link || *address as i64 >= NULL_PAGE as i64)
+    }
+
+    /// Whether it is where a pointer chase goes next, in place of the address that was overwritten.
+    pub fn is_next_link(&self) -> bool {
+        self.is_next_link
+    }
+
+    pub(super) fn of_next_link(self) -> Self {
+        Self { is_next_link: true, ..self }
     }
 }
 
@@ -85,7 +99,11 @@ fn eliminate(
     terms_left: usize,
 ) -> Option<Address> {
     let Some(&(id, scale)) = expr.terms.last() else {
-        return Some(Address { terms: SmallVec::new(), constant: expr.constant });
+        return Some(Address {
+            terms: SmallVec::new(),
+            constant: expr.constant,
+            is_next_link: false,
+        });
     };
     let terms_left = terms_left.checked_sub(1)?;
     readable.iter().find_map(|(storage, held)| {

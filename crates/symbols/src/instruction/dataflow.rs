@@ -167,7 +167,7 @@ impl Dataflow {
     }
 
     /// Applies one instruction.
-    fn run(&mut self, state: &mut State, index: usize, insn: &Insn) -> Addresses {
+    pub(super) fn run(&mut self, state: &mut State, index: usize, insn: &Insn) -> Addresses {
         let addresses: Addresses =
             insn.operands.iter().map(|operand| self.sum(state, &operand.address)).collect();
         let first = insn.operands.first().zip(addresses.first().and_then(Option::as_ref));

@@ -19,6 +19,7 @@ mod aarch64;
 mod address;
 mod blocks;
 mod branch;
+mod chase;
 mod dataflow;
 mod expr;
 mod insn;

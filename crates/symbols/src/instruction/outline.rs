@@ -8,13 +8,15 @@ use std::ops::Range;
 
 use super::insn::{Flow, Insn};
 use super::{Function, InstructionSet, WINDOW, aarch64, dataflow, x86_64};
-use crate::{ElfAddress, Object};
+use crate::{Architecture, ElfAddress, Object};
 
 /// Larger functions are generated code or a bad symbol, and are not decoded.
 const LARGEST_FUNCTION: u64 = 1 << 20;
 const LARGEST_JUMP_TABLE: u64 = 32 << 10;
 /// A prologue sets up the frame pointer within this many instructions.
 const PROLOGUE: usize = 8;
+/// In bytes.
+const LONGEST_INSTRUCTION: usize = 15;
 
 /// A function that has been scanned, but not yet analysed.
 pub struct Outline<'a> {
@@ -45,6 +47,27 @@ impl<'a> Outline<'a> {
             object.bytes_at(ElfAddress(table), left.min(LARGEST_JUMP_TABLE))
         };
         Some(Self::new(set, range.start.0, code, &table_at))
+    }
+
+    /// Code that a runtime generated, which has no known start: a copy of the memory from `start`
+    /// on, with `pc` in it. Use [`decode_near`](Self::decode_near), with runtime addresses.
+    ///
+    /// A kilobyte on each side of `pc` shows nearly all the branches that lead near it.
+    pub fn of_generated(
+        architecture: Architecture,
+        start: u64,
+        code: &'a [u8],
+        pc: u64,
+    ) -> Option<Self> {
+        let set = InstructionSet::of(architecture)?;
+        let before = usize::try_from(pc.checked_sub(start)?).ok().filter(|at| *at < code.len())?;
+        // Decoding from the middle of an instruction, or from data, soon falls into step.
+        let skips = (0..LONGEST_INSTRUCTION).chain((1..8).map(|half| before - (before >> half)));
+        skips.filter(|skip| *skip <= before).find_map(|skip| {
+            let outline = Self::new(set, start + skip as u64, &code[skip..], &|_| None);
+            outline.flows.binary_search_by_key(&pc, |(address, _)| *address).ok()?;
+            Some(Self { frame_registers: 1 << set.stack_pointer(), ..outline })
+        })
     }
 
     pub(super) fn new<'d>(

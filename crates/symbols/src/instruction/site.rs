@@ -175,7 +175,6 @@ impl Function {
         let next = Base(self.bases.len() as u32);
         let base = *self.bases.entry(expr.terms.clone()).or_insert(next);
         let table = &self.dataflow.table;
-        let operand = self.operand(candidate);
         let block = &self.blocks[blocks::containing(&self.blocks, at)].insns;
         // Reached round a loop, an access with a moving address belongs to another iteration.
         let stale = candidate.done
@@ -183,6 +182,12 @@ impl Function {
             && self.insns[at].timing != Timing::Repeats
             && self.varies_within(&expr, block);
         let address = readable.express(&expr, table).filter(|_| !stale);
+        let thread_local = table.offset_from(&Definition::ThreadPointer, &expr).is_some();
+        let address = match address {
+            None if candidate.done => self.next_in_chain(candidate.insn, at),
+            known => known,
+        };
+        let operand = self.operand(candidate);
         Some(Access {
             instruction: ElfAddress(self.insns[candidate.insn].address),
             size: operand.size,
@@ -193,7 +198,7 @@ impl Function {
             address,
             base,
             offset: expr.constant,
-            thread_local: table.offset_from(&Definition::ThreadPointer, &expr).is_some(),
+            thread_local,
             conditional: false,
         })
     }

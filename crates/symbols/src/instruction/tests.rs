@@ -174,7 +174,54 @@ fn a_slot_that_changes_in_a_loop_is_not_taken_for_its_first_value() {
         488b00                 mov rax, [rax]
         488945f8               mov [rbp - 8], rax
         ebf3                   jmp #3");
-    assert_eq!(code.blamed(5, &[(RDI, 0x4000)]), Ok((None, 8, Read)));
+    assert_eq!(code.blamed(5, &[(RDI, 0x4000), (RAX, 0x5000)]), Ok((Some(0x5000), 8, Read)));
+}
+
+#[test]
+fn a_pointer_chase_gives_the_next_link() {
+    let mut list = x86("
+        90                     nop
+        488b7f08               mov rdi, [rdi + 8]
+        48ffc0                 inc rax
+        4885ff                 test rdi, rdi
+        75f4                   jne #1
+        c3                     ret");
+    for line in 1..=4 {
+        assert_eq!(list.blamed(line, &[(RDI, 0x4000)]), Ok((Some(0x4008), 8, Read)), "{line}");
+    }
+    assert_eq!(list.blamed(2, &[(RDI, 0)]), Ok((None, 8, Read)), "the end of the list");
+    let mut by_index = x86("
+        90                     nop
+        8b0487                 mov eax, [rdi + 4*rax]
+        ebfb                   jmp #1");
+    assert_eq!(by_index.blamed(2, &[(RDI, 0x4000), (RAX, 3)]), Ok((Some(0x400c), 4, Read)));
+    let mut on_arm = arm("
+        d503201f               nop
+        f9400400               ldr x0, [x0, #8]
+        b5ffffe0               cbnz x0, #1
+        d65f03c0               ret");
+    assert_eq!(on_arm.blamed(2, &[(0, 0x4000)]), Ok((Some(0x4008), 8, Read)));
+    let mut through_a_table = x86("
+        90                     nop
+        488b04cf               mov rax, [rdi + 8*rcx]
+        488b00                 mov rax, [rax]
+        ebf7                   jmp #1");
+    assert_eq!(through_a_table.blamed(3, &[(RAX, 0x4000)]), Ok((None, 8, Read)));
+}
+
+#[test]
+fn generated_code_is_decoded_from_wherever_its_copy_starts() {
+    // mov rax, [rdi + 8], ten times; lock inc qword [rdi]; ret
+    let code = [&[0x48, 0x8b, 0x47, 0x08].repeat(10)[..], &[0xf0, 0x48, 0xff, 0x07, 0xc3]].concat();
+    let pc = START + 44;
+    for skip in 0..20 {
+        let start = START + skip as u64;
+        let outline = Outline::of_generated(Architecture::X86_64, start, &code[skip..], pc);
+        let site = outline.unwrap().decode_near(ElfAddress(pc)).site(ElfAddress(pc));
+        let thread = Thread { registers: vec![(RDI, 0x4000)], stack: Vec::new() };
+        let access = &site.accesses[site.blamed.unwrap()];
+        assert_eq!((found(access, &thread).0, access.direction), (Some(0x4000), Modify), "{skip}");
+    }
 }
 
 #[test]
