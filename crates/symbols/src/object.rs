@@ -19,7 +19,7 @@ use crate::go::GoTable;
 use crate::jitdump::JitDump;
 use crate::recorded::{RecordedFile, RecordedHost};
 use crate::search::{Found, OpenError, Search};
-use crate::source::{Frame, SourceLine};
+use crate::source::{Checksum, Frame, SourceLine};
 use crate::table::{Symbol, SymbolId, SymbolKind, SymbolTable};
 
 /// Page sizes that Linux uses, smallest first.
@@ -213,6 +213,11 @@ impl Object {
         in_dwarf
             .or_else(|| self.go_table()?.source_line(address.0))
             .or_else(|| self.jitdump()?.source_line(address.0))
+    }
+
+    /// The checksum that the source file at `path` had when the code at `address` was compiled.
+    pub fn source_checksum(&self, address: ElfAddress, path: &str) -> Option<Checksum> {
+        self.debug_info()?.checksum(address, path)
     }
 
     /// The functions that are running at `address`: those inlined there, innermost first, and

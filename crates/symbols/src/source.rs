@@ -11,6 +11,17 @@ pub struct SourceLine<'a> {
     pub line: u32,
 }
 
+/// The MD5 of a source file, which DWARF 5 may hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Checksum(pub(crate) [u8; 16]);
+
+impl Checksum {
+    /// That of a file's contents.
+    pub fn of(contents: &[u8]) -> Self {
+        Self(md5::compute(contents).0)
+    }
+}
+
 /// A function that is running at an address, perhaps inlined.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame<'a> {

@@ -7,7 +7,7 @@ use gimli::{FileEntry, LineProgramHeader, UnitRef};
 
 use crate::bytes::Reader;
 use crate::ranges::RangeMap;
-use crate::source::SourceLine;
+use crate::source::{Checksum, SourceLine};
 
 struct Row {
     address: u64,
@@ -18,6 +18,8 @@ struct Row {
 pub(super) struct LineTable {
     /// By DWARF's file number.
     files: Vec<Option<String>>,
+    /// Likewise. It is empty if the compiler gave none.
+    checksums: Vec<Option<Checksum>>,
     rows: Vec<Row>,
     /// The rows of each contiguous run of instructions.
     sequences: RangeMap<Range<usize>>,
@@ -30,6 +32,7 @@ impl LineTable {
         live: impl Fn(gimli::Range) -> Option<Range<u64>>,
     ) -> Self {
         let (mut files, mut rows, mut sequences) = (Vec::new(), Vec::<Row>::new(), Vec::new());
+        let mut checksums = Vec::new();
         if let Some(mut program) = unit.line_program.clone().map(|program| program.rows()) {
             let mut first = 0;
             while let Ok(Some((_, row))) = program.next_row() {
@@ -52,15 +55,24 @@ impl LineTable {
             }
             let header = program.header();
             let numbers = 0..=header.file_names().len() as u64;
+            if header.file_has_md5() {
+                let md5 = |number| Some(*header.file(number)?.md5()).filter(|md5| *md5 != [0; 16]);
+                checksums.extend(numbers.clone().map(|number| md5(number).map(Checksum)));
+            }
             files.extend(numbers.map(|number| path(unit, header, header.file(number)?)));
         }
-        Self { files, rows, sequences: sequences.into_iter().collect() }
+        Self { files, checksums, rows, sequences: sequences.into_iter().collect() }
     }
 
     pub(super) fn at(&self, address: u64) -> Option<SourceLine<'_>> {
         let rows = &self.rows[self.sequences.at(address).next()?.clone()];
         let row = &rows[rows.partition_point(|row| row.address <= address).checked_sub(1)?];
         self.line(row.file.into(), row.line.into())
+    }
+
+    pub(super) fn checksum(&self, path: &str) -> Option<Checksum> {
+        let files = self.files.iter().zip(&self.checksums);
+        files.filter(|(file, _)| file.as_deref() == Some(path)).find_map(|(_, checksum)| *checksum)
     }
 
     pub(super) fn line(&self, file: u64, line: u64) -> Option<SourceLine<'_>> {

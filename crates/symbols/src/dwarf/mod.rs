@@ -25,7 +25,7 @@ use crate::bytes::Bytes;
 pub(crate) use crate::bytes::Reader;
 use crate::elf::Elf;
 pub(crate) use crate::ranges::RangeMap;
-use crate::source::{Frame, SourceLine};
+use crate::source::{Checksum, Frame, SourceLine};
 
 struct Sections {
     main: DwarfSections<Bytes>,
@@ -70,6 +70,12 @@ impl DebugInfo {
     pub(crate) fn source_line(&self, address: ElfAddress) -> Option<SourceLine<'_>> {
         self.with_index(|index| {
             index.units_at(address.0).find_map(|unit| unit.lines().at(address.0))
+        })
+    }
+
+    pub(crate) fn checksum(&self, address: ElfAddress, path: &str) -> Option<Checksum> {
+        self.with_index(|index| {
+            index.units_at(address.0).find_map(|unit| unit.lines().checksum(path))
         })
     }
 

@@ -4,6 +4,7 @@
 
 mod caches;
 mod data;
+mod disassembly;
 mod files;
 mod go;
 mod jitdump;
