@@ -8,7 +8,7 @@ use hashbrown::{HashMap, HashSet};
 use hwtally_format::read::SideBand;
 use hwtally_format::record::RecordKind;
 use hwtally_format::write::{Sink, native_records};
-use hwtally_linux::record::{PerfDataSink, RecordSink, Statistics};
+use hwtally_linux::record::{PerfDataSink, PinnedFiles, RecordSink, Statistics};
 use hwtally_recording::{Options, Recording};
 use hwtally_symbols::{Artifact, BuildId, Cache, CacheError, Object, Runtime, Search};
 
@@ -23,6 +23,7 @@ use crate::sampled::sampled_objects;
 pub struct KeepingSink<S> {
     sink: PerfDataSink<S>,
     cache: Option<Cache>,
+    pinned: PinnedFiles,
     /// The runtimes whose files are written only because we asked for them.
     enabled: Vec<Runtime>,
     folders: PinnedFolders,
@@ -35,11 +36,18 @@ pub struct KeepingSink<S> {
 impl<S: Sink> KeepingSink<S> {
     /// With no `cache`, nothing is kept or removed.
     pub fn new(mut sink: PerfDataSink<S>, cache: Option<Cache>, enabled: Vec<Runtime>) -> Self {
-        if cache.is_some() {
-            sink.pin_files();
-        }
+        let pinned = if cache.is_some() { sink.pin_files() } else { PinnedFiles::default() };
         let (folders, roots, failures) = Default::default();
-        Self { sink, cache, enabled, folders, roots, generators: Generators::new(), failures }
+        Self {
+            sink,
+            cache,
+            pinned,
+            enabled,
+            folders,
+            roots,
+            generators: Generators::new(),
+            failures,
+        }
     }
 
     /// The size of the finished recording, in bytes.
@@ -86,9 +94,9 @@ impl<S: Sink> KeepingSink<S> {
 
     /// Keeps the sampled binaries that the cache lacks, with their debug files. If the `recording`
     /// cannot be read again, every mapped binary counts as sampled. Returns a warning on failure.
-    pub fn keep_binaries(mut self, recording: Option<File>) -> Option<String> {
+    pub fn keep_binaries(&mut self, recording: Option<File>) -> Option<String> {
         let cache = self.cache.take()?;
-        let mut new = self.sink.take_pinned_files();
+        let mut new = self.pinned.all();
         new.retain(|pinned| {
             let size = pinned.file.metadata().map_or(0, |found| found.len());
             !cache.has(&pinned.id.as_bytes().into(), Artifact::Executable, size)

@@ -8,10 +8,9 @@ use hwtally_format::record::CpuMode;
 use hwtally_recording::Recording;
 use hwtally_recording::timeline::{Locator, ObjectId, SpaceId};
 
-/// Fields from which a report may reach any binary of the process: by unwinding, by a branch, or
-/// by the address of a variable.
-const OPEN_ENDED: SampleType =
-    SampleType::REGS_USER.union(SampleType::BRANCH_STACK).union(SampleType::ADDR);
+/// Fields from which a report may reach any binary of the process: by a branch, or by the address
+/// of a variable. So may it by unwinding and by inference.
+const OPEN_ENDED: SampleType = SampleType::BRANCH_STACK.union(SampleType::ADDR);
 
 /// The objects that samples or their call chains are in, and all the code of the sampled
 /// processes if the samples hold more than those. No binary is opened.
@@ -25,7 +24,8 @@ pub fn sampled_objects(recording: &Recording) -> BTreeSet<ObjectId> {
             let mapping = locator.mapping(sample.space, sample.moment, mode, address);
             objects.extend(mapping.map(|mapping| mapping.object));
         }
-        if recording.events()[sample.event].attr.sample_type.intersects(OPEN_ENDED) {
+        let attr = &recording.events()[sample.event].attr;
+        if attr.sample_type.intersects(OPEN_ENDED) || attr.infers_accesses() {
             spaces.insert(sample.space);
         }
     });

@@ -59,12 +59,6 @@ pub(crate) struct Program {
     pub(crate) suggestions: Vec<Suggestion>,
 }
 
-impl Options {
-    pub(crate) fn has_stacks(&self) -> bool {
-        self.sampling.has_stacks()
-    }
-}
-
 pub(crate) fn explain(options: &Options, mut program: Program) -> anyhow::Result<ExitCode> {
     let machine = hwtally_events::Machine::live()?;
     let mut out = Output::create(options.output.as_deref())?;

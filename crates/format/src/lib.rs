@@ -15,6 +15,7 @@ pub mod generic;
 #[cfg(feature = "file")]
 pub mod read;
 pub mod record;
+pub mod resolved;
 pub mod sample;
 pub mod spe;
 pub mod text;

@@ -12,6 +12,7 @@ use hwtally_format::record::Record;
 use crate::by_thread::ByThread;
 use crate::fold::SampleRef;
 use crate::index::Chunk;
+use crate::timeline::ThreadInterval;
 use crate::workers::on_threads;
 use crate::{Recording, Sample, part_and_offset};
 
@@ -83,6 +84,29 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Recording {
+    /// Runs `each` on every sample in time order, on this thread. It is for a stream's batch: it
+    /// holds 32 bytes for each sample.
+    pub fn for_each_in_order(&self, mut each: impl FnMut(&Sample)) {
+        let (mut all, mut threads) = (Vec::new(), ByThread::default());
+        self.chunks.iter().for_each(|chunk| self.each_sample(chunk, |found, _| all.push(found)));
+        all.sort_by_key(|found| (found.moment, found.position));
+        all.into_iter().for_each(|found| self.visit(found, &mut threads, &mut each));
+    }
+
+    #[inline]
+    fn visit(
+        &self,
+        found: SampleRef,
+        threads: &mut ByThread<ThreadInterval>,
+        each: impl FnOnce(&Sample),
+    ) {
+        let (part, offset) = part_and_offset(found.position);
+        let record = Record::parse(&self.parts[part][offset..], self.header.order);
+        if let Some((_, fields)) = record.and_then(|record| self.parse(&record)) {
+            each(&self.in_context(found, &fields, threads));
+        }
+    }
+
     /// Runs `render` on the samples of one batch after another, in parallel, and `emit` on the
     /// worker's state after each batch, in time order. `emit` must leave the state ready for the
     /// next batch. Its first error ends the work. Returns each worker's state.
@@ -102,11 +126,7 @@ impl Recording {
             let (mut state, mut threads) = (start(), ByThread::default());
             while let Some(batch) = next_batch() {
                 for found in batch.samples {
-                    let (part, offset) = part_and_offset(found.position);
-                    let record = Record::parse(&self.parts[part][offset..], self.header.order);
-                    if let Some((_, fields)) = record.and_then(|record| self.parse(&record)) {
-                        render(&mut state, &self.in_context(found, &fields, &mut threads));
-                    }
+                    self.visit(found, &mut threads, |sample| render(&mut state, sample));
                 }
                 let mut emitter = turn_passed
                     .wait_while(lock(&emitter), |at| at.turn != batch.number && at.error.is_none())

@@ -1,47 +1,16 @@
 //! Names the data that an access is to.
 
 use hashbrown::HashMap;
-use hwtally_recording::Sample;
 use hwtally_recording::timeline::Location;
 use hwtally_symbols::instruction::{Argument, Names, Snapshot};
 use hwtally_symbols::{ElfAddress, Field};
 
 use super::functions::FunctionCache;
+use super::saved_registers::SavedRegisters;
 use crate::symbols::Symbols;
 
 /// A pointer is followed up through this many callers.
 const MOST_CALLERS: usize = 4;
-/// A name needs only the innermost frame.
-const STACK_BYTES: usize = 512;
-
-/// The registers and the top of the stack in one sample.
-pub(crate) struct SavedRegisters {
-    pub(crate) moment: u64,
-    code: Location,
-    registers: Vec<Option<u64>>,
-    stack: Vec<u8>,
-}
-
-impl Snapshot for SavedRegisters {
-    fn register(&self, number: u8) -> Option<u64> {
-        *self.registers.get(usize::from(number))?
-    }
-
-    fn stack(&self) -> &[u8] {
-        &self.stack
-    }
-}
-
-impl SavedRegisters {
-    /// A precise sample's registers are those after its instruction, and so are of no use.
-    pub(crate) fn of(sample: &Sample, code: Location) -> Option<Self> {
-        let registers = sample.user_registers().filter(|_| !sample.is_exact())?;
-        let numbers = 0..u64::BITS - registers.mask.leading_zeros();
-        let stack = sample.user_stack().unwrap_or_default().iter().copied().take(STACK_BYTES);
-        let registers = numbers.map(|number| registers.get(number)).collect();
-        Some(Self { moment: sample.moment, code, registers, stack: stack.collect() })
-    }
-}
 
 /// Names data in source terms, and caches the results.
 pub struct DataNames<'a> {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use hashbrown::{HashMap, HashSet};
-use hwtally_format::attr::SampleType;
+use hwtally_format::attr::{Attr, SampleType};
 use hwtally_format::data_source::{DataSource, Level, Snoop};
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
@@ -40,15 +40,17 @@ impl Summary {
     ) -> Result<Self, Error> {
         let inference = Inference::if_needed(symbols)?;
         // A recording may have other events, whose samples say nothing of memory.
-        let needed = if inference.is_some() { SampleType::REGS_USER } else { SampleType::ADDR };
+        let is_of_memory = |attr: &Attr| match inference {
+            Some(_) => attr.infers_accesses(),
+            None => attr.sample_type.contains(SampleType::ADDR),
+        };
         let workers = symbols.recording().fold(
             || {
                 let resolver = Resolver::new(symbols, Detail::default(), inference.as_ref());
                 (Tables::default(), SampleFilter::new(symbols, window, filter), resolver)
             },
             |(tables, filter, resolver), sample| {
-                let fields = symbols.recording().events()[sample.event].attr.sample_type;
-                if fields.contains(needed) && filter.allows(sample) {
+                if is_of_memory(sample.attr()) && filter.allows(sample) {
                     tables.samples += 1;
                     match resolver.access(sample) {
                         Ok(access) => tables.add(symbols, sample, &access),

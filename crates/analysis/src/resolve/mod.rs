@@ -6,6 +6,7 @@
 mod access;
 mod branch;
 mod frame_cache;
+mod live;
 mod quality;
 mod skid;
 mod store;
@@ -19,6 +20,7 @@ use frame_cache::FrameCache;
 use hwtally_format::record::CpuMode;
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
+pub use live::{LiveResolver, write_unresolved};
 pub use quality::StackQuality;
 pub(crate) use skid::Blame;
 pub use skid::has_skid;

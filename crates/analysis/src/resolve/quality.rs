@@ -1,5 +1,7 @@
 //! Counts the stacks that are incomplete, and says how to record better ones.
 
+use hwtally_format::resolved::StackEnd;
+
 /// The default of `kernel.perf_event_max_stack`. Recordings do not hold its value.
 pub(super) const KERNEL_DEPTH_LIMIT: usize = 127;
 /// The most bytes of stack that an event can ask for.
@@ -13,24 +15,45 @@ const CUT_PERCENT: u64 = 1;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StackQuality {
     /// Stacks that the kernel followed by frame pointer.
-    pub(super) by_frame_pointer: u64,
+    by_frame_pointer: u64,
     /// Those of them with no caller, or with one that is not code.
-    pub(super) broken: u64,
+    broken: u64,
     /// Those of them that end at the kernel's limit.
-    pub(super) cut: u64,
+    cut: u64,
     /// That limit, in frames.
-    pub(super) depth_limit: usize,
+    depth_limit: usize,
     /// Stacks that were copied for unwinding.
-    pub(super) copied: u64,
+    copied: u64,
     /// Those of them that are deeper than the copy.
-    pub(super) truncated: u64,
+    truncated: u64,
     /// Those truncated ones that a larger copy would hold more of.
-    pub(super) copy_too_small: u64,
+    copy_too_small: u64,
     /// Those copied that are of an architecture with no unwinder.
-    pub(super) unsupported: u64,
+    unsupported: u64,
 }
 
 impl StackQuality {
+    /// Counts one stack, of an event whose frame pointers are followed to at most `depth_limit`.
+    #[inline]
+    pub(super) fn count(&mut self, end: StackEnd, depth_limit: usize) {
+        use StackEnd::*;
+        match end {
+            Absent | Skipped => {}
+            FramePointers | BrokenFramePointers | DepthLimit => self.by_frame_pointer += 1,
+            Complete | CopyTooSmall | BeyondAnyCopy | NoUnwindInfo | Unsupported => {
+                self.copied += 1
+            }
+        }
+        self.broken += u64::from(end == BrokenFramePointers);
+        self.truncated += u64::from(matches!(end, CopyTooSmall | BeyondAnyCopy));
+        self.copy_too_small += u64::from(end == CopyTooSmall);
+        self.unsupported += u64::from(end == Unsupported);
+        if end == DepthLimit {
+            self.cut += 1;
+            self.depth_limit = self.depth_limit.max(depth_limit);
+        }
+    }
+
     /// Adds another worker's counts.
     pub fn add(&mut self, other: Self) {
         self.by_frame_pointer += other.by_frame_pointer;

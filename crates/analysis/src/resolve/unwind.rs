@@ -2,6 +2,7 @@
 
 use hwtally_format::attr::{Attr, BranchSampleType, SampleType};
 use hwtally_format::record::CpuMode;
+use hwtally_format::resolved::StackEnd;
 use hwtally_format::sample::{Context, Registers, context};
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, Locator, Mapping, ObjectId};
@@ -55,40 +56,72 @@ pub(super) struct StackWalker<'a> {
 
 impl<'a> StackWalker<'a> {
     pub(super) fn new(symbols: &'a Symbols<'a>) -> Self {
+        Self::resuming(symbols, None)
+    }
+
+    /// With the rules that `unwinder` has cached from a stream's earlier batches.
+    pub(super) fn resuming(symbols: &'a Symbols<'a>, unwinder: Option<Unwinder>) -> Self {
         // A recording that was cut short names no architecture. Its binaries are this machine's.
         let architecture = symbols.recording().architecture().unwrap_or_else(Architecture::host);
         let (entries, registers, unwound, quality) = Default::default();
-        let unwinder = Unwinder::new(architecture);
+        let unwinder = unwinder.or_else(|| Unwinder::new(architecture));
         let locator = Locator::new(symbols.recording().timeline());
         Self { symbols, locator, architecture, unwinder, entries, registers, unwound, quality }
     }
 
+    pub(super) fn into_unwinder(self) -> Option<Unwinder> {
+        self.unwinder
+    }
+
     /// The stack, innermost first. It is empty if the event recorded none.
     pub(super) fn walk(&mut self, sample: &Sample) -> &[StackEntry] {
+        let end = self.walk_to_end(sample);
+        self.quality.count(end, depth_limit(sample.attr()));
+        &self.entries
+    }
+
+    /// The stack that was walked last.
+    pub(super) fn entries(&self) -> &[StackEntry] {
+        &self.entries
+    }
+
+    #[inline]
+    pub(super) fn walk_to_end(&mut self, sample: &Sample) -> StackEnd {
         self.entries.clear();
         let user_start = self.follow_callchain(sample);
         let attr = &self.symbols.recording().events()[sample.event].attr;
         let has_branch_calls = attr.sample_type.contains(SampleType::BRANCH_STACK)
             && attr.branch_sample_type.contains(BranchSampleType::CALL_STACK);
-        if has_branch_calls {
+        let end = if let Some(end) = sample.stack_end() {
+            self.entries[user_start..].iter_mut().for_each(|at| at.kind = EntryKind::Unwound);
+            end
+        } else if has_branch_calls {
             self.follow_branches(sample, user_start);
+            StackEnd::Absent
         } else if user_start < self.entries.len() {
-            let is_cut = self.entries.len() == depth_limit(attr);
-            self.fix_link_register(sample, user_start);
-            let is_code = |at: &StackEntry| at.location.object != ObjectId::UNKNOWN && !at.in_data;
-            let callers = &self.entries[user_start + 1..];
-            self.quality.by_frame_pointer += 1;
-            self.quality.broken += u64::from(!callers.first().is_some_and(is_code));
-            if is_cut && callers.last().is_none_or(is_code) && !callers.iter().any(|at| at.in_data)
-            {
-                self.quality.cut += 1;
-                self.quality.depth_limit = self.quality.depth_limit.max(depth_limit(attr));
-            }
+            self.check_frame_pointers(sample, attr, user_start)
         } else if let Some((registers, stack)) = sample.user_registers().zip(sample.user_stack()) {
-            self.unwind(sample, attr, registers, stack);
-        }
+            self.unwind(sample, attr, registers, stack)
+        } else {
+            StackEnd::Absent
+        };
         self.entries.truncate(MAX_DEPTH);
-        &self.entries
+        end
+    }
+
+    #[inline]
+    fn check_frame_pointers(&mut self, sample: &Sample, attr: &Attr, start: usize) -> StackEnd {
+        let is_cut = self.entries.len() == depth_limit(attr);
+        self.fix_link_register(sample, start);
+        let is_code = |at: &StackEntry| at.location.object != ObjectId::UNKNOWN && !at.in_data;
+        let callers = &self.entries[start + 1..];
+        if is_cut && callers.last().is_none_or(is_code) && !callers.iter().any(|at| at.in_data) {
+            StackEnd::DepthLimit
+        } else if callers.first().is_some_and(is_code) {
+            StackEnd::FramePointers
+        } else {
+            StackEnd::BrokenFramePointers
+        }
     }
 
     #[inline]
@@ -171,11 +204,15 @@ impl<'a> StackWalker<'a> {
         }
     }
 
-    fn unwind(&mut self, sample: &Sample, attr: &Attr, registers: Registers, stack: &[u8]) {
-        self.quality.copied += 1;
+    fn unwind(
+        &mut self,
+        sample: &Sample,
+        attr: &Attr,
+        registers: Registers,
+        stack: &[u8],
+    ) -> StackEnd {
         let Some(unwinder) = self.unwinder.as_mut().filter(|_| registers.abi == ABI_64) else {
-            self.quality.unsupported += 1;
-            return;
+            return StackEnd::Unsupported;
         };
         self.registers.clear();
         self.registers.extend(registers.values.iter());
@@ -189,15 +226,17 @@ impl<'a> StackWalker<'a> {
         };
         let registers = UserRegisters { mask: registers.mask, values: &self.registers };
         let end = unwinder.unwind(registers, stack, binary_at, &mut self.unwound);
-        if matches!(end, WalkEnd::StackTruncated | WalkEnd::OtherStack) {
-            // A copy that is shorter than was asked for has reached the end of its stack.
-            let asked = attr.sample_stack_user as usize;
-            self.quality.truncated += 1;
-            let is_full = end == WalkEnd::StackTruncated && stack.len() >= asked;
-            self.quality.copy_too_small += u64::from(is_full && asked < LARGEST_COPY);
-        }
         for index in 0..self.unwound.len() {
             self.push(sample, CpuMode::User, self.unwound[index].0, EntryKind::Unwound);
+        }
+        // A copy that is shorter than was asked for has reached the end of its stack.
+        let could_grow =
+            stack.len() >= attr.sample_stack_user as usize && stack.len() < LARGEST_COPY;
+        match end {
+            WalkEnd::Complete => StackEnd::Complete,
+            WalkEnd::StackTruncated if could_grow => StackEnd::CopyTooSmall,
+            WalkEnd::StackTruncated | WalkEnd::OtherStack => StackEnd::BeyondAnyCopy,
+            _ => StackEnd::NoUnwindInfo,
         }
     }
 }

@@ -79,8 +79,10 @@ pub(super) fn gather(
             if !calls.is_empty() {
                 *own.callers.entry_ref(&calls[..]).or_default() += 1;
             }
-            if own.lacks_registers_before(sample.moment) {
-                own.registers = SavedRegisters::of(sample, recording.locate(sample));
+            if own.lacks_registers_before(sample.moment)
+                && let Some(registers) = SavedRegisters::of(sample, recording.locate(sample))
+            {
+                own.registers = Some(registers);
             }
         }
     });

@@ -76,10 +76,11 @@ impl Threads {
 /// An event has an id for each CPU that it was opened on. Each type of core has its own PMU.
 fn covers_all_cpus(recording: &Recording) -> bool {
     let mut by_pmu: HashMap<u32, usize> = HashMap::new();
-    let useful = SampleType::ADDR | SampleType::REGS_USER;
     let events = recording.events();
     let pmus: HashSet<u32> = (events.iter())
-        .filter(|event| event.attr.sample_type.intersects(useful))
+        .filter(|event| {
+            event.attr.sample_type.contains(SampleType::ADDR) || event.attr.infers_accesses()
+        })
         .map(|event| event.attr.kind)
         .collect();
     for event in events.iter().filter(|event| pmus.contains(&event.attr.kind)) {

@@ -3,7 +3,7 @@
 mod open_binaries;
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use hwtally_recording::Recording;
@@ -17,6 +17,17 @@ pub use open_binaries::OpenBinaries;
 
 /// Ids for files that a recording has none for, by path and inode.
 pub type AssignedIds = hashbrown::HashMap<(String, Option<u64>), BuildId>;
+
+/// A binary that the recorder holds open.
+pub struct Pinned {
+    /// Its identity.
+    pub id: BuildId,
+    /// A way to it, wherever it was mapped from.
+    pub path: PathBuf,
+}
+
+/// Gives the file of an object, if the recorder holds it.
+pub type FindPinned = dyn Fn(&MappedObject) -> Option<Pinned> + Send + Sync;
 
 /// More missing files than this are counted rather than named.
 const MOST_NAMED: usize = 3;
@@ -81,6 +92,8 @@ pub struct Symbols<'a> {
     recording: &'a Recording,
     search: Search,
     assigned_ids: Option<&'a AssignedIds>,
+    /// Set while the recording is being made.
+    find_pinned: Option<&'a FindPinned>,
     has_placeholders: bool,
     demangles: bool,
     has_monotonic_times: bool,
@@ -99,6 +112,7 @@ impl<'a> Symbols<'a> {
             recording,
             search,
             assigned_ids: None,
+            find_pinned: None,
             has_placeholders: true,
             demangles: true,
             has_monotonic_times: recording.has_monotonic_times(),
@@ -111,6 +125,11 @@ impl<'a> Symbols<'a> {
     /// Takes these ids for files that the recording has none for.
     pub fn with_ids(self, ids: Option<&'a AssignedIds>) -> Self {
         Self { assigned_ids: ids, ..self }
+    }
+
+    /// For unwinding and decoding while recording: pinned files are used, and perf maps not read.
+    pub(crate) fn while_live(self, find_pinned: &'a FindPinned) -> Self {
+        Self { find_pinned: Some(find_pinned), ..self }
     }
 
     /// Leaves code that has no symbol to be shown by address, as perf's layouts show it. Otherwise
@@ -147,6 +166,8 @@ impl<'a> Symbols<'a> {
             let build_id = self.id_of(object);
             match object.kind {
                 ObjectKind::File => {
+                    let pinned = self.find_pinned.and_then(|find| find(object));
+                    let build_id = build_id.or_else(|| Some(pinned.as_ref()?.id.clone()));
                     let code = self.recording.timeline().mappings_of(id).find(|it| it.executable);
                     let file = RecordedFile {
                         path: Path::new(&object.path),
@@ -156,9 +177,13 @@ impl<'a> Symbols<'a> {
                         code: code.map(|it| (it.offset, it.addresses.end - it.addresses.start)),
                     };
                     Object::open_recorded(&self.search, &file, &self.recording.host())
+                        .or_else(|error| match &pinned {
+                            Some(Pinned { id, path }) => Object::open(&self.search, path, Some(id)),
+                            None => Err(error),
+                        })
                         .map_or_else(Source::Unusable, |elf| Source::Elf(Box::new(elf)))
                 }
-                ObjectKind::Jit(pid) => {
+                ObjectKind::Jit(pid) if self.find_pinned.is_none() => {
                     let started_after = self.recording.process_started_after(pid);
                     let process =
                         RecordedProcess { pid, started_after, map_id: build_id.as_deref() };

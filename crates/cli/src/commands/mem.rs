@@ -47,7 +47,7 @@ enum Action {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.action {
-        Some(Action::Record(args)) => memory::run(&args, memory::Reader::Mem),
+        Some(Action::Record(args)) => memory::run(*args, memory::Reader::Mem),
         Some(Action::Report(args)) => profile::run(&Flags { mem_mode: true, ..*args }),
         None if args.command.is_empty() && args.one_step.pid.is_empty() => {
             let choices = "give `record`, `report`, `-p PID` or `-- COMMAND`";

@@ -23,12 +23,10 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let process = |pid: &u32| format!("{} ({pid})", thread_name(*pid).unwrap_or_default());
-    let (name, target) = match &args.one_step.pid[..] {
-        [] => (args.command[0].to_string_lossy().into_owned(), "-- ..."),
-        pids => (Vec::from_iter(pids.iter().map(process)).join(", "), "-p ..."),
+    let name = match &args.one_step.pid[..] {
+        [] => args.command[0].to_string_lossy().into_owned(),
+        pids => Vec::from_iter(pids.iter().map(process)).join(", "),
     };
-    let callers = (format!("hwtally run --call-graph dwarf {target}"), "who calls those functions");
-    let suggestions = Vec::from_iter((!args.options.has_stacks()).then_some(callers));
     explain(
         &args.options,
         Program {
@@ -36,7 +34,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             name,
             event: "cpu-clock",
             flags: args.one_step,
-            suggestions,
+            suggestions: Vec::new(),
         },
     )
 }

@@ -108,11 +108,11 @@ pub(super) struct Contents {
 
     /// Record user registers: all, or those in a list such as ax,sp
     #[arg(long, value_name = "LIST", num_args = 0..=1, require_equals = true)]
-    user_regs: Option<Option<String>>,
+    pub(super) user_regs: Option<Option<String>>,
 
     /// Record registers as they were at the interrupt: all, or those in a list
     #[arg(short = 'I', long, value_name = "LIST", num_args = 0..=1, require_equals = true)]
-    intr_regs: Option<Option<String>>,
+    pub(super) intr_regs: Option<Option<String>>,
 
     /// Record the latest branches of every kind
     #[arg(short, long, conflicts_with = "branch_filter")]
@@ -140,7 +140,7 @@ pub(super) struct Stacks {
     /// Record call stacks: `fp[,DEPTH]` follows frame pointers, `dwarf[,BYTES]` works without
     /// them
     #[arg(long, value_name = "METHOD")]
-    call_graph: Option<CallGraph>,
+    pub(super) call_graph: Option<CallGraph>,
 }
 
 #[derive(clap::Args, Default)]
@@ -150,6 +150,10 @@ pub(super) struct FileFlags {
     /// `-p` takes the descendants too.
     #[arg(skip)]
     pub(super) is_one_step: bool,
+
+    /// Samples are stored with call chains and accesses, in place of registers and stacks.
+    #[arg(skip)]
+    pub(super) resolves: bool,
 
     /// That report is a document on standard output.
     #[arg(skip)]
@@ -200,6 +204,7 @@ impl Args {
         let (mut args, result) = (Self::default(), step.result);
         (args.file.is_one_step, args.file.owns_stdout) = (true, step.owns_stdout());
         (args.target.pid, args.target.command) = (step.flags.pid, step.command);
+        args.file.resolves = true;
         args.file.output = step.flags.recording;
         args.file.no_buildid_cache = step.flags.no_buildid_cache;
         let (path, name) = (args.path(), args.path().display());
@@ -258,11 +263,6 @@ impl Args {
 }
 
 impl Stacks {
-    /// These flags or, if they ask for nothing, unwinding.
-    pub(super) fn or_dwarf(self) -> Self {
-        Self { call_graph: self.method().or_else(|| "dwarf".parse().ok()), ..self }
-    }
-
     pub(super) fn method(self) -> Option<CallGraph> {
         self.call_graph.or(self.frame_pointers.then_some(CallGraph::FramePointers { depth: 0 }))
     }

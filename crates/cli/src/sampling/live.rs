@@ -1,6 +1,6 @@
 //! Samples into memory, for a command that reads the records while the target runs.
 
-use std::io::{self, Cursor};
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use hwtally_counting::breakpoints;
 use hwtally_format::attr::SampleType;
 use hwtally_format::read::Header;
 use hwtally_format::record::RecordKind;
-use hwtally_format::write::{Description, Writer, native_records};
+use hwtally_format::write::{Description, native_records};
 use hwtally_linux::Linux;
 use hwtally_linux::process::{ChildOutput, End, Workload};
 use hwtally_linux::record::{RecordSink, Recorder, Sampling, Statistics};
@@ -111,11 +111,7 @@ impl Sampler {
 
     /// What a reader of the records needs to know.
     pub(crate) fn header(&self) -> anyhow::Result<Header> {
-        let mut writer = Writer::file(Cursor::new(Vec::new()), self.description())?;
-        // A file with no records looks unfinished, and its sections would not be read.
-        writer.finish_round();
-        writer.finish()?;
-        Ok(Header::parse(writer.into_inner().get_ref())?)
+        Ok(Header::describing(self.description())?)
     }
 
     /// Drains the rings into a queue, which `read` gets on a thread of its own, until it returns.

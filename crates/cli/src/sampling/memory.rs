@@ -60,8 +60,9 @@ pub(crate) enum Reader {
 }
 
 /// `mem record` and `c2c record`.
-pub(crate) fn run(args: &Args, reader: Reader) -> anyhow::Result<ExitCode> {
-    record(args, reader)?.announce(if reader == Reader::Mem { "mem report" } else { "c2c report" })
+pub(crate) fn run(mut args: Args, reader: Reader) -> anyhow::Result<ExitCode> {
+    args.record.file.resolves = !args.record.wants_raw_samples();
+    record(&args, reader)?.announce(if reader == Reader::Mem { "mem report" } else { "c2c report" })
 }
 
 /// Records for a report that follows at once.
@@ -97,7 +98,9 @@ impl Args {
             let request = record.request(machine, &Selection::of(events), sampling);
             let mut request = request.map_err(|Usage(message)| RecordError::Invalid(message))?;
             request.notes.extend(ignored);
-            Ok(request)
+            // SPE's samples are made from its own packets, which hold no registers.
+            let can_copy_stacks = source != memory::Source::Spe;
+            Ok(if can_copy_stacks { record.with_whole_stacks(machine, request) } else { request })
         };
         memory::open(&Linux, machine, places, self.wish(machine, reader), request).map_err(
             |error| match error {

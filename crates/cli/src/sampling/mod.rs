@@ -5,8 +5,9 @@ pub(crate) mod live;
 pub(crate) mod memory;
 pub(crate) mod one_step;
 pub(crate) mod overview;
-
+mod pipeline;
 mod session;
+mod stacks;
 mod summary;
 mod values;
 

@@ -4,7 +4,6 @@ use hwtally_archive::runtimes::Enabled;
 use hwtally_events::Machine;
 use hwtally_linux::record::{Recorder, memory};
 use hwtally_linux::{AttachPoints, Linux};
-use hwtally_symbols::Runtime;
 
 use super::flags::Stacks;
 use super::one_step::OneStep;
@@ -30,10 +29,6 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn has_stacks(&self) -> bool {
-        self.stacks.method().is_some()
-    }
-
     /// Starts to record; a command is held. What there is to tell is left in the file.
     ///
     /// `open_more` opens other events on the same threads, perhaps several times over.
@@ -51,12 +46,9 @@ impl Args {
             args.file.runtimes =
                 Enabled::for_command(&args.target.command, |it| std::env::var_os(it));
         }
-        // Python's functions are seen only as callers of the interpreter's.
-        if args.file.runtimes.runtimes.contains(&Runtime::Python) {
-            args.contents.stacks = self.stacks.or_dwarf();
-        }
         let selection = Selection::of(vec![event.to_owned()]);
         let request = args.request(machine, &selection, memory::inference(machine).sampling)?;
+        let request = args.with_whole_stacks(machine, request);
         let workload = session::prepare(&args)?;
         Session::start(&args, workload, |places| {
             let recorder = Recorder::open(&Linux, machine, &request, places)?;

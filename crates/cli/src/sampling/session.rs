@@ -6,29 +6,17 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, anyhow, bail};
-use hwtally_archive::KeepingSink;
 use hwtally_counting::breakpoints;
-use hwtally_format::build_id::BuildId;
 use hwtally_linux::process::{ChildOutput, End, Workload};
-use hwtally_linux::record::{BuildIds, Destination, Identity, PerfDataSink, Recorder};
+use hwtally_linux::record::{Destination, Recorder};
 use hwtally_linux::{AttachPoints, Linux};
-use hwtally_symbols::Cache;
 use hwtally_view::number;
 
-use super::{Args, summary};
+use super::pipeline::Pipeline;
+use super::{Args, stacks, summary};
 use crate::exit::{self, Usage};
 use crate::input::Input;
 use crate::output;
-
-const BUILD_IDS: BuildIds = BuildIds {
-    of_file: |file| {
-        let id = hwtally_symbols::identity(file)?;
-        Some(Identity { id: BuildId::new(&id)?, is_content_hash: id.is_content_hash() })
-    },
-    generation: hwtally_symbols::generation,
-    of_kernel: || BuildId::new(&hwtally_symbols::kernel_build_id()?),
-    of_vdso: || BuildId::new(&hwtally_symbols::vdso_build_id()?),
-};
 
 /// A recording that has begun. A command is still held before its exec, unless it had to be loaded.
 pub(crate) struct Session {
@@ -38,7 +26,7 @@ pub(crate) struct Session {
 
 struct Started {
     recorder: Recorder<Linux>,
-    sink: KeepingSink<File>,
+    pipeline: Pipeline,
     destination: Destination,
     path: PathBuf,
     quiet: bool,
@@ -64,23 +52,20 @@ impl Started {
         let (path, quiet) = (args.path().to_owned(), args.file.quiet);
         let destination = Destination::create(&path)
             .with_context(|| format!("cannot create {}", path.display()))?;
-        let ids = (!args.file.no_buildid).then_some(BUILD_IDS);
-        let sink = destination.writer(recorder.description()).and_then(|writer| {
-            let cache = Cache::of_user().filter(|_| ids.is_some() && !args.file.no_buildid_cache);
-            let sink = PerfDataSink::new(writer, recorder.description(), ids);
-            let mut sink = KeepingSink::new(sink, cache, args.file.runtimes.runtimes.clone());
-            recorder.start(&mut sink).map(|()| sink)
-        });
-        let sink = sink.map_err(|error| anyhow!("cannot write to {}: {error}", name(&path)))?;
+        let pipeline = Pipeline::new(args, recorder.description(), &destination)
+            .and_then(|mut pipeline| recorder.start(&mut pipeline.sink).map(|()| pipeline))
+            .map_err(|error| anyhow!("cannot write to {}: {error}", name(&path)))?;
         if !quiet {
             recorder.description().notes.iter().for_each(output::note);
+            let note = stacks::privacy_note(recorder.description());
+            note.filter(|_| !args.file.resolves).into_iter().for_each(output::note);
         }
         let is_one_step = args.file.is_one_step;
         if args.target.command.is_empty() && (is_one_step || !quiet) {
             output::note("recording; press Ctrl-C to stop");
         }
         let reserved = is_one_step.then(|| destination.reserve_room()).flatten();
-        Ok(Self { recorder, sink, destination, path, quiet, is_one_step, reserved })
+        Ok(Self { recorder, pipeline, destination, path, quiet, is_one_step, reserved })
     }
 }
 
@@ -150,14 +135,16 @@ impl Session {
         mut at_end: impl FnMut(Option<&End>),
     ) -> anyhow::Result<Recorded> {
         let Self { mut workload, started } = self;
-        let Started { recorder, mut sink, mut destination, path, quiet, is_one_step, reserved } =
+        let Started { recorder, pipeline, mut destination, path, quiet, is_one_step, reserved } =
             started;
+        let Pipeline { mut sink, file } = pipeline;
         workload.release()?;
         destination.commit();
         let events = recorder.description().events.clone();
         let mut end = None;
         let outcome =
             recorder.run(&mut workload, &mut sink, |seen| at_end(Some(end.insert(*seen))))?;
+        drop(sink);
         let after = number::si(outcome.elapsed.as_secs_f64(), "s");
         let why_partial = outcome.end.as_ref().err().filter(|_| is_one_step).map(|error| {
             format!(
@@ -186,7 +173,7 @@ impl Session {
             output::warn(format!("the recording could not stay in {wanted}, and is in {found}"));
         }
         let name = name(&location);
-        let summary = summary::contents(&outcome, &events, &name, sink.size());
+        let summary = summary::contents(&outcome, &events, &name, file.size());
         match (&why_partial, outcome.end) {
             (Some(why), _) => output::warn(why),
             // As text, since a closed pipe is here a failure and not a reader that has seen enough.
@@ -198,7 +185,7 @@ impl Session {
             (None, Ok(_)) => {
                 let written =
                     destination.file().ok().filter(|it| it.metadata().is_ok_and(|it| it.is_file()));
-                sink.keep_binaries(written).into_iter().filter(|_| !quiet).for_each(output::warn);
+                file.keep_binaries(written).into_iter().filter(|_| !quiet).for_each(output::warn);
             }
         }
         let (status, has_warnings) = (end.and_then(|end| end.status()), !warnings.is_empty());

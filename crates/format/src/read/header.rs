@@ -1,5 +1,6 @@
 //! What describes a recording: the file header, or the records that stand in for it in a pipe.
 
+use std::io;
 use std::ops::Range;
 
 use super::events::{Events, parse_attr};
@@ -10,7 +11,9 @@ use crate::bytes::{self, ByteOrder, Cursor};
 use crate::feature::Feature;
 use crate::record::{Record, RecordKind};
 use crate::tracepoint::Tracepoints;
-use crate::write::{NAME_UPDATE, NOTE_UPDATE, PIPE_HEADER_SIZE, SECTION_SIZE, UNFINISHED};
+use crate::write::{
+    Description, NAME_UPDATE, NOTE_UPDATE, PIPE_HEADER_SIZE, SECTION_SIZE, UNFINISHED, Writer,
+};
 
 const FEATURE_BITMAP_OFFSET: usize = 72;
 
@@ -88,6 +91,15 @@ impl Header {
             header.read_features(file, data.end);
         }
         Ok(header)
+    }
+
+    /// What a reader would make of the start of a recording with this description.
+    pub fn describing(description: &Description) -> io::Result<Self> {
+        let mut writer = Writer::file(io::Cursor::new(Vec::new()), description)?;
+        // A file with no records looks unfinished, and its sections would not be read.
+        writer.finish_round();
+        writer.finish()?;
+        Self::parse(writer.into_inner().get_ref()).map_err(io::Error::other)
     }
 
     /// The byte order that a recording's first eight bytes announce.

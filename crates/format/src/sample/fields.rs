@@ -7,6 +7,9 @@ use crate::record::CpuMode;
 /// `PERF_SAMPLE_REGS_ABI_SIMD`: vector registers follow the general ones.
 const ABI_SIMD: u64 = 4;
 
+/// `PERF_CONTEXT_USER`.
+pub const USER_CONTEXT: u64 = -512i64 as u64;
+
 /// What a word in a callchain stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Context {

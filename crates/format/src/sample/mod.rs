@@ -1,8 +1,10 @@
 //! `PERF_RECORD_SAMPLE`: a view that finds each field in place and copies nothing.
 
 mod fields;
+mod rewrite;
 
-pub use fields::{Branch, Context, Readings, Registers, Weight, context};
+pub use fields::{Branch, Context, Readings, Registers, USER_CONTEXT, Weight, context};
+pub use rewrite::Resolution;
 
 use crate::attr::{Attr, BranchSampleType, SampleType};
 use crate::bytes::{ByteOrder, Cursor, Words};

@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use hwtally_format::build_id::BuildId;
 use hwtally_format::record::{Record, RecordKind, misc};
 
+use super::pinned::{PinnedFile, PinnedFiles};
+
 const HEADER: usize = 8;
 /// Where an `MMAP2` record's body has the inode or the build id, and then the path.
 const IDENTITY: usize = 32;
@@ -37,17 +39,6 @@ pub struct BuildIds {
     pub of_kernel: fn() -> Option<BuildId>,
     /// That of its vdso.
     pub of_vdso: fn() -> Option<BuildId>,
-}
-
-/// A binary that is held open, so that it can be read whatever becomes of its path.
-#[derive(Debug)]
-pub struct PinnedFile {
-    /// Its identity.
-    pub id: BuildId,
-    /// Its name in the first mapping of it.
-    pub path: PathBuf,
-    /// The file.
-    pub file: File,
 }
 
 /// What a recording needs besides a mapping's record.
@@ -84,7 +75,7 @@ pub(super) struct Binaries {
     identities: HashMap<Version, Option<Identity>>,
     /// By a record's device, inode and generation, for a file that can no longer be reached.
     last_seen: HashMap<[u64; 3], Identity>,
-    pinned: HashMap<BuildId, PinnedFile>,
+    pub(super) pinned: PinnedFiles,
     /// How many files may be held open.
     pub(super) max_pinned: usize,
 }
@@ -96,7 +87,7 @@ impl Binaries {
             first_builds: HashMap::new(),
             identities: HashMap::new(),
             last_seen: HashMap::new(),
-            pinned: HashMap::new(),
+            pinned: PinnedFiles::default(),
             max_pinned: 0,
         }
     }
@@ -134,17 +125,13 @@ impl Binaries {
     }
 
     fn has_room_for(&self, id: &BuildId) -> bool {
-        self.pinned.len() < self.max_pinned && !self.pinned.contains_key(id)
+        self.pinned.has_room_for(id, self.max_pinned)
     }
 
     fn pin(&mut self, id: BuildId, path: &Path, file: File) {
         if self.has_room_for(&id) {
-            self.pinned.insert(id, PinnedFile { id, path: path.to_owned(), file });
+            self.pinned.insert(PinnedFile { id, path: path.to_owned(), file });
         }
-    }
-
-    pub(super) fn take_pinned(&mut self) -> Vec<PinnedFile> {
-        std::mem::take(&mut self.pinned).into_values().collect()
     }
 
     /// Pins the file of a record that has the kernel's word for its build id.

@@ -7,8 +7,8 @@ use hwtally_format::build_id::BuildId;
 use hwtally_format::record::misc;
 use hwtally_format::write::{Description, Sink, Writer, native_records};
 
-use super::binaries::{Binaries, BuildIds, Discovery, PinnedFile, with_build_id};
-use super::{Statistics, synthesize};
+use super::binaries::{Binaries, BuildIds, Discovery, with_build_id};
+use super::{PinnedFiles, Statistics, synthesize};
 
 /// Records are written once this many bytes wait, so that they are still in the cache.
 const FLUSH_SIZE: usize = 1 << 20;
@@ -26,6 +26,38 @@ pub trait RecordSink {
 
     /// There are no more records. `warnings` are for whoever reads them.
     fn finish(&mut self, statistics: &Statistics, warnings: &[String]) -> io::Result<()>;
+
+    /// Whether samples come faster than it can deal with, so that fewer should be taken.
+    fn is_behind(&self) -> bool {
+        false
+    }
+
+    /// How many bytes it has kept of the records so far, if that is not all of them.
+    fn stored_bytes(&self) -> Option<u64> {
+        None
+    }
+}
+
+impl RecordSink for Box<dyn RecordSink> {
+    fn records(&mut self, records: &[u8]) -> io::Result<()> {
+        (**self).records(records)
+    }
+
+    fn end_round(&mut self) -> io::Result<()> {
+        (**self).end_round()
+    }
+
+    fn finish(&mut self, statistics: &Statistics, warnings: &[String]) -> io::Result<()> {
+        (**self).finish(statistics, warnings)
+    }
+
+    fn is_behind(&self) -> bool {
+        (**self).is_behind()
+    }
+
+    fn stored_bytes(&self) -> Option<u64> {
+        (**self).stored_bytes()
+    }
 }
 
 /// Writes the records as perf.data, with the build ids of the binaries that they map.
@@ -60,16 +92,12 @@ impl<S: Sink> PerfDataSink<S> {
     }
 
     /// From now on, holds each binary open that is mapped, using up to a quarter of the descriptors.
-    pub fn pin_files(&mut self) {
+    pub fn pin_files(&mut self) -> PinnedFiles {
         let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-        if let Some(binaries) = &mut self.binaries {
+        self.binaries.as_mut().map_or_else(PinnedFiles::default, |binaries| {
             binaries.max_pinned = limit.map_or(usize::MAX, |limit| limit as usize / 4);
-        }
-    }
-
-    /// The binaries that have been held open.
-    pub fn take_pinned_files(&mut self) -> Vec<PinnedFile> {
-        self.binaries.as_mut().map(Binaries::take_pinned).unwrap_or_default()
+            binaries.pinned.clone()
+        })
     }
 
     /// Notes the hash of a file that is no binary, such as a perf map.

@@ -47,6 +47,7 @@ pub struct Stream {
     is_undecodable: bool,
     /// Whole records that no batch has had yet.
     waiting: Spool,
+    new_spool: fn() -> Spool,
     has_begun: bool,
     latest: u64,
     latest_of_last_round: u64,
@@ -69,6 +70,7 @@ impl Stream {
             inflater: None,
             is_undecodable: false,
             waiting: new_spool(),
+            new_spool,
             has_begun: false,
             latest: 0,
             latest_of_last_round: 0,
@@ -78,6 +80,12 @@ impl Stream {
             changes_until_pruning: FEWEST_CHANGES,
             horizon: 0,
         }
+    }
+
+    /// The same, for records that must never reach a disk. The caller has to bound each batch.
+    pub fn in_memory(header: Header, options: Options) -> Self {
+        let new_spool = || BufWriter::with_capacity(0, SpooledTempFile::new(usize::MAX));
+        Self { waiting: new_spool(), new_spool, ..Self::new(header, options) }
     }
 
     /// The current batch.
@@ -178,8 +186,8 @@ impl Stream {
     }
 
     fn release(&mut self, watermark: u64) -> io::Result<Storage> {
-        let all = into_storage(mem::replace(&mut self.waiting, new_spool()))?;
-        let (mut rest, mut batch) = (&all[..], new_spool());
+        let all = into_storage(mem::replace(&mut self.waiting, (self.new_spool)()))?;
+        let (mut rest, mut batch) = (&all[..], (self.new_spool)());
         while let Some(record) = Record::parse(rest, self.recording.header.order) {
             let (bytes, after) = rest.split_at(record.size());
             let (time, pid) = self.stamp(&record);

@@ -12,16 +12,27 @@ const MOST_TERMS: usize = 3;
 /// Nothing is mapped below this, so a link that leads there is the end of its list.
 const NULL_PAGE: u64 = 4096;
 
+/// Where a sample holds a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Storage {
+pub enum Storage {
+    /// In the register that has this number in perf's ABI.
     Register(Register),
-    Stack { offset: u16, size: u16 },
+    /// On the stack.
+    Stack {
+        /// From the stack pointer.
+        offset: u16,
+        /// In bytes.
+        size: u16,
+    },
 }
 
 impl Storage {
     fn read(self, snapshot: &(impl Snapshot + ?Sized)) -> Option<u64> {
         match self {
             Self::Register(number) => snapshot.register(number),
+            Self::Stack { offset, size } if snapshot.stack().is_empty() => {
+                snapshot.kept_slot(offset, size)
+            }
             Self::Stack { offset, size } => {
                 let bytes = snapshot.stack().get(offset.into()..)?.get(..size.into())?;
                 Some(bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte)))
@@ -39,6 +50,11 @@ pub struct Address {
 }
 
 impl Address {
+    /// The values that it is made from, as far as the sample holds them.
+    pub fn operands(&self, snapshot: &impl Snapshot) -> impl Iterator<Item = (Storage, u64)> {
+        self.terms.iter().filter_map(|(storage, ..)| Some((*storage, storage.read(snapshot)?)))
+    }
+
     /// Nothing if the sample lacks a register or a stack word that the address needs.
     pub fn evaluate(&self, snapshot: &(impl Snapshot + ?Sized)) -> Option<u64> {
         let mut terms = self.terms.iter();

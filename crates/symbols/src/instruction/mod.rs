@@ -29,13 +29,14 @@ mod path;
 mod site;
 mod skid;
 mod snapshot;
+mod subscript;
 #[cfg(test)]
 mod tests;
 mod x86_64;
 
 use hashbrown::HashMap;
 
-pub use self::address::Address;
+pub use self::address::{Address, Storage};
 use self::blocks::Block;
 use self::dataflow::{Addresses, Dataflow, State};
 use self::expr::{Expr, Terms};

@@ -221,10 +221,11 @@ fn period(attr: &Attr) -> Option<u64> {
 
 /// The timer event, and its period.
 fn timer(recording: &Recording) -> Result<(usize, u64), Error> {
-    let needed = SampleType::IP | SampleType::REGS_USER | SampleType::TID | SampleType::TIME;
+    let needed = SampleType::IP | SampleType::TID | SampleType::TIME | SampleType::CPU;
     let events = recording.sampled_events().map(|event| (event, &recording.events()[event].attr));
-    let mut complete =
-        events.filter(|(_, attr)| attr.sample_type.contains(needed | SampleType::CPU)).peekable();
+    let mut complete = events
+        .filter(|(_, attr)| attr.infers_accesses() && attr.sample_type.contains(needed))
+        .peekable();
     complete.peek().ok_or(Error::Lacks("each sample's thread, time and CPU"))?;
     let timed = complete.find_map(|(event, attr)| Some((event, period(attr)?)));
     timed

@@ -25,7 +25,7 @@ use crate::sampling::one_step::OneStep;
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let condition = |held| if held { exit::CONDITION_HELD.into() } else { ExitCode::SUCCESS };
     match args.step {
-        Some(Step::Record(args)) => memory::run(&args, memory::Reader::C2c),
+        Some(Step::Record(args)) => memory::run(*args, memory::Reader::C2c),
         Some(Step::Report(args)) => {
             let destination = args.flags.destination(Some(args.tui))?;
             report(&args.flags, destination, &args.input).map(condition)
@@ -146,6 +146,7 @@ fn refusal(name: &str, error: &Error) -> anyhow::Error {
         Error::NoAddresses | Error::Lacks(_) => "record with `hwtally c2c record -- COMMAND`",
         Error::Architecture => "record with `hwtally c2c record --source hardware -- COMMAND`",
         Error::NoBinaries => "give a copy of the recorded machine's files with --symfs DIR",
+        Error::NewerFormat(_) => "install a later release",
     };
     anyhow!("{name} cannot show whether cache lines are shared: {error}; {remedy}")
 }

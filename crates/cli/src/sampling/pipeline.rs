@@ -1,0 +1,94 @@
+//! The sinks between a recorder and its file.
+//!
+//! Each stage is a [`RecordSink`] that wraps the next, and may add an event to the description of
+//! the records that it passes on.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io;
+use std::rc::Rc;
+
+use hwtally_archive::KeepingSink;
+use hwtally_format::build_id::BuildId;
+use hwtally_format::write::Description;
+use hwtally_linux::record::{
+    BuildIds, Destination, Identity, PerfDataSink, RecordSink, Statistics,
+};
+use hwtally_live::{ResolvingSink, stored_description};
+use hwtally_symbols::Cache;
+
+use super::Args;
+
+const BUILD_IDS: BuildIds = BuildIds {
+    of_file: |file| {
+        let id = hwtally_symbols::identity(file)?;
+        Some(Identity { id: BuildId::new(&id)?, is_content_hash: id.is_content_hash() })
+    },
+    generation: hwtally_symbols::generation,
+    of_kernel: || BuildId::new(&hwtally_symbols::kernel_build_id()?),
+    of_vdso: || BuildId::new(&hwtally_symbols::vdso_build_id()?),
+};
+
+pub(super) struct Pipeline {
+    /// The first stage, which the recorder feeds.
+    pub(super) sink: Box<dyn RecordSink>,
+    pub(super) file: FileSink,
+}
+
+impl Pipeline {
+    /// Starts the file, for the records that `recorded` describes.
+    pub(super) fn new(
+        args: &Args,
+        recorded: &Description,
+        destination: &Destination,
+    ) -> io::Result<Self> {
+        // What each stage passes on, from the first to the last.
+        let raw = recorded.clone();
+        let resolves = args.resolves(&raw);
+        let stored = if resolves { stored_description(&raw) } else { raw.clone() };
+
+        let ids = (!args.file.no_buildid).then_some(BUILD_IDS);
+        let mut writer = PerfDataSink::new(destination.writer(&stored)?, &stored, ids);
+        let pinned = resolves.then(|| writer.pin_files());
+        let cache = Cache::of_user().filter(|_| ids.is_some() && !args.file.no_buildid_cache);
+        let keeping = KeepingSink::new(writer, cache, args.file.runtimes.runtimes.clone());
+        let file = FileSink(Rc::new(RefCell::new(keeping)));
+
+        // The stages, from the last to the first.
+        let mut sink: Box<dyn RecordSink> = Box::new(file.clone());
+        if let Some(pinned) = pinned {
+            sink = Box::new(ResolvingSink::new(sink, &raw, pinned)?);
+        }
+        Ok(Self { sink, file })
+    }
+}
+
+/// The last stage, which still has work to do when the recording has ended.
+#[derive(Clone)]
+pub(super) struct FileSink(Rc<RefCell<KeepingSink<File>>>);
+
+impl FileSink {
+    /// The size of the finished recording, in bytes.
+    pub(super) fn size(&self) -> u64 {
+        self.0.borrow().size()
+    }
+
+    /// As [`KeepingSink::keep_binaries`].
+    pub(super) fn keep_binaries(&self, recording: Option<File>) -> Option<String> {
+        self.0.borrow_mut().keep_binaries(recording)
+    }
+}
+
+impl RecordSink for FileSink {
+    fn records(&mut self, records: &[u8]) -> io::Result<()> {
+        self.0.borrow_mut().records(records)
+    }
+
+    fn end_round(&mut self) -> io::Result<()> {
+        self.0.borrow_mut().end_round()
+    }
+
+    fn finish(&mut self, statistics: &Statistics, warnings: &[String]) -> io::Result<()> {
+        self.0.borrow_mut().finish(statistics, warnings)
+    }
+}
