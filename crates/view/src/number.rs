@@ -22,6 +22,14 @@ pub fn page_size(bytes: u64) -> String {
     }
 }
 
+/// Bytes to two or three digits: `192 B`, `1.5 MiB`, `128 MiB`.
+pub fn size(bytes: u64) -> String {
+    let step = (bytes.max(1).ilog2() / 10).min(4);
+    let scaled = bytes as f64 / (1u64 << (10 * step)) as f64;
+    let rounded = if scaled < 10.0 { (scaled * 10.0).round() / 10.0 } else { scaled.round() };
+    format!("{rounded} {}", ["B", "KiB", "MiB", "GiB", "TiB"][step as usize])
+}
+
 /// A fraction as `41%`, `2.5%` or `0.03%`.
 pub fn percent(share: f64) -> String {
     rounded_percent(share * 100.0)

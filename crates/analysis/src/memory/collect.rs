@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use hashbrown::{HashMap, HashSet};
-use hwtally_format::attr::{Attr, SampleType};
 use hwtally_format::data_source::{DataSource, Level, Snoop};
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
 
-use super::{Cost, Kind, Latencies, LevelCost, Named, Summary};
+use super::hot::{hot_accesses, over_elements};
+use super::observed::says_of_memory;
+use super::{Caches, Cost, Kind, Latencies, LevelCost, Named, Summary};
 use crate::filter::{Filter, SampleFilter, Window};
 use crate::frames::Detail;
 use crate::inference::{Addresses, DataNames, Error, Inference};
@@ -39,18 +40,13 @@ impl Summary {
         filter: &Filter,
     ) -> Result<Self, Error> {
         let inference = Inference::if_needed(symbols)?;
-        // A recording may have other events, whose samples say nothing of memory.
-        let is_of_memory = |attr: &Attr| match inference {
-            Some(_) => attr.infers_accesses(),
-            None => attr.sample_type.contains(SampleType::ADDR),
-        };
         let workers = symbols.recording().fold(
             || {
                 let resolver = Resolver::new(symbols, Detail::default(), inference.as_ref());
                 (Tables::default(), SampleFilter::new(symbols, window, filter), resolver)
             },
             |(tables, filter, resolver), sample| {
-                if is_of_memory(sample.attr()) && filter.allows(sample) {
+                if says_of_memory(inference.as_ref(), sample) && filter.allows(sample) {
                     tables.samples += 1;
                     match resolver.access(sample) {
                         Ok(access) => tables.add(symbols, sample, &access),
@@ -73,11 +69,18 @@ impl Summary {
         }
         let mut total = Cost::default();
         by_level.iter().for_each(|(_, cost)| total += *cost);
+        let levels = levels(by_level);
+        // Page faults and breakpoints have addresses too, but say nothing of the caches.
+        let is_of_caches = inference.is_some() || !levels.is_empty();
+        let accesses =
+            is_of_caches.then(|| hot_accesses(symbols, inference.as_ref(), window, filter));
         Ok(Self {
+            caches: Caches::of(symbols.recording()),
+            accesses: accesses.unwrap_or_default(),
             addresses: Addresses::of(symbols.recording()),
             samples,
             total,
-            levels: levels(by_level),
+            levels,
             functions: functions(symbols, by_code),
             data: data(symbols, by_datum),
         })
@@ -188,14 +191,4 @@ fn data<'a>(symbols: &'a Symbols<'a>, mut data: Vec<(Datum, Cost)>) -> Vec<Named
         ((whole.or(name), object, offset), cost)
     });
     ranked(symbols, folded)
-}
-
-/// `slots[3].count` as `slots[].count`, and `table+0x40` as `table`.
-fn over_elements(name: &str) -> String {
-    let name = name.rsplit_once("+0x").map_or(name, |(variable, _)| variable);
-    let parts = name.split('[').enumerate().map(|(index, part)| match index {
-        0 => part,
-        _ => part.trim_start_matches(|c: char| c.is_ascii_digit()),
-    });
-    parts.collect::<Vec<_>>().join("[")
 }

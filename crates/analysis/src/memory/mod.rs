@@ -1,10 +1,18 @@
 //! A memory recording at a glance: the levels that served it, and the code and data that cost most.
 
+mod caches;
 mod collect;
+pub(crate) mod hot;
 mod latencies;
+pub(crate) mod observed;
+mod pattern;
+pub(crate) mod spread;
 
+pub use caches::Caches;
+pub use hot::{HotAccess, hot_accesses};
 use hwtally_format::data_source::Level;
 pub use latencies::Latencies;
+pub use pattern::{Pattern, Stall};
 
 use crate::inference::Addresses;
 
@@ -93,6 +101,10 @@ pub struct Summary {
     pub total: Cost,
     /// Loads first, nearest level first. Empty if no sample names a level.
     pub levels: Vec<LevelCost>,
+    /// Those of the recorded machine.
+    pub caches: Caches,
+    /// Costliest first.
+    pub accesses: Vec<HotAccess>,
     /// Costliest first.
     pub functions: Vec<Named>,
     /// Costliest first.

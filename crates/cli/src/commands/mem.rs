@@ -60,7 +60,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             let (result, is_document) = (output.as_deref(), format.is_some());
             let step = OneStep { flags: one_step, command, result, is_document };
             let recorded = memory::record_to_report(memory::Reader::Mem, step)?;
-            let flags = Flags { mem_mode: true, format, output, ..Flags::default() };
+            let flags =
+                Flags { mem_mode: true, just_recorded: true, format, output, ..Flags::default() };
             profile::report(&flags, destination, &recorded.input()?.open()?)?;
             Ok(recorded.exit_code())
         }

@@ -1,7 +1,7 @@
 //! The memory summary as JSON.
 
-use hwtally_analysis::memory::{Cost, Named, Summary};
-use hwtally_view::memory::singular;
+use hwtally_analysis::memory::{Cost, HotAccess, Named, Pattern, Stall, Summary};
+use hwtally_view::memory::{remedy, singular};
 use serde_json::{Value, json};
 
 use crate::output::json::Hex;
@@ -28,8 +28,22 @@ pub(crate) fn summary(summary: &Summary) -> Value {
     json!({
         "samples": summary.samples,
         "accesses": summary.total.samples,
+        "caches": Vec::from_iter(summary.caches.levels.iter().map(|(level, bytes)| json!({"level": level, "bytes": bytes}))),
+        "hot_accesses": Vec::from_iter(summary.accesses.iter().map(hot_access)),
         "levels": levels.collect::<Vec<_>>(),
         "functions": named(&summary.functions),
         "data": named(&summary.data),
+    })
+}
+
+fn hot_access(access: &HotAccess) -> Value {
+    let stride = if let Pattern::Stride(bytes) = access.pattern { bytes } else { None };
+    json!({
+        "function": access.function, "srcline": access.line.as_ref().map(ToString::to_string),
+        "address": Hex(access.instruction.offset), "data": access.data, "beside": access.beside,
+        "access": if access.writes { "store" } else { "load" },
+        "samples": access.samples, "percent": (access.percent * 100.0).round() / 100.0,
+        "pattern": access.pattern.key(), "stride": stride, "footprint": access.footprint,
+        "shared": access.is_shared, "stall": access.stall.map(Stall::key), "advice": remedy(access),
     })
 }

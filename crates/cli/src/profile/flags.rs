@@ -114,6 +114,10 @@ pub(crate) struct Flags {
     #[arg(long)]
     pub(crate) mem_mode: bool,
 
+    /// The same command made the recording, and has said where its samples come from.
+    #[arg(skip)]
+    pub(crate) just_recorded: bool,
+
     /// Print perf's layout
     #[arg(long, conflicts_with = "format")]
     pub(crate) stdio: bool,

@@ -75,7 +75,7 @@ impl<'a> Report<'a> {
 
     /// What comes before anything is printed.
     fn begin(&self, warnings: &[String], out: &mut Output) -> anyhow::Result<()> {
-        if !self.flags.quiet {
+        if !self.flags.quiet && !self.flags.just_recorded {
             self.opened.note_memory_source();
         }
         self.flags.warn(warnings);

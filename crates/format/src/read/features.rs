@@ -44,6 +44,8 @@ pub struct Features {
     pub groups: Vec<Group>,
     /// The first-level data cache's line, in bytes.
     pub cache_line_size: Option<u32>,
+    /// The level and the bytes of each cache that holds data, as often as it is listed.
+    pub data_caches: Vec<(u32, u64)>,
     /// The zstd level, if the records are compressed.
     pub compression_level: Option<u32>,
     /// One instant in nanoseconds since 1970, and on the samples' clock.
@@ -103,7 +105,7 @@ impl Features {
             Feature::HYBRID_TOPOLOGY => {
                 self.core_types = body.list(|pmu| Some((pmu.sized_text()?, pmu.sized_text()?)))?;
             }
-            Feature::CACHE => self.cache_line_size = data_cache_line(&mut body)?,
+            Feature::CACHE => self.read_caches(&mut body)?,
             Feature::COMPRESSED => {
                 let (_version, _algorithm) = (body.u32()?, body.u32()?);
                 self.compression_level = Some(body.u32()?);
@@ -120,6 +122,23 @@ impl Features {
                 }
             }
             _ => {}
+        }
+        Some(())
+    }
+
+    fn read_caches(&mut self, body: &mut Cursor) -> Option<()> {
+        let _version = body.u32()?;
+        let caches = body.list(|it| {
+            let (level, line, _sets, _ways) = (it.u32()?, it.u32()?, it.u32()?, it.u32()?);
+            let (kind, size, _cpus) = (it.sized_text()?, it.sized_text()?, it.sized_text()?);
+            let kibibytes = size.strip_suffix('K').and_then(|size| size.parse::<u32>().ok());
+            Some((kind != "Instruction").then_some((level, line, kibibytes)))
+        })?;
+        for (level, line, kibibytes) in caches.into_iter().flatten() {
+            if level == 1 && line.is_power_of_two() {
+                self.cache_line_size.get_or_insert(line);
+            }
+            self.data_caches.extend(kibibytes.map(|size| (level, u64::from(size) << 10)));
         }
         Some(())
     }
@@ -169,14 +188,4 @@ fn node_memory(body: &mut Cursor) -> Option<Vec<(RangeInclusive<u64>, u32)>> {
     }
     ranges.sort_by_key(|(range, _)| *range.start());
     Some(ranges)
-}
-
-fn data_cache_line(body: &mut Cursor) -> Option<Option<u32>> {
-    let _version = body.u32()?;
-    let caches = body.list(|cache| {
-        let (level, line, _sets, _ways) = (cache.u32()?, cache.u32()?, cache.u32()?, cache.u32()?);
-        let (kind, _size, _cpus) = (cache.sized_text()?, cache.sized_text()?, cache.sized_text()?);
-        Some((level == 1 && kind != "Instruction" && line.is_power_of_two()).then_some(line))
-    })?;
-    Some(caches.into_iter().flatten().next())
 }

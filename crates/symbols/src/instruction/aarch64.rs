@@ -4,7 +4,7 @@ use disarm64::{InsnOpcode, decoder_load_store};
 
 use super::Direction;
 use super::branch::{Comparison, Right, Test};
-use super::insn::{Extend, Flow, Input, Insn, Operand, Sum, Timing, Value};
+use super::insn::{Extend, Flow, Input, Insn, Operand, Product, Sum, Timing, Value};
 use super::snapshot::Register;
 
 pub(super) const FRAME_POINTER: Register = 29;
@@ -190,12 +190,38 @@ fn compute(word: Word, insn: &mut Insn) {
     let rd = word.register(0);
     if rd != STACK_POINTER || may_write_sp {
         insn.clobber(rd);
+        (insn.inputs, insn.product) = (if vector { 0 } else { inputs(word) }, product(word));
         if let Some(sum) = arithmetic(word, insn.address) {
             let page_or_address = word.is(0x1f00_0000, 0x1000_0000);
             let width = if page_or_address { Extend::Whole } else { word.width() };
             insn.assign(rd, Value::Sum(sum, width));
         }
     }
+}
+
+/// The registers that an integer instruction reads.
+fn inputs(word: Word) -> u64 {
+    let fields: &[u32] = match word {
+        // ADR and ADRP; MOVK, and the other wide moves; BFM.
+        _ if word.is(0x1f00_0000, 0x1000_0000) => &[],
+        _ if word.is(0x7f80_0000, 0x7280_0000) => &[0],
+        _ if word.is(0x1f80_0000, 0x1280_0000) => &[],
+        _ if word.is(0x7f80_0000, 0x3300_0000) => &[0, 5],
+        // EXTR, and the other forms with an immediate.
+        _ if word.is(0x1f80_0000, 0x1380_0000) => &[5, 16],
+        _ if word.bits(26, 3) == 0b100 => &[5],
+        // With one source, with three, and with two.
+        _ if word.is(0x5fe0_0000, 0x5ac0_0000) => &[5],
+        _ if word.is(0x1f00_0000, 0x1b00_0000) => &[5, 10, 16],
+        _ => &[5, 16],
+    };
+    fields.iter().filter_map(|field| word.general(*field)).fold(0, |set, read| set | 1 << read)
+}
+
+/// MADD, SMADDL and UMADDL.
+fn product(word: Word) -> Option<Product> {
+    (word.is(0x7fe0_8000, 0x1b00_0000) || word.is(0xff60_8000, 0x9b20_0000)).then_some(())?;
+    Some(Product { factors: [word.general(5)?, word.general(16)?], addend: word.general(10) })
 }
 
 /// The instructions that compilers build addresses from.

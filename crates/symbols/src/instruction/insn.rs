@@ -93,6 +93,13 @@ pub(super) enum Value {
     Loaded(Extend),
 }
 
+/// A result that is one register times another, and perhaps plus a third.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Product {
+    pub(super) factors: [Register; 2],
+    pub(super) addend: Option<Register>,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Flow {
     #[default]
@@ -137,6 +144,9 @@ pub(super) struct Insn {
     pub(super) comparison: Option<Comparison>,
     pub(super) timing: Timing,
     pub(super) operands: SmallVec<[Operand; 1]>,
+    /// The registers that its result is computed from, as a bit each. An address's are not among them.
+    pub(super) inputs: u64,
+    pub(super) product: Option<Product>,
     /// Every register that may change, as a bit each.
     pub(super) clobbers: u64,
     /// Those of them whose new value is known.

@@ -7,7 +7,7 @@ use iced_x86::{
 
 use super::Direction;
 use super::branch::{Comparison, Right, Test};
-use super::insn::{Extend, Flow, Input, Insn, Operand, Sum, Timing, Value};
+use super::insn::{Extend, Flow, Input, Insn, Operand, Product, Sum, Timing, Value};
 use super::snapshot::Register;
 
 pub(super) const FRAME_POINTER: Register = 6;
@@ -96,6 +96,14 @@ fn lift_one(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> 
             insn.clobber(register);
         }
     }
+    for index in 0..instruction.op_count() {
+        if direction(info.op_access(index)).is_some_and(|it| it.reads())
+            || info.op_access(index) == OpAccess::CondWrite
+        {
+            insn.inputs |= general(instruction.op_register(index)).map_or(0, |read| 1 << read);
+        }
+    }
+    insn.product = product(instruction);
     if !is_fence(instruction) {
         insn.operands.extend(info.used_memory().iter().filter_map(|m| operand(instruction, m)));
     }
@@ -261,6 +269,12 @@ fn effective(base: Iced, index: Iced, scale: u32, displacement: u64) -> Option<S
         }
     }
     Some(sum)
+}
+
+fn product(instruction: &Instruction) -> Option<Product> {
+    (instruction.mnemonic() == Mnemonic::Imul && instruction.op_count() == 2).then_some(())?;
+    let factors = [general(instruction.op0_register())?, general(instruction.op1_register())?];
+    Some(Product { factors, addend: None })
 }
 
 /// The instructions that compilers build addresses from.

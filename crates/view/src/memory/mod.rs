@@ -1,10 +1,14 @@
 //! The memory summary: the levels that served the accesses, and the costliest code and data.
 
+mod accesses;
+mod wording;
+
 use hwtally_analysis::filter::Filter;
 use hwtally_analysis::inference::Addresses;
 use hwtally_analysis::memory::{Cost, Kind, LevelCost, Named, Summary};
 use hwtally_analysis::profile::{SortKey, TableOptions};
 
+pub use self::wording::{describe, remedy, subject};
 use crate::block::{Block, Text};
 use crate::number::{counted, grouped};
 use crate::profile::{self, Profiles, SOURCE, Scope};
@@ -27,8 +31,16 @@ const ACCESSES: Key = Key {
 pub fn view<'r>(summary: &'r Summary, profiles: &'r Profiles, medium: Medium) -> View<'r> {
     let builder = Builder { summary, profiles, medium };
     let mut view = View::new("memory");
-    view.lead.push(Text::styled(finding(summary), style::HEADING).into());
+    view.lead = accesses::finding(summary);
+    let unaddressed = 2 * summary.total.samples < summary.samples
+        && summary.accesses.iter().all(|it| it.stall.is_none());
+    if view.lead.is_empty() || summary.has_latencies() || unaddressed {
+        view.lead.push(Text::styled(finding(summary), style::HEADING).into());
+    }
     view.lead.extend(basis(summary).lines().map(|line| Text::styled(line, style::DIM).into()));
+    if !summary.accesses.is_empty() {
+        view = view.tab("Accesses", move || builder.hot_accesses());
+    }
     if !summary.levels.is_empty() {
         view = view.tab("Levels", move || builder.levels());
     }
@@ -129,6 +141,16 @@ impl<'r> Builder<'r, '_> {
                 Response::Open(profile::subtable(profiles, options, "all accesses"))
             })
             .refusing("\nstd", "T opens the table of accesses, which can be grouped and zoomed")
+    }
+
+    fn hot_accesses(self) -> Section<'r> {
+        let Summary { accesses: all, caches, .. } = self.summary;
+        let most = if self.medium == Medium::Print { MOST_ROWS } else { all.len() };
+        let count = match self.profiles.settings.percent_limit {
+            Some(limit) => all.partition_point(|access| access.percent >= limit),
+            None => all.len().min(most),
+        };
+        accesses::section(accesses::rows(&all[..count], caches), self.summary)
     }
 
     fn levels(self) -> Section<'r> {
