@@ -16,6 +16,7 @@
 //! ```
 
 mod circumstances;
+pub mod control;
 pub mod counting;
 mod diagnosis;
 mod event;

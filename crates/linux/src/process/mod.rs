@@ -3,7 +3,7 @@
 mod child;
 mod interrupt;
 mod launcher;
-mod poll;
+pub(crate) mod poll;
 pub(crate) mod tree;
 mod usage;
 
@@ -94,6 +94,7 @@ pub struct Workload {
     with_descendants: bool,
     /// Threads that started during the last attempt to attach.
     late_threads: usize,
+    is_stopped: bool,
 }
 
 impl Workload {
@@ -127,6 +128,7 @@ impl Workload {
             whole_processes,
             with_descendants: false,
             late_threads: 0,
+            is_stopped: false,
         })
     }
 
@@ -250,6 +252,12 @@ impl Workload {
         self.child.iter().for_each(|child| child.signal(Signal::TERM));
     }
 
+    /// Brings the end about as SIGTERM would, with or without a command. Wait for it afterwards.
+    pub fn stop(&mut self) {
+        self.terminate();
+        self.is_stopped = true;
+    }
+
     fn ended(&mut self) -> Result<Option<End>, ProcessError> {
         let to_pass_on = interrupt::take_unforwarded();
         if let Some(child) = &mut self.child {
@@ -262,7 +270,7 @@ impl Workload {
                 return Ok(Some(End::TargetGone));
             }
         }
-        Ok(interruption().map(End::Interrupted))
+        Ok(interruption().or(self.is_stopped.then_some(libc::SIGTERM)).map(End::Interrupted))
     }
 }
 

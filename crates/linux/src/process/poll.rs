@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 /// Waits until one of `fds` is readable, and says whether one is.
-pub(super) fn readable<'a>(
+pub(crate) fn readable<'a>(
     fds: impl IntoIterator<Item = BorrowedFd<'a>>,
     timeout: Option<Duration>,
 ) -> io::Result<bool> {
