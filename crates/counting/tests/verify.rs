@@ -66,6 +66,12 @@ impl RingKernel for Falsified {
         fn set_output(event: &OwnedFd, owner: &OwnedFd) -> Result<(), Errno>;
         fn poller(owners: &[&OwnedFd]) -> Result<Self::Poller, Errno>;
         fn poll(poller: &Self::Poller, workload: &mut Workload, timeout: Duration) -> Result<Option<End>, ProcessError>;
+        fn remove_output(event: &OwnedFd) -> Result<(), Errno>;
+        fn watch(poller: &Self::Poller, fd: std::os::fd::BorrowedFd) -> Result<(), Errno>;
+        fn stop(workload: &mut Workload) -> ();
+        fn hasten() -> ();
+        fn runnable_threads() -> Option<u64>;
+        fn usable_cpus() -> usize;
         fn online_cpus() -> Option<Vec<u32>>;
     }
 }

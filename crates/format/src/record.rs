@@ -4,7 +4,7 @@ use crate::bytes::{ByteOrder, Cursor, Words};
 use crate::constants::wire_constants;
 
 /// The size of a record's header: type, misc and size.
-pub(crate) const HEADER_SIZE: usize = 8;
+pub const HEADER_SIZE: usize = 8;
 
 wire_constants! {
     /// A record's type: `PERF_RECORD_*`. Those from 64 up come from perf, not from the kernel.

@@ -35,7 +35,9 @@ impl FromStr for Channel {
         let number = |text: &str| text.parse().ok().filter(|fd| *fd >= 0).ok_or(FORMS);
         match kind {
             "fd" => Ok(Self::Descriptors(number(commands)?, acks.map(number).transpose()?)),
-            "fifo" if !commands.is_empty() => Ok(Self::Fifos(commands.into(), acks.map(Into::into))),
+            "fifo" if !commands.is_empty() => {
+                Ok(Self::Fifos(commands.into(), acks.map(Into::into)))
+            }
             _ => Err(FORMS),
         }
     }
@@ -102,7 +104,9 @@ impl Control {
     pub fn open(channel: &Channel) -> Result<Self, ControlError> {
         let (commands, acks) = match channel {
             Channel::Descriptors(commands, acks) => (duplicate(*commands)?, acks.map(duplicate)),
-            Channel::Fifos(commands, acks) => (open_fifo(commands)?, acks.as_deref().map(open_fifo)),
+            Channel::Fifos(commands, acks) => {
+                (open_fifo(commands)?, acks.as_deref().map(open_fifo))
+            }
         };
         Ok(Self { commands: Some(commands), acks: acks.transpose()? })
     }
@@ -176,7 +180,8 @@ mod tests {
 
     #[test]
     fn commands_end_at_a_newline_a_nul_or_the_end_of_what_was_sent() {
-        let ((commands, mut send), (mut answers, acks)) = (io::pipe().unwrap(), io::pipe().unwrap());
+        let ((commands, mut send), (mut answers, acks)) =
+            (io::pipe().unwrap(), io::pipe().unwrap());
         let channel = format!("fd:{},{}", commands.as_raw_fd(), acks.as_raw_fd());
         let mut control = Control::open(&channel.parse().unwrap()).unwrap();
         assert_eq!(control.next_command(), None);

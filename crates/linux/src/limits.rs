@@ -27,6 +27,12 @@ pub(crate) fn open_files() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
+/// The hard limit.
+#[cfg(feature = "record")]
+pub(crate) fn most_open_files() -> u64 {
+    getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX)
+}
+
 /// The limit on open files that `events` more would need. The soft limit is raised if it is lower.
 pub(crate) fn reserve_open_files(events: usize) -> u64 {
     /// For the output, and for the files that are read while the events are open.

@@ -242,13 +242,14 @@ impl Args {
                 (modifiers.exclude_hv, modifiers.levels_chosen) = (true, true);
             }
         }
-        let rate = self.count.map(Rate::Period).or(self.freq.map(Rate::Frequency)).or(base.rate);
+        let fixed_rate = self.count.map(Rate::Period).or(self.freq.map(Rate::Frequency));
         let sizes = self.file.mmap_pages.unwrap_or_default();
         Ok(Request {
             groups,
             filters: selection.filters(machine)?,
             sampling: Sampling {
-                rate,
+                rate: fixed_rate.or(base.rate),
+                is_adaptive: base.is_adaptive && fixed_rate.is_none(),
                 no_inherit: self.no_inherit,
                 ..self.contents.over(base, machine)?
             },
@@ -257,7 +258,7 @@ impl Args {
             compression: self.file.compression_level.filter(|level| *level > 0),
             delay: Duration::from_millis(self.delay.unwrap_or(0).into()),
             build_ids: !self.file.no_buildid,
-            notes: Vec::new(),
+            ..Request::default()
         })
     }
 }

@@ -12,7 +12,7 @@ use super::{Selection, Session, session, values};
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub(crate) struct Args {
-    /// Take this many samples in each second that a thread runs [default: 1999]
+    /// Take this many samples in each second that a thread runs [default: adapts to the program]
     #[arg(short = 'F', long, value_name = "HZ", value_parser = values::frequency)]
     freq: Option<u64>,
 
@@ -47,7 +47,7 @@ impl Args {
                 Enabled::for_command(&args.target.command, |it| std::env::var_os(it));
         }
         let selection = Selection::of(vec![event.to_owned()]);
-        let request = args.request(machine, &selection, memory::inference(machine).sampling)?;
+        let request = args.request(machine, &selection, memory::overview(machine))?;
         let request = args.with_whole_stacks(machine, request);
         let workload = session::prepare(&args)?;
         Session::start(&args, workload, |places| {

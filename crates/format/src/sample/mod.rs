@@ -170,6 +170,11 @@ impl Layout {
         offsets.into_iter().find(|offset| *offset != ABSENT).map(usize::from)
     }
 
+    /// Where the period lies in a sample's body.
+    pub fn period_offset(&self) -> Option<usize> {
+        Some(self.offsets[slot(SampleType::PERIOD)]).filter(|at| *at != ABSENT).map(usize::from)
+    }
+
     /// The sample in `record`, unless its fields and its size disagree.
     #[inline(always)]
     pub fn parse<'a>(&'a self, record: &Record<'a>) -> Option<Sample<'a>> {

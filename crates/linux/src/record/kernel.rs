@@ -1,5 +1,6 @@
 //! What recording needs of a kernel beyond opening events: ring buffers, and waiting for them.
 
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use hwtally_format::spe::TimeConversion;
@@ -27,8 +28,14 @@ pub trait RingKernel: Kernel {
     /// Sends the records of `event` to the ring of `owner`.
     fn set_output(&self, event: &Self::Event, owner: &Self::Event) -> Result<(), Errno>;
 
+    /// Makes the records of `event` go nowhere. They do not count as lost.
+    fn remove_output(&self, event: &Self::Event) -> Result<(), Errno>;
+
     /// Watches the rings of these events.
     fn poller(&self, owners: &[&Self::Event]) -> Result<Self::Poller, Errno>;
+
+    /// Makes `poller` wake for new data on `fd` too.
+    fn watch(&self, poller: &Self::Poller, fd: BorrowedFd) -> Result<(), Errno>;
 
     /// Waits until a ring is half full, `timeout` passes or the workload ends.
     fn poll(
@@ -37,6 +44,18 @@ pub trait RingKernel: Kernel {
         workload: &mut Self::Workload,
         timeout: Duration,
     ) -> Result<Option<End>, ProcessError>;
+
+    /// Makes the workload end soon.
+    fn stop(&self, workload: &mut Self::Workload);
+
+    /// Asks that the calling thread wait less long for a CPU.
+    fn hasten(&self);
+
+    /// How many threads run or wait for a CPU, on the whole machine.
+    fn runnable_threads(&self) -> Option<u64>;
+
+    /// How many CPUs the calling thread may run on.
+    fn usable_cpus(&self) -> usize;
 
     /// The CPUs that are online now.
     fn online_cpus(&self) -> Option<Vec<u32>>;

@@ -13,6 +13,8 @@ use crate::AttachPoints;
 
 /// Prime, so that it does not keep step with the program's own timers.
 const INFERENCE_HZ: u64 = 1999;
+/// A timer's interrupt goes through the hypervisor, and can take 25 µs where a host's takes 2.
+const GUEST_OVERVIEW_HZ: u64 = 997;
 /// Enough for pointers that the function has spilled, and for the caller of a library's lock.
 const INFERENCE_STACK: u32 = 512;
 
@@ -150,6 +152,7 @@ pub fn hardware(machine: &Machine, wish: Wish) -> Option<Choice> {
     ];
     let (source, events) = candidates.into_iter().find(|(_, events)| !events.is_empty())?;
     let mut sampling = addresses();
+    sampling.is_adaptive = true;
     sampling.fields.set(SampleType::PHYS_ADDR, wish.physical);
     Some(Choice { source, events, sampling })
 }
@@ -164,6 +167,7 @@ pub fn addresses() -> Sampling {
 pub fn inference(machine: &Machine) -> Choice {
     let sampling = Sampling {
         rate: Some(Rate::Frequency(INFERENCE_HZ)),
+        is_adaptive: true,
         fields: SampleType::CPU,
         user_registers: all_registers(machine.arch),
         user_stack: INFERENCE_STACK,
@@ -173,6 +177,12 @@ pub fn inference(machine: &Machine) -> Choice {
         ..Sampling::default()
     };
     Choice { source: Source::Inference, events: vec!["cpu-clock:u".to_owned()], sampling }
+}
+
+/// The same for `run`, which must not slow the program by much.
+pub fn overview(machine: &Machine) -> Sampling {
+    let hertz = if machine.guest { GUEST_OVERVIEW_HZ } else { INFERENCE_HZ };
+    Sampling { rate: Some(Rate::Frequency(hertz)), ..inference(machine).sampling }
 }
 
 fn design(pmu: &Pmu) -> Design {

@@ -3,19 +3,19 @@
 #![expect(unsafe_code, reason = "memory that is shared with the kernel, and its ioctl")]
 
 use std::mem::{MaybeUninit, offset_of};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
 use std::time::Duration;
 
 use hwtally_format::spe::TimeConversion;
 use perf_event_open_sys::bindings::perf_event_mmap_page as ControlPage;
-use perf_event_open_sys::ioctls;
+use perf_event_open_sys::{bindings, ioctls};
 use rustix::event::{Timespec, epoll};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use rustix::param::page_size;
 
-use super::{Ring, RingKernel};
+use super::{Ring, RingKernel, scheduler};
 use crate::kernel::checked;
 use crate::process::{End, ProcessError, Workload};
 use crate::{Errno, Linux};
@@ -80,14 +80,23 @@ impl RingKernel for Linux {
         checked(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) })
     }
 
+    fn remove_output(&self, event: &OwnedFd) -> Result<(), Errno> {
+        // SAFETY: this ioctl takes no pointer. The kernel compares all of its argument with -1.
+        checked(unsafe {
+            libc::ioctl(event.as_raw_fd(), bindings::SET_OUTPUT as _, -1 as libc::c_long)
+        })
+    }
+
     fn poller(&self, owners: &[&OwnedFd]) -> Result<OwnedFd, Errno> {
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        owners.iter().try_for_each(|owner| self.watch(&epoll, owner.as_fd()))?;
+        Ok(epoll)
+    }
+
+    fn watch(&self, epoll: &OwnedFd, fd: BorrowedFd) -> Result<(), Errno> {
         // Edge-triggered, because an event whose thread has ended polls as ready for ever after.
         let on_data = epoll::EventFlags::IN | epoll::EventFlags::ET;
-        for owner in owners {
-            epoll::add(&epoll, owner, epoll::EventData::new_u64(0), on_data)?;
-        }
-        Ok(epoll)
+        epoll::add(epoll, fd, epoll::EventData::new_u64(0), on_data)
     }
 
     fn poll(
@@ -102,6 +111,22 @@ impl RingKernel for Linux {
         // The epoll descriptor stays readable until its events are taken.
         while epoll::wait(epoll, &mut events, now).is_ok_and(|(_, spare)| spare.is_empty()) {}
         end
+    }
+
+    fn stop(&self, workload: &mut Workload) {
+        workload.stop();
+    }
+
+    fn hasten(&self) {
+        scheduler::shorten_slice();
+    }
+
+    fn runnable_threads(&self) -> Option<u64> {
+        scheduler::runnable_threads()
+    }
+
+    fn usable_cpus(&self) -> usize {
+        scheduler::usable_cpus()
     }
 
     fn online_cpus(&self) -> Option<Vec<u32>> {

@@ -3,8 +3,10 @@
 //! [`Recorder::open`] opens the events and their rings, [`Recorder::start`] describes what was
 //! already running, and [`Recorder::run`] copies the rings to a [`RecordSink`] until the end.
 
+mod adaptive;
 mod binaries;
 mod children;
+mod description;
 mod destination;
 mod fallback;
 mod groups;
@@ -20,6 +22,7 @@ mod registers;
 mod rings;
 mod samplers;
 mod sampling;
+mod scheduler;
 mod sink;
 mod statistics;
 mod synthesize;
@@ -36,7 +39,7 @@ pub use pinned::{PinnedFile, PinnedFiles};
 pub use recorder::{Outcome, Recorder};
 pub use registers::{UnknownRegister, all_registers, named_registers};
 pub use sampling::{CallGraph, Rate, Sampling};
-pub use sink::{PerfDataSink, RecordSink};
+pub use sink::{PerfDataSink, RecordSink, Step};
 pub use statistics::Statistics;
 
 use crate::Refusal;
@@ -59,10 +62,26 @@ pub struct Request {
     pub compression: Option<i32>,
     /// How long to let the target run before sampling begins.
     pub delay: Duration,
+    /// Sampling begins only on a command to [`Recorder::obey`].
+    pub starts_disabled: bool,
+    /// Such commands may switch it off and on.
+    pub is_controlled: bool,
+    /// The sink may ask for a [`Step::Switch`].
+    pub has_parts: bool,
     /// Ask the kernel for build ids in its records of mappings.
     pub build_ids: bool,
     /// What to tell whoever reads the recording.
     pub notes: Vec<String>,
+}
+
+impl Request {
+    fn starts_at_once(&self) -> bool {
+        self.delay.is_zero() && !self.starts_disabled
+    }
+
+    fn samples_throughout(&self) -> bool {
+        self.starts_at_once() && !self.is_controlled
+    }
 }
 
 /// Why there is no recording.

@@ -6,16 +6,19 @@ use hwtally_events::{Arch, Event, Machine};
 use hwtally_format::attr::{Attr, AttrFlags, ReadFormat, SampleType};
 use hwtally_format::write::Group;
 
+use super::adaptive::ladder::{Ladder, Rates};
 use super::fallback::{can_use_cpu_clock, use_cpu_clock, with_user_modifier};
 use super::groups::{EventGroup, PlannedGroups, plan_groups, pmu_of};
 use super::samplers::{Instance, Sampler, Samplers};
 use super::sampling::{Role, is_spe};
-use super::{CallGraph, RecordError, Request};
+use super::{CallGraph, Rate, RecordError, Request};
 use crate::diagnosis::dummy;
 use crate::{
     AttachPoint, AttachPoints, Fallbacks, Kernel, Refusal, Subject, attr_of, limits, open,
 };
 
+/// The name of an event that only tracks.
+pub(super) const TRACKER: &str = "dummy:u";
 const IBS_SWFILT: u64 = 1;
 
 pub(super) fn open_all<K: Kernel>(
@@ -31,7 +34,12 @@ pub(super) fn open_all<K: Kernel>(
     let points = |group: &EventGroup| opener.places_of(&group.members).len();
     let dummies = usize::from(opener.needs_dummy) * places.subjects.len() * machine.online.len();
     let events = dummies + groups.iter().map(|g| g.members.len() * points(g)).sum::<usize>();
-    let open_files = limits::reserve_open_files(events);
+    let rates = opener.ladder_rates(&groups);
+    let rungs = rates.as_ref().map_or(0, |rates| (rates.len() - 1) * points(&groups[0]));
+    let open_files = limits::reserve_open_files(events + rungs) - rungs as u64;
+    // Binaries are held open with up to a quarter of the descriptors.
+    let has_room = (open_files + rungs as u64).saturating_mul(2) <= limits::most_open_files();
+    opener.rates = rates.filter(|_| has_room);
     let mut result = opener.open_groups(&groups);
     if let Err(RecordError::Refused { refusal: Refusal::OpenFiles { needed, .. }, .. }) =
         &mut result
@@ -61,6 +69,8 @@ struct Opener<'a, K: Kernel> {
     since_5_12: bool,
     counts_lost: bool,
     max_sample_rate: Option<u64>,
+    /// Those at which the first event is opened, if it gets a ladder.
+    rates: Option<Rates>,
     opened: Samplers<K>,
 }
 
@@ -86,21 +96,70 @@ impl<'a, K: Kernel> Opener<'a, K> {
                 && !event.modifiers.pinned
                 && own_cpus(machine, event).is_none_or(|cpus| cpus == machine.online)
         });
-        let needs_dummy =
-            !first_can_track || has_spe || !places.follows_threads() || !request.delay.is_zero();
+        let needs_dummy = !first_can_track
+            || has_spe
+            || !places.follows_threads()
+            || !request.samples_throughout();
         Self {
             kernel,
             machine,
             request,
             places,
             needs_dummy,
-            several_events: members.len() > 1 || needs_dummy,
+            several_events: members.len() > 1
+                || needs_dummy
+                || request.sampling.is_adaptive
+                || request.sampling.fields.contains(SampleType::IDENTIFIER),
             has_spe,
             since_5_12: counts_lost || accepts(AttrFlags::BUILD_ID, ReadFormat::empty()),
             counts_lost,
             max_sample_rate: kernel.circumstances().max_sample_rate,
-            opened: Samplers { all: vec![], groups: vec![], notes: vec![], tracker: 0 },
+            rates: None,
+            opened: Samplers {
+                all: vec![],
+                groups: vec![],
+                notes: vec![],
+                tracker: 0,
+                ladder: None,
+            },
         }
+    }
+
+    /// Only a timer gets a ladder: each rung of a hardware event would take a counter. Its samples
+    /// must have the recorder's clock, by which the switches are timed.
+    fn ladder_rates(&self, groups: &[EventGroup]) -> Option<Rates> {
+        let (sampling, [(event, _)]) = (&self.request.sampling, &groups.first()?.members[..])
+        else {
+            return None;
+        };
+        let is_suitable = sampling.is_adaptive
+            && sampling.clock == Some(libc::CLOCK_MONOTONIC)
+            && attr_of(event).is_ok_and(|attr| attr.is_clock())
+            && event.terms.period.or(event.terms.freq).is_none()
+            && self.request.samples_throughout()
+            && self.places.follows_threads();
+        let Some(Rate::Frequency(usual)) = sampling.rate.filter(|_| is_suitable) else {
+            return None;
+        };
+        Rates::around(usual.min(self.max_sample_rate.unwrap_or(usual)), self.max_sample_rate)
+    }
+
+    /// Opens the rungs above the first sampler. `event` is its attr as it would be with no ladder.
+    fn open_upper_rungs(&mut self, group: &EventGroup, event: &Attr) -> Result<(), RecordError> {
+        let Some(rates) = self.rates.take() else { return Ok(()) };
+        let (slow, first) = (&self.opened.all[0], self.opened.all.len());
+        let Attr { sample_period, sample_stack_user, .. } = *event;
+        let (name, attr) =
+            (slow.name.clone(), Attr { sample_period, sample_stack_user, ..slow.attr });
+        for level in 1..rates.len() {
+            let mut sampler = Sampler::new(name.clone(), rates.attr(level, &attr));
+            sampler.is_standby = rates.is_standby(level);
+            let fallbacks = Fallbacks { more_files: true, ..Fallbacks::default() };
+            let rung = Candidate { sampler, fallbacks, filter: None };
+            self.open_at(vec![rung], &self.places_of(&group.members))?;
+        }
+        self.opened.ladder = Some(Ladder { rates, attr, upper: first..self.opened.all.len() });
+        Ok(())
     }
 
     fn note(&mut self, note: String) {
@@ -125,7 +184,15 @@ impl<'a, K: Kernel> Opener<'a, K> {
         if self.opened.all.is_empty() {
             return Err(RecordError::NoCpu);
         }
-        if self.needs_dummy { self.open_tracker() } else { Ok(()) }
+        if self.needs_dummy {
+            self.open_tracker()?;
+        }
+        let (event, role) = &groups[0].members[0];
+        if self.rates.is_some() {
+            let attr = self.candidate(event, *role, true)?.sampler.attr;
+            self.open_upper_rungs(&groups[0], &attr)?;
+        }
+        Ok(())
     }
 
     fn open_group(
@@ -140,6 +207,9 @@ impl<'a, K: Kernel> Opener<'a, K> {
         let first = self.opened.all.len();
         if first == 0 && !self.needs_dummy {
             self.make_tracker(&mut candidates[0].sampler.attr);
+        }
+        if let (0, Some(rates)) = (first, &self.rates) {
+            candidates[0].sampler.attr = rates.attr(0, &candidates[0].sampler.attr);
         }
         let places = self.places_of(members);
         if places.is_empty() {
@@ -170,7 +240,7 @@ impl<'a, K: Kernel> Opener<'a, K> {
             attr.config2 |= IBS_SWFILT;
         }
         attr.flags.set(AttrFlags::DISABLED, leads);
-        let at_exec = leads && self.places.awaits_exec && self.request.delay.is_zero();
+        let at_exec = leads && self.places.awaits_exec && self.request.starts_at_once();
         attr.flags.set(AttrFlags::ENABLE_ON_EXEC, at_exec);
         if attr.flags.contains(AttrFlags::FREQ)
             && let Some(most) = self.max_sample_rate.filter(|most| *most < attr.sample_period)
@@ -186,10 +256,8 @@ impl<'a, K: Kernel> Opener<'a, K> {
         let filter = self.request.filters.iter().find(|(origin, _)| *origin == event.origin);
         Ok(Candidate {
             sampler: Sampler {
-                name: event.name.clone(),
-                attr,
-                instances: vec![],
                 writes_aux: is_spe(event),
+                ..Sampler::new(event.name.clone(), attr)
             },
             fallbacks: Fallbacks::of(event),
             filter: filter.filter(|_| role != Role::Auxiliary).map(|(_, text)| text.as_c_str()),
@@ -240,8 +308,7 @@ impl<'a, K: Kernel> Opener<'a, K> {
         if self.places.follows_threads() {
             places.subjects.clone_from(&self.places.subjects);
         }
-        let sampler =
-            Sampler { name: "dummy:u".to_owned(), attr, instances: vec![], writes_aux: false };
+        let sampler = Sampler::new(TRACKER.to_owned(), attr);
         self.opened.tracker = self.opened.all.len();
         self.open_at(
             vec![Candidate { sampler, fallbacks: Fallbacks::ALL, filter: None }],

@@ -5,19 +5,23 @@ use std::io;
 use std::time::Duration;
 
 use hwtally_events::Machine;
-use hwtally_format::attr::{AttrFlags, SampleType, kind};
+use hwtally_format::attr::AttrFlags;
+use hwtally_format::record::RecordKind;
 use hwtally_format::spe;
-use hwtally_format::write::{Description, Event, Records};
+use hwtally_format::write::{Description, Records, native_records};
 
+use super::adaptive::Adapter;
 use super::children::UnsampledChildren;
+use super::description::{describe, spe_info};
 use super::hotplug::Hotplug;
 use super::rings::Rings;
 use super::samplers::{Sampler, Samplers};
 use super::statistics::Inspector;
-use super::{RecordError, RecordSink, Request, RingKernel, Statistics, host, opener, synthesize};
+use super::{RecordError, RecordSink, Request, RingKernel, Statistics, Step, opener, synthesize};
+use crate::control::{Command, Control};
 use crate::process::End;
 use crate::target::{all_processes, thread_name};
-use crate::{AttachPoints, Kernel, Subject};
+use crate::{AttachPoints, Subject};
 
 /// The longest that a record waits in a ring, and so the most that SIGKILL can cost.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
@@ -26,6 +30,9 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
 const FIRST_INTERVAL: Duration = Duration::from_millis(5);
 const HOTPLUG_INTERVAL: Duration = Duration::from_millis(100);
 
+/// Tells the user what a command has done.
+type Announce = fn(&str);
+
 /// Open events and their rings.
 pub struct Recorder<K: RingKernel> {
     kernel: K,
@@ -33,7 +40,14 @@ pub struct Recorder<K: RingKernel> {
     rings: Rings<K>,
     description: Description,
     places: AttachPoints,
-    delay: Duration,
+    /// How long after the start sampling is enabled, unless it is enabled then or by a command.
+    delay: Option<Duration>,
+    is_enabled: bool,
+    control: Option<(Control, Announce)>,
+    is_stopping: bool,
+    adapter: Option<Adapter>,
+    /// The losses that earlier parts have reported.
+    lost_earlier: u64,
     inspector: Inspector,
     hotplug: Hotplug,
     children: UnsampledChildren,
@@ -66,17 +80,26 @@ impl<K: RingKernel> Recorder<K> {
     ) -> Result<Self, RecordError> {
         let samplers = opener::open_all(kernel, machine, request, places)?;
         let description = describe(machine, request, &samplers);
+        let mut inspector = Inspector::new(&description.events);
+        inspector.new_processes =
+            (request.has_parts && places.follows_threads()).then(BTreeSet::new);
+        let adapt = || Adapter::new(kernel, &samplers, places.subjects.len());
         Ok(Self {
+            adapter: request.sampling.is_adaptive.then(adapt),
             kernel: kernel.clone(),
             rings: Rings::map(kernel, request, &samplers.all)?,
-            inspector: Inspector::new(&description.events),
+            inspector,
             spe_info: spe_info(machine, &samplers),
             children: UnsampledChildren::default(),
             has_descendants: false,
             samplers,
             description,
             places: places.clone(),
-            delay: request.delay,
+            delay: Some(request.delay).filter(|delay| !delay.is_zero()),
+            is_enabled: request.starts_at_once(),
+            control: None,
+            is_stopping: false,
+            lost_earlier: 0,
             hotplug: Hotplug::new(kernel),
             kernel_is_hidden: false,
         })
@@ -90,6 +113,15 @@ impl<K: RingKernel> Recorder<K> {
     /// Adds a note to the description.
     pub fn note(&mut self, note: String) {
         self.description.notes.push(note);
+    }
+
+    /// Takes commands from `control`, and gives `announce` a line on each.
+    pub fn obey(&mut self, control: Control, announce: fn(&str)) {
+        if let Some(fd) = control.fd() {
+            // What cannot be watched, such as a file, is still read after each round.
+            let _ = self.kernel.watch(&self.rings.poller, fd);
+        }
+        self.control = Some((control, announce));
     }
 
     /// Says that the events were opened on all the descendants that may be measured, so that any
@@ -112,10 +144,10 @@ impl<K: RingKernel> Recorder<K> {
                 self.places = AttachPoints::of_processes(self.children.adopt_allowed());
             }
         }
-        let records = self.synthesize();
+        let records = self.synthesize(processes(&self.places));
         sink.records(self.inspector.inspect(records.as_bytes()))?;
         sink.end_round()?;
-        if self.delay.is_zero() {
+        if self.is_enabled {
             self.enable(Sampler::needs_enabling);
         }
         Ok(())
@@ -131,7 +163,7 @@ impl<K: RingKernel> Recorder<K> {
         Records::new(&tracker.attr, tracker.instances.first().map_or(0, |instance| instance.id))
     }
 
-    fn synthesize(&mut self) -> Records {
+    fn synthesize(&mut self, pids: BTreeSet<u32>) -> Records {
         let mut records = self.new_records();
         self.rings.describe(&self.samplers.all, &mut records);
         if let Some(words) = &self.spe_info {
@@ -141,7 +173,7 @@ impl<K: RingKernel> Recorder<K> {
             self.kernel_is_hidden = !synthesize::describe_kernel(&mut records);
         }
         let data = self.samplers.tracker().attr.flags.contains(AttrFlags::MMAP_DATA);
-        for pid in processes(&self.places) {
+        for pid in pids {
             if self.places.awaits_exec {
                 records.task(pid, pid).comm(thread_name(pid).unwrap_or_default());
             } else {
@@ -160,6 +192,8 @@ impl<K: RingKernel> Recorder<K> {
         sink: &mut impl RecordSink,
         at_end: impl FnOnce(&End),
     ) -> Result<Outcome, RecordError> {
+        self.kernel.hasten();
+        self.places.awaits_exec = false;
         let started = self.kernel.now();
         let end = self.copy_until_the_end(workload, sink, started)?.inspect(at_end);
         let elapsed = self.kernel.now() - started;
@@ -178,24 +212,26 @@ impl<K: RingKernel> Recorder<K> {
         sink: &mut impl RecordSink,
         started: Duration,
     ) -> Result<io::Result<End>, RecordError> {
-        let mut enable_at = (!self.delay.is_zero()).then_some(started + self.delay);
+        let mut enable_at = self.delay.map(|delay| started + delay);
         let mut hotplug_checked = started;
         loop {
             let until_enabled = enable_at.map(|at| at.saturating_sub(self.kernel.now()));
             let interval =
                 ((self.kernel.now() - started) / 4).clamp(FIRST_INTERVAL, FLUSH_INTERVAL);
-            let timeout = until_enabled.map_or(interval, |wait| wait.min(interval));
+            let sooner = [until_enabled, self.adapter.as_ref().and_then(Adapter::interval)];
+            let timeout = sooner.into_iter().flatten().fold(interval, Duration::min);
             if let Some(end) = self.kernel.poll(&self.rings.poller, workload, timeout)? {
                 return Ok(Ok(end));
             }
             let now = self.kernel.now();
             if enable_at.take_if(|at| *at <= now).is_some() {
-                self.enable(|_| true);
+                self.set_enabled(None, true);
             }
-            if let Err(error) = self.drain(sink) {
+            self.take_commands(workload);
+            if let Err(error) = self.round(workload, sink) {
                 return Ok(Err(error));
             }
-            if enable_at.is_none() {
+            if self.is_enabled {
                 // SPE stops when its ring is full, and does not restart by itself.
                 self.enable(|sampler| sampler.writes_aux);
             }
@@ -206,8 +242,104 @@ impl<K: RingKernel> Recorder<K> {
         }
     }
 
-    fn drain(&mut self, sink: &mut impl RecordSink) -> io::Result<()> {
-        self.rings.drain(|records| sink.records(self.inspector.inspect(records)))?;
+    fn round(&mut self, workload: &mut K::Workload, sink: &mut impl RecordSink) -> io::Result<()> {
+        self.adapter.iter_mut().for_each(|it| it.before_round(&self.kernel, &self.samplers));
+        self.drain(sink, |_| {})?;
+        self.adapter.iter_mut().for_each(|it| it.after_round(&self.kernel, &self.samplers, sink));
+        match sink.next_step() {
+            Step::Continue => {}
+            Step::Switch => self.switch_part(sink)?,
+            Step::Stop => self.stop(workload),
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self, workload: &mut K::Workload) {
+        if !std::mem::replace(&mut self.is_stopping, true) {
+            self.set_enabled(None, false);
+            self.kernel.stop(workload);
+        }
+    }
+
+    /// Switches the sampling events, or those called `name`. False if there are none.
+    fn set_enabled(&mut self, name: Option<&str>, is_on: bool) -> bool {
+        let is_meant = |sampler: &&Sampler<K>| match name {
+            // The kernel's fallback may have added a modifier to the name.
+            Some(name) => {
+                sampler.name == name || sampler.name.rsplit_once(':').unzip().0 == Some(name)
+            }
+            None => sampler.name != opener::TRACKER && !sampler.is_standby,
+        };
+        let meant = Vec::from_iter(self.samplers.all.iter().filter(is_meant));
+        for sampler in &meant {
+            if is_on { sampler.enable(&self.kernel) } else { sampler.disable(&self.kernel) }
+        }
+        if name.is_none() || meant.iter().any(|sampler| sampler.writes_aux) {
+            self.is_enabled = is_on;
+        }
+        !meant.is_empty()
+    }
+
+    /// The lines are perf's, since scripts wait for them.
+    fn take_commands(&mut self, workload: &mut K::Workload) {
+        /// A controller that never pauses must not keep the rings from being read.
+        const MOST_IN_A_ROUND: usize = 256;
+        let Some((mut control, announce)) = self.control.take() else { return };
+        for _ in 0..MOST_IN_A_ROUND {
+            let Some(command) = control.next_command() else { break };
+            match &command {
+                Command::Enable(name) | Command::Disable(name) => {
+                    let is_on = matches!(command, Command::Enable(_));
+                    let state = if is_on { "enabled" } else { "disabled" };
+                    announce(&match (name, self.set_enabled(name.as_deref(), is_on)) {
+                        (None, _) => format!("Events {state}"),
+                        (Some(name), true) => format!("Event {name} {state}"),
+                        (Some(name), false) => format!("failed: can't find '{name}' event"),
+                    });
+                }
+                Command::Stop => self.stop(workload),
+                Command::Evlist => self.description.events.iter().for_each(|it| announce(&it.name)),
+                Command::Ping => {}
+                Command::Unknown(line) => {
+                    announce(&format!("'{line}' is not enable, disable, stop, ping or evlist"));
+                    continue;
+                }
+            }
+            control.acknowledge();
+        }
+        self.control = Some((control, announce));
+    }
+
+    /// Finishes the sink, and begins the next part with what is running.
+    fn switch_part(&mut self, sink: &mut impl RecordSink) -> io::Result<()> {
+        let mut pids = processes(&self.places);
+        if let Some(started) = &mut self.inspector.new_processes {
+            started.retain(|pid| thread_name(*pid).is_some());
+            pids.extend(&*started);
+        }
+        let mut opening = self.synthesize(pids).as_bytes().to_vec();
+        // Reading /proc takes time. What starts or is mapped meanwhile belongs in both parts.
+        self.drain(sink, |mut bytes| {
+            for record in native_records(bytes) {
+                let whole;
+                (whole, bytes) = bytes.split_at(record.size());
+                if let RecordKind::FORK | RecordKind::COMM | RecordKind::MMAP2 = record.kind {
+                    opening.extend_from_slice(whole);
+                }
+            }
+        })?;
+        let (warnings, statistics) = (self.warnings(), self.inspector.take_statistics());
+        self.lost_earlier += statistics.lost;
+        sink.finish(&statistics, &warnings)?;
+        sink.records(self.inspector.inspect(&opening))?;
+        sink.end_round()
+    }
+
+    fn drain(&mut self, sink: &mut impl RecordSink, mut also: impl FnMut(&[u8])) -> io::Result<()> {
+        self.rings.drain(self.adapter.as_mut(), |records| {
+            also(records);
+            sink.records(self.inspector.inspect(records))
+        })?;
         let mut aux = self.new_records();
         self.rings.drain_aux(&mut aux);
         sink.records(self.inspector.inspect(aux.as_bytes()))?;
@@ -215,10 +347,10 @@ impl<K: RingKernel> Recorder<K> {
     }
 
     fn drain_last(&mut self, sink: &mut impl RecordSink) -> io::Result<()> {
-        self.drain(sink)?;
+        self.drain(sink, |_| {})?;
         // The kernel reports a loss only ahead of the next record that fits, if there is one.
         let Statistics { times, lost, .. } = self.inspector.statistics;
-        let unreported = self.samplers.lost(&self.kernel).saturating_sub(lost);
+        let unreported = self.samplers.lost(&self.kernel).saturating_sub(self.lost_earlier + lost);
         let mut records = self.new_records();
         if unreported > 0 {
             records.time(times.map_or(0, |(_, last)| last)).lost(unreported);
@@ -238,49 +370,6 @@ impl<K: RingKernel> Recorder<K> {
         warnings.extend(self.children.warning());
         warnings
     }
-}
-
-fn describe<K: Kernel>(
-    machine: &Machine,
-    request: &Request,
-    samplers: &Samplers<K>,
-) -> Description {
-    let event = |sampler: &Sampler<K>| Event {
-        name: sampler.name.clone(),
-        attr: sampler.attr,
-        ids: sampler.instances.iter().map(|instance| instance.id).collect(),
-    };
-    let events: Vec<Event> = samplers.all.iter().map(event).collect();
-    let any_has = |field| events.iter().any(|event| event.attr.sample_type.contains(field));
-    let mut features = host::features(machine);
-    if any_has(SampleType::PHYS_ADDR) {
-        host::add_memory_blocks(&mut features);
-    }
-    if any_has(SampleType::BRANCH_STACK) {
-        features.branch_stack();
-    }
-    if let Some(clock) = request.sampling.clock {
-        host::add_clock(&mut features, clock);
-    }
-    let mut notes = [&request.notes[..], &samplers.notes].concat();
-    let tracepoints = events.iter().filter(|event| event.attr.kind == kind::TRACEPOINT);
-    let (ids, names): (BTreeSet<_>, Vec<_>) =
-        tracepoints.map(|event| (event.attr.config, event.name.as_str())).unzip();
-    if !ids.is_empty() {
-        match machine.tracefs().ok().and_then(|tracefs| host::tracing_data(tracefs, &ids, &names)) {
-            Some(data) => features.tracing_data(&data),
-            None => notes.push("tracefs could not be read, so tracepoints have no formats".into()),
-        }
-    }
-    let groups = samplers.groups.clone();
-    Description { events, groups, features, notes, compression: request.compression }
-}
-
-/// Names each CPU's design, which decides what its data sources mean.
-fn spe_info<K: Kernel>(machine: &Machine, samplers: &Samplers<K>) -> Option<Vec<u64>> {
-    let sampler = samplers.all.iter().find(|sampler| sampler.writes_aux)?;
-    let midrs = host::midrs(machine);
-    Some(spe::aux_info(sampler.attr.kind, midrs.first().map_or(0, |(_, midr)| *midr), &midrs))
 }
 
 /// The processes that may turn up in samples and that are already there.

@@ -6,6 +6,7 @@ use std::io;
 use hwtally_format::write::{AuxBuffer, IdPlace, Records};
 use rustix::param::page_size;
 
+use super::adaptive::Adapter;
 use super::samplers::{Instance, Sampler};
 use super::{RecordError, Request, Ring, RingKernel};
 use crate::{Errno, Kernel, Refusal, lockable_bytes};
@@ -88,16 +89,20 @@ impl<K: RingKernel> Rings<K> {
         Ok(Self { by_cpu, poller, copy: Vec::new() })
     }
 
-    /// Gives `take` each ring's new records.
+    /// Gives `take` each ring's new records, or those that `adapter` keeps.
     ///
     /// They are copied out first, so that the kernel has the room back while `take` waits for a disk.
     pub(super) fn drain(
         &mut self,
+        mut adapter: Option<&mut Adapter>,
         mut take: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        for ring in self.by_cpu.values_mut() {
+        for (index, ring) in self.by_cpu.values_mut().enumerate() {
             self.copy.clear();
-            ring.drain(|parts| parts.iter().for_each(|part| self.copy.extend_from_slice(part)));
+            ring.drain(|parts| match &mut adapter {
+                Some(adapter) => adapter.copy(index, parts, &mut self.copy),
+                None => parts.iter().for_each(|part| self.copy.extend_from_slice(part)),
+            });
             take(&self.copy)?;
         }
         Ok(())

@@ -3,6 +3,7 @@
 use hwtally_format::attr::{Attr, AttrFlags, ReadFormat};
 use hwtally_format::write::Group;
 
+use super::adaptive::ladder::Ladder;
 use crate::Kernel;
 
 /// An event, open at one attach point.
@@ -19,9 +20,16 @@ pub(super) struct Sampler<K: Kernel> {
     pub(super) attr: Attr,
     pub(super) instances: Vec<Instance<K>>,
     pub(super) writes_aux: bool,
+    /// A rung of the ladder that is off until it is needed.
+    pub(super) is_standby: bool,
 }
 
 impl<K: Kernel> Sampler<K> {
+    /// Not open anywhere yet.
+    pub(super) fn new(name: String, attr: Attr) -> Self {
+        Self { name, attr, instances: vec![], writes_aux: false, is_standby: false }
+    }
+
     // These fail only for an event whose thread or CPU is gone, which has no more samples.
     pub(super) fn enable(&self, kernel: &K) {
         self.instances.iter().for_each(|instance| _ = kernel.enable(&instance.event));
@@ -31,9 +39,10 @@ impl<K: Kernel> Sampler<K> {
         self.instances.iter().for_each(|instance| _ = kernel.disable(&instance.event));
     }
 
-    /// False if a group leader or an exec enables it.
+    /// False if a group leader, an exec or the ladder enables it.
     pub(super) fn needs_enabling(&self) -> bool {
-        self.attr.flags & (AttrFlags::DISABLED | AttrFlags::ENABLE_ON_EXEC) == AttrFlags::DISABLED
+        let flags = self.attr.flags & (AttrFlags::DISABLED | AttrFlags::ENABLE_ON_EXEC);
+        flags == AttrFlags::DISABLED && !self.is_standby
     }
 }
 
@@ -44,11 +53,17 @@ pub(super) struct Samplers<K: Kernel> {
     pub(super) notes: Vec<String>,
     /// The index in `all` of the tracking event, which reports mappings, names and forks.
     pub(super) tracker: usize,
+    pub(super) ladder: Option<Ladder>,
 }
 
 impl<K: Kernel> Samplers<K> {
     pub(super) fn tracker(&self) -> &Sampler<K> {
         &self.all[self.tracker]
+    }
+
+    /// Those that readers are told of: all but the ladder's upper rungs.
+    pub(super) fn described(&self) -> &[Sampler<K>] {
+        &self.all[..self.ladder.as_ref().map_or(self.all.len(), |ladder| ladder.upper.start)]
     }
 
     pub(super) fn sampling(&self) -> impl Iterator<Item = &Sampler<K>> {

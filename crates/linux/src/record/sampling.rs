@@ -77,6 +77,8 @@ impl CallGraph {
 pub struct Sampling {
     /// `None` for every hit of a tracepoint or a breakpoint, and else `DEFAULT_FREQUENCY`.
     pub rate: Option<Rate>,
+    /// Let the rate follow the program and a budget. `rate` is then the usual one.
+    pub is_adaptive: bool,
     /// How to find callers.
     pub call_graph: CallGraph,
     /// Fields besides the instruction, the thread and the time.

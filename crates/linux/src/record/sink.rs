@@ -36,6 +36,11 @@ pub trait RecordSink {
     fn stored_bytes(&self) -> Option<u64> {
         None
     }
+
+    /// What the recorder is to do after a round. Only the first sink of a chain is asked.
+    fn next_step(&mut self) -> Step {
+        Step::Continue
+    }
 }
 
 impl RecordSink for Box<dyn RecordSink> {
@@ -58,6 +63,22 @@ impl RecordSink for Box<dyn RecordSink> {
     fn stored_bytes(&self) -> Option<u64> {
         (**self).stored_bytes()
     }
+
+    fn next_step(&mut self) -> Step {
+        (**self).next_step()
+    }
+}
+
+/// A sink's wish.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Go on.
+    Continue,
+    /// Finish the sink, and go on with it as with a new one: the records that follow make a
+    /// recording of their own.
+    Switch,
+    /// End the recording, and the command.
+    Stop,
 }
 
 /// Writes the records as perf.data, with the build ids of the binaries that they map.

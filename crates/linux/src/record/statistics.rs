@@ -1,6 +1,6 @@
 //! Counts samples and losses on their way to the sink.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use hwtally_format::attr::{AttrFlags, SampleType};
 use hwtally_format::record::{CpuMode, Record, RecordKind};
@@ -67,6 +67,8 @@ pub(super) struct Inspector {
     layouts: Vec<(Layout, bool)>,
     events_by_id: HashMap<u64, usize>,
     code: Code,
+    /// The processes that have started, if they are wanted. Some may have ended.
+    pub(super) new_processes: Option<BTreeSet<u32>>,
 }
 
 impl Inspector {
@@ -84,7 +86,14 @@ impl Inspector {
             layouts: events.iter().map(layout).collect(),
             events_by_id: ids.collect(),
             code: Code::default(),
+            new_processes: None,
         }
+    }
+
+    /// Starts afresh, and returns what was counted.
+    pub(super) fn take_statistics(&mut self) -> Statistics {
+        self.code = Code::default();
+        std::mem::take(&mut self.statistics)
     }
 
     /// Counts `records`, and passes them on.
@@ -98,6 +107,10 @@ impl Inspector {
         let statistics = &mut self.statistics;
         match record.kind {
             RecordKind::SAMPLE => self.sample(record, word(0)),
+            RecordKind::FORK => {
+                let [pid, tid] = [0, 8].map(|at| record.order.u32(record.body, at));
+                self.new_processes.iter_mut().for_each(|it| it.extend(pid.filter(|_| pid == tid)));
+            }
             RecordKind::LOST => statistics.lost += word(1),
             RecordKind::LOST_SAMPLES => statistics.lost_in_hardware += word(0),
             RecordKind::THROTTLE => statistics.throttles += 1,

@@ -7,7 +7,9 @@ pub(super) struct Rings {
     /// By the event that each was mapped from.
     pub(super) buffers: BTreeMap<usize, Buffer>,
     /// For each event that has a ring: its owner, and the event's overflows so far.
-    pub(super) outputs: BTreeMap<usize, (usize, u64)>,
+    pub(super) outputs: BTreeMap<usize, (Option<usize>, u64)>,
+    /// The workload's, when it last ran.
+    pub(super) runnable_threads: u64,
 }
 
 pub(super) struct Buffer {

@@ -1,5 +1,6 @@
 //! The simulated kernel's ring buffers, and the samples that its events write to them.
 
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use hwtally_format::attr::{AttrFlags, ReadFormat};
@@ -34,16 +35,15 @@ impl World {
     /// Writes a sample for each overflow since the last call. Says whether a ring is half full.
     fn write_samples(&mut self, threads: &[Running]) -> bool {
         for (id, (owner, overflows)) in &mut self.rings.outputs {
-            let (Some(event), Some(buffer)) =
-                (self.events.get(id), self.rings.buffers.get_mut(owner))
-            else {
-                continue;
-            };
+            let Some(event) = self.events.get(id) else { continue };
             let (attr, cpu) = (&event.attr, event.place.cpu.unwrap_or(0));
             let due = match attr.flags.contains(AttrFlags::FREQ) {
                 true => event.running_ns * attr.sample_period / 1_000_000_000,
                 false => event.value.checked_div(attr.sample_period).unwrap_or(0),
             };
+            let done = std::mem::replace(overflows, due);
+            let buffer = owner.and_then(|owner| self.rings.buffers.get_mut(&owner));
+            let Some(buffer) = buffer.filter(|_| done < due) else { continue };
             let is_group = attr.read_format.contains(ReadFormat::GROUP);
             let is_read = |other, leader| other == *id || (is_group && leader == event.leader);
             let members = self.events.iter().filter(|(other, e)| is_read(**other, e.leader));
@@ -51,7 +51,7 @@ impl World {
             let count = is_group.then_some(values.len() as u64);
             let readings: Vec<_> = count.into_iter().chain(values.concat()).collect();
             let tid = threads.iter().find(|thread| thread.cpu == cpu).map_or(0, |t| t.tid);
-            for _ in std::mem::replace(overflows, due)..due {
+            for _ in done..due {
                 let mut records = Records::new(attr, *id as u64 + 1);
                 records.task(tid, tid).cpu(cpu).time(self.now.as_nanos() as u64);
                 if buffer.lost > 0 {
@@ -93,7 +93,16 @@ impl RingKernel for Simulated {
         if own != owners || !world.rings.buffers.contains_key(&owner.id) {
             return Err(Errno::INVAL);
         }
-        world.rings.outputs.insert(event.id, (owner.id, 0));
+        world.rings.outputs.entry(event.id).or_default().0 = Some(owner.id);
+        Ok(())
+    }
+
+    fn remove_output(&self, event: &SimulatedEvent) -> Result<(), Errno> {
+        self.world().rings.outputs.entry(event.id).or_default().0 = None;
+        Ok(())
+    }
+
+    fn watch(&self, (): &(), _: BorrowedFd) -> Result<(), Errno> {
         Ok(())
     }
 
@@ -107,6 +116,7 @@ impl RingKernel for Simulated {
         workload: &mut SimulatedWorkload,
         timeout: Duration,
     ) -> Result<Option<End>, ProcessError> {
+        self.world().rings.runnable_threads = workload.threads.len() as u64;
         for _ in 0..timeout.min(workload.time).as_millis().max(1) {
             self.run(TICK, &workload.threads);
             workload.time = workload.time.saturating_sub(TICK);
@@ -115,6 +125,20 @@ impl RingKernel for Simulated {
             }
         }
         Ok(workload.time.is_zero().then_some(End::TargetGone))
+    }
+
+    fn stop(&self, workload: &mut SimulatedWorkload) {
+        workload.time = Duration::ZERO;
+    }
+
+    fn hasten(&self) {}
+
+    fn runnable_threads(&self) -> Option<u64> {
+        Some(self.world().rings.runnable_threads)
+    }
+
+    fn usable_cpus(&self) -> usize {
+        self.online_cpus().map_or(1, |cpus| cpus.len())
     }
 
     fn online_cpus(&self) -> Option<Vec<u32>> {

@@ -1,0 +1,137 @@
+//! One timer, opened at several rates.
+//!
+//! Enabling or disabling an event visits every thread's copy, with an interrupt for each. That is
+//! too slow where thousands of threads leave the recorder no CPU time. So the two lowest rungs run
+//! all the time, and the usual one is muted by taking its ring away, which all copies share.
+
+use std::ops::Range;
+
+use hwtally_format::attr::{Attr, AttrFlags};
+
+use super::super::RingKernel;
+use super::super::samplers::{Sampler, Samplers};
+use crate::Kernel;
+
+/// The rung for a recorder that gets almost no CPU time. It also reports mappings and forks.
+pub(super) const SLOW: usize = 0;
+/// The rung with the rate that was asked for.
+pub(super) const USUAL: usize = 1;
+
+// Primes, so that no rung keeps step with another or with the program's own timers.
+const SLOW_HZ: u64 = 97;
+const BRISK_HZ: u64 = 2999;
+const FAST_HZ: u64 = 9973;
+/// The slowest and the fastest rung copy no more stack than this, so that a ring lasts longer.
+const SHORT_STACK: u32 = 16 << 10;
+
+/// What makes an event report mappings, names, forks and switches.
+const SIDE_BAND: AttrFlags = AttrFlags::MMAP
+    .union(AttrFlags::MMAP2)
+    .union(AttrFlags::MMAP_DATA)
+    .union(AttrFlags::BUILD_ID)
+    .union(AttrFlags::TASK)
+    .union(AttrFlags::COMM)
+    .union(AttrFlags::COMM_EXEC)
+    .union(AttrFlags::CONTEXT_SWITCH);
+
+/// The rungs' frequencies, from the lowest.
+#[derive(Clone, Debug)]
+pub(in crate::record) struct Rates(Vec<u64>);
+
+impl Rates {
+    /// `None` if `usual` is so low that no ladder is needed.
+    pub(in crate::record) fn around(usual: u64, max_sample_rate: Option<u64>) -> Option<Self> {
+        // The kernel counts interrupts tick by tick, and throttles an event that comes near.
+        let highest = max_sample_rate.map_or(FAST_HZ, |most| FAST_HZ.min(most / 4 * 3));
+        let mut rates = vec![SLOW_HZ, usual];
+        for rate in [BRISK_HZ.min(highest), highest] {
+            if rates.last().is_some_and(|last| rate >= 2 * last) {
+                rates.push(rate);
+            }
+        }
+        (usual >= 2 * SLOW_HZ).then_some(Self(rates))
+    }
+
+    pub(in crate::record) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The rung of the first moments, which are all that a short program has.
+    pub(super) fn start(&self) -> usize {
+        self.0.iter().rposition(|rate| *rate <= BRISK_HZ).unwrap_or(USUAL).max(USUAL)
+    }
+
+    /// In nanoseconds.
+    pub(super) fn periods(&self) -> Vec<u64> {
+        self.0.iter().map(|rate| 1_000_000_000 / rate).collect()
+    }
+
+    /// The attr of a rung, given that of the event.
+    pub(in crate::record) fn attr(&self, level: usize, event: &Attr) -> Attr {
+        let mut attr = Attr { sample_period: self.0[level], ..*event };
+        if level == SLOW || level > self.start() {
+            attr.sample_stack_user = attr.sample_stack_user.min(SHORT_STACK);
+        }
+        if level != SLOW {
+            attr.flags -= SIDE_BAND;
+        }
+        if self.is_standby(level) {
+            attr.flags -= AttrFlags::ENABLE_ON_EXEC;
+        }
+        attr
+    }
+
+    /// Whether the rung is off at the start.
+    pub(in crate::record) fn is_standby(&self, level: usize) -> bool {
+        level > self.start()
+    }
+}
+
+/// The rungs of the first event. The first sampler is the slow one.
+pub(in crate::record) struct Ladder {
+    pub(in crate::record) rates: Rates,
+    /// The event as readers are told of it.
+    pub(in crate::record) attr: Attr,
+    /// The indices of the other rungs, which are the last samplers.
+    pub(in crate::record) upper: Range<usize>,
+}
+
+/// The rungs above the slow one, each with its level.
+pub(super) fn upper_rungs<K: Kernel>(
+    samplers: &Samplers<K>,
+) -> impl Iterator<Item = (usize, &Sampler<K>)> {
+    (USUAL..).zip(samplers.ladder.iter().flat_map(|ladder| &samplers.all[ladder.upper.clone()]))
+}
+
+// These calls fail only for an event whose thread or CPU is gone, which has no more samples.
+
+/// Takes the rings away from all rungs but the slow one.
+pub(super) fn mute<K: RingKernel>(kernel: &K, samplers: &Samplers<K>) {
+    for instance in upper_rungs(samplers).flat_map(|(_, rung)| &rung.instances) {
+        let _ = kernel.remove_output(&instance.event);
+    }
+}
+
+/// Gives them back. For an event that has its ring, this would take a grace period of RCU.
+pub(super) fn unmute<K: RingKernel>(kernel: &K, samplers: &Samplers<K>) {
+    let owners = &samplers.all[0].instances;
+    for instance in upper_rungs(samplers).flat_map(|(_, rung)| &rung.instances) {
+        if let Some(owner) = owners.iter().find(|owner| owner.cpu == instance.cpu) {
+            let _ = kernel.set_output(&instance.event, &owner.event);
+        }
+    }
+}
+
+pub(super) fn enable_fast_rung<K: Kernel>(kernel: &K, samplers: &Samplers<K>, level: usize) {
+    let fast = upper_rungs(samplers).filter(|(other, _)| *other > USUAL && *other == level);
+    fast.for_each(|(_, rung)| rung.enable(kernel));
+}
+
+pub(super) fn disable_other_fast_rungs<K: Kernel>(
+    kernel: &K,
+    samplers: &Samplers<K>,
+    level: usize,
+) {
+    let others = upper_rungs(samplers).filter(|(other, _)| *other > USUAL && *other != level);
+    others.for_each(|(_, rung)| rung.disable(kernel));
+}

@@ -1,0 +1,113 @@
+//! A sampling rate that follows the program, and keeps to a budget.
+//!
+//! The kernel cannot change the period of an event that threads have inherited, but it can switch
+//! one on and off. So a timer is opened at several rates, the [`ladder`], of which [`policy`] picks
+//! one at a time. [`budget`] says how many of its samples to keep, and [`filter`] applies both.
+//! Each sample that is kept has the period that it stands for, and all belong to one event.
+
+mod budget;
+mod filter;
+pub(super) mod ladder;
+mod policy;
+
+use std::time::Duration;
+
+use budget::{Budget, Load};
+use filter::Filter;
+use policy::Policy;
+
+use super::samplers::Samplers;
+use super::{RecordSink, RingKernel};
+
+/// The longest that a change in the program goes unnoticed.
+const REACTION_TIME: Duration = Duration::from_millis(40);
+/// A thread that starts during a switch may inherit the old state, so a switch is made this often.
+const SWITCH_REPEATS: u8 = 3;
+
+pub(super) struct Adapter {
+    filter: Filter,
+    budget: Budget,
+    /// `None` without a ladder.
+    policy: Option<Policy>,
+    level: usize,
+    repeats_left: u8,
+    copied_bytes: u64,
+}
+
+impl Adapter {
+    pub(super) fn new<K: RingKernel>(kernel: &K, samplers: &Samplers<K>, threads: usize) -> Self {
+        let (now, ladder) = (kernel.now(), samplers.ladder.as_ref());
+        let level = ladder.map_or(0, |ladder| ladder.rates.start());
+        let policy = ladder.map(|it| Policy::new(&it.rates, threads, kernel.usable_cpus(), now));
+        Self {
+            filter: Filter::new(samplers, level),
+            budget: Budget::new(now),
+            policy,
+            level,
+            repeats_left: 0,
+            copied_bytes: 0,
+        }
+    }
+
+    /// How soon the rings should be read again, if that matters.
+    pub(super) fn interval(&self) -> Option<Duration> {
+        (self.level > ladder::SLOW).then_some(REACTION_TIME)
+    }
+
+    /// Fills the empty `out` with those of a ring's new records that are kept.
+    pub(super) fn copy(&mut self, ring: usize, parts: [&[u8]; 2], out: &mut Vec<u8>) {
+        self.filter.copy(ring, parts, out);
+        self.copied_bytes += out.len() as u64;
+    }
+
+    /// Reading the rings may use up this thread's turn on a crowded CPU, so this comes first.
+    pub(super) fn before_round<K: RingKernel>(&mut self, kernel: &K, samplers: &Samplers<K>) {
+        if let Some(policy) = &mut self.policy {
+            policy.check_crowding(|| kernel.runnable_threads());
+        }
+        self.steer(kernel, samplers);
+    }
+
+    pub(super) fn after_round<K: RingKernel>(
+        &mut self,
+        kernel: &K,
+        samplers: &Samplers<K>,
+        sink: &impl RecordSink,
+    ) {
+        let (seen, now) = (self.filter.take_seen(), kernel.now());
+        let bytes = sink.stored_bytes().unwrap_or(self.copied_bytes);
+        let load = Load { bytes, is_behind: sink.is_behind() };
+        self.filter.keep_one_in(self.budget.thinning(&seen, now, load));
+        if let Some(policy) = &mut self.policy {
+            policy.observe(&seen, self.level, now);
+        }
+        if self.repeats_left > 0 {
+            self.repeats_left -= 1;
+            ladder::enable_fast_rung(kernel, samplers, self.level);
+            ladder::disable_other_fast_rungs(kernel, samplers, self.level);
+        }
+        self.steer(kernel, samplers);
+    }
+
+    fn steer<K: RingKernel>(&mut self, kernel: &K, samplers: &Samplers<K>) {
+        let Some(policy) = &self.policy else { return };
+        let (old, new) = (self.level, policy.level(self.level, kernel.now()));
+        if new == old {
+            return;
+        }
+        // The new rung writes before its samples count, and the old one until they no longer do.
+        if old == ladder::SLOW {
+            ladder::unmute(kernel, samplers);
+        }
+        ladder::enable_fast_rung(kernel, samplers, new);
+        self.filter.switch(new, kernel.now());
+        if new == ladder::SLOW {
+            ladder::mute(kernel, samplers);
+        }
+        if old > ladder::USUAL || new > ladder::USUAL {
+            ladder::disable_other_fast_rungs(kernel, samplers, new);
+            self.repeats_left = SWITCH_REPEATS - 1;
+        }
+        self.level = new;
+    }
+}
