@@ -3,6 +3,9 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail as it does")]
 
 mod common;
+mod one_step {
+    mod resolved;
+}
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
@@ -72,11 +75,15 @@ int main(int count, char **words) {
 /// Makes the server do all its work, and ends when that is done.
 const LOAD: [&str; 4] = ["--", "sh", "-c", "for fifo in 1 2 3 4; do : > $fifo; done; echo loaded"];
 
-/// A scratch folder with [`PROGRAM`] in it as `app`, if ordinary users may sample only user code.
-fn folder() -> Option<Folder> {
+/// A scratch folder, if there is a C compiler and ordinary users may sample only user code.
+fn empty_folder() -> Option<Folder> {
     let is_usual = Machine::live().unwrap().paranoid == Some(2);
-    (needs("perf_event_paranoid of 2", is_usual) && needs_program("cc")).then_some(())?;
-    let folder = Folder::new();
+    (needs("perf_event_paranoid of 2", is_usual) && needs_program("cc")).then(Folder::new)
+}
+
+/// One with [`PROGRAM`] in it as `app`.
+fn folder() -> Option<Folder> {
+    let folder = empty_folder()?;
     fs::write(folder.join("app.c"), PROGRAM).unwrap();
     folder.run("cc", "-O1 -g -pthread app.c -o app").ok();
     folder.run("mkfifo", "-m 666 1 2 3 4").ok();
@@ -235,7 +242,7 @@ fn short_threads_are_sampled_or_at_a_fixed_rate_shown() {
 fn a_full_disk_lets_the_program_finish_and_gives_a_partial_result() {
     let Some(folder) = folder().filter(|_| DECODES && needs_program("prlimit")) else { return };
     let limited = |line: &str| {
-        let run = folder.run("prlimit", &format!("--fsize=150000 {BINARY} {line} -- ./app long"));
+        let run = folder.run("prlimit", &format!("--fsize=40000 {BINARY} {line} -- ./app long"));
         run.exits(5).says("the result is partial")
     };
     limited("run").prints("finished").prints("partial").prints("long_job").prints("[not recorded]");
@@ -250,7 +257,7 @@ fn a_full_disk_lets_the_program_finish_and_gives_a_partial_result() {
 
     // With nothing to wait for, it ends by itself.
     let mut shell = folder.command("sh").args(["-c", "while :; do :; done"]).spawn().unwrap();
-    let run = folder.run("prlimit", &format!("--fsize=150000 {BINARY} run -p {}", shell.id()));
+    let run = folder.run("prlimit", &format!("--fsize=40000 {BINARY} run -p {}", shell.id()));
     let has_survived = shell.try_wait().unwrap().is_none();
     shell.kill().unwrap();
     shell.wait().unwrap();

@@ -475,6 +475,8 @@ fn memory_recordings_name_their_source() {
         folder.hwtally("report").ok().says(source);
     }
     folder.hwtally(&format!("mem -t load record --source inferred {SPIN}")).ok().says("no effect");
+    folder.hwtally("evlist -v").ok().prints("CALLCHAIN");
+    folder.hwtally(&format!("mem record --source inferred --user-regs {SPIN}")).ok();
     folder.hwtally("evlist -v").ok().prints("REGS_USER");
 }
 

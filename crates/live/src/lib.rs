@@ -6,6 +6,7 @@
 //! the same that a report applies to a raw recording.
 
 mod sink;
+mod target;
 mod worker;
 
 pub use sink::{ResolvingSink, stored_description};

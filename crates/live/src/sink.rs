@@ -188,3 +188,105 @@ impl<S: RecordSink> RecordSink for ResolvingSink<S> {
         Some(self.stored_bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use hwtally_format::attr::{Attr, AttrFlags, SampleType};
+    use hwtally_format::resolved::StackEnd;
+    use hwtally_format::write::{Event, Records, SampleFields};
+
+    use super::*;
+
+    /// What the next sink was given.
+    struct Kept {
+        rounds: Vec<Vec<u8>>,
+        warnings: Vec<String>,
+    }
+
+    impl RecordSink for Kept {
+        fn records(&mut self, records: &[u8]) -> io::Result<()> {
+            self.rounds.last_mut().unwrap().extend_from_slice(records);
+            Ok(())
+        }
+
+        fn end_round(&mut self) -> io::Result<()> {
+            self.rounds.push(Vec::new());
+            Ok(())
+        }
+
+        fn finish(&mut self, _: &Statistics, warnings: &[String]) -> io::Result<()> {
+            self.warnings = warnings.to_vec();
+            Ok(())
+        }
+    }
+
+    const ROUNDS: u64 = 60;
+
+    /// Each round has a mapping, and a sample that is earlier than the mapping of the round before.
+    fn record(most_waiting: usize) -> (Events, Kept) {
+        use SampleType as S;
+        let attr = Attr {
+            sample_type: S::IP
+                | S::TID
+                | S::TIME
+                | S::RAW
+                | S::REGS_USER
+                | S::STACK_USER
+                | S::WEIGHT,
+            flags: AttrFlags::SAMPLE_ID_ALL,
+            sample_regs_user: 0x180,
+            ..Attr::default()
+        };
+        let raw = Description::new("x86_64", vec![Event::new("any", attr, 1)]);
+        let kept = Kept { rounds: vec![Vec::new()], warnings: Vec::new() };
+        let sink = ResolvingSink::new(kept, &raw, PinnedFiles::default()).unwrap();
+        let mut sink = ResolvingSink { most_waiting, ..sink };
+        let (stack, registers) = (&b"hunter2!".repeat(8), &[0x7000; 9]);
+        let sample =
+            SampleFields { stack, registers, raw: b"mine", weight: 9, ..Default::default() };
+        for round in 1..=ROUNDS {
+            let mut records = Records::new(&attr, 1);
+            records.task(1, 1).time(10 * round + 15).comm("app").time(10 * round).sample(&sample);
+            sink.records(records.as_bytes()).and_then(|()| sink.end_round()).unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+        sink.finish(&Statistics::default(), &[]).unwrap();
+        (Header::describing(&stored_description(&raw)).unwrap().events, sink.next)
+    }
+
+    /// Checks that they keep their other fields and lose their stacks.
+    fn ends_of_samples(events: &Events, kept: &Kept) -> Vec<StackEnd> {
+        let all = kept.rounds.concat();
+        assert!(!all.windows(6).any(|bytes| bytes == b"hunter"));
+        let samples = native_records(&all).filter(|record| record.kind == RecordKind::SAMPLE);
+        let end = |record| {
+            let sample = events[0].layout.parse(&record).unwrap();
+            assert_eq!((sample.raw(), sample.weight().unwrap().access), (Some(&b"mine"[..]), 9));
+            sample.stack_end().unwrap()
+        };
+        samples.map(end).collect()
+    }
+
+    #[test]
+    fn late_samples_keep_the_promise_that_the_end_of_a_round_makes() {
+        let (events, kept) = record(MOST_WAITING);
+        assert_eq!(ends_of_samples(&events, &kept), [StackEnd::NoUnwindInfo; ROUNDS as usize]);
+        let time = |record: Record| match events[0].layout.parse(&record) {
+            Some(sample) if record.kind == RecordKind::SAMPLE => sample.time().unwrap(),
+            _ => events.stamp(&record).time.unwrap(),
+        };
+        let times = kept.rounds.iter().map(|round| Vec::from_iter(native_records(round).map(time)));
+        let times = Vec::from_iter(times);
+        for (index, round) in times.iter().enumerate().skip(2) {
+            let released = times[..index - 1].iter().flatten().max().unwrap();
+            assert!(round.iter().all(|time| time > released), "{times:?}");
+        }
+    }
+
+    #[test]
+    fn with_no_room_to_wait_samples_lose_their_stacks_and_a_warning_counts_them() {
+        let (events, kept) = record(0);
+        assert_eq!(ends_of_samples(&events, &kept), [StackEnd::Skipped; ROUNDS as usize]);
+        assert!(kept.warnings[0].starts_with("60 of 60 samples have no callers"));
+    }
+}

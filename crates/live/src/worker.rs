@@ -1,15 +1,15 @@
 //! The thread that resolves.
 
 use std::io;
-use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender, TryRecvError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use hwtally_analysis::resolve::LiveResolver;
-use hwtally_analysis::symbols::Pinned;
 use hwtally_format::read::Header;
 use hwtally_linux::record::PinnedFiles;
+
+use crate::target::Processes;
 
 /// It yields to the program, but still gets a tenth of a CPU that the two compete for.
 const NICENESS: i32 = 10;
@@ -43,14 +43,7 @@ impl Worker {
         let thread = thread::Builder::new().name("resolver".into()).spawn(move || {
             // On Linux each thread has its own niceness.
             let _ = rustix::process::nice(NICENESS);
-            let resolver = LiveResolver::new(
-                header,
-                Box::new(move |object| {
-                    let file =
-                        pinned.find(object.build_id, Path::new(&object.path), object.inode)?;
-                    Some(Pinned { id: file.id.as_bytes().into(), path: file.descriptor_path() })
-                }),
-            );
+            let resolver = LiveResolver::new(header, Box::new(Processes(pinned)));
             resolve_all(resolver, &input, &output, &used)
         })?;
         Ok(Self { rounds: Some(rounds), results, spares, thread: Some(thread) })

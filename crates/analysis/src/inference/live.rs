@@ -1,7 +1,7 @@
 //! Turns samples' registers into the accesses that are stored in their place.
 
 use hashbrown::HashMap;
-use hwtally_recording::timeline::{Location, Timeline};
+use hwtally_recording::timeline::{Location, ObjectKind, Timeline};
 use hwtally_recording::{Recording, Sample};
 use hwtally_symbols::instruction::Address;
 
@@ -29,8 +29,11 @@ impl LiveInference {
     pub(crate) fn prepare(&mut self, symbols: &Symbols, is_wanted: impl Fn(&Sample) -> bool) {
         let (recording, mut sampled) = (symbols.recording(), HashMap::<Location, u64>::new());
         recording.for_each_in_order(|sample| {
-            if is_wanted(sample) && UserState::of(sample).is_some() {
-                *sampled.entry(recording.locate(sample)).or_default() += 1;
+            if is_wanted(sample)
+                && UserState::of(sample).is_some()
+                && let Some(location) = code_of(recording, sample)
+            {
+                *sampled.entry(location).or_default() += 1;
             }
         });
         self.sites.extend(symbols, &sampled);
@@ -41,38 +44,44 @@ impl LiveInference {
         let Some(state) = UserState::of(sample) else {
             return stored::write(&SampleAccesses::none(NoAddress::NoRegisters), &[], out);
         };
-        let Some(decoded) = self.sites.get(recording.locate(sample)) else {
+        let Some(decoded) = code_of(recording, sample).and_then(|it| self.sites.get(it)) else {
             return stored::write(&SampleAccesses::none(NoAddress::NoCode), &[], out);
         };
         let is_address = |value| is_address(recording.timeline(), sample, value);
         let accesses = SampleAccesses::evaluate(decoded, &state, is_address);
         self.operands.clear();
         if accesses.all.len() == decoded.site.accesses.len() {
-            self.keep_operands(&state, recording, sample, is_address);
+            add_operands(&decoded.subscripts, &state, is_address, &mut self.operands);
         }
         stored::write(&accesses, &self.operands, out);
     }
+}
 
-    /// Keeps what subscripts are made from, if that is only indices and pointers.
-    fn keep_operands(
-        &mut self,
-        state: &UserState,
-        recording: &Recording,
-        sample: &Sample,
-        is_address: impl Fn(u64) -> bool,
-    ) {
-        let is_index = |value: u64| (value as i64).unsigned_abs() < LARGEST_INDEX;
-        let subscripts = self.sites.get(recording.locate(sample)).map(|it| &it.subscripts);
-        let is_subscript = |it: &&Address| it.evaluate(state).is_some_and(is_index);
-        for subscript in subscripts.into_iter().flatten().filter(is_subscript) {
-            for operand in subscript.operands(state) {
-                if (is_index(operand.1) || is_address(operand.1))
-                    && self.operands.len() < MOST_OPERANDS
-                    && !self.operands.contains(&operand)
-                {
-                    self.operands.push(operand);
-                }
-            }
+/// Where a sample's code can be read. Generated code is read from the process that mapped it, and
+/// a child of that may since have changed its own copy.
+fn code_of(recording: &Recording, sample: &Sample) -> Option<Location> {
+    let location = recording.locate(sample);
+    match recording.timeline().object(location.object).kind {
+        ObjectKind::Jit(pid) if pid != sample.task.pid => None,
+        _ => Some(location),
+    }
+}
+
+/// Adds what subscripts are made from, as far as that is indices and pointers.
+fn add_operands(
+    subscripts: &[Address],
+    state: &UserState,
+    is_address: impl Fn(u64) -> bool,
+    operands: &mut Vec<Operand>,
+) {
+    let is_index = |value: u64| (value as i64).unsigned_abs() < LARGEST_INDEX;
+    let subscripts = subscripts.iter().filter(|it| it.evaluate(state).is_some_and(is_index));
+    for operand in subscripts.flat_map(|subscript| subscript.operands(state)) {
+        if (is_index(operand.1) || is_address(operand.1))
+            && operands.len() < MOST_OPERANDS
+            && !operands.contains(&operand)
+        {
+            operands.push(operand);
         }
     }
 }

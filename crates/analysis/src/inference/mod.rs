@@ -4,6 +4,7 @@
 
 mod accesses;
 mod functions;
+mod generated;
 mod live;
 mod names;
 mod saved_registers;

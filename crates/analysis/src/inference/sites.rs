@@ -1,5 +1,6 @@
 //! Decodes the instructions around samples: all at once for a file, or batch by batch while recording.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hashbrown::HashMap;
@@ -9,6 +10,7 @@ use hwtally_symbols::{ElfAddress, Object};
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
+use super::generated::GeneratedCode;
 use crate::symbols::Symbols;
 
 /// A function with one in this many of the samples is decoded whole, and others near each sample.
@@ -106,6 +108,9 @@ pub(super) fn decode_all(
 pub(super) struct SiteCache {
     sites: HashMap<Location, DecodedSite>,
     hot: HashMap<FunctionKey, Scope>,
+    generated: GeneratedCode,
+    /// For each site in generated code, a hash of the bytes that it was decoded from.
+    versions: HashMap<Location, u64>,
     hot_bytes: usize,
     samples: HashMap<FunctionKey, u64>,
     all_samples: u64,
@@ -126,6 +131,22 @@ impl SiteCache {
         for same in place(symbols, sampled).chunk_by(|one, other| one.function == other.function) {
             self.extend_function(same);
         }
+        self.generated.start_batch();
+        for &location in sampled.keys() {
+            self.extend_generated(symbols, location);
+        }
+    }
+
+    fn extend_generated(&mut self, symbols: &Symbols, location: Location) -> Option<()> {
+        let (start, code) = self.generated.around(symbols, location)?;
+        let version = self.versions.hasher().hash_one(code);
+        if self.versions.insert(location, version) != Some(version) {
+            self.sites.remove(&location);
+            let (set, pc) = (symbols.recording().architecture()?, ElfAddress(location.offset));
+            let outline = Outline::of_generated(set, start, code, pc.0)?;
+            self.sites.insert(location, Scope::near(&outline, pc).site(pc, &self.numbered));
+        }
+        Some(())
     }
 
     fn extend_function(&mut self, same: &[Placed]) {

@@ -13,7 +13,7 @@ use hwtally_symbols::{Search, Unwinder};
 
 use super::unwind::{EntryKind, StackEntry, StackWalker};
 use crate::inference::LiveInference;
-use crate::symbols::{FindPinned, OpenBinaries, Symbols};
+use crate::symbols::{LiveTarget, OpenBinaries, Symbols};
 
 /// Takes raw records, and gives back their samples as [`Attr::once_resolved`] describes them.
 ///
@@ -21,7 +21,7 @@ use crate::symbols::{FindPinned, OpenBinaries, Symbols};
 pub struct LiveResolver {
     stream: Stream,
     binaries: OpenBinaries,
-    find_pinned: Box<FindPinned>,
+    target: Box<dyn LiveTarget>,
     search: Search,
     unwinder: Option<Unwinder>,
     inference: LiveInference,
@@ -31,14 +31,14 @@ pub struct LiveResolver {
 
 impl LiveResolver {
     /// For the records that follow `header`. Its only samples must be those that copy the stack.
-    pub fn new(header: Header, find_pinned: Box<FindPinned>) -> Self {
+    pub fn new(header: Header, target: Box<dyn LiveTarget>) -> Self {
         let marks = header.events.iter().map(|it| it.attr.once_resolved()?.resolved());
         let has_accesses = marks.map(|mark| mark.is_some_and(|it| it.has_accesses)).collect();
         let options = Options { threads: NonZeroUsize::MIN, ..Options::default() };
         Self {
             stream: Stream::in_memory(header, options),
             binaries: OpenBinaries::default(),
-            find_pinned,
+            target,
             search: Search::default(),
             unwinder: None,
             inference: LiveInference::default(),
@@ -66,7 +66,7 @@ impl LiveResolver {
         }
         let Self { stream, binaries, unwinder, inference, has_accesses, .. } = self;
         let recording = stream.recording();
-        let symbols = Symbols::new(recording, self.search.clone()).while_live(&*self.find_pinned);
+        let symbols = Symbols::new(recording, self.search.clone()).while_live(&*self.target);
         binaries.lend(symbols, |symbols| {
             inference.prepare(symbols, |sample| has_accesses[sample.event]);
             let mut walker = StackWalker::resuming(symbols, unwinder.take());

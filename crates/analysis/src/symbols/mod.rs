@@ -26,8 +26,13 @@ pub struct Pinned {
     pub path: PathBuf,
 }
 
-/// Gives the file of an object, if the recorder holds it.
-pub type FindPinned = dyn Fn(&MappedObject) -> Option<Pinned> + Send + Sync;
+/// The processes that are being recorded.
+pub trait LiveTarget: Send + Sync {
+    /// The file of an object, if the recorder holds it.
+    fn pinned(&self, object: &MappedObject) -> Option<Pinned>;
+    /// Fills `bytes` from a process's memory. Returns whether that could all be read.
+    fn read(&self, pid: u32, address: u64, bytes: &mut [u8]) -> bool;
+}
 
 /// More missing files than this are counted rather than named.
 const MOST_NAMED: usize = 3;
@@ -93,7 +98,7 @@ pub struct Symbols<'a> {
     search: Search,
     assigned_ids: Option<&'a AssignedIds>,
     /// Set while the recording is being made.
-    find_pinned: Option<&'a FindPinned>,
+    live_target: Option<&'a dyn LiveTarget>,
     has_placeholders: bool,
     demangles: bool,
     has_monotonic_times: bool,
@@ -112,7 +117,7 @@ impl<'a> Symbols<'a> {
             recording,
             search,
             assigned_ids: None,
-            find_pinned: None,
+            live_target: None,
             has_placeholders: true,
             demangles: true,
             has_monotonic_times: recording.has_monotonic_times(),
@@ -128,8 +133,12 @@ impl<'a> Symbols<'a> {
     }
 
     /// For unwinding and decoding while recording: pinned files are used, and perf maps not read.
-    pub(crate) fn while_live(self, find_pinned: &'a FindPinned) -> Self {
-        Self { find_pinned: Some(find_pinned), ..self }
+    pub(crate) fn while_live(self, target: &'a dyn LiveTarget) -> Self {
+        Self { live_target: Some(target), ..self }
+    }
+
+    pub(crate) fn live_target(&self) -> Option<&'a dyn LiveTarget> {
+        self.live_target
     }
 
     /// Leaves code that has no symbol to be shown by address, as perf's layouts show it. Otherwise
@@ -166,7 +175,7 @@ impl<'a> Symbols<'a> {
             let build_id = self.id_of(object);
             match object.kind {
                 ObjectKind::File => {
-                    let pinned = self.find_pinned.and_then(|find| find(object));
+                    let pinned = self.live_target.and_then(|target| target.pinned(object));
                     let build_id = build_id.or_else(|| Some(pinned.as_ref()?.id.clone()));
                     let code = self.recording.timeline().mappings_of(id).find(|it| it.executable);
                     let file = RecordedFile {
@@ -183,7 +192,7 @@ impl<'a> Symbols<'a> {
                         })
                         .map_or_else(Source::Unusable, |elf| Source::Elf(Box::new(elf)))
                 }
-                ObjectKind::Jit(pid) if self.find_pinned.is_none() => {
+                ObjectKind::Jit(pid) if self.live_target.is_none() => {
                     let started_after = self.recording.process_started_after(pid);
                     let process =
                         RecordedProcess { pid, started_after, map_id: build_id.as_deref() };

@@ -3,6 +3,8 @@
 //! One walker serves x86-64, aarch64 and ppc64le. Rules are cached by object and file offset, so
 //! every process that maps a binary shares them and none needs setting up.
 
+mod calls;
+mod recover;
 mod walk;
 
 use gimli::UnwindContext;
@@ -19,6 +21,12 @@ use crate::object::Object;
 const MAX_FRAMES: usize = 8192;
 /// The cache starts afresh at this many rules, which is about 20 MB.
 const MAX_RULES: usize = 100_000;
+/// A sample of a blocked thread has only the stack pointer and the program counter.
+const FEW_REGISTERS: usize = 2;
+
+/// Says what is mapped at an address.
+trait Locate<'o>: FnMut(RuntimeAddress) -> Option<(&'o Object, FileOffset)> {}
+impl<'o, F: FnMut(RuntimeAddress) -> Option<(&'o Object, FileOffset)>> Locate<'o> for F {}
 
 /// Walks stacks. Each thread keeps its own, so nothing is locked.
 pub struct Unwinder {
@@ -48,6 +56,21 @@ impl Unwinder {
         let Some(mut walk) = Walk::start(self.abi, registers, stack) else {
             return WalkEnd::MissingRegister;
         };
+        match self.follow(&mut walk, &mut locate, frames) {
+            end @ WalkEnd::MissingRegister if registers.values.len() <= FEW_REGISTERS => {
+                self.recover(&walk, &mut locate, frames).unwrap_or(end)
+            }
+            end => end,
+        }
+    }
+
+    /// Appends the frame that `walk` is at, and its callers.
+    fn follow<'o>(
+        &mut self,
+        walk: &mut Walk,
+        locate: &mut impl Locate<'o>,
+        frames: &mut Vec<RuntimeAddress>,
+    ) -> WalkEnd {
         // A frame pointer may be any stray value. The frames that it leads to are kept only once
         // the chain reaches code that has rules, or a function of a jitdump.
         let mut trusted = frames.len();

@@ -57,6 +57,7 @@ impl Registers {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Walk<'a> {
     abi: Abi,
     registers: Registers,
@@ -105,6 +106,22 @@ impl<'a> Walk<'a> {
         let rest = usize::try_from(offset).ok().and_then(|offset| self.stack.get(offset..));
         let word = rest.and_then(|rest| rest.first_chunk()).ok_or(WalkEnd::StackTruncated)?;
         Ok(u64::from_le_bytes(*word))
+    }
+
+    /// The address of each word of the copy, from this frame's stack pointer upwards.
+    pub(super) fn words_in_frame(&self) -> impl Iterator<Item = u64> + use<> {
+        let end = self.stack_start.saturating_add(self.stack.len() as u64);
+        (self.floor.max(self.stack_start)..end).step_by(8)
+    }
+
+    /// The return address in the frame record at `record`, if there is one there.
+    pub(super) fn return_address_in(&self, record: u64) -> Option<u64> {
+        let word = self.read(record.checked_add(8)?).ok()?;
+        Some(if self.abi == Abi::Aarch64 { word & self.address_mask } else { word })
+    }
+
+    pub(super) fn assume_frame_pointer(&mut self, record: u64) {
+        self.registers.set(self.abi.frame_pointer(), Some(record));
     }
 
     /// Whether a signal frame has led to a stack other than the one that was copied.

@@ -104,6 +104,40 @@ fn x86_64_stacks_are_whole() {
     }
 }
 
+/// Of the samples that are in `leaf`, the share whose own functions are all found from the stack
+/// pointer and the program counter alone. None may get a caller that it does not have.
+fn share_found_without_registers(target: Target, flags: &str, [sp, pc]: [usize; 2]) -> Option<f64> {
+    let (_tools, mut process) = Process::run(target, flags)?;
+    let (mut in_leaf, mut found) = (0, 0);
+    for sample in 0..SAMPLES {
+        let whole = process.unwind(sample, STACK).0;
+        let Sample { registers, stack } = &process.samples[sample];
+        let values = &[registers[sp], registers[pc]];
+        let (registers, mut frames) = (UserRegisters { mask: 1 << sp | 1 << pc, values }, vec![]);
+        let locate = |address| locate(&process.mappings, address);
+        process.unwinder.unwind(registers, stack, locate, &mut frames);
+        let [whole, names] = [whole, frames].map(|frames| process.own_functions(&frames));
+        let mut callers = whole.iter();
+        assert!(names.iter().all(|name| callers.any(|it| it == name)), "{names:?} {whole:?}");
+        in_leaf += u32::from(whole == CHAIN);
+        found += u32::from(whole == CHAIN && names == CHAIN);
+    }
+    Some(f64::from(found) / f64::from(in_leaf))
+}
+
+#[test]
+fn a_blocked_threads_frame_pointer_is_found_on_its_stack() {
+    for (target, flags, registers) in [
+        (X86_64, "-O0", [7, 8]),
+        (X86_64, "-O2", [7, 8]),
+        (X86_64, "-O2 -fno-omit-frame-pointer", [7, 8]),
+        (AARCH64, "-O2 -static -mbranch-protection=standard", [31, 32]),
+    ] {
+        let share = share_found_without_registers(target, flags, registers);
+        assert!(share.is_none_or(|share| share > 0.9), "{target:?} {flags}: {share:?}");
+    }
+}
+
 #[test]
 fn signal_frames_are_crossed() {
     assert_every_stack_is_whole(X86_64, "-O2 -DIN_HANDLER");
