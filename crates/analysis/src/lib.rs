@@ -2,6 +2,7 @@
 //!
 //! Results are plain values, and rendering them is left to the caller.
 
+pub mod annotate;
 pub mod filter;
 pub mod frames;
 pub mod inference;

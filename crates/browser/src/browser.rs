@@ -202,6 +202,10 @@ impl<'r> Browser<'r> {
                 Some(pane) => self.pane = pane,
                 None => self.message = Some("This is the first screen; q quits".to_owned()),
             },
+            Response::Select(row) => {
+                self.pane.set_search("");
+                self.pane.select(row);
+            }
             Response::Say(message) => self.message = Some(message),
         }
     }

@@ -23,6 +23,7 @@
 //! assert_eq!(section.cells(0).next().unwrap().words().0, "1,200");
 //! ```
 
+pub mod annotate;
 mod block;
 pub mod bytes;
 pub mod flame;

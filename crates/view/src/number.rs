@@ -45,6 +45,11 @@ pub fn rounded_percent(percent: f64) -> String {
     }
 }
 
+/// A percentage as `41.3%`, for a column of them.
+pub fn percent_with_tenths(percent: f64) -> String {
+    if percent < 0.05 { "<0.1%".to_owned() } else { format!("{percent:.1}%") }
+}
+
 /// The sixteen hexadecimal digits of `value`, in ASCII.
 /// `format!` is too slow for millions of addresses.
 #[inline]

@@ -103,6 +103,8 @@ pub struct Section<'a> {
     pub hottest: Vec<usize>,
     /// In print, these rows are replaced by their details, ahead of the table.
     pub featured: Vec<usize>,
+    /// Whether the rows are lines of code, whose order and spaces matter.
+    pub is_listing: bool,
     /// The columns, each with the maker of its cells.
     pub columns: Vec<(Column<'static>, PerRow<'a, Cell>)>,
     /// What a row opens to, and the words for that in the browser's hints.
@@ -167,6 +169,8 @@ pub enum Response<'a> {
     Replace(View<'a>),
     /// This view closes, and the one beneath it is replaced.
     Return(View<'a>),
+    /// The cursor goes to this row.
+    Select(usize),
     /// This view closes.
     Back,
     /// Why nothing happened.

@@ -62,6 +62,8 @@ impl<'a> Profile<'a> {
         let contexts = sorted(workers.iter().flat_map(|worker| worker.contexts.iter().copied()));
         let mut profile = Self::without_entries(symbols, frames, contexts);
         workers.into_iter().for_each(|worker| profile.absorb(worker));
+        profile.landed =
+            query.for_landed(symbols).map(|raw| Self::read(symbols, &raw, reading).into());
         profile
     }
 
@@ -81,6 +83,7 @@ impl<'a> Profile<'a> {
             named_frames: Default::default(),
             stacks: Default::default(),
             filtered_out: 0,
+            landed: None,
             entries: vec![Vec::new(); recording.events().len()],
             quality: Default::default(),
         }

@@ -12,6 +12,7 @@ mod cpu_time;
 mod decaying;
 mod flame;
 mod groups;
+mod landed;
 mod names;
 mod parent;
 mod row_key;
@@ -159,6 +160,8 @@ pub struct Profile<'a> {
     entries: Vec<Vec<Vec<(Key, Totals)>>>,
     quality: StackQuality,
     filtered_out: u64,
+    /// The same samples where they landed, if these are where they are blamed.
+    landed: Option<Box<Profile<'a>>>,
 }
 
 impl<'a> Profile<'a> {

@@ -22,8 +22,8 @@ use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
 pub use live::{LiveResolver, write_unresolved};
 pub use quality::StackQuality;
-pub(crate) use skid::Blame;
 pub use skid::has_skid;
+pub(crate) use skid::{Blame, is_late};
 pub(crate) use store::{StackId, StackInterner, StackStore};
 use unwind::StackWalker;
 pub use unwind::{EntryKind, MAX_DEPTH, StackEntry};
@@ -64,7 +64,7 @@ impl<'a> Resolver<'a> {
     pub fn location(&mut self, sample: &Sample) -> Location {
         let landed = self.symbols.at_moment(self.symbols.recording().locate(sample), sample.moment);
         match &mut self.blame {
-            Some(blame) if blame.applies(sample) => blame.of(landed),
+            Some(blame) if is_late(self.symbols, sample) => blame.of(landed),
             _ => landed,
         }
     }

@@ -19,6 +19,12 @@ pub fn has_skid(attr: &Attr) -> bool {
     attr.is_clock() || (!is_trap && attr.precise_ip() == 0)
 }
 
+/// Whether `sample` has skid.
+#[inline]
+pub(crate) fn is_late(symbols: &Symbols, sample: &Sample) -> bool {
+    !sample.is_exact() && has_skid(&symbols.recording().events()[sample.event].attr)
+}
+
 /// One worker's verdicts.
 pub(crate) struct Blame<'a> {
     symbols: &'a Symbols<'a>,
@@ -29,12 +35,6 @@ pub(crate) struct Blame<'a> {
 impl<'a> Blame<'a> {
     pub(crate) fn new(symbols: &'a Symbols<'a>) -> Self {
         Self { symbols, outlines: HashMap::new(), blamed: HashMap::new() }
-    }
-
-    /// Whether `sample` is to be moved.
-    #[inline]
-    pub(crate) fn applies(&self, sample: &Sample) -> bool {
-        !sample.is_exact() && has_skid(&self.symbols.recording().events()[sample.event].attr)
     }
 
     /// The instruction to blame for samples at `landed`, which is in the same function. It is

@@ -162,7 +162,7 @@ impl<'r> Pane<'r> {
         self.cursor = self.items.iter().position(|other| *other == item).unwrap_or(0);
     }
 
-    fn select(&mut self, row: usize) {
+    pub(crate) fn select(&mut self, row: usize) {
         self.go_to(Item { row, node: None });
         self.top = None;
     }

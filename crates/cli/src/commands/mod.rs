@@ -1,5 +1,6 @@
 //! The commands. Each module has its flags as `Args` and its work as `run`.
 
+mod annotate;
 mod archive;
 mod buildid_list;
 mod c2c;
@@ -47,6 +48,8 @@ pub(crate) enum Command {
     Import(Box<import::Args>),
     /// Show where a recording's samples fall
     Report(Box<report::Args>),
+    /// Show a function's source and instructions, with their samples
+    Annotate(Box<annotate::Args>),
     /// Show the profile of a running program or system, live
     Top(Box<top::Args>),
     /// Print a recording's samples, one by one
@@ -87,6 +90,7 @@ impl Command {
             Self::Record(args) => record::run(*args),
             Self::Import(args) => import::run(*args),
             Self::Report(args) => report::run(*args),
+            Self::Annotate(args) => annotate::run(*args),
             Self::Top(args) => top::run(*args),
             Self::Script(args) => script::run(*args),
             Self::Evlist(args) => evlist::run(*args),

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use hwtally_analysis::Symbols;
+use hwtally_analysis::annotate::SourceSearch;
 use hwtally_archive::bundle::{self, Bundle};
 use hwtally_format::read::NoteKind;
 use hwtally_recording::Options;
@@ -224,6 +225,11 @@ impl Opened {
     pub(crate) fn symbols(&self) -> Symbols<'_> {
         let ids = self.bundle.as_ref().map(|bundle| &bundle.ids);
         Symbols::new(&self.recording, self.search.clone()).with_ids(ids)
+    }
+
+    pub(crate) fn source_search(&self) -> SourceSearch {
+        let recorded = Path::new(&self.name).metadata().and_then(|facts| facts.modified()).ok();
+        SourceSearch { symfs: self.search.symfs.clone(), recorded, ..SourceSearch::default() }
     }
 
     /// Takes the progress bar off the terminal. Call it before printing there.

@@ -39,14 +39,29 @@ pub(crate) fn write(
     body: &impl Serialize,
     warnings: &[String],
 ) -> io::Result<()> {
+    write_then_warn(out, body, || warnings)
+}
+
+/// As [`write()`], for a body that is worked out as it is written, and only then has its warnings.
+pub(crate) fn write_then_warn<Warnings: Serialize>(
+    out: &mut impl Write,
+    body: &impl Serialize,
+    warnings: impl Fn() -> Warnings,
+) -> io::Result<()> {
+    struct Late<F>(F);
+    impl<T: Serialize, F: Fn() -> T> Serialize for Late<F> {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            self.0().serialize(serializer)
+        }
+    }
     #[derive(Serialize)]
-    struct Document<'a, Body> {
+    struct Document<'a, Body, Warnings> {
         schema: u32,
         #[serde(flatten)]
         body: &'a Body,
-        warnings: &'a [String],
+        warnings: Warnings,
     }
-    serde_json::to_writer(&mut *out, &Document { schema: SCHEMA, body, warnings })?;
+    serde_json::to_writer(&mut *out, &Document { schema: SCHEMA, body, warnings: Late(warnings) })?;
     writeln!(out)?;
     out.flush()
 }

@@ -1,5 +1,6 @@
 //! perf's exact layouts, for the scripts that parse them. They are no views: every column is fixed.
 
+pub(crate) mod annotate;
 pub(crate) mod attr;
 pub(crate) mod c2c;
 mod call_graph;

@@ -289,9 +289,9 @@ impl Flags {
                 sample_filter: if branches { Filter::default() } else { named },
                 max_stack: self.max_stack,
                 branches,
+                blame: !branches && matches!(destination, Destination::Text | Destination::Browser),
                 parent: self.parent.clone(),
                 time_quantum: self.time_quantum,
-                ..Query::default()
             },
             options: TableOptions { keys, children, filter },
             by_children: self.children,
@@ -301,7 +301,8 @@ impl Flags {
             graphs,
             graph_limit: graph.and_then(|style| style.threshold),
             direction: graph.and_then(|style| style.direction),
-            symfs: opened.search.symfs.clone(),
+            sources: opened.source_search(),
+            ..Settings::default()
         })
     }
 

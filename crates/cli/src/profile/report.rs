@@ -10,7 +10,7 @@ use hwtally_analysis::profile::{Profile, Query};
 use hwtally_analysis::samples::{Lookup, Samples};
 use hwtally_format::attr::SampleType;
 use hwtally_view::profile::{self, Profiles, Settings};
-use hwtally_view::{About, Medium, flame, memory};
+use hwtally_view::{About, Medium, annotate, flame, memory};
 
 use super::flags::Flags;
 use super::warnings;
@@ -164,6 +164,9 @@ impl<'a> Report<'a> {
         };
         let (mut samples, profiles) = (self.samples(), Profiles::new(self.symbols, self.settings));
         let profile = samples.profile(Lookup::Functions);
+        let Settings { query, options, sources, .. } = self.settings;
+        let hottest =
+            annotate::Hottest::collect(self.symbols, &query.window, &options.filter, sources);
         let mut views = vec![flame::view(&samples, &profile)];
         views.extend(
             summary.as_ref().map(|summary| memory::view(summary, &profiles, Medium::Screen)),
@@ -171,6 +174,7 @@ impl<'a> Report<'a> {
         if self.flags.mem_mode {
             views.reverse();
         }
+        views.push(hottest.view());
         let warnings = self.warnings(&warnings::of_samples(&samples));
         let about = About { slice: self.flags.selection.given(), ..about(self.opened, warnings) };
         write(&views, &about, out)?;

@@ -6,6 +6,7 @@
 mod bytes;
 mod flame;
 mod histogram;
+mod listing;
 mod plots;
 mod scripts;
 mod table;
@@ -89,6 +90,7 @@ impl Page {
             (self.blocks(&section.above))
             @match &section.detail {
                 _ if section.len == 0 => {},
+                _ if section.is_listing => (listing::listing(section)),
                 Some((_, detail)) if !is_nested => (table::openable(section, |row| self.detail(&detail(row)))),
                 _ => (table::table(section, is_nested)),
             }

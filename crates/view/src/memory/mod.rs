@@ -11,7 +11,7 @@ use hwtally_analysis::profile::{SortKey, TableOptions};
 pub use self::wording::{describe, remedy, subject};
 use crate::block::{Block, Text};
 use crate::number::{counted, grouped};
-use crate::profile::{self, Profiles, SOURCE, Scope};
+use crate::profile::{self, ANNOTATE, Profiles, Scope};
 use crate::style;
 use crate::table::Cell;
 use crate::table::Column::{self, Number, Subject};
@@ -186,7 +186,7 @@ impl<'r> Builder<'r, '_> {
     fn functions(self) -> Section<'r> {
         let section = self.costliest(&self.summary.functions, ["Function", "Object"], |rows| {
             rows.on_row(ACCESSES, move |named, _| self.accesses(named))
-                .on_row(SOURCE, move |named, _| self.source(named))
+                .on_row(ANNOTATE, move |named, _| self.source(named))
         });
         Section { heading: Some("Costliest functions"), ..section }
     }

@@ -10,8 +10,9 @@ use hwtally_analysis::profile::{
 };
 use hwtally_format::attr::SampleType;
 
+use super::annotation::ANNOTATE;
 use super::settings::{self, Profiles};
-use super::source::{SOURCE, Scope};
+use super::source::Scope;
 use super::table::{self, Entry, has_latencies, title};
 use crate::block::{Block, Text};
 use crate::number::{counted, grouped};
@@ -135,11 +136,11 @@ impl<'r, 'a> State<'r, 'a> {
             rows = live.add_keys(rows);
         }
         let has_source = self.is_by_function() && self.profiles.live.is_none();
-        let hint = if has_source { SOURCE.hint } else { "" };
+        let hint = if has_source { ANNOTATE.hint } else { "" };
         let (grouped, relative) = (self.clone(), Self { relative: !self.relative, ..self.clone() });
         let rows = rows
             .preview(self.bind(Self::whole_name))
-            .on_row(Key { keys: "a\n", hint, ..SOURCE }, self.bind(Self::source))
+            .on_row(Key { keys: "a\n", hint, ..ANNOTATE }, self.bind(Self::source))
             .on_row(THREAD, self.bind(Self::zoom_to_thread))
             .on_row(OBJECT, self.bind(Self::zoom_to_object))
             .on_key(GROUP, move || Response::Open(grouped.menu(event)))
@@ -149,6 +150,7 @@ impl<'r, 'a> State<'r, 'a> {
         let total = section.columns.iter().position(|(column, _)| column.title() == "Total");
         section.sorted_by = total.filter(|_| settings.by_children).or(Some(0));
         section.above = vec![Text::styled(self.summary(&table, len), style::DIM).into()];
+        section.above.extend(table::blame_note(&table));
         section
     }
 
@@ -317,7 +319,7 @@ impl<'r, 'a> State<'r, 'a> {
     ) -> Response<'r> {
         if self.profiles.live.is_some() {
             return Response::Say(
-                "Source needs a recording; --sort +srcline gives lines here".to_owned(),
+                "A listing needs a recording; --sort +srcline gives lines here".to_owned(),
             );
         }
         let Some(id) = self.function(table, row, node) else {

@@ -1,5 +1,6 @@
 //! A profile's tables: in print, and as the browser regroups and zooms them.
 
+mod annotation;
 mod browsed;
 mod hottest;
 mod live;
@@ -9,6 +10,8 @@ mod settings;
 mod source;
 mod table;
 
+pub(crate) use annotation::ANNOTATE;
+pub use annotation::annotated;
 pub(crate) use browsed::subtable;
 pub use browsed::{browsed, reopened};
 pub use hottest::{hottest_functions, unsampled_advice};
@@ -16,4 +19,4 @@ pub use live::Live;
 pub use printed::printed;
 pub use python::python_functions;
 pub use settings::{Graphs, Profiles, Settings};
-pub(crate) use source::{SOURCE, Scope};
+pub(crate) use source::Scope;

@@ -33,6 +33,7 @@ fn section<'a>(table: &Rc<ProfileTable<'a>>, settings: &Settings) -> Section<'a>
         Text::styled(finding(table, settings), style::HEADING).cut().into(),
         Text::styled(amount(table), style::DIM).into(),
     ];
+    above.extend(table::blame_note(table));
     let mut below = Vec::new();
     match settings.graphs {
         Graphs::Overview if table.has_stacks() => above.extend(main_paths(table)),
@@ -57,7 +58,8 @@ fn finding(table: &ProfileTable, settings: &Settings) -> String {
         Weight::Period => ("", "is"),
     };
     let share = share(top.own, table.total);
-    format!("{} of {whole}{event} {verb} in {}", share.words().0, subject(table, top))
+    let relation = if table.is_blamed() { "blamed on" } else { "in" };
+    format!("{} of {whole}{event} {verb} {relation} {}", share.words().0, subject(table, top))
 }
 
 fn amount(table: &ProfileTable) -> String {

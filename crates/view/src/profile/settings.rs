@@ -1,9 +1,10 @@
 //! What the command line asked for, and the profiles that answer it.
 
 use std::cell::OnceCell;
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use hwtally_analysis::Symbols;
+use hwtally_analysis::annotate::{Disassembler, SourceFiles, SourceSearch};
 use hwtally_analysis::profile::{Direction, Profile, ProfileTable, Query, SortKey, TableOptions};
 use hwtally_format::attr::Attr;
 
@@ -42,8 +43,10 @@ pub struct Settings {
     pub graph_limit: Option<f64>,
     /// Which of callers and callees comes first.
     pub direction: Option<Direction>,
-    /// A copy of the recorded machine's root, where source files are looked for first.
-    pub symfs: Option<PathBuf>,
+    /// Where source files are sought.
+    pub sources: SourceSearch,
+    /// How instructions are written.
+    pub disassembler: Disassembler,
 }
 
 impl Settings {
@@ -87,6 +90,7 @@ pub struct Profiles<'a> {
     pub(crate) symbols: &'a Symbols<'a>,
     pub(crate) settings: &'a Settings,
     pub(super) live: Option<&'a Live>,
+    pub(super) sources: Arc<SourceFiles>,
     by_function: OnceCell<Profile<'a>>,
     by_line: OnceCell<Profile<'a>>,
 }
@@ -98,6 +102,7 @@ impl<'a> Profiles<'a> {
             symbols,
             settings,
             live: None,
+            sources: SourceFiles::new(settings.sources.clone()).into(),
             by_function: OnceCell::new(),
             by_line: OnceCell::new(),
         }
@@ -126,7 +131,8 @@ impl<'a> Profiles<'a> {
 
     pub(super) fn by_line(&self) -> &Profile<'a> {
         self.by_line.get_or_init(|| {
-            let query = Query { keys: vec![SortKey::Srcline], ..self.settings.query.clone() };
+            let query =
+                Query { keys: vec![SortKey::Srcline], blame: true, ..self.settings.query.clone() };
             Profile::collect(self.symbols, &query)
         })
     }

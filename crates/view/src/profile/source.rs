@@ -2,33 +2,28 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use hwtally_analysis::annotate::SourceFile;
 use hwtally_analysis::filter::Filter;
 use hwtally_analysis::frames::{self, Frame};
 use hwtally_analysis::profile::{ProfileRow, SortKey, TableOptions, Totals};
 use indexmap::IndexMap;
 
 use super::settings::Profiles;
-use super::table::share;
+use super::table::{blame_note, share};
 use crate::block::{Block, Text};
 use crate::number::counted;
 use crate::style;
 use crate::table::{Cell, Column};
-use crate::view::{Key, Response, Rows, Section, View};
+use crate::view::{Response, Rows, Section, View};
 
-const LARGEST_FILE: u64 = 8 << 20;
 /// The lines that are shown on either side of one that has samples.
 const CONTEXT: u32 = 5;
 
-pub(crate) const SOURCE: Key =
-    Key { keys: "a", hint: "source", help: "Show the function's samples by source line" };
-
 /// Whose samples to show.
+#[derive(Clone)]
 pub(crate) struct Scope {
     pub(crate) function: String,
     pub(crate) object: String,
@@ -44,6 +39,7 @@ struct Entry {
     line: Option<frames::Line>,
     own: Totals,
     with_callees: Totals,
+    landed: u64,
     text: Option<String>,
 }
 
@@ -54,7 +50,7 @@ impl Entry {
 }
 
 impl Scope {
-    pub(crate) fn open<'r>(
+    pub(super) fn by_line<'r>(
         self,
         profiles: &Profiles,
         is_function: impl Fn(&Frame) -> bool,
@@ -75,10 +71,12 @@ impl Scope {
         let Some((own, table)) = costliest.filter(|(_, table)| !table.rows.is_empty()) else {
             return Response::Say(format!("No sample is in {function} itself"));
         };
+        let landed = table.landed();
         let entry = |row: &ProfileRow| Entry {
             line: profile.frame(table.frame(row)).line.clone(),
             own: row.own,
             with_callees: row.with_children,
+            landed: landed.as_ref().and_then(|all| all.get(&row.id())).copied().unwrap_or(0),
             text: None,
         };
         let sampled: Vec<Entry> = table.rows.iter().map(entry).collect();
@@ -88,20 +86,33 @@ impl Scope {
                  its debug file"
             ));
         }
-        let entries: Rc<[Entry]> = listing(sampled, settings.symfs.as_deref()).into();
+        let (frame, mut stale) = (profile.frame(table.frame(&table.rows[0])), None);
+        let entries: Rc<[Entry]> = Rc::from(listing(sampled, |path| {
+            let file = profiles.sources.of(profiles.symbols, frame, path);
+            stale = stale.take().or(file.warning());
+            file
+        }));
         let whole = event.map_or(table.total, |(_, whole)| whole);
         let (samples, percent) = (counted(own.samples, "sample"), own.percent_of(whole));
         let words = format!("{samples} of its own, {percent:.2}% of {}", table.event_name());
         let lead = [Text::styled(&function, style::HEADING), Text::styled(words, style::DIM)];
-        let view = View { lead: lead.map(|text| text.cut().into()).into(), ..View::new(function) };
-        let has_totals = table.options.children;
+        let mut view =
+            View { lead: lead.map(|text| text.cut().into()).into(), ..View::new("lines") };
+        view.lead.extend(blame_note(&table));
+        view.lead
+            .extend(stale.map(|words| Text::labelled("Warning:", style::WARNING, words).into()));
+        let columns = [table.options.children, table.is_blamed()];
         Response::Open(
-            view.tab("Source", move || section(Rc::clone(&entries), [own, whole], has_totals)),
+            view.tab("Source", move || section(Rc::clone(&entries), [own, whole], columns)),
         )
     }
 }
 
-fn section<'r>(entries: Rc<[Entry]>, [own, whole]: [Totals; 2], has_totals: bool) -> Section<'r> {
+fn section<'r>(
+    entries: Rc<[Entry]>,
+    [own, whole]: [Totals; 2],
+    [has_totals, is_blamed]: [bool; 2],
+) -> Section<'r> {
     let heat = |at: &usize| (entries[*at].own.cost, entries[*at].with_callees.cost);
     let mut hottest: Vec<usize> = (0..entries.len()).filter(|at| heat(at) > (0, 0)).collect();
     hottest.sort_by_key(|at| Reverse(heat(at)));
@@ -115,7 +126,12 @@ fn section<'r>(entries: Rc<[Entry]>, [own, whole]: [Totals; 2], has_totals: bool
         .column_if(has_totals, Column::Number("Total"), move |at| {
             figure(&at, share(at.with_callees, whole))
         })
-        .column(Column::Number("Samples"), move |at| figure(&at, Cell::nonzero(at.own.samples)))
+        .column(Column::Number(if is_blamed { "Blamed" } else { "Samples" }), move |at| {
+            figure(&at, Cell::nonzero(at.own.samples))
+        })
+        .column_if(is_blamed, Column::Number("Landed"), move |at| {
+            figure(&at, Cell::nonzero(at.landed))
+        })
         .column(Column::Text("Line"), move |at| match &at.line {
             Some(line) => {
                 Cell::Numbered(line.number.into(), line.to_string(), lit(&at, style::NAME))
@@ -133,16 +149,16 @@ fn section<'r>(entries: Rc<[Entry]>, [own, whole]: [Totals; 2], has_totals: bool
 fn whole_line(entry: &Entry) -> Vec<Block> {
     let Some(line) = &entry.line else { return Vec::new() };
     let state = match entry.text {
-        Some(_) => "which may have changed since it was compiled",
-        None => "which cannot be read here, or is not the file that was compiled",
+        Some(_) => "",
+        None => ", which cannot be read here, or is not the file that was compiled",
     };
     let source = entry.text.iter().map(|words| Text::new(words.trim()).cut());
-    let file = Text::styled(format!("{}, {state}", line.path), style::DIM);
+    let file = Text::styled(format!("{}{state}", line.path), style::DIM);
     source.chain([file]).map(Block::from).collect()
 }
 
 /// The files in the order of their first entries, each with its lines in order.
-fn listing(sampled: Vec<Entry>, symfs: Option<&Path>) -> Vec<Entry> {
+fn listing(sampled: Vec<Entry>, mut open: impl FnMut(&Arc<str>) -> Arc<SourceFile>) -> Vec<Entry> {
     let mut files: IndexMap<Arc<str>, BTreeMap<u32, Entry>> = IndexMap::new();
     let mut lineless = Vec::new();
     for entry in sampled {
@@ -153,35 +169,25 @@ fn listing(sampled: Vec<Entry>, symfs: Option<&Path>) -> Vec<Entry> {
     }
     let mut entries = Vec::new();
     for (path, lines) in files {
-        let copied = symfs.and_then(|root| read(&root.join(path.trim_start_matches('/'))));
-        let source = copied.or_else(|| read(Path::new(&*path))).unwrap_or_default();
-        add_file(&mut entries, &path, lines, &source);
+        add_file(&mut entries, lines, &open(&path));
     }
     entries.extend(lineless);
     entries
 }
 
-fn add_file(
-    entries: &mut Vec<Entry>,
-    path: &Arc<str>,
-    mut lines: BTreeMap<u32, Entry>,
-    source: &str,
-) {
-    let mut texts: Vec<&str> = source.trim_start_matches('\u{feff}').lines().collect();
+fn add_file(entries: &mut Vec<Entry>, mut lines: BTreeMap<u32, Entry>, file: &SourceFile) {
     // A file that is too short is not the one that was compiled.
-    if lines.keys().any(|number| *number as usize > texts.len()) {
-        texts.clear();
-    }
-    let text = |number: u32| texts.get(number.checked_sub(1)? as usize);
+    let fits = lines.keys().all(|number| *number == 0 || file.line(*number).is_some());
+    let text = |number: u32| file.line(number).filter(|_| fits);
     let around = |at: &u32| at.saturating_sub(CONTEXT)..=at.saturating_add(CONTEXT);
     let context = lines.keys().flat_map(around).filter(|number| text(*number).is_some());
     let numbers: BTreeSet<u32> = context.chain(lines.keys().copied()).collect();
     let mut previous = None;
     for number in numbers {
-        let is_apart = previous.is_none_or(|previous| number - previous > 1 && !texts.is_empty());
+        let is_apart = previous.is_none_or(|previous| number - previous > 1 && fits);
         entries.extend((is_apart && !entries.is_empty()).then(Entry::default));
         entries.push(Entry {
-            line: Some(frames::Line { path: Arc::clone(path), number }),
+            line: Some(frames::Line { path: Arc::clone(&file.path), number }),
             text: text(number).map(|text| text.replace('\t', "    ")),
             ..lines.remove(&number).unwrap_or_default()
         });
@@ -189,25 +195,20 @@ fn add_file(
     }
 }
 
-/// The path comes from a binary, so it may name a device, a pipe or something huge.
-fn read(path: &Path) -> Option<String> {
-    let facts = path.metadata().ok().filter(|facts| facts.is_file())?;
-    let length = Some(facts.len()).filter(|length| (1..=LARGEST_FILE).contains(length))?;
-    let mut bytes = Vec::new();
-    File::open(path).ok()?.take(length).read_to_end(&mut bytes).ok()?;
-    // Compilers take a lone CR for the end of a line too.
-    Some(String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
-}
-
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
+    use hwtally_analysis::annotate::SourceSearch;
+
     use super::*;
 
     fn listed(path: &Path, numbers: &[u32]) -> Vec<(Option<u32>, Option<String>)> {
         let line =
             |number: &u32| frames::Line { path: path.to_str().unwrap().into(), number: *number };
         let sampled = numbers.iter().map(|at| Entry { line: Some(line(at)), ..Entry::default() });
-        let entries = listing(sampled.collect(), None).into_iter();
+        let open = |path: &Arc<str>| SourceSearch::default().open(path, None, None).into();
+        let entries = listing(sampled.collect(), open).into_iter();
         entries.map(|entry| (entry.line.map(|line| line.number), entry.text)).collect()
     }
 
@@ -222,14 +223,5 @@ mod tests {
         assert_eq!(numbers, expected.collect::<Vec<_>>());
         assert_eq!(texts[1].as_deref(), Some("    line 2"));
         assert_eq!(listed(file.path(), &[2, 31]), [(Some(2), None), (Some(31), None)]);
-    }
-
-    #[test]
-    fn only_regular_files_of_a_fair_size_are_read() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        file.as_file().set_len(LARGEST_FILE + 1).unwrap();
-        for path in [file.path(), Path::new("/dev/zero"), Path::new("/")] {
-            assert_eq!(listed(path, &[1]), [(Some(1), None)]);
-        }
     }
 }

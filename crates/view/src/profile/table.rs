@@ -8,7 +8,10 @@ use hwtally_analysis::profile::{
 use hwtally_format::attr::SampleType;
 
 use super::settings::Settings;
+use crate::annotate::BLAME;
+use crate::block::{Block, Text};
 use crate::number::page_size;
+pub(super) use crate::number::percent_with_tenths as percent;
 use crate::style;
 use crate::table::{Cell, Column};
 use crate::tree::Node;
@@ -16,10 +19,6 @@ use crate::view::{Medium, Rows};
 
 /// A row, with the table that gives it meaning.
 pub(super) type Entry<'a> = (Rc<ProfileTable<'a>>, ProfileRow);
-
-pub(super) fn percent(percent: f64) -> String {
-    if percent < 0.05 { "<0.1%".to_owned() } else { format!("{percent:.1}%") }
-}
 
 pub(super) fn share(part: Totals, whole: Totals) -> Cell {
     if part.samples == 0 { Cell::Count(None) } else { Cell::Share(part.percent_of(whole), percent) }
@@ -71,6 +70,11 @@ pub(super) fn words(table: &ProfileTable, row: &ProfileRow, column: usize) -> St
     }
 }
 
+/// What to say of a table whose rows are ranked by blame.
+pub(super) fn blame_note(table: &ProfileTable) -> Option<Block> {
+    table.is_blamed().then(|| Text { style: style::DIM, ..Text::new(BLAME) }.into())
+}
+
 /// `len` of the table's rows, which `row` picks.
 pub(super) fn rows<'a>(
     table: &Rc<ProfileTable<'a>>,
@@ -82,6 +86,8 @@ pub(super) fn rows<'a>(
     let on_screen = medium == Medium::Screen;
     let count =
         move |count| if on_screen { Cell::nonzero(count) } else { Cell::Count(Some(count)) };
+    let landed = table.landed();
+    let samples = Column::Number(if landed.is_some() { "Blamed" } else { "Samples" });
     let own = Column::Number(if children { "Self" } else { "Share" });
     let mut rows = Rows::new(len, move |at| (Rc::clone(&shared), row(&shared, at)))
         .column(own, move |(_, row)| share(row.own, total))
@@ -89,7 +95,10 @@ pub(super) fn rows<'a>(
         .column_if(children, Column::Number("Total"), move |(_, row)| {
             share(row.with_children, total)
         })
-        .column(Column::Number("Samples"), move |(_, row)| count(row.own.samples))
+        .column(samples, move |(_, row)| count(row.own.samples))
+        .column_if(landed.is_some(), Column::Number("Landed"), move |(_, row)| {
+            count(landed.as_ref().and_then(|all| all.get(&row.id())).copied().unwrap_or(0))
+        })
         .column_if(settings.show_period, Column::Number("Period"), move |(_, row)| {
             count(row.own.period)
         });

@@ -1,0 +1,14 @@
+//! A function's source and instructions, with the samples that landed on each and those that each
+//! is blamed for.
+//!
+//! [`Sampled::collect`] reads the recording once, and groups its samples by function. An
+//! [`Annotator`] then makes the [`Listing`] of any of those, on any thread.
+
+mod listing;
+mod sampled;
+mod sources;
+
+pub use hwtally_symbols::disassembly::{Disassembler, Syntax};
+pub use listing::{Annotator, Costs, Inlined, LineCost, Listing, Place, Row, Target};
+pub use sampled::{Sampled, SampledFunction};
+pub use sources::{Freshness, SourceFile, SourceFiles, SourceSearch};

@@ -1,0 +1,52 @@
+//! The raw counts that stand beside a table whose lines are ranked by blame.
+
+use hashbrown::HashMap;
+
+use super::sort_key::KeySet;
+use super::{ProfileRow, ProfileTable, Query, RowId, SortKey, TableOptions, Value};
+use crate::frames::Function;
+use crate::resolve::has_skid;
+use crate::summed;
+use crate::symbols::Symbols;
+
+/// Blame never moves a sample to another symbol, so only these keys can tell.
+const WITHIN_SYMBOLS: [SortKey; 4] =
+    [SortKey::Srcline, SortKey::Srcfile, SortKey::Instruction, SortKey::SymbolOffset];
+
+impl Query {
+    /// The query for where samples landed, if blame may have moved them to other rows.
+    pub(super) fn for_landed(&self, symbols: &Symbols) -> Option<Self> {
+        let may_move = self.blame
+            && KeySet::of(&self.keys).has_any(&WITHIN_SYMBOLS)
+            && symbols.recording().events().iter().any(|event| has_skid(&event.attr));
+        may_move.then(|| Self { blame: false, stacks: false, ..self.clone() })
+    }
+}
+
+impl ProfileTable<'_> {
+    /// Whether the rows are those that samples are blamed on, and may not be where they landed.
+    pub fn is_blamed(&self) -> bool {
+        let attr = &self.profile.symbols.recording().events()[self.event].attr;
+        let can_tell = has_skid(attr) && KeySet::of(&self.options.keys).has_any(&WITHIN_SYMBOLS);
+        can_tell && self.profile.landed.is_some()
+    }
+
+    /// How many samples landed on each row, if the table [is blamed](Self::is_blamed).
+    pub fn landed(&self) -> Option<HashMap<RowId, u64>> {
+        let options = TableOptions { children: false, ..self.options.clone() };
+        let raw =
+            self.profile.landed.as_ref().filter(|_| self.is_blamed())?.table(self.event, &options);
+        let counts = summed(raw.rows.iter().map(|row| (raw.identity(row), row.own.samples)));
+        let rows = self.rows.iter().filter(|row| !self.profile.frame(row.key.frame).is_inlined());
+        Some(rows.filter_map(|row| Some((row.id(), *counts.get(&self.identity(row))?))).collect())
+    }
+
+    /// What a row is known by in another profile of the recording.
+    fn identity(&self, row: &ProfileRow) -> (Vec<Value<'_>>, Option<&Function>) {
+        let (frame, keys) = (self.profile.frame(row.key.frame), &self.options.keys);
+        let by_function = keys.contains(&SortKey::Symbol)
+            || (keys.contains(&SortKey::Srcline) && frame.line.is_none());
+        let values = (0..keys.len()).map(|column| self.value(row, column));
+        (values.collect(), by_function.then_some(&frame.function))
+    }
+}
