@@ -21,6 +21,7 @@ pub mod spe;
 pub mod text;
 #[cfg(feature = "file")]
 pub mod tracepoint;
+pub mod watch;
 #[cfg(feature = "file")]
 pub mod write;
 

@@ -31,6 +31,8 @@ mod refusal;
 pub mod simulation;
 pub mod target;
 pub mod user_read;
+#[cfg(feature = "record")]
+pub mod watchpoints;
 
 pub use circumstances::Circumstances;
 pub use event::{Unopenable, attr_of};

@@ -110,6 +110,14 @@ pub struct InferredAccess {
     pub blamed: bool,
 }
 
+/// The address and size of the access that a resolved sample waited for, from its `RAW` field.
+/// Nothing for one in the stack frame.
+pub fn stored_blame(raw: &[u8]) -> Option<(u64, u16)> {
+    let around = stored::read(raw);
+    let access = around.all[around.blamed.ok()?];
+    Some((access.address.filter(|_| !access.in_frame || access.atomic)?, access.size))
+}
+
 /// A pointer of one function, in one thread.
 type Pointer = (SpaceId, u32, u32);
 

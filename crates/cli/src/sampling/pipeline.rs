@@ -14,7 +14,7 @@ use hwtally_format::write::Description;
 use hwtally_linux::record::{
     BuildIds, Destination, Identity, PerfDataSink, RecordSink, Statistics,
 };
-use hwtally_live::{ResolvingSink, stored_description};
+use hwtally_live::{ResolvingSink, WatchingSink, stored_description};
 use hwtally_symbols::Cache;
 
 use super::Args;
@@ -57,6 +57,7 @@ impl Pipeline {
         // The stages, from the last to the first.
         let mut sink: Box<dyn RecordSink> = Box::new(file.clone());
         if let Some(pinned) = pinned {
+            sink = Box::new(WatchingSink::new(sink, &stored)?);
             sink = Box::new(ResolvingSink::new(sink, &raw, pinned)?);
         }
         Ok(Self { sink, file })

@@ -11,6 +11,7 @@ use crate::bytes::{self, ByteOrder, Cursor};
 use crate::feature::Feature;
 use crate::record::{Record, RecordKind};
 use crate::tracepoint::Tracepoints;
+use crate::watch::{WATCH_UPDATE, Watch};
 use crate::write::{
     Description, NAME_UPDATE, NOTE_UPDATE, PIPE_HEADER_SIZE, SECTION_SIZE, UNFINISHED, Writer,
 };
@@ -56,6 +57,8 @@ pub struct Header {
     pub tracepoints: Tracepoints,
     /// What the recorder wants its reader to know.
     pub notes: Vec<(NoteKind, String)>,
+    /// What watchpoints saw of suspect cache lines.
+    pub watches: Vec<Watch>,
     /// Where the records lie.
     pub data: Range<usize>,
     /// The recorder never closed the file.
@@ -244,6 +247,7 @@ impl Header {
         let (what, id) = (body.u64()?, body.u64()?);
         let text = bytes::text(body.rest()).into_owned();
         match what {
+            WATCH_UPDATE => self.watches.extend(Watch::read(body)),
             NAME_UPDATE => self.events.rename(self.events.with_id(id)?, text),
             NOTE_UPDATE if self.notes.iter().all(|(_, known)| *known != text) => {
                 self.notes.push((NoteKind::of(&text), text));
