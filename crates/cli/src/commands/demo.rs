@@ -59,6 +59,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             pid: Vec::new(),
             recording: Some(args.recording),
             no_buildid_cache: true,
+            no_runtime_support: true,
         },
         suggestions,
     };

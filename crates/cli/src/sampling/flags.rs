@@ -207,6 +207,10 @@ impl Args {
         args.file.resolves = true;
         args.file.output = step.flags.recording;
         args.file.no_buildid_cache = step.flags.no_buildid_cache;
+        if !step.flags.no_runtime_support && args.target.pid.is_empty() {
+            args.file.runtimes =
+                Enabled::for_command(&args.target.command, |it| std::env::var_os(it));
+        }
         let (path, name) = (args.path(), args.path().display());
         if path == Path::new("-") || path.metadata().is_ok_and(|found| !found.is_file()) {
             let next = "name an ordinary file with --recording";

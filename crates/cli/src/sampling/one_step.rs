@@ -19,6 +19,10 @@ pub(crate) struct Flags {
     /// Keep no copies of the sampled binaries in the cache
     #[arg(short = 'N', long)]
     pub(crate) no_buildid_cache: bool,
+
+    /// Do not switch on the perf support of Java, Node or Python
+    #[arg(long)]
+    pub(crate) no_runtime_support: bool,
 }
 
 /// What to record, and where the report on it will go.

@@ -1,6 +1,5 @@
 //! The recording that `run` and `demo` make: enough for the hottest functions and for sharing.
 
-use hwtally_archive::runtimes::Enabled;
 use hwtally_events::Machine;
 use hwtally_linux::record::{Recorder, memory};
 use hwtally_linux::{AttachPoints, Linux};
@@ -22,10 +21,6 @@ pub(crate) struct Args {
     /// Give each CPU a buffer of this many pages, or of a size such as 8M
     #[arg(short, long, value_name = "SIZE", value_parser = values::ring_sizes)]
     mmap_pages: Option<values::RingSizes>,
-
-    /// Do not switch on the perf support of Java, Node or Python
-    #[arg(long)]
-    no_runtime_support: bool,
 }
 
 impl Args {
@@ -42,10 +37,6 @@ impl Args {
         let mut args = super::Args::to_read_back(step)?;
         (args.freq, args.contents.stacks) = (self.freq, self.stacks);
         (args.file.mmap_pages, args.file.quiet) = (self.mmap_pages, true);
-        if !self.no_runtime_support && args.target.pid.is_empty() {
-            args.file.runtimes =
-                Enabled::for_command(&args.target.command, |it| std::env::var_os(it));
-        }
         let selection = Selection::of(vec![event.to_owned()]);
         let request = args.request(machine, &selection, memory::overview(machine))?;
         let request = args.with_whole_stacks(machine, request);
