@@ -1,8 +1,10 @@
 //! `c2c`: on recordings with planted answers, on other people's recordings, and on real programs.
 //!
-//! No verdict here depends on the machine's load. `cargo xtask bench sharing` scores live ones.
+//! No verdict here depends on the machine's load. `cargo xtask bench memory` scores live ones.
 
 mod common;
+#[path = "sharing/evidence.rs"]
+mod evidence;
 #[path = "sharing/hardware.rs"]
 mod hardware;
 #[path = "sharing/inferred.rs"]

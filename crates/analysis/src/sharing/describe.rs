@@ -7,16 +7,12 @@ use hwtally_recording::timeline::{Location, ObjectId, ObjectKind};
 use hwtally_symbols::demangle;
 
 use super::callers::{RowContext, RowId};
-use super::line::{Contended, Contender, Row, RowKey};
+use super::footprint::STRAYS;
+use super::line::{Contended, Row, RowKey};
 use super::{Access, Code, Frame, Line, Stack};
 use crate::inference::DataNames;
+use crate::own_code::Owner;
 use crate::symbols::Symbols;
-
-const LIBRARY_BINARIES: [&str; 8] =
-    ["libc.so", "libc-", "libpthread", "libstdc++", "libc++", "libgcc_s", "libatomic", "libgomp"];
-const LIBRARY_SOURCES: [&str; 4] = ["/usr/include/", "/usr/lib/", "/rustc/", "/rust/deps/"];
-const LIBRARY_FUNCTIONS: [&str; 7] =
-    ["std::", "core::", "alloc::", "__gnu_cxx::", "__gthread_", "__aarch64_", "pthread_"];
 
 pub(super) struct Describer<'a> {
     symbols: &'a Symbols<'a>,
@@ -42,11 +38,7 @@ impl<'a> Describer<'a> {
         let recording = self.symbols.recording();
         let busiest = line.rows.iter().max_by_key(|(_, row)| row.counts.samples)?.1.latest;
         let object = self.symbols.data_at(busiest.space, busiest.moment, busiest.address).object();
-        let rivals = line.rivals.and_then(|[one, other]| {
-            let mut rows = [row_of(&line.rows, one)?, row_of(&line.rows, other)?];
-            rows.sort_unstable();
-            Some(rows)
-        });
+        let rivals = line.rival_rows();
         let accesses = line.rows.iter().map(|(key, row)| self.access(line.number, *key, row));
         let mut accesses: Vec<Access> = accesses.collect();
         share_names(&mut accesses);
@@ -73,10 +65,13 @@ impl<'a> Describer<'a> {
         let calls = stacks.first().map_or(&[][..], |(calls, _)| calls);
         let place = self.symbols.data_at(latest.space, latest.moment, latest.address);
         let global = place.symbol.map(|(symbol, offset)| self.symbols.data_name(symbol, offset));
-        let data = global.or_else(|| {
+        let mut by_code = || {
             latest.exact.then_some(())?;
             Some(self.names.member(key.code, calls, context.registers.as_ref())?.path)
-        });
+        };
+        // A watchpoint gives only the word, which may hold several fields.
+        let is_narrow = row.counts.samples == 0 && global.as_ref().is_none_or(|it| !it.contains('['));
+        let data = if is_narrow { by_code().or(global) } else { global.or_else(by_code) };
         let stacks = stacks.iter().map(|(calls, samples)| Stack {
             samples: *samples,
             callers: calls.iter().map(|call| self.code(*call)).collect(),
@@ -93,7 +88,7 @@ impl<'a> Describer<'a> {
             code: self.code(key.code),
             cpus: row.cpus.to_vec(),
             nodes: distinct(row.cpus.iter().filter_map(|cpu| recording.node_of_cpu(*cpu))),
-            reads: row.counts.loads.samples > 0,
+            reads: row.counts.loads.samples > 0 || row.counts.watched > 0 && !row.writes,
             writes: row.writes,
             counts: row.counts,
         }
@@ -109,13 +104,9 @@ fn code(symbols: &Symbols, location: Location, source_lines: bool) -> Code {
     let mapped = symbols.recording().timeline().object(location.object);
     let object = mapped.name();
     let symbol = symbols.symbol_at(location).map(|(symbol, _)| symbols.name(symbol));
-    let starts = |text: &str, any: &[&str]| any.iter().any(|start| text.starts_with(start));
     let frame = |function: Option<String>, source: Option<(String, u32)>| {
-        let library = starts(&object, &LIBRARY_BINARIES)
-            || source.as_ref().is_some_and(|(file, _)| starts(file, &LIBRARY_SOURCES))
-            || function
-                .as_ref()
-                .is_some_and(|name| starts(name.trim_start_matches('<'), &LIBRARY_FUNCTIONS));
+        let file = source.as_ref().map(|(file, _)| file.as_str());
+        let library = Owner::of(mapped, function.as_deref(), file) != Owner::Program;
         Frame { function, source, library }
     };
     let binary = symbols.elf_address(location).filter(|_| source_lines);
@@ -133,19 +124,16 @@ fn code(symbols: &Symbols, location: Location, source_lines: bool) -> Code {
     Code { object, offset: location.offset, kernel, symbol, frames }
 }
 
-/// The contender's row: at its offset if there is one, and the one where it waits most.
-fn row_of(rows: &[(RowKey, Row)], rival: Contender) -> Option<usize> {
-    let own = rows.iter().enumerate().filter(|(_, (key, _))| key.tid == rival.tid);
-    let best = own.max_by_key(|(_, (key, row))| {
-        (key.offset == rival.offset, row.counts.waits.samples, row.counts.samples)
-    });
-    best.map(|(index, _)| index)
-}
-
-/// Debug information may name a member at one instruction and not at the next.
+/// Debug information may name a member at one instruction and not at the next. A library's few
+/// samples name nothing: they are the allocator's, which uses a free block for its own lists.
 fn share_names(accesses: &mut [Access]) {
     for same in accesses.chunk_by_mut(|one, other| one.offset == other.offset) {
-        let named = same.iter().filter(|access| access.data.is_some());
+        let all: u64 = same.iter().map(|access| access.counts.samples).sum();
+        let is_stray = |access: &Access| {
+            access.code.frames.iter().all(|frame| frame.library)
+                && access.counts.samples * STRAYS < all
+        };
+        let named = same.iter().filter(|access| access.data.is_some() && !is_stray(access));
         let name = named.max_by_key(|access| access.counts.samples).and_then(|a| a.data.clone());
         for access in same.iter_mut().filter(|access| access.data.is_none()) {
             access.data.clone_from(&name);

@@ -12,9 +12,9 @@ const FEWEST_SAMPLES: u64 = 4;
 /// The significance level at which bytes seen in only one thread count as private to it.
 const SIGNIFICANCE: f64 = 0.002;
 /// A kind of sharing is negligible when the other kind has this many times its samples.
-const NEGLIGIBLE: u64 = 9;
-/// A read with under one in this many of a thread's samples is ignored.
-const RARE_READ: u64 = 50;
+pub(super) const NEGLIGIBLE: u64 = 9;
+/// Under one in this many of a thread's samples may be strays, on bytes that are another's.
+pub(super) const STRAYS: u64 = 20;
 
 /// A line's bytes, a bit each. In a line of over 128 bytes, neighbours share a bit.
 pub(super) type Bytes = u128;
@@ -43,10 +43,6 @@ impl Footprint {
     pub(super) fn add(&mut self, line_size: u64, extent: (u16, u16), samples: u64, writes: bool) {
         let (bytes, offset) = (bytes_of(line_size, extent), extent.0);
         self.insert(Extent { bytes, offset, samples, writes: if writes { samples } else { 0 } });
-    }
-
-    pub(super) fn absorb(&mut self, other: &Self) {
-        other.0.iter().for_each(|extent| self.insert(*extent));
     }
 
     fn insert(&mut self, extent: Extent) {
@@ -95,16 +91,15 @@ impl Footprint {
         busiest.map_or(0, |extent| extent.offset)
     }
 
-    /// Without rare reads of data that the other thread writes.
-    fn without_rare_reads(&self, written_by_other: Bytes) -> Self {
-        let mut kept = self.clone();
-        let all = self.samples();
-        kept.0.retain(|extent| {
-            extent.writes > 0
-                || extent.bytes & written_by_other == 0
-                || extent.samples * RARE_READ >= all
-        });
-        kept
+    /// Without its few samples on bytes that are the other's, going by each one's share of samples.
+    fn without_strays(&self, other: &Self) -> Self {
+        let (all, all_of_other) = (self.samples(), other.samples());
+        let is_stray = |extent: &Extent| {
+            let theirs = other.samples_on(extent.bytes) as f64 / all_of_other as f64;
+            (extent.samples * NEGLIGIBLE) as f64 / (all as f64) < theirs
+        };
+        let kept = Self(self.0.iter().copied().filter(|extent| !is_stray(extent)).collect());
+        if (all - kept.samples()) * STRAYS < all { kept } else { self.clone() }
     }
 }
 
@@ -134,8 +129,7 @@ pub(super) struct PairEvidence {
 impl PairEvidence {
     /// The significance level is divided by `comparisons` (the Bonferroni correction).
     pub(super) fn between([one, other]: [&Footprint; 2], comparisons: usize) -> Self {
-        let sides =
-            [&one.without_rare_reads(other.written()), &other.without_rare_reads(one.written())];
+        let sides = [&one.without_strays(other), &other.without_strays(one)];
         let (touched, written) = (sides.map(Footprint::touched), sides.map(Footprint::written));
         let contested = written[0] & touched[1] | written[1] & touched[0];
         let common = Support::of(sides, [contested; 2]);
@@ -281,6 +275,12 @@ mod tests {
     #[test]
     fn a_field_that_is_seldom_written_disturbs_nobody() {
         assert_eq!(verdict(&[(0, 500, READ), (0, 1, WRITE)], &[(8, 500, READ)]), Verdict::Unknown);
+    }
+
+    #[test]
+    fn a_few_strays_do_not_take_bytes_from_their_owner() {
+        let (left, right) = ([(0, 1600, WRITE), (4, 3, WRITE)], [(8, 1500, WRITE), (0, 1, WRITE)]);
+        assert_eq!(verdict(&left, &right), Verdict::FalseSharing);
     }
 
     #[test]

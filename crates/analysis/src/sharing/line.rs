@@ -106,7 +106,7 @@ impl Row {
 }
 
 /// A thread, and the offset at which it contends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Contender {
     pub(super) tid: u32,
     pub(super) offset: u16,
@@ -118,6 +118,14 @@ pub(super) struct Contended {
     /// Identifies it in later passes.
     pub(super) number: usize,
     pub(super) verdict: Verdict,
+    /// What its waits cost, and what is spent polling it, in the unit of the basis.
+    pub(super) cost: u64,
+    pub(super) polling: u64,
+    /// The lines that it was judged with.
+    pub(super) pool: Option<usize>,
+    /// It has so few samples that others like it must have had none.
+    pub(super) is_thin: bool,
+    pub(super) is_confirmed: bool,
     pub(super) in_libc: bool,
     pub(super) rivals: Option<[Contender; 2]>,
     pub(super) physical: Vec<u64>,
@@ -137,6 +145,18 @@ impl Contended {
             }
             same
         });
+    }
+
+    /// The indices of the rivals' rows, in order: each at its offset, and where it waits most.
+    pub(super) fn rival_rows(&self) -> Option<[usize; 2]> {
+        let [one, other] = self.rivals?.map(|rival| {
+            let own = self.rows.iter().enumerate().filter(|(_, (key, _))| key.tid == rival.tid);
+            let best = own.max_by_key(|(_, (key, row))| {
+                (key.offset == rival.offset, row.counts.waits.samples, row.counts.samples)
+            });
+            best.map(|(index, _)| index)
+        });
+        Some([one?.min(other?), one?.max(other?)])
     }
 
     pub(super) fn counts(&self) -> Counts {

@@ -3,9 +3,11 @@
 //! Hardware samples say which accesses another core's cache served. Timer samples do not, so there
 //! the addresses come from the sampled instructions, and the contention from their timing.
 
+mod blind_spot;
 mod callers;
 mod coverage;
 mod describe;
+mod findings;
 mod footprint;
 mod hardware;
 mod inferred;
@@ -15,10 +17,12 @@ mod result;
 
 use std::cmp::Reverse;
 
+pub use blind_spot::BlindSpot;
+use hashbrown::{HashMap, HashSet};
 use hwtally_format::attr::SampleType;
 use hwtally_format::data_source::C2cCounters;
 pub use result::{
-    Access, Basis, BlindSpot, Code, Conclusion, Counts, Evidence, Frame, Line, Sharing, Source,
+    Access, Basis, Code, Conclusion, Counts, Evidence, Finding, Frame, Line, Sharing, Source,
     Stack, Timed, Total, Verdict,
 };
 
@@ -103,7 +107,7 @@ pub fn analyse(symbols: &Symbols, options: Options) -> Result<Sharing, Error> {
     let Some(found) = found.filter(|found| found.totals.samples > found.unaddressed.samples) else {
         return inferred::analyse(symbols, line_size, options);
     };
-    let lines = found.contended(symbols);
+    let mut lines = found.contended(symbols);
     let mut contended = C2cCounters::default();
     lines.iter().flat_map(|line| &line.counters).for_each(|own| contended.add(own, 1));
     let events = recording.sampled_events().map(|event| &recording.events()[event]);
@@ -112,6 +116,10 @@ pub fn analyse(symbols: &Symbols, options: Options) -> Result<Sharing, Error> {
         0 => (Basis::Samples, found.totals.samples),
         cycles => (Basis::Latency, cycles),
     };
+    for line in &mut lines {
+        let waits = line.counts().waits;
+        line.cost = if basis == Basis::Samples { waits.samples } else { waits.cycles };
+    }
     let (one_thread, blind_spots) = found.blind_spots(&lines);
     let mut sharing = Sharing {
         source: Source::Hardware,
@@ -145,29 +153,17 @@ impl Sharing {
                 (line.verdict, line.in_libc) = (Verdict::TrueSharing, true);
             }
         }
-        let basis = self.basis;
-        let cost = |counts: Counts| match basis {
-            Basis::Samples => counts.waits.samples,
-            Basis::Latency => counts.waits.cycles,
-        };
-        let share = |line: &Contended| cost(line.counts()) as f64 / whole.max(1) as f64;
+        let share = |line: &Contended| line.cost as f64 / whole.max(1) as f64;
         lines.sort_by_cached_key(|line| {
-            let counts = line.counts();
-            let first = if options.rank == Rank::Cost { cost(counts) } else { 0 };
-            (Reverse((first, options.rank.transfers(&counts), cost(counts))), line.number)
+            let first = if options.rank == Rank::Cost { line.cost } else { 0 };
+            (Reverse((first, options.rank.transfers(&line.counts()), line.cost)), line.number)
         });
-        let all = options.rank.transfers(&self.totals).max(1) as f64;
-        let least = options.also_above.map(|fraction| fraction * all);
-        let (mut seen, mut avoidable) = (0, 0);
-        lines.retain(|line| {
+        for line in &lines {
             let total = &mut self.by_verdict[line.verdict as usize];
             *total = Total { lines: total.lines + 1, share: total.share + share(line) };
-            seen += 1;
-            avoidable += usize::from(line.verdict.blames_layout());
-            let place = if line.verdict.blames_layout() { avoidable } else { seen };
-            let transfers = options.rank.transfers(&line.counts()) as f64;
-            place <= options.most_lines || least.is_some_and(|least| transfers >= least)
-        });
+        }
+        let groups = findings::group(&lines, whole);
+        self.keep_worst(&mut lines, &groups, options);
         let unjudged = self.total(Verdict::Unknown).share;
         if unjudged >= MUCH_UNJUDGED && !self.one_thread {
             self.blind_spots.push(BlindSpot::Unjudged { share: unjudged });
@@ -176,10 +172,38 @@ impl Sharing {
         let numbers = lines.iter().filter(|_| options.stacks).map(|line| line.number).collect();
         let context = callers::gather(symbols, &numbers, rows_of);
         let mut describer = Describer::new(symbols, self.line_size, options.source_lines, context);
-        let described = lines.into_iter().filter_map(|line| {
-            let share = share(&line);
-            describer.line(line, share)
+        let mut listed = HashMap::new();
+        for line in lines {
+            let (number, share) = (line.number, share(&line));
+            if let Some(described) = describer.line(line, share) {
+                listed.insert(number, self.lines.len());
+                self.lines.push(described);
+            }
+        }
+        self.findings = findings::merge(groups, &self.lines, &listed, self.source);
+    }
+
+    /// Keeps the worst of the ranked lines, and the first line of each of the worst groups.
+    fn keep_worst(&self, lines: &mut Vec<Contended>, groups: &[findings::Group], options: Options) {
+        let all = options.rank.transfers(&self.totals).max(1) as f64;
+        let least = options.also_above.map(|fraction| fraction * all);
+        let among_worst = || {
+            let (mut seen, mut avoidable) = (0, 0);
+            move |verdict: Verdict| {
+                seen += 1;
+                avoidable += usize::from(verdict.blames_layout());
+                (if verdict.blames_layout() { avoidable } else { seen }) <= options.most_lines
+            }
+        };
+        let (mut is_worst_group, mut is_worst_line) = (among_worst(), among_worst());
+        // perf's tables know nothing of groups.
+        let groups = groups.iter().filter(|it| least.is_none() && is_worst_group(it.finding.verdict));
+        let examples: HashSet<usize> = groups.map(|group| group.numbers[0]).collect();
+        lines.retain(|line| {
+            let transfers = || options.rank.transfers(&line.counts()) as f64;
+            is_worst_line(line.verdict)
+                || examples.contains(&line.number)
+                || least.is_some_and(|least| transfers() >= least)
         });
-        self.lines = described.collect();
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hwtally_format::data_source::C2cCounters;
 
+use super::blind_spot::BlindSpot;
 use crate::inference::NoAddress;
 
 /// Where the data addresses came from.
@@ -82,7 +83,8 @@ impl Timed {
     }
 }
 
-/// Samples by kind. Inference fills in only `samples`, `loads`, `stores`, `atomics` and `waits`.
+/// Samples by kind. Inference fills in only `samples`, `loads`, `stores`, `atomics`, `waits` and
+/// `watched`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     /// All of them.
@@ -96,6 +98,8 @@ pub struct Counts {
     /// Accesses that another core's cache served or, by inference, samples that were waiting for
     /// the line while another thread was using it.
     pub waits: Timed,
+    /// Watches that caught an access which no timer sample shows. These are not samples.
+    pub watched: u64,
     /// Loads of a line that a core of the same node had modified.
     pub local_hitm: Timed,
     /// The same, from another node.
@@ -118,6 +122,7 @@ impl Counts {
         self.stores += other.stores;
         self.atomics += other.atomics;
         self.waits.add(other.waits);
+        self.watched += other.watched;
         self.local_hitm.add(other.local_hitm);
         self.remote_hitm.add(other.remote_hitm);
         self.local_peer.add(other.local_peer);
@@ -234,6 +239,29 @@ pub struct Line {
     pub accesses: Vec<Access>,
 }
 
+/// The lines that have one cause: an array, or the objects of one type, and the same code.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Finding {
+    /// Never `Unknown`.
+    pub verdict: Verdict,
+    /// Those of its lines that are in [`Sharing::lines`]. The first stands for all, and has rivals.
+    pub listed: Vec<usize>,
+    /// How many lines it has, listed or not.
+    pub lines: u64,
+    /// What their waits cost, as a fraction of the [`Sharing::basis`].
+    pub share: f64,
+    /// The number of those waits.
+    pub waits: u64,
+    /// The further fraction that only polls them, which is no cost.
+    pub polling: f64,
+    /// Watchpoints saw the same.
+    pub is_confirmed: bool,
+    /// Plain stores move the lines. They stall later instructions, so the share may be far off.
+    pub has_plain_stores: bool,
+    /// Only the lines on which two threads happened to be sampled count, so the share is too low.
+    pub has_unseen_lines: bool,
+}
+
 /// What a share is a fraction of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Basis {
@@ -270,88 +298,10 @@ pub struct Evidence {
     pub taken_in_turns: u64,
     /// Such lines, which one side touches too seldom to matter or to judge.
     pub seldom_touched: u64,
-}
-
-/// A reason why contention may not have shown in a recording. Shares are fractions.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum BlindSpot {
-    /// Threads that can share memory hardly ran at the same time.
-    LittleOverlap {
-        /// The samples taken while they did.
-        samples: u64,
-    },
-    /// Some threads use a line in common, but those threads seldom ran at the same time.
-    LinesWithLittleOverlap {
-        /// How many such lines there are.
-        lines: u64,
-    },
-    /// The samples lack the times or CPUs that would show whether threads ran at once.
-    NoTimes,
-    /// Many timer samples gave no address, though they may have been waiting for memory.
-    NoAddress {
-        /// Why.
-        cause: NoAddress,
-        /// Of all samples.
-        share: f64,
-    },
-    /// Lines that move between threads have too few samples each for a verdict.
-    Unjudged {
-        /// Of the [`Sharing::basis`].
-        share: f64,
-    },
-    /// The samples are from IBS on a CPU that does not report HITM.
-    IbsWithoutHitm,
-    /// Loads that missed the L1 cache do not say whether another core served them.
-    UnknownDataSources,
-    /// Most transfers have no data address.
-    TransfersWithoutAddress {
-        /// How many.
-        transfers: u64,
-    },
-    /// Only stores were sampled.
-    NoLoads,
-    /// Every sampled load is slower than a transfer may be.
-    LatencyFilter {
-        /// The lowest latency.
-        cycles: u64,
-    },
-    /// Many samples were lost.
-    LostSamples {
-        /// Of those taken.
-        share: f64,
-    },
-    /// The recording is truncated or damaged.
-    Incomplete,
-}
-
-impl BlindSpot {
-    /// Its spelling in machine formats.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::LittleOverlap { .. } => "little-overlap",
-            Self::LinesWithLittleOverlap { .. } => "lines-with-little-overlap",
-            Self::NoTimes => "no-times",
-            Self::NoAddress { cause, .. } => cause.key(),
-            Self::Unjudged { .. } => "unjudged-lines",
-            Self::IbsWithoutHitm => "ibs-without-hitm",
-            Self::UnknownDataSources => "unknown-data-sources",
-            Self::TransfersWithoutAddress { .. } => "transfers-without-address",
-            Self::NoLoads => "no-loads",
-            Self::LatencyFilter { .. } => "latency-filter",
-            Self::LostSamples { .. } => "lost-samples",
-            Self::Incomplete => "incomplete-recording",
-        }
-    }
-
-    /// The share of the cost that it hides, if it hides only a part.
-    pub fn share(self) -> Option<f64> {
-        match self {
-            Self::NoAddress { share, .. }
-            | Self::Unjudged { share }
-            | Self::LostSamples { share } => Some(share),
-            _ => None,
-        }
-    }
+    /// Such lines, which cost little but the time of a thread that polls them.
+    pub only_polled: u64,
+    /// Lines that watchpoints were set on, contended or not.
+    pub watched: u64,
 }
 
 /// What a recording says about false sharing.
@@ -405,12 +355,19 @@ pub struct Sharing {
     pub by_verdict: [Total; 4],
     /// Costliest first.
     pub lines: Vec<Line>,
+    /// The same by cause, costliest first.
+    pub findings: Vec<Finding>,
 }
 
 impl Sharing {
     /// The lines with this verdict.
     pub fn total(&self, verdict: Verdict) -> Total {
         self.by_verdict[verdict as usize]
+    }
+
+    /// The line that stands for all of a finding's.
+    pub fn example(&self, finding: &Finding) -> &Line {
+        &self.lines[finding.listed[0]]
     }
 
     /// How many lines are contended, listed or not.

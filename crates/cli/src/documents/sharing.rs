@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
-use hwtally_analysis::sharing::{Access, Basis, Code, Counts, Frame, Line, Sharing, Source, Stack};
-use hwtally_view::sharing::blind_spot;
-use hwtally_view::sharing::explain;
+use hwtally_analysis::sharing::{Access, Basis, Code, Counts, Finding, Frame, Line, Sharing, Source, Stack};
+use hwtally_view::sharing::{blind_spot, cost_caveat, explain, explain_finding};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -22,7 +21,23 @@ pub(crate) struct Document<'a> {
     blind_spots: Vec<Value>,
     false_sharing_percent: f64,
     inference: Option<Value>,
+    findings: Vec<FindingEntry<'a>>,
     lines: Vec<LineEntry<'a>>,
+}
+
+#[derive(Serialize)]
+struct FindingEntry<'a> {
+    verdict: &'static str,
+    explanation: String,
+    percent: f64,
+    polling_percent: f64,
+    cost_caveat: Option<&'static str>,
+    evidence: Vec<&'static str>,
+    /// The two rivals' data and code.
+    data: Vec<Option<&'a str>>,
+    places: Vec<Place<'a>>,
+    /// Indices in the document's lines.
+    lines: &'a [usize],
 }
 
 /// What only hardware knows is null for inference.
@@ -70,6 +85,7 @@ struct AccessEntry<'a> {
     #[serde(flatten)]
     origin: Place<'a>,
     writes: bool,
+    watched: u64,
     #[serde(flatten)]
     figures: Figures,
     cpus: &'a [u32],
@@ -113,6 +129,8 @@ impl<'a> Document<'a> {
                 "lines_never_used_at_once": evidence.never_together,
                 "lines_used_in_turns": evidence.taken_in_turns,
                 "lines_seldom_touched": evidence.seldom_touched,
+                "lines_only_polled": evidence.only_polled,
+                "lines_watched": evidence.watched,
             })
         });
         Self {
@@ -128,6 +146,7 @@ impl<'a> Document<'a> {
             blind_spots: blind_spots.collect(),
             false_sharing_percent: sharing.avoidable().share * 100.0,
             inference,
+            findings: sharing.findings.iter().map(|it| FindingEntry::new(sharing, it)).collect(),
             lines: sharing.lines.iter().map(|line| LineEntry::new(sharing, line)).collect(),
         }
     }
@@ -148,6 +167,26 @@ impl Figures {
             remote_peer: measured(counts.remote_peer.samples),
             mean_load_cycles: counts.loads.mean(),
             mean_wait_cycles: counts.waits.mean(),
+        }
+    }
+}
+
+impl<'a> FindingEntry<'a> {
+    fn new(sharing: &'a Sharing, finding: &'a Finding) -> Self {
+        let line = sharing.example(finding);
+        let rivals = || line.rivals.into_iter().flatten().map(|at| &line.accesses[at]);
+        let samples = if sharing.source == Source::Hardware { "hardware" } else { "timer" };
+        let watchpoints = finding.is_confirmed.then_some("watchpoints");
+        Self {
+            verdict: finding.verdict.key(),
+            explanation: explain_finding(sharing, finding),
+            percent: finding.share * 100.0,
+            polling_percent: finding.polling * 100.0,
+            cost_caveat: cost_caveat(finding),
+            evidence: [samples].into_iter().chain(watchpoints).collect(),
+            data: rivals().map(|access| access.data.as_deref()).collect(),
+            places: rivals().map(|access| Place::new(access.origin().1)).collect(),
+            lines: &finding.listed,
         }
     }
 }
@@ -187,6 +226,7 @@ impl<'a> AccessEntry<'a> {
             symbol: symbol.as_deref(),
             origin: Place::new(access.origin().1),
             writes: access.writes,
+            watched: access.counts.watched,
             figures: Figures::new(&access.counts, source),
             cpus: &access.cpus,
             nodes: &access.nodes,

@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use crate::common::Folder;
 use crate::{cannot_tell, is_clear};
 
-const PERIOD: u64 = 500_000;
-const BASE: u64 = 0x5500_0000;
-const CODE: u64 = 0x100;
-const LINE: u64 = 0x7000_1000;
+pub(crate) const PERIOD: u64 = 500_000;
+pub(crate) const BASE: u64 = 0x5500_0000;
+pub(crate) const CODE: u64 = 0x100;
+pub(crate) const LINE: u64 = 0x7000_1000;
 
 /// A function that adds to the word that its first argument points to.
-struct Machine {
+pub(crate) struct Machine {
     name: &'static str,
     elf_machine: u16,
     code: &'static [u8],
@@ -28,11 +28,12 @@ struct Machine {
     program_counter: usize,
 }
 
-/// lock inc qword [rdi]; ret; inc rax; ret; mov rdi, [rdi]; ret
-const X86: Machine = Machine {
+/// lock inc qword [rdi]; ret; inc rax; ret; mov rdi, [rdi]; ret; mov rax, [rdi]; ret;
+/// a loop of mov eax, [rdi] and test eax, eax; ret; mov [rdi], rax; ret
+pub(crate) const X86: Machine = Machine {
     name: "x86_64",
     elf_machine: 62,
-    code: &[0xf0, 0x48, 0xff, 0x07, 0xc3, 0x48, 0xff, 0xc0, 0xc3, 0x48, 0x8b, 0x3f, 0xc3],
+    code: &[0xf0, 0x48, 0xff, 0x07, 0xc3, 0x48, 0xff, 0xc0, 0xc3, 0x48, 0x8b, 0x3f, 0xc3, 0x48, 0x8b, 0x07, 0xc3, 0x8b, 0x07, 0x85, 0xc0, 0x74, 0xfa, 0xc3, 0x48, 0x89, 0x07, 0xc3],
     waiting_at: 4,
     elsewhere_at: 8,
     chasing_at: 12,
@@ -89,25 +90,27 @@ fn elf(machine: &Machine) -> Vec<u8> {
 
 /// What a thread is doing at one tick of its timer.
 #[derive(Clone, Copy)]
-enum Doing {
+pub(crate) enum Doing {
     Sleeping,
     Computing,
     Adding(u64),
+    /// At an offset in the code, with an argument.
+    At(u64, u64),
     ChasingPointers,
     InGeneratedCode,
 }
 
-struct Simulation {
+pub(crate) struct Simulation {
     machine: &'static Machine,
     attr: Attr,
-    records: Records,
+    pub(crate) records: Records,
     random: fastrand::Rng,
     /// Its one event has one id, and so was opened on one of them.
     cpus_online: Option<u32>,
 }
 
 impl Simulation {
-    fn new(machine: &'static Machine) -> Self {
+    pub(crate) fn new(machine: &'static Machine) -> Self {
         let task = SampleType::IP | SampleType::TID | SampleType::TIME | SampleType::CPU;
         let attr = Attr {
             kind: kind::SOFTWARE,
@@ -123,7 +126,7 @@ impl Simulation {
     }
 
     /// Samples a thread at each of `ticks`. `doing` gets the tick and a random percentile.
-    fn thread(
+    pub(crate) fn thread(
         &mut self,
         (tid, cpu): (u32, u32),
         ticks: std::ops::Range<u64>,
@@ -136,6 +139,7 @@ impl Simulation {
                 Doing::Computing => (self.machine.elsewhere_at, 0),
                 Doing::ChasingPointers => (self.machine.chasing_at, LINE),
                 Doing::InGeneratedCode => (0x10_0000, LINE),
+                Doing::At(offset, address) => (offset, address),
                 Doing::Adding(address) => (self.machine.waiting_at, address),
             };
             let (ip, mut registers) = (BASE + CODE + offset, [0; 33]);
@@ -149,12 +153,12 @@ impl Simulation {
     }
 
     /// Two threads on two CPUs, for a second. `doing` also gets which of them it is.
-    fn pair(&mut self, doing: impl Fn(u64, u64, u64) -> Doing) -> &mut Self {
+    pub(crate) fn pair(&mut self, doing: impl Fn(u64, u64, u64) -> Doing) -> &mut Self {
         self.thread((71, 0), 0..2000, |tick, chance| doing(0, tick, chance));
         self.thread((72, 1), 0..2000, |tick, chance| doing(1, tick, chance))
     }
 
-    fn save(&self) -> Folder {
+    pub(crate) fn save(&self) -> Folder {
         let mut description =
             Description::new(self.machine.name, vec![Event::new("cpu-clock", self.attr, 1)]);
         if let Some(cpus) = self.cpus_online {
@@ -171,12 +175,12 @@ impl Simulation {
         folder
     }
 
-    fn report(&self) -> Value {
+    pub(crate) fn report(&self) -> Value {
         self.save().hwtally("c2c report --symfs . --format json").ok().json()
     }
 
     #[track_caller]
-    fn has_no_lines_but(&self, reason: &str) {
+    pub(crate) fn has_no_lines_but(&self, reason: &str) {
         let report = self.report();
         assert_eq!(
             json!([report["lines"], report["inference"][reason]]),
@@ -186,7 +190,7 @@ impl Simulation {
     }
 }
 
-fn own_word_if(adding: bool, side: u64) -> Doing {
+pub(crate) fn own_word_if(adding: bool, side: u64) -> Doing {
     if adding { Doing::Adding(LINE + 8 * side) } else { Doing::Computing }
 }
 

@@ -171,6 +171,12 @@ impl Function {
         }
     }
 
+    /// The start of the instruction that `address` is a byte of.
+    pub fn instruction_holding(&self, address: ElfAddress) -> Option<ElfAddress> {
+        let after = self.insns.partition_point(|insn| insn.address <= address.0);
+        Some(ElfAddress(self.insns[..after].last()?.address))
+    }
+
     fn insn_at(&self, address: u64) -> Option<usize> {
         self.insns.binary_search_by_key(&address, |insn| insn.address).ok()
     }

@@ -32,7 +32,7 @@ pub fn blind_spot(spot: BlindSpot) -> String {
         BlindSpot::NoAddress { cause, share } => {
             let remedy = match cause {
                 NoAddress::NoCode => {
-                    "give any missing binaries with --symfs DIR, while generated code needs hardware samples"
+                    "give any missing binaries with --symfs DIR; generated code is read only by `hwtally c2c` and `c2c record`, while it runs"
                 }
                 NoAddress::NoRegisters => "inference needs samples of 64-bit user code",
                 _ => HARDWARE,
@@ -46,6 +46,11 @@ pub fn blind_spot(spot: BlindSpot) -> String {
         BlindSpot::Unjudged { share } => format!(
             "lines that move between threads have {} of the cost, but too few samples each for a \
              verdict; record for longer",
+            percent(share)
+        ),
+        BlindSpot::BufferedStores { share } => format!(
+            "threads that store to a falsely shared line spend a further {} of the samples at other \
+             stores, which may be queued behind that one; measure the fix with `hwtally compare`",
             percent(share)
         ),
         BlindSpot::IbsWithoutHitm => {

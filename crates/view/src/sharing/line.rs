@@ -126,6 +126,7 @@ impl<'a> Builder<'a> {
             .column(Number("Loads"), move |row| count(row.counts.loads.samples))
             .column(Number("Stores"), move |row| count(row.counts.stores))
             .column_if(in_print, waits(self.sharing), waiting)
+            .column(Number("Watched"), move |row| count(row.counts.watched))
             .column(Number("Remote"), move |Merged { counts, .. }| {
                 count(counts.remote_hitm.samples + counts.remote_peer.samples)
             })

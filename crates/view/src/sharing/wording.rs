@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use hwtally_analysis::sharing::{
-    Access, Basis, Code, Evidence, Frame, Line, Sharing, Source, Timed, Verdict,
+    Access, Basis, Code, Evidence, Finding, Frame, Line, Sharing, Source, Timed, Verdict,
 };
 
 use crate::block::Text;
@@ -12,6 +12,8 @@ use crate::style::{self, Style};
 
 /// Contention is spread if no line has one in this many of the transfers.
 const SPREAD: u64 = 20;
+/// A smaller share of polling is not mentioned.
+const NOTABLE: f64 = 0.01;
 
 /// One of an instruction's frames as `send at net.c:40`, or as much of that as is known.
 pub(super) fn frame_place(code: &Code, frame: &Frame) -> String {
@@ -56,7 +58,46 @@ fn cost(sharing: &Sharing, share: f64) -> String {
 
 /// Who contends for the line, what that costs and what to do. It follows the verdict's title.
 pub fn explain(sharing: &Sharing, line: &Line) -> String {
-    let (cost, size) = (cost(sharing, line.share), sharing.line_size);
+    sentences(sharing, line, &cost(sharing, line.share))
+}
+
+/// The same for all the lines of a finding, with the evidence and how far to trust the cost.
+pub fn explain_finding(sharing: &Sharing, finding: &Finding) -> String {
+    let cost = match (finding.lines, sharing.source) {
+        (1, _) => cost(sharing, finding.share),
+        (lines, Source::Inferred) => format!(
+            "{} of all samples wait at {} like this one",
+            percent(finding.share),
+            counted(lines, "line")
+        ),
+        (lines, Source::Hardware) => {
+            format!("with {} like it, {}", counted(lines - 1, "more line"), cost(sharing, finding.share))
+        }
+    };
+    let said = sentences(sharing, sharing.example(finding), &cost);
+    let polling = (finding.polling >= NOTABLE)
+        .then(|| format!("Another {} only poll, which is not counted.", percent(finding.polling)));
+    let confirmed = finding.is_confirmed.then(|| "Watchpoints confirmed it.".to_owned());
+    let all = [Some(said), confirmed, polling, cost_caveat(finding).map(str::to_owned)];
+    all.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// Why padding may gain far more or less than a finding's share, as a sentence.
+pub fn cost_caveat(finding: &Finding) -> Option<&'static str> {
+    match finding.verdict.blames_layout() {
+        true if finding.has_unseen_lines => Some(
+            "The cost may be far higher: it leaves out the lines on which only one thread was sampled.",
+        ),
+        true if finding.has_plain_stores => Some(
+            "The cost may be far off: a plain store does not wait for its line, but stalls later \
+             instructions.",
+        ),
+        _ => None,
+    }
+}
+
+fn sentences(sharing: &Sharing, line: &Line, cost: &str) -> String {
+    let size = sharing.line_size;
     let Some([one, other]) = line.rivals.map(|rivals| rivals.map(|at| &line.accesses[at])) else {
         return format!(
             "the line at {:#x} moves between cores, {}; {cost}.",
@@ -121,9 +162,17 @@ pub(super) fn verdict_style(verdict: Verdict) -> Style {
     }
 }
 
+/// The finding that the line stands for or, if there is none, the line's own verdict.
 pub(super) fn verdict(sharing: &Sharing, line: &Line) -> Text {
     let label = format!("{}:", line.verdict.title());
-    Text::labelled(label, verdict_style(line.verdict), explain(sharing, line))
+    let finding = finding_of(sharing, line);
+    let body = finding.map_or_else(|| explain(sharing, line), |it| explain_finding(sharing, it));
+    Text::labelled(label, verdict_style(line.verdict), body)
+}
+
+/// The finding that `line` stands for.
+pub(super) fn finding_of<'a>(sharing: &'a Sharing, line: &Line) -> Option<&'a Finding> {
+    sharing.findings.iter().find(|finding| std::ptr::eq(sharing.example(finding), line))
 }
 
 /// Nothing if no line was found but some may have been missed.
@@ -156,7 +205,9 @@ pub(super) fn overview(sharing: &Sharing) -> Option<Text> {
 
 /// A sentence, with a space before it, if no line stands out.
 pub fn spread(sharing: &Sharing) -> Option<String> {
-    let worst = sharing.lines.iter().map(|line| line.counts.waits.samples).max()?;
+    let lines = sharing.lines.iter().map(|line| line.counts.waits.samples);
+    let pooled = sharing.findings.iter().filter(|_| sharing.source == Source::Inferred);
+    let worst = lines.chain(pooled.map(|finding| finding.waits)).max()?;
     let all = sharing.totals.waits.samples;
     (worst * SPREAD < all).then(|| {
         let (worst, all) = (grouped(worst), grouped(all));
@@ -175,6 +226,7 @@ fn why_none(sharing: &Sharing) -> String {
         (evidence.never_together, "never from two CPUs at once"),
         (evidence.taken_in_turns, "in turns"),
         (evidence.seldom_touched, "too seldom to matter, or to judge"),
+        (evidence.only_polled, "the time there is spent polling, which padding would not save"),
     ];
     let reasons = reasons.iter().filter(|(lines, _)| *lines > 0);
     let reasons = reasons
@@ -215,9 +267,13 @@ fn inference(samples: u64, evidence: &Evidence) -> String {
     let chief_loss = evidence.unaddressed.first().filter(|_| evidence.addressed * 2 < samples);
     let chief_loss =
         chief_loss.map(|(why, lost)| format!(" ({} were {})", share(*lost), why.phrase()));
+    let watched = match evidence.watched {
+        0 => "No watchpoints were used.".to_owned(),
+        lines => format!("Watchpoints checked {}.", counted(lines, "line")),
+    };
     format!(
         "Inferred from {}, not measured by the hardware: {} gave a data address{}, and {} were \
-         taken while another thread ran.",
+         taken while another thread ran. {watched}",
         counted(samples, "timer sample"),
         share(evidence.addressed),
         chief_loss.unwrap_or_default(),

@@ -2,10 +2,12 @@
 
 use hashbrown::{HashMap, HashSet};
 
+use super::access::LineAccess;
 use super::interleaving::Outcome;
 use super::pairs::LineResult;
+use super::pools::AMPLE;
+use super::reader::FirstPass;
 use super::schedule::{Schedule, concurrent_samples};
-use super::{FirstPass, LineAccess};
 use crate::inference::NoAddress;
 use crate::sharing::BlindSpot;
 use crate::sharing::coverage::Threads;
@@ -13,8 +15,6 @@ use crate::sharing::line::Contended;
 
 /// With fewer samples of threads that ran at once, sharing of 5% is missed.
 const ENOUGH_CONCURRENT: u64 = 400;
-/// A line with more accesses than this has enough to show whether it is often written.
-const FEW_ACCESSES: usize = 64;
 /// The share of all samples that makes an instruction hot.
 const HOT: f64 = 0.01;
 
@@ -52,8 +52,10 @@ pub(super) fn line_overlap(
     let untested = results.iter().filter(|line| line.lacks_overlap);
     let untested = untested.filter(|line| line.outcome != Some(Outcome::Contended)).count();
     let understated = contended.iter().filter(|line| {
-        let blamed = accesses[line.number].iter().filter(|access| access.inferred.blamed);
-        line.verdict.blames_layout() && line.counts().waits.samples * 2 < blamed.count() as u64
+        let blamed = accesses[line.number].iter().filter(|it| it.inferred.blamed && !it.polls);
+        line.verdict.blames_layout()
+            && !line.is_thin
+            && line.counts().waits.samples * 2 < blamed.count() as u64
     });
     let lines = (untested + understated.count()) as u64;
     (lines > 0).then_some(BlindSpot::LinesWithLittleOverlap { lines })
@@ -87,7 +89,7 @@ pub(super) fn thin_lines(
 ) -> Option<BlindSpot> {
     let lines = results.iter().zip(accesses);
     let thin = lines.filter(|(line, accesses)| {
-        accesses.len() < FEW_ACCESSES
+        accesses.len() < AMPLE
             && line.outcome <= Some(Outcome::TooRare)
             && !line.lacks_overlap
     });
@@ -104,4 +106,22 @@ pub(super) fn thin_lines(
     });
     let share = changes.sum::<usize>() as f64 / samples as f64;
     (share >= THIN).then_some(BlindSpot::Unjudged { share })
+}
+
+/// A store that waits for its line holds up the stores behind it, and the thread stalls at those.
+pub(super) fn buffered_stores(
+    first: &FirstPass,
+    accesses: &[Vec<LineAccess>],
+    contended: &[Contended],
+) -> Option<BlindSpot> {
+    let avoidable = || contended.iter().filter(|line| line.verdict.blames_layout());
+    let stores = avoidable().flat_map(|line| &accesses[line.number]);
+    let stores = stores.filter(|access| access.writes() && !access.inferred.atomic);
+    let stores: HashMap<(u32, u64), u64> =
+        stores.map(|access| ((access.tid(), access.moment), access.period)).collect();
+    let threads: HashSet<u32> = stores.keys().map(|(tid, _)| *tid).collect();
+    let storing: u64 = threads.iter().filter_map(|tid| first.storing.get(tid)).sum();
+    let elsewhere = storing.saturating_sub(stores.values().sum());
+    (elsewhere > avoidable().map(|line| line.cost).sum())
+        .then(|| BlindSpot::BufferedStores { share: elsewhere as f64 / first.time as f64 })
 }

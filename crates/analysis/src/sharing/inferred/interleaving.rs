@@ -6,6 +6,7 @@
 //! a large enough expected count. A window longer than the turns cannot show them, so a
 //! significant shortfall in a smaller window also means turns.
 
+use super::schedule::PERIOD;
 use crate::sharing::footprint::{Bytes, Footprint, PairEvidence};
 
 /// The windows, in sampling periods.
@@ -46,6 +47,16 @@ pub(super) struct ThreadUse {
     pub(super) spins: u64,
 }
 
+impl ThreadUse {
+    /// Adds the counts of `other`, but not its bytes.
+    pub(super) fn add_counts(&mut self, other: &Self) {
+        self.samples += other.samples;
+        self.atomics += other.atomics;
+        self.plain_stores += other.plain_stores;
+        self.spins += other.spins;
+    }
+}
+
 /// Totals for a pair of threads, over all lines.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct OverlapTotals {
@@ -82,7 +93,7 @@ impl Enclosed {
     }
 }
 
-/// Two threads on a line. Similar pairs can be pooled and tested as one.
+/// Two threads on a line.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Interleaving {
     pub(super) sides: [ThreadUse; 2],
@@ -100,12 +111,7 @@ pub(super) enum Outcome {
 
 impl Interleaving {
     /// `times` are each side's samples on the line, in order, as times within the overlap.
-    pub(super) fn new(
-        sides: [ThreadUse; 2],
-        times: [&[u64]; 2],
-        period: u64,
-        periods: f64,
-    ) -> Self {
+    pub(super) fn new(sides: [ThreadUse; 2], times: [&[u64]; 2], periods: f64) -> Self {
         let mut enclosed = [Enclosed::default(); WINDOWS.len()];
         for (own, other) in [(times[0], times[1]), (times[1], times[0])] {
             let absent = 1.0 - (other.len() as f64 / periods).min(1.0);
@@ -113,30 +119,12 @@ impl Interleaving {
             // In a window that is long beside the time together, the edges would spoil the count.
             let usable = WINDOWS.into_iter().filter(|window| (*window * 6) as f64 <= periods);
             for (window, count) in usable.zip(&mut enclosed) {
-                let reach = period.saturating_mul(window).saturating_add(period / 10);
+                let reach = PERIOD * window + PERIOD / 10;
                 count.expected += own.len() as f64 * (1.0 - absent.powi(window as i32)).powi(2);
                 count.observed += gaps.iter().filter(|gap| **gap <= reach).count() as u64;
             }
         }
         Self { sides, enclosed }
-    }
-
-    pub(super) fn absorb(&mut self, other: &Self) {
-        for (own, other) in self.sides.iter_mut().zip(&other.sides) {
-            own.footprint.absorb(&other.footprint);
-            own.lock_like |= other.lock_like;
-            own.lock_free |= other.lock_free;
-            own.samples += other.samples;
-            own.atomics += other.atomics;
-            own.plain_stores += other.plain_stores;
-            own.spins += other.spins;
-        }
-        for (own, other) in self.enclosed.iter_mut().zip(other.enclosed) {
-            *own = Enclosed {
-                expected: own.expected + other.expected,
-                observed: own.observed + other.observed,
-            };
-        }
     }
 
     pub(super) fn samples(&self) -> u64 {

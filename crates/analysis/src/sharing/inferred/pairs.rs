@@ -1,20 +1,16 @@
 //! Compares the threads that use each line, pair by pair.
 
-use std::cmp::Reverse;
-use std::hash::Hash;
-
 use hashbrown::{HashMap, HashSet};
-use hwtally_recording::timeline::Location;
 use rayon::prelude::*;
 
-use super::LineAccess;
+use super::access::LineAccess;
 use super::interleaving::{
     FEWEST_SAMPLES, Interleaving, LEAST_PRESENCE, Outcome, OverlapTotals, ThreadUse,
 };
-use super::schedule::{Overlap, Schedule};
-use crate::IndexMap;
+use super::schedule::{Overlap, PERIOD, Schedule};
 use crate::sharing::Verdict;
 use crate::sharing::footprint::{LineEvidence, bytes_of};
+use crate::sharing::line::Contender;
 
 /// Each thread is compared with this many others on a line: those that start there next after it.
 const MOST_PARTNERS: usize = 32;
@@ -26,20 +22,24 @@ const ENOUGH_ON_LINE: f64 = 32.0;
 pub(super) struct LineResult {
     /// The greatest outcome of any pair of its threads, if some pair was tested.
     pub(super) outcome: Option<Outcome>,
-    pub(super) evidence: LineEvidence,
+    pub(super) verdict: Verdict,
+    pub(super) rivals: Option<[Contender; 2]>,
     /// Two threads use it often, but ran at once too briefly for the test.
     pub(super) lacks_overlap: bool,
-    /// For each thread, those that it contends with.
-    contenders: HashMap<u32, Vec<u32>>,
+    /// The verdict is that of its pool.
+    pub(super) is_pooled: bool,
+    /// Watchpoints saw the same.
+    pub(super) is_confirmed: bool,
+    /// The pairs of threads that contend for it.
+    contenders: Vec<[u32; 2]>,
+    /// Those that do too, if other evidence shows that it is contended.
+    pub(super) partners: Vec<[u32; 2]>,
 }
 
 /// One pair of threads on one line.
 struct PairOnLine {
     line: usize,
-    /// The one that uses the lower bytes comes first.
     tids: [u32; 2],
-    /// The lowest of each one's instructions.
-    code: [Location; 2],
     interleaving: Interleaving,
     outcome: Outcome,
     lacks_overlap: bool,
@@ -47,8 +47,7 @@ struct PairOnLine {
 
 pub(super) struct Pairs<'a> {
     threads: &'a HashMap<u32, Schedule>,
-    period: u64,
-    line_size: u64,
+    pub(super) line_size: u64,
     /// By the two threads, in order.
     pairs: HashMap<[u32; 2], (Overlap, OverlapTotals)>,
 }
@@ -72,26 +71,27 @@ fn pairs_on(accesses: &[LineAccess]) -> Vec<[&[LineAccess]; 2]> {
 }
 
 impl<'a> Pairs<'a> {
+    /// For the threads that have one of `lines` in common, and the pairs in `further`.
     pub(super) fn new(
         lines: &[Vec<LineAccess>],
+        further: impl IntoIterator<Item = [u32; 2]>,
         threads: &'a HashMap<u32, Schedule>,
-        period: u64,
         line_size: u64,
     ) -> Self {
         let pairs = lines.iter().flat_map(|accesses| pairs_on(accesses));
-        let pairs: HashSet<[u32; 2]> =
-            pairs.map(|pair| ordered(pair.map(|own| own[0].tid()))).collect();
+        let pairs = pairs.map(|pair| pair.map(|own| own[0].tid()));
+        let pairs: HashSet<[u32; 2]> = pairs.chain(further).map(ordered).collect();
         let pairs = pairs.into_iter().filter_map(|tids| {
             let both = [threads.get(&tids[0])?, threads.get(&tids[1])?];
             let overlap = both[0].overlap_with(both[1]);
             let totals = OverlapTotals {
-                periods: overlap.length as f64 / period as f64,
+                periods: overlap.length as f64 / PERIOD as f64,
                 spins: both.map(|thread| thread.spins_within(&overlap)),
                 samples: both[0].samples() + both[1].samples(),
             };
             Some((tids, (overlap, totals)))
         });
-        Self { pairs: pairs.collect(), threads, period, line_size }
+        Self { pairs: pairs.collect(), threads, line_size }
     }
 
     fn totals(&self, tids: [u32; 2]) -> OverlapTotals {
@@ -108,26 +108,49 @@ impl<'a> Pairs<'a> {
         let on_lines = lines.par_iter().enumerate().flat_map_iter(|(line, accesses)| {
             pairs_on(accesses).into_iter().filter_map(move |pair| self.compare(line, pair))
         });
-        let mut on_lines: Vec<PairOnLine> = on_lines.collect();
+        let on_lines: Vec<PairOnLine> = on_lines.collect();
         let mut results: Vec<LineResult> = lines.iter().map(|_| LineResult::default()).collect();
-        let contending = on_lines.iter().filter(|pair| pair.outcome == Outcome::Contended);
-        let comparisons = contending.clone().count();
-        for pair in contending {
-            results[pair.line].evidence.add(pair.tids, pair.interleaving.evidence(comparisons));
-        }
-        // Short-lived threads that take the same places in a line, one pair after another.
-        let places = |pair: &PairOnLine| {
-            (pair.line, pair.interleaving.sides.each_ref().map(|side| side.footprint.touched()))
-        };
-        self.pool(&mut on_lines, &mut results, places, |_| true);
-        // Two threads that share out the elements of an array, over many lines. Only a pattern that
-        // repeats from line to line shows here, so one that does not is no sign of true sharing.
-        let code = |pair: &PairOnLine| (pair.tids, pair.code);
-        self.pool(&mut on_lines, &mut results, code, |verdict| verdict == Verdict::FalseSharing);
-        for pair in on_lines {
-            results[pair.line].note(&pair);
+        let comparisons = on_lines.iter().filter(|it| it.outcome == Outcome::Contended).count();
+        for same in on_lines.chunk_by(|one, other| one.line == other.line) {
+            let (result, mut evidence) = (&mut results[same[0].line], LineEvidence::default());
+            for pair in same {
+                result.note(pair);
+                if pair.outcome == Outcome::Contended {
+                    evidence.add(pair.tids, pair.interleaving.evidence(comparisons));
+                }
+            }
+            (result.verdict, result.rivals) = evidence.verdict();
         }
         results
+    }
+
+    /// Whether threads contend for a line with these accesses, which are by thread and then by time:
+    /// some pair of them, or all pairs taken one after another.
+    pub(super) fn contend_as_one_line(&self, accesses: Vec<LineAccess>) -> bool {
+        let lines = [accesses];
+        let pairs = Self::new(&lines, [], self.threads, self.line_size);
+        let (mut sides, mut totals) = (<[ThreadUse; 2]>::default(), OverlapTotals::default());
+        let (mut times, mut start) = ([Vec::new(), Vec::new()], 0u64);
+        let mut tids = HashSet::new();
+        for pair in pairs_on(&lines[0]) {
+            if pairs.compare(0, pair).is_some_and(|alone| alone.outcome == Outcome::Contended) {
+                return true;
+            }
+            let both = pair.map(|own| own[0].tid());
+            let Some((overlap, _)) = pairs.pairs.get(&ordered(both)) else { continue };
+            for (side, accesses) in pair.into_iter().enumerate() {
+                let (used, own_times) = pairs.thread_use(accesses, overlap);
+                sides[side].add_counts(&used);
+                times[side].extend(own_times.into_iter().map(|time| time.saturating_add(start)));
+            }
+            totals.add(&pairs.totals(both));
+            start = start.saturating_add(overlap.length);
+            tids.extend(both);
+        }
+        totals.samples =
+            tids.iter().filter_map(|tid| self.threads.get(tid)).map(Schedule::samples).sum();
+        let all = Interleaving::new(sides, [&times[0], &times[1]], totals.periods);
+        all.outcome(&totals) == Outcome::Contended
     }
 
     fn compare(&self, line: usize, mut pair: [&[LineAccess]; 2]) -> Option<PairOnLine> {
@@ -140,16 +163,13 @@ impl<'a> Pairs<'a> {
         let concurrent = one.samples > 0 && other.samples > 0;
         let busy = pair.iter().all(|own| own.len() as u64 >= FEWEST_SAMPLES);
         let times = [&one_times[..], &other_times[..]];
-        let interleaving = Interleaving::new([one, other], times, self.period, totals.periods);
+        let interleaving = Interleaving::new([one, other], times, totals.periods);
         let outcome = (concurrent || busy).then(|| interleaving.outcome(&totals))?;
-        let code = pair.map(|own| {
-            own.iter().map(|access| access.inferred.instruction).min().unwrap_or_default()
-        });
         let lacks_overlap = outcome <= Outcome::TooRare
             && self
                 .presence(pair)
                 .is_some_and(|presence| presence * totals.periods < ENOUGH_ON_LINE);
-        Some(PairOnLine { line, tids, code, interleaving, outcome, lacks_overlap })
+        Some(PairOnLine { line, tids, interleaving, outcome, lacks_overlap })
     }
 
     /// Over the span in which both use the line, at once or not: the lesser of the two threads'
@@ -203,67 +223,40 @@ impl<'a> Pairs<'a> {
         (side, times)
     }
 
-    /// Pools pairs that have the same key and too few samples to test alone, and tests each pool.
-    fn pool<Key: Hash + Eq>(
-        &self,
-        on_lines: &mut [PairOnLine],
-        results: &mut [LineResult],
-        key: impl Fn(&PairOnLine) -> Key,
-        accept: impl Fn(Verdict) -> bool,
-    ) {
-        let mut pools: IndexMap<Key, Vec<&mut PairOnLine>> = IndexMap::default();
-        for pair in on_lines.iter_mut().filter(|pair| pair.outcome <= Outcome::TooRare) {
-            pools.entry(key(pair)).or_default().push(pair);
+    /// For each access to a line, whether a thread that contends with its own was running then.
+    pub(super) fn were_contended(&self, result: &LineResult, accesses: &[LineAccess]) -> Vec<bool> {
+        let mut overlaps: HashMap<u32, Vec<&Overlap>> = HashMap::new();
+        let distinct: HashSet<[u32; 2]> = result.contenders.iter().copied().map(ordered).collect();
+        for (tids, (overlap, _)) in distinct.iter().filter_map(|it| self.pairs.get_key_value(it)) {
+            tids.iter().for_each(|tid| overlaps.entry(*tid).or_default().push(overlap));
         }
-        for mut members in pools.into_values().filter(|members| members.len() > 1) {
-            let (interleaving, totals) = self.sum(&members);
-            let mut evidence = LineEvidence::default();
-            evidence.add(members[0].tids, interleaving.evidence(1));
-            if interleaving.outcome(&totals) != Outcome::Contended || !accept(evidence.verdict().0)
-            {
-                continue;
-            }
-            members.retain(|member| member.interleaving.sides.iter().all(|side| side.samples > 0));
-            members.sort_by_key(|member| (member.line, Reverse(member.interleaving.samples())));
-            for same in members.chunk_by_mut(|one, other| one.line == other.line) {
-                results[same[0].line].evidence.add(same[0].tids, interleaving.evidence(1));
-                same.iter_mut().for_each(|member| member.outcome = Outcome::Contended);
-            }
-        }
-    }
-
-    fn sum(&self, members: &[&mut PairOnLine]) -> (Interleaving, OverlapTotals) {
-        let (mut interleaving, mut totals) = (Interleaving::default(), OverlapTotals::default());
-        let mut pairs = HashSet::new();
-        for member in members {
-            interleaving.absorb(&member.interleaving);
-            if pairs.insert(member.tids) {
-                totals.add(&self.totals(member.tids));
-            }
-        }
-        let tids: HashSet<u32> = pairs.into_iter().flatten().collect();
-        totals.samples =
-            tids.iter().filter_map(|tid| self.threads.get(tid)).map(Schedule::samples).sum();
-        (interleaving, totals)
-    }
-
-    /// Whether another thread that uses the line was running at the time of the access.
-    pub(super) fn was_contended(&self, result: &LineResult, access: &LineAccess) -> bool {
-        result.contenders.get(&access.tid()).into_iter().flatten().any(|other| {
-            let pair = self.pairs.get(&ordered([access.tid(), *other]));
-            pair.is_some_and(|(overlap, _)| overlap.clock(access.moment).is_some())
-        })
+        let was_contended = |access: &LineAccess| {
+            let mut own = overlaps.get(&access.tid()).into_iter().flatten();
+            own.any(|overlap| overlap.clock(access.moment).is_some())
+        };
+        accesses.iter().map(was_contended).collect()
     }
 }
 
 impl LineResult {
+    pub(super) fn is_contended(&self) -> bool {
+        self.outcome == Some(Outcome::Contended)
+    }
+
+    /// Takes a verdict from other evidence than the line's own samples.
+    pub(super) fn decide(&mut self, verdict: Verdict, rivals: Option<[Contender; 2]>) {
+        (self.outcome, self.verdict, self.rivals) = (Some(Outcome::Contended), verdict, rivals);
+        self.contenders.append(&mut self.partners);
+        self.contenders.extend(rivals.map(|rivals| rivals.map(|rival| rival.tid)));
+    }
+
     fn note(&mut self, pair: &PairOnLine) {
         self.outcome = self.outcome.max(Some(pair.outcome));
         self.lacks_overlap |= pair.lacks_overlap;
-        if pair.outcome == Outcome::Contended {
-            let [one, other] = pair.tids;
-            self.contenders.entry(one).or_default().push(other);
-            self.contenders.entry(other).or_default().push(one);
+        match pair.outcome {
+            Outcome::Contended => self.contenders.push(pair.tids),
+            Outcome::TooRare | Outcome::NeverConcurrent => self.partners.push(pair.tids),
+            Outcome::InTurns => {}
         }
     }
 }

@@ -8,12 +8,16 @@ use std::ops::RangeInclusive;
 /// Timers are late by a varying amount. Two threads whose gaps are both within this many tenths of
 /// the period each ran for over half of that time, and so cannot have been taking turns.
 const SLACK_TENTHS: u64 = 14;
+/// The rate of sampling varies, so an overlap is measured in periods, each of this many units.
+pub(super) const PERIOD: u64 = 1000;
 
 /// One sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Tick {
     pub(super) time: u64,
     pub(super) cpu: u32,
+    /// The nanoseconds of running time since the thread's last sample.
+    pub(super) period: u64,
     /// It was in a loop that waits for memory to change.
     pub(super) spins: bool,
 }
@@ -22,18 +26,20 @@ pub(super) struct Tick {
 #[derive(Debug, Default)]
 pub(super) struct Schedule {
     ticks: Vec<Tick>,
-    /// Unbroken times on one CPU, with that CPU.
-    intervals: Vec<(RangeInclusive<u64>, u32)>,
+    /// Unbroken times on one CPU, with the last sample of each.
+    intervals: Vec<(RangeInclusive<u64>, Tick)>,
 }
 
 impl Schedule {
-    pub(super) fn new(mut ticks: Vec<Tick>, period: u64) -> Self {
+    pub(super) fn new(mut ticks: Vec<Tick>) -> Self {
         ticks.sort_unstable();
-        let longest = period.saturating_mul(SLACK_TENTHS) / 10;
-        let chains =
-            ticks.chunk_by(|one, next| one.cpu == next.cpu && next.time - one.time <= longest);
+        let chains = ticks.chunk_by(|one, next| {
+            one.cpu == next.cpu
+                && next.time - one.time <= next.period.saturating_mul(SLACK_TENTHS) / 10
+                && one.period.abs_diff(next.period) < one.period.min(next.period)
+        });
         let intervals = chains.filter_map(|chain| match chain {
-            [first, .., last] => Some((first.time..=last.time, first.cpu)),
+            [first, .., last] => Some((first.time..=last.time, *last)),
             _ => None,
         });
         Self { intervals: intervals.collect(), ticks }
@@ -52,11 +58,12 @@ impl Schedule {
     pub(super) fn overlap_with(&self, other: &Self) -> Overlap {
         let mut overlap = Overlap::default();
         let (mut ours, mut theirs) = (&self.intervals[..], &other.intervals[..]);
-        while let ([(own, own_cpu), ..], [(their, their_cpu), ..]) = (ours, theirs) {
+        while let ([(own, own_tick), ..], [(their, their_tick), ..]) = (ours, theirs) {
             let (start, end) = (*own.start().max(their.start()), *own.end().min(their.end()));
-            if start < end && own_cpu != their_cpu {
-                overlap.spans.push((start..=end, overlap.length));
-                overlap.length += end - start;
+            if start < end && own_tick.cpu != their_tick.cpu {
+                let period = own_tick.period.max(their_tick.period);
+                overlap.spans.push((start..=end, period, overlap.length));
+                overlap.length = overlap.length.saturating_add(in_units(end - start, period));
             }
             if own.end() <= their.end() {
                 ours = &ours[1..];
@@ -77,18 +84,22 @@ impl Schedule {
 /// The time that two threads ran at once.
 #[derive(Debug, Default)]
 pub(super) struct Overlap {
-    /// Each with the total length of those before it.
-    spans: Vec<(RangeInclusive<u64>, u64)>,
-    /// In nanoseconds.
+    /// Each with its period, and the total length of those before it.
+    spans: Vec<(RangeInclusive<u64>, u64, u64)>,
+    /// See [`PERIOD`].
     pub(super) length: u64,
+}
+
+fn in_units(nanoseconds: u64, period: u64) -> u64 {
+    nanoseconds.saturating_mul(PERIOD) / period.max(1)
 }
 
 impl Overlap {
     /// How much of the overlap precedes `time`, if `time` is within it.
     pub(super) fn clock(&self, time: u64) -> Option<u64> {
-        let (span, before) =
-            self.spans.get(self.spans.partition_point(|(span, _)| *span.end() < time))?;
-        Some(before + time.checked_sub(*span.start())?)
+        let (span, period, before) =
+            self.spans.get(self.spans.partition_point(|(span, ..)| *span.end() < time))?;
+        Some(before.saturating_add(in_units(time.checked_sub(*span.start())?, *period)))
     }
 }
 
