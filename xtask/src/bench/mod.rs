@@ -4,8 +4,8 @@
 mod agreement;
 mod cases;
 mod inputs;
+mod memory;
 mod recorder;
-mod sharing;
 mod timing;
 
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ use xshell::{Shell, cmd};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run only these: a case's name, `recorder`, `samply`, `scale` or `sharing` [default: all].
+    /// Run only these: a case's name, `memory`, `recorder`, `samply` or `scale` [default: all].
     names: Vec<String>,
     /// Time the binary of the packages, in place of a plain release build.
     #[arg(long, conflicts_with = "binary")]
@@ -27,6 +27,9 @@ pub(crate) struct Args {
     /// Time this binary, and build none.
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
+    /// For `memory`: only the programs whose paths contain one of these, such as `.go` or `innocent`.
+    #[arg(long, value_name = "TEXT,...", value_delimiter = ',')]
+    programs: Vec<String>,
     /// Give up on a peer after this many seconds.
     #[arg(long, value_name = "SECONDS", default_value_t = 150)]
     patience: u64,
@@ -40,7 +43,7 @@ struct Bench {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let known =
-        || CASES.iter().map(|case| case.name).chain(["recorder", "samply", "scale", "sharing"]);
+        || CASES.iter().map(|case| case.name).chain(["memory", "recorder", "samply", "scale"]);
     for name in &args.names {
         ensure!(
             known().any(|known| known == name),
@@ -92,8 +95,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     if wanted("scale") {
         bench.scale()?;
     }
-    if wanted("sharing") {
-        sharing::score(&bench.hwtally, &root)?;
+    if wanted("memory") {
+        memory::score(&bench.hwtally, &root, &args.programs)?;
     }
     if wanted("recorder") {
         recorder::compare(&bench.hwtally, &bench.runner)?;

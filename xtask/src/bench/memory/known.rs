@@ -1,13 +1,15 @@
-//! Scores `c2c`'s verdicts on live programs, over half of which padding would not help.
+//! Scores the verdicts and names on the tests' programs, over half of which padding would not help.
 //!
 //! Each runs until its threads have overlapped for long enough, so it needs two CPUs that are
 //! mostly idle. The tests judge stored recordings of the same programs.
 
-use std::path::Path;
-
 use anyhow::Result;
 use serde_json::Value;
-use xshell::{Shell, cmd};
+use xshell::cmd;
+
+use super::Trial;
+
+const FOLDER: &str = "crates/cli/tests/sharing/programs";
 
 /// Each program, and how the names of the data that it shares falsely begin.
 const GUILTY: [(&str, [&str; 2]); 14] = [
@@ -47,25 +49,29 @@ const INNOCENT: [(&str, Option<&str>); 16] = [
     ("mutex_ledger.rs", None),
 ];
 
-pub(super) fn score(hwtally: &Path, root: &Path) -> Result<()> {
-    let (shell, programs) = (Shell::new()?, root.join("crates/cli/tests/sharing/programs"));
-    shell.change_dir(shell.create_dir(root.join("target/bench/sharing"))?);
+pub(super) fn score(trial: &Trial) -> Result<()> {
+    let (shell, programs) = (&trial.shell, trial.root.join(FOLDER));
+    let wants = |folder, source| trial.wants(&format!("{FOLDER}/{folder}/{source}"));
+    let guilty = Vec::from_iter(GUILTY.into_iter().filter(|it| wants("guilty", it.0)));
+    let innocent = Vec::from_iter(INNOCENT.into_iter().filter(|it| wants("innocent", it.0)));
+    if guilty.is_empty() && innocent.is_empty() {
+        return Ok(());
+    }
     cmd!(shell, "cc -O2 -c {programs}/harness.c -o harness.o").quiet().run()?;
     println!("\n| Sharing | Found and named | Cleared | Cannot tell | Accused wrongly |");
     println!("|---|---|---|---|---|");
     let mut wrong = Vec::new();
     for level in ["0", "2"] {
-        let judge =
-            |folder, source| report(&shell, hwtally, &programs.join(folder).join(source), level);
+        let judge = |folder, source| report(trial, &format!("{folder}/{source}"), level);
         let (mut found, mut cleared, mut undecided, mut accused) = (0, 0, 0, 0);
-        for (source, expected) in GUILTY {
+        for (source, expected) in &guilty {
             let report = judge("guilty", source)?;
             match expected.iter().all(|name| has(&report, &["false-sharing", "mixed"], name)) {
                 true => found += 1,
                 false => wrong.push(format!("{source} at -O{level}: {}", report["conclusion"])),
             }
         }
-        for (source, truly_shared) in INNOCENT {
+        for (source, truly_shared) in &innocent {
             let report = judge("innocent", source)?;
             match report["conclusion"].as_str() {
                 Some("no-false-sharing") => cleared += 1,
@@ -79,7 +85,7 @@ pub(super) fn score(hwtally: &Path, root: &Path) -> Result<()> {
                 wrong.push(format!("{source} at -O{level}: no true sharing of {name}"));
             }
         }
-        let (guilty, innocent) = (GUILTY.len(), INNOCENT.len());
+        let (guilty, innocent) = (guilty.len(), innocent.len());
         println!(
             "| -O{level} | {found} of {guilty} | {cleared} of {innocent} | {undecided} | {accused} |"
         );
@@ -89,7 +95,8 @@ pub(super) fn score(hwtally: &Path, root: &Path) -> Result<()> {
 }
 
 /// Builds and records one program.
-fn report(shell: &Shell, hwtally: &Path, source: &Path, level: &str) -> Result<Value> {
+fn report(trial: &Trial, name: &str, level: &str) -> Result<Value> {
+    let (shell, source) = (&trial.shell, trial.root.join(FOLDER).join(name));
     let build = match source.extension().and_then(|extension| extension.to_str()) {
         Some("rs") => cmd!(
             shell,
@@ -98,10 +105,9 @@ fn report(shell: &Shell, hwtally: &Path, source: &Path, level: &str) -> Result<V
         Some("cpp") => cmd!(shell, "c++ -std=c++17 -O{level} -pthread harness.o"),
         _ => cmd!(shell, "cc -O{level} -pthread harness.o"),
     };
-    build.arg(source).args(["-g", "-o", "program"]).quiet().run()?;
-    cmd!(shell, "{hwtally} c2c record --source inferred -q -- ./program").quiet().run()?;
-    let report = cmd!(shell, "{hwtally} c2c report --format json").ignore_stderr().read()?;
-    Ok(serde_json::from_str(&report)?)
+    let program = format!("./{}-O{level}", name.replace(['/', '.'], "-"));
+    build.arg(source).args(["-g", "-o", &program]).quiet().run()?;
+    trial.report(std::slice::from_ref(&program), &format!("{program}.data"))
 }
 
 /// Whether a line with one of `verdicts` has data whose name starts with `name`.
