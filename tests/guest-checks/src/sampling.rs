@@ -9,6 +9,7 @@ use crate::{Check, IS_ARM};
 pub(crate) const CHECKS: &[Check] = &[
     ("record -g on cycles finds 75/25", frame_pointers),
     ("DWARF stacks reach main", dwarf),
+    ("addresses are inferred from timer samples", inference),
     ("the kernel's symbols are saved", save_kernel_symbols),
 ];
 
@@ -20,6 +21,25 @@ fn dwarf() -> Result<String> {
     // QEMU's POWER PMU loses every sample that asks for the stack's contents.
     let event = if IS_ARM { "cycles" } else { "cpu-clock" };
     record("dwarf", &format!("--call-graph dwarf,2048 -e {event} -c 500009 -- split-frameless"))
+}
+
+/// On programs/neighbours.c. An emulator's CPUs may never run at once, so the verdict is not checked.
+fn inference() -> Result<String> {
+    if !IS_ARM {
+        return Ok("not tried, as POWER's code is not decoded".into());
+    }
+    shell("hwtally c2c record --source inferred -o /tmp/inferred.data -- neighbours")?;
+    let report =
+        json("hwtally mem report -i /tmp/inferred.data --sort symbol_daddr --format json")?;
+    let samples = |name: &str| {
+        let rows = list(&report["events"][0]["rows"]).iter().filter(|row| row["data"] == name);
+        rows.filter_map(|row| row["samples"].as_u64()).sum::<u64>()
+    };
+    let (links, counts) = (samples("node.next"), samples("node.hits"));
+    ensure!(links >= 20 && counts >= 20, "too few samples name the two fields: {report}");
+    let sharing = json("hwtally c2c report -i /tmp/inferred.data --format json")?;
+    let (conclusion, watched) = (&sharing["conclusion"], &sharing["inference"]["lines_watched"]);
+    Ok(format!("{links} at node.next and {counts} at node.hits; {conclusion}, {watched} watched"))
 }
 
 fn save_kernel_symbols() -> Result<String> {

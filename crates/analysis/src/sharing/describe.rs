@@ -70,7 +70,8 @@ impl<'a> Describer<'a> {
             Some(self.names.member(key.code, calls, context.registers.as_ref())?.path)
         };
         // A watchpoint gives only the word, which may hold several fields.
-        let is_narrow = row.counts.samples == 0 && global.as_ref().is_none_or(|it| !it.contains('['));
+        let is_narrow =
+            row.counts.samples == 0 && global.as_ref().is_none_or(|it| !it.contains('['));
         let data = if is_narrow { by_code().or(global) } else { global.or_else(by_code) };
         let stacks = stacks.iter().map(|(calls, samples)| Stack {
             samples: *samples,

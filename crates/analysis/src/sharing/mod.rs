@@ -197,7 +197,8 @@ impl Sharing {
         };
         let (mut is_worst_group, mut is_worst_line) = (among_worst(), among_worst());
         // perf's tables know nothing of groups.
-        let groups = groups.iter().filter(|it| least.is_none() && is_worst_group(it.finding.verdict));
+        let groups =
+            groups.iter().filter(|it| least.is_none() && is_worst_group(it.finding.verdict));
         let examples: HashSet<usize> = groups.map(|group| group.numbers[0]).collect();
         lines.retain(|line| {
             let transfers = || options.rank.transfers(&line.counts()) as f64;

@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use hwtally_analysis::sharing::{Access, Basis, Code, Counts, Finding, Frame, Line, Sharing, Source, Stack};
+use hwtally_analysis::sharing::{
+    Access, Basis, Code, Counts, Finding, Frame, Line, Sharing, Source, Stack,
+};
 use hwtally_view::sharing::{blind_spot, cost_caveat, explain, explain_finding};
 use serde::Serialize;
 use serde_json::{Map, Value, json};

@@ -88,7 +88,8 @@ fn polling_is_not_a_cost() {
     };
     beside_a_poller(4).has_no_lines_but("lines_only_polled");
     let finding = &beside_a_poller(60).report()["findings"][0];
-    let shares = ["percent", "polling_percent"].map(|key| finding[key].as_f64().map(|it| (it / 10.0).round()));
+    let shares = ["percent", "polling_percent"]
+        .map(|key| finding[key].as_f64().map(|it| (it / 10.0).round()));
     assert_eq!(shares, [Some(3.0), Some(5.0)], "{finding}");
 }
 
@@ -152,7 +153,10 @@ fn watchpoints_find_the_writer_that_the_timer_never_sees() {
     assert_eq!(summary(&report), json!([["false-sharing", ["timer", "watchpoints"]]]));
     let seen = ["offset", "tid", "writes", "samples", "watched", "ip"];
     let seen = seen.map(|key| &report["lines"][0]["accesses"][1][key]);
-    assert_eq!(json!(seen), json!([8, 72, true, 0, 3, format!("{:#x}", BASE + CODE + STORING - 3)]));
+    assert_eq!(
+        json!(seen),
+        json!([8, 72, true, 0, 3, format!("{:#x}", BASE + CODE + STORING - 3)])
+    );
     assert_eq!(report["false_sharing_percent"].as_f64().map(|it| (it / 5.0).round()), Some(5.0));
     simulation.save().hwtally("c2c report --symfs .").ok().prints("Watchpoints confirmed it.");
 
@@ -162,7 +166,9 @@ fn watchpoints_find_the_writer_that_the_timer_never_sees() {
 
 #[test]
 fn a_watched_neighbour_that_only_reads_or_seldom_writes_or_shares_the_cpu_is_cleared() {
-    for neighbour in [((72, 1), 8, false, TRAP), ((72, 1), 8, true, 60_000), ((72, 0), 8, true, TRAP)] {
+    for neighbour in
+        [((72, 1), 8, false, TRAP), ((72, 1), 8, true, 60_000), ((72, 0), 8, true, TRAP)]
+    {
         is_clear(&watched_reader(&[neighbour]).save());
     }
 }

@@ -88,7 +88,10 @@ mod tests {
         }
         let suspects = recent.take_suspects().unwrap();
         let piece = Piece { offset: 0x14, size: 4 };
-        assert_eq!(suspects[0], Suspect { pid: 2, tid: 2, address: 0x2000, piece, others: vec![3] });
+        assert_eq!(
+            suspects[0],
+            Suspect { pid: 2, tid: 2, address: 0x2000, piece, others: vec![3] }
+        );
         assert_eq!((suspects.len(), recent.take_suspects()), (2, None));
     }
 }

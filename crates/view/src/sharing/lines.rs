@@ -75,7 +75,10 @@ fn shown(sharing: &Sharing, show_all: bool) -> (Vec<Shown<'_>>, Vec<usize>) {
     let findings = sharing.findings.iter().filter(|_| !show_all);
     let in_findings: HashSet<usize> = findings.clone().flat_map(|it| it.listed.clone()).collect();
     let findings = findings.map(|it| {
-        (it.listed[0], Shown { line: sharing.example(it), lines: it.lines, share: it.share, waits: it.waits })
+        (
+            it.listed[0],
+            Shown { line: sharing.example(it), lines: it.lines, share: it.share, waits: it.waits },
+        )
     });
     let others = sharing.lines.iter().enumerate().filter(|(at, _)| !in_findings.contains(at));
     let others = others.map(|(at, line)| {

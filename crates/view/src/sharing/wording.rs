@@ -71,7 +71,11 @@ pub fn explain_finding(sharing: &Sharing, finding: &Finding) -> String {
             counted(lines, "line")
         ),
         (lines, Source::Hardware) => {
-            format!("with {} like it, {}", counted(lines - 1, "more line"), cost(sharing, finding.share))
+            format!(
+                "with {} like it, {}",
+                counted(lines - 1, "more line"),
+                cost(sharing, finding.share)
+            )
         }
     };
     let said = sentences(sharing, sharing.example(finding), &cost);

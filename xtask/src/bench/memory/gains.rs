@@ -34,7 +34,8 @@ pub(super) fn score(trial: &Trial) -> Result<()> {
     for program in &programs {
         let outcome = measure(trial, program)?;
         print_row(program, &outcome);
-        let [plain, fixed] = outcome.reports.map(|it| u32::from(it["conclusion"] == "false-sharing"));
+        let [plain, fixed] =
+            outcome.reports.map(|it| u32::from(it["conclusion"] == "false-sharing"));
         if outcome.gain >= WORTH_FINDING {
             (gaining, found) = (gaining + 1, found + plain);
         } else {
@@ -43,8 +44,14 @@ pub(super) fn score(trial: &Trial) -> Result<()> {
         accused += fixed;
     }
     let (all, met) = (programs.len() as u32, f64::from(found) >= TARGET * f64::from(gaining));
-    println!("\nFound {found} of the {gaining} that gain 10% or more; the target is 95%{}.", verdict(met));
-    println!("Accused {accused} of {all} fixed twins; the target is none{}.", verdict(accused == 0));
+    println!(
+        "\nFound {found} of the {gaining} that gain 10% or more; the target is 95%{}.",
+        verdict(met)
+    );
+    println!(
+        "Accused {accused} of {all} fixed twins; the target is none{}.",
+        verdict(accused == 0)
+    );
     println!("Reported {needless} of the {} that gain less.", all - gaining);
     Ok(())
 }

@@ -24,7 +24,8 @@ pub(super) fn build_all(trial: &Trial) -> Result<Vec<Program>> {
         let name = source.file_name().unwrap_or_default().to_string_lossy().into_owned();
         if !name.ends_with(".h") && trial.wants(&format!("{FOLDER}/{name}")) {
             let commands = build(trial, &source, &name);
-            programs.push(Program { commands: commands.context(format!("building {name}"))?, name });
+            programs
+                .push(Program { commands: commands.context(format!("building {name}"))?, name });
         }
     }
     Ok(programs)
@@ -37,7 +38,8 @@ fn build(trial: &Trial, source: &Path, name: &str) -> Result<[Vec<String>; 2]> {
     let edited = changed(source).max(changed(&source.with_file_name("common.h")));
     let is_stale = |built: &str| changed(&shell.current_dir().join(built)) < edited;
     let (plain, padded) = (format!("./{stem}"), format!("./{stem}-padded"));
-    let by_argument = |command: Vec<String>| [command.clone(), [command, vec!["padded".into()]].concat()];
+    let by_argument =
+        |command: Vec<String>| [command.clone(), [command, vec!["padded".into()]].concat()];
     let (compiler, fix) = match language {
         "c" => ("cc -O2 -g -pthread -fopenmp", "-DPADDED"),
         "cpp" => ("c++ -std=c++17 -O2 -g -pthread", "-DPADDED"),

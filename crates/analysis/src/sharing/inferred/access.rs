@@ -69,6 +69,7 @@ pub(super) fn mark_polling(accesses: &mut [LineAccess], line_size: u64) {
     for own in accesses.chunk_by_mut(|one, other| one.tid() == other.tid()) {
         let bytes = |access: &LineAccess| bytes_of(line_size, access.extent());
         let written = own.iter().filter(|it| it.writes()).fold(0, |all, it| all | bytes(it));
-        own.iter_mut().for_each(|access| access.polls = access.spins && bytes(access) & written == 0);
+        own.iter_mut()
+            .for_each(|access| access.polls = access.spins && bytes(access) & written == 0);
     }
 }

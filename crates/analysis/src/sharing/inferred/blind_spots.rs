@@ -89,9 +89,7 @@ pub(super) fn thin_lines(
 ) -> Option<BlindSpot> {
     let lines = results.iter().zip(accesses);
     let thin = lines.filter(|(line, accesses)| {
-        accesses.len() < AMPLE
-            && line.outcome <= Some(Outcome::TooRare)
-            && !line.lacks_overlap
+        accesses.len() < AMPLE && line.outcome <= Some(Outcome::TooRare) && !line.lacks_overlap
     });
     let changes = thin.map(|(_, accesses)| {
         let blamed = accesses.iter().filter(|access| access.inferred.blamed);

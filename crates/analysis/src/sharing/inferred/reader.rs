@@ -103,7 +103,11 @@ impl<'a> Reader<'a> {
         (if has_own { sample.period } else { self.period }).clamp(SHORTEST_PERIOD, LONGEST_PERIOD)
     }
 
-    pub(super) fn accesses(&self, sample: &Sample, mut each: impl FnMut(LineId, u16, InferredAccess)) {
+    pub(super) fn accesses(
+        &self,
+        sample: &Sample,
+        mut each: impl FnMut(LineId, u16, InferredAccess),
+    ) {
         if sample.event != self.event {
             return;
         }
@@ -164,8 +168,10 @@ impl<'a> Reader<'a> {
             self.accesses(sample, |line, offset, inferred| {
                 let Some((&number, cpu)) = candidates.get(&line).zip(sample.cpu()) else { return };
                 let Sample { task, space, moment, .. } = *sample;
-                let (period, spins, polls) = (self.period(sample), self.inference.spins(sample), false);
-                let access = LineAccess { task, space, moment, period, cpu, spins, polls, offset, inferred };
+                let (period, spins, polls) =
+                    (self.period(sample), self.inference.spins(sample), false);
+                let access =
+                    LineAccess { task, space, moment, period, cpu, spins, polls, offset, inferred };
                 accesses.push((number, access));
             });
         });

@@ -38,7 +38,8 @@ fn runs<'a>(hits: &[&'a Hit]) -> Vec<Run<'a>> {
     };
     let mut by_watchpoint: BTreeMap<_, Vec<(usize, &Hit)>> = BTreeMap::new();
     for (trap, same) in hits.chunk_by(is_same_trap).enumerate() {
-        same.iter().for_each(|hit| by_watchpoint.entry(watchpoint(hit)).or_default().push((trap, hit)));
+        same.iter()
+            .for_each(|hit| by_watchpoint.entry(watchpoint(hit)).or_default().push((trap, hit)));
     }
     let complete = by_watchpoint.into_values().filter(|own| own.len() >= HITS_EACH);
     let run = |own: Vec<(usize, &'a Hit)>| {
@@ -99,7 +100,8 @@ impl Sighting {
             let by_thread = burst.chunk_by(|one, other| one.tid == other.tid);
             let runs: Vec<Run> = by_thread.flat_map(runs).collect();
             let suspects = (watch.tid, (watch.suspect, false));
-            let suspect = runs.iter().find(|run| (run.first.tid, watchpoint(run.first)) == suspects);
+            let suspect =
+                runs.iter().find(|run| (run.first.tid, watchpoint(run.first)) == suspects);
             for run in &runs {
                 let thread = threads.entry(run.first.tid).or_default();
                 thread.regular.add(run.first);
@@ -137,8 +139,8 @@ impl Run<'_> {
 fn between(suspect: &ThreadBytes, awaited: u64, other: &ThreadBytes) -> Option<Verdict> {
     let (ours, theirs) = (suspect.frequent, other.frequent);
     let disturbs = theirs.written != 0 || ours.written != 0 && theirs.touched != 0;
-    let each_writes_its_own =
-        ours.written & !other.regular.written != 0 && theirs.written & !suspect.regular.written != 0;
+    let each_writes_its_own = ours.written & !other.regular.written != 0
+        && theirs.written & !suspect.regular.written != 0;
     disturbs.then_some(match ours.contested(theirs) & awaited != 0 {
         true if each_writes_its_own => Verdict::Mixed,
         true => Verdict::TrueSharing,

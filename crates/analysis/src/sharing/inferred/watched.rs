@@ -156,7 +156,8 @@ impl<'a> Watched<'a> {
         let mut rows = Vec::new();
         for (watch, Sighting { uses, .. }) in self.of_line(accesses) {
             let is_written = |hit: &Hit| {
-                uses.iter().any(|it| (it.tid, it.piece, it.only_writes) == (hit.tid, hit.piece, true))
+                uses.iter()
+                    .any(|it| (it.tid, it.piece, it.only_writes) == (hit.tid, hit.piece, true))
             };
             for hit in uses.iter().filter(|hit| hit.only_writes || !is_written(hit)) {
                 let start = watch.address + u64::from(hit.piece.offset);
@@ -167,7 +168,9 @@ impl<'a> Watched<'a> {
                         && at < start.saturating_add(hit.piece.size.into())
                         && start < at.saturating_add(it.inferred.size.into())
                 });
-                rows.extend((!is_sampled).then(|| self.row(symbols, functions, &accesses[0], hit, start)));
+                rows.extend(
+                    (!is_sampled).then(|| self.row(symbols, functions, &accesses[0], hit, start)),
+                );
             }
         }
         rows
@@ -191,7 +194,8 @@ impl<'a> Watched<'a> {
         });
         let (exact, into) = (into.is_some(), into.unwrap_or(0));
         let task = recording.timeline().last_seen(beside.task.pid, hit.tid);
-        let latest = SampleInfo { moment, task, space, address, ip: within.wrapping_sub(into), exact };
+        let latest =
+            SampleInfo { moment, task, space, address, ip: within.wrapping_sub(into), exact };
         let row = Row {
             size: Some(hit.piece.size.into()),
             writes: hit.only_writes,
