@@ -13,6 +13,7 @@ mod fold;
 mod host;
 mod index;
 mod ordered;
+mod others;
 mod progress;
 mod readings;
 mod scan;

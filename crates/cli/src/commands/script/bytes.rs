@@ -39,3 +39,14 @@ mod tests {
         }
     }
 }
+
+/// A time in nanoseconds, as seconds to the microsecond or to the nanosecond.
+#[inline]
+pub(super) fn seconds(line: &mut Vec<u8>, time: u64, nanoseconds: bool) {
+    decimal(line, time / 1_000_000_000, 5, b' ');
+    line.push(b'.');
+    match nanoseconds {
+        true => decimal(line, time % 1_000_000_000, 9, b'0'),
+        false => decimal(line, time % 1_000_000_000 / 1000, 6, b'0'),
+    }
+}

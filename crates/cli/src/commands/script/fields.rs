@@ -1,6 +1,6 @@
 //! `-F`: which fields each event's samples are printed with.
 
-use anyhow::ensure;
+use anyhow::bail;
 use hwtally_format::attr::{Attr, SampleType, kind};
 use hwtally_recording::Recording;
 
@@ -174,12 +174,16 @@ pub(super) fn choose(
     let mut asked =
         FIELDS.iter().filter(|(field, ..)| choices.iter().any(|choice| choice.added.has(*field)));
     let missing = asked.find(|(field, ..)| !Fields::possible(all).has(*field));
-    ensure!(
-        missing.is_none(),
-        "the samples do not have the field `{}`; leave it out of -F, or record with it \
-         (`hwtally evlist -v` shows what they have)",
-        missing.map_or("", |(_, name, _)| name)
-    );
+    if let Some((_, name, needs)) = missing {
+        // BOLT goes on without the field only if it finds perf's own sentence.
+        let event = recording.events().first().map_or("", |event| &event.name);
+        let attribute = needs.iter_names().next().map_or("", |(name, _)| name);
+        bail!(
+            "Samples for '{event}' event do not have {attribute} attribute set. Cannot print \
+             '{name}' field. Leave it out of -F, or record with it (`hwtally evlist -v` shows what \
+             they have)"
+        );
+    }
     let fields = recording.events().iter().map(|event| {
         let attr = &event.attr;
         let usual = Fields::usual(attr, stacks && attr.sample_type.contains(SampleType::CALLCHAIN));

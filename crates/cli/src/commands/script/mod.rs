@@ -5,6 +5,8 @@ mod fields;
 mod names;
 mod printer;
 mod registers;
+mod sequence;
+mod side_band;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -14,6 +16,7 @@ use hwtally_analysis::resolve::{MAX_DEPTH, StackQuality};
 use hwtally_analysis::symbols::{OpenBinaries, Symbols};
 use hwtally_recording::Recording;
 use printer::{Printer, Settings};
+use sequence::Sequencer;
 
 use crate::input::{self, Inlining, Input, Opened, Piped, Selection, Source};
 use crate::output::{self, Output};
@@ -51,6 +54,18 @@ pub(crate) struct Args {
     #[arg(long)]
     reltime: bool,
 
+    /// Print times since the line before
+    #[arg(long, conflicts_with = "reltime")]
+    deltatime: bool,
+
+    /// Print names as they are in the binaries
+    #[arg(long, overrides_with = "demangle")]
+    no_demangle: bool,
+
+    /// Print names as they are in the source, which is the default
+    #[arg(long)]
+    demangle: bool,
+
     /// First say where and how the recording was made
     #[arg(long)]
     header: bool,
@@ -58,6 +73,9 @@ pub(crate) struct Args {
     /// Only say where and how the recording was made
     #[arg(long)]
     header_only: bool,
+
+    #[command(flatten)]
+    shown: side_band::Shown,
 
     #[command(flatten)]
     selection: Selection,
@@ -69,7 +87,11 @@ pub(crate) struct Args {
 impl Args {
     /// `recording` must hold the first sample, if there is one.
     fn settings(&self, recording: &Recording, name: &str) -> anyhow::Result<Settings> {
-        let first_time = recording.time_span().filter(|_| self.reltime).map(|span| *span.start());
+        let others = self.shown.kinds();
+        let first_time = recording.time_span().filter(|_| self.reltime).map(|span| {
+            let mut times = recording.records_of(&others).map(|(time, _)| time);
+            times.find(|time| *time != 0).unwrap_or(u64::MAX).min(*span.start())
+        });
         Ok(Settings {
             fields: fields::choose(recording, &self.fields, !self.hide_call_graph)?,
             window: self.selection.window_in(recording, name)?,
@@ -80,12 +102,15 @@ impl Args {
             full_paths: self.full_source_path,
             nanoseconds: self.ns,
             time_origin: first_time.unwrap_or(0),
+            deltas: self.deltatime,
+            others,
         })
     }
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let needs_all = args.header || args.header_only || args.selection.has_time();
+    let has_others = !args.shown.kinds().is_empty();
+    let needs_all = args.header || args.header_only || args.selection.has_time() || has_others;
     let source = match needs_all {
         true => Source::Whole(args.input.open()?.into()),
         false => args.input.open_for_batches()?,
@@ -107,7 +132,7 @@ fn print_whole(
     quality: &mut StackQuality,
 ) -> anyhow::Result<Vec<String>> {
     let settings = args.settings(&opened.recording, &opened.name)?;
-    let symbols = opened.symbols().without_placeholders();
+    let symbols = opened.symbols().without_placeholders().demangling(!args.no_demangle);
     if out.width().is_some() {
         opened.finish_progress();
     }
@@ -115,7 +140,7 @@ fn print_whole(
         header::write_header(out, &opened.recording)?;
     }
     if !args.header_only {
-        print(&symbols, &settings, out, quality)?;
+        print(&symbols, &settings, &mut 0, out, quality)?;
     }
     out.flush()?;
     Ok(opened.warnings(&symbols))
@@ -128,7 +153,7 @@ fn print_batches(
     out: &mut Output,
     quality: &mut StackQuality,
 ) -> anyhow::Result<Vec<String>> {
-    let (mut binaries, mut chosen) = (OpenBinaries::default(), None);
+    let (mut binaries, mut chosen, mut previous_time) = (OpenBinaries::default(), None, 0);
     while piped.advance()? {
         let recording = piped.stream.recording();
         if recording.time_span().is_some() {
@@ -138,7 +163,8 @@ fn print_batches(
             // A pipe can add events at any point.
             settings.fields = fields::choose(recording, &args.fields, settings.stacks)?;
             let symbols = Symbols::new(recording, piped.search.clone()).without_placeholders();
-            binaries.lend(symbols, |symbols| print(symbols, settings, out, quality))?;
+            let symbols = symbols.demangling(!args.no_demangle);
+            binaries.lend(symbols, |symbols| print(symbols, settings, &mut previous_time, out, quality))?;
             out.flush()?;
         }
         piped.stream.prune(|_| false);
@@ -156,12 +182,15 @@ fn print_batches(
 fn print(
     symbols: &Symbols,
     settings: &Settings,
+    previous_time: &mut u64,
     out: &mut Output,
     quality: &mut StackQuality,
 ) -> io::Result<()> {
-    let emit = |printer: &mut Printer| out.write_all(&printer.text).map(|()| printer.text.clear());
-    let printers =
-        symbols.recording().in_order(|| Printer::new(symbols, settings), Printer::print, emit)?;
+    let (recording, printer) = (symbols.recording(), || Printer::new(symbols, settings));
+    let others = recording.records_of(&settings.others);
+    let mut sequencer = Sequencer::new(others, printer(), previous_time);
+    let printers = recording.in_order(printer, Printer::print, |batch| sequencer.write(batch, out))?;
+    sequencer.write_others(u64::MAX, out)?;
     printers.iter().flat_map(Printer::stack_quality).for_each(|part| quality.add(part));
     Ok(())
 }

@@ -6,20 +6,21 @@ use hashbrown::HashMap;
 use hwtally_analysis::Symbols;
 use hwtally_analysis::filter::{Filter, SampleFilter, Window};
 use hwtally_analysis::frames::Inlines;
-use hwtally_analysis::resolve::StackQuality;
-use hwtally_format::attr::kind;
+use hwtally_analysis::resolve::{StackQuality, locate_branch_end};
+use hwtally_format::attr::{SampleType, kind};
 use hwtally_format::data_source::DataSource;
-use hwtally_format::record::CpuMode;
+use hwtally_format::record::{CpuMode, Record, RecordKind};
 use hwtally_format::sample::Branch;
 use hwtally_recording::Sample;
-use hwtally_recording::timeline::{Location, ObjectId, Task};
+use hwtally_recording::timeline::{ObjectId, Task};
 use hwtally_view::number::page_size;
 use hwtally_view::text::printable;
 
-use super::bytes::{address, decimal, padded};
+use super::bytes::{address, decimal, padded, seconds};
 use super::fields::{Field, Fields};
 use super::names::Names;
 use super::registers::write_registers;
+use super::side_band;
 
 /// `PERF_COUNT_SW_PAGE_FAULTS`, and its minor and major kinds.
 const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
@@ -37,13 +38,40 @@ pub(super) struct Settings {
     pub(super) nanoseconds: bool,
     /// What is taken off every time.
     pub(super) time_origin: u64,
+    /// Times are since the line before.
+    pub(super) deltas: bool,
+    /// The records to print besides samples.
+    pub(super) others: Vec<RecordKind>,
+}
+
+/// Where the text of one sample or other record begins.
+pub(super) struct Mark {
+    pub(super) start: usize,
+    pub(super) moment: u64,
+    /// The place that is left for a time that depends on the line before, and that time.
+    pub(super) unwritten_time: Option<(usize, u64)>,
+}
+
+/// What every line begins with.
+struct Stamp {
+    /// The thread whose name is printed.
+    task: Task,
+    pid: u32,
+    tid: u32,
+    cpu: Option<u32>,
+    mode: CpuMode,
+    time: Option<u64>,
+    moment: u64,
 }
 
 pub(super) struct Printer<'a> {
     /// The lines of the current batch.
     pub(super) text: Vec<u8>,
+    /// Empty unless lines have to be finished, or others put between them, in order.
+    pub(super) marks: Vec<Mark>,
+    keeps_marks: bool,
     symbols: &'a Symbols<'a>,
-    settings: &'a Settings,
+    pub(super) settings: &'a Settings,
     /// Each event's name, padded, and its index in `names`.
     events: Vec<(String, usize)>,
     names: Vec<Names<'a>>,
@@ -68,6 +96,8 @@ impl<'a> Printer<'a> {
         let names = |fields| Names::new(symbols, fields, settings.inlines, settings.full_paths);
         Self {
             text: Vec::new(),
+            marks: Vec::new(),
+            keeps_marks: settings.deltas || !settings.others.is_empty(),
             symbols,
             settings,
             events,
@@ -82,6 +112,31 @@ impl<'a> Printer<'a> {
         self.names.iter().map(|names| names.resolver.quality())
     }
 
+    pub(super) fn clear(&mut self) {
+        self.text.clear();
+        self.marks.clear();
+    }
+
+    /// Prints a record that is no sample, with the first event's fields. As in perf, only `--cpu`
+    /// chooses among them.
+    pub(super) fn print_other(&mut self, moment: u64, record: &Record) {
+        let (recording, fields) = (self.symbols.recording(), self.settings.fields[0]);
+        let (stamp, cpus) = (recording.events().stamp(record), &self.settings.window.cpus);
+        let is_chosen = cpus.is_empty() || stamp.cpu.is_none_or(|cpu| cpus.contains(&cpu));
+        let Some(text) = side_band::describe(record).filter(|_| is_chosen) else { return };
+        let subject = side_band::subject(record).or(stamp.task).unwrap_or_default();
+        let (pid, tid) = stamp.task.unwrap_or(subject);
+        // A thread has lost its name by the moment of its exit.
+        let named_at = moment.saturating_sub((record.kind == RecordKind::EXIT).into());
+        let task = recording.task_at(subject.0, subject.1, named_at);
+        let has_stacks = recording.events()[0].attr.sample_type.contains(SampleType::CALLCHAIN);
+        let (cpu, time) = (stamp.cpu.or(Some(0)), stamp.time.or(Some(0)));
+        let stamp = Stamp { task, pid, tid, cpu, mode: record.mode(), time, moment };
+        self.stamp(&stamp, fields, has_stacks && self.settings.stacks && fields.has(Field::Ip));
+        self.text.extend_from_slice(text.as_bytes());
+        self.text.push(b'\n');
+    }
+
     pub(super) fn print(&mut self, sample: &Sample) {
         let fields = self.settings.fields[sample.event];
         if fields == Fields::default() || !self.filter.allows(sample) {
@@ -89,7 +144,17 @@ impl<'a> Printer<'a> {
         }
         let with_stack =
             self.settings.stacks && fields.has(Field::Ip) && sample.callchain().is_some();
-        self.stamp(sample, fields, with_stack);
+        let Sample { task, moment, .. } = *sample;
+        let (cpu, mode, time) = (sample.cpu(), sample.mode(), sample.time());
+        let stamp = Stamp { task, pid: task.pid, tid: task.tid, cpu, mode, time, moment };
+        self.stamp(&stamp, fields, with_stack);
+        if fields.has(Field::Period) {
+            decimal(&mut self.text, sample.period, 10, b' ');
+            self.text.push(b' ');
+        }
+        if fields.has(Field::Event) {
+            self.text.extend_from_slice(self.events[sample.event].0.as_bytes());
+        }
         self.data(sample, fields);
         let names = &mut self.names[self.events[sample.event].1];
         if with_stack {
@@ -104,9 +169,11 @@ impl<'a> Printer<'a> {
         self.text.push(b'\n');
     }
 
-    /// Who, where, when and which event.
-    fn stamp(&mut self, sample: &Sample, fields: Fields, with_stack: bool) {
-        let (line, task) = (&mut self.text, sample.task);
+    /// Who, where and when.
+    #[inline(always)]
+    fn stamp(&mut self, stamp: &Stamp, fields: Fields, with_stack: bool) {
+        let (line, task) = (&mut self.text, stamp.task);
+        let mut mark = Mark { start: line.len(), moment: stamp.moment, unwritten_time: None };
         if fields.has(Field::Comm) {
             let timeline = self.symbols.recording().timeline();
             let comm = self
@@ -117,20 +184,20 @@ impl<'a> Printer<'a> {
             line.push(b' ');
         }
         match (fields.has(Field::Pid), fields.has(Field::Tid)) {
-            (true, true) => _ = write!(line, "{:7}/{:<7} ", task.pid as i32, task.tid as i32),
+            (true, true) => _ = write!(line, "{:7}/{:<7} ", stamp.pid as i32, stamp.tid as i32),
             (false, false) => {}
             (is_pid, _) => {
-                decimal(line, if is_pid { task.pid } else { task.tid } as i32, 7, b' ');
+                decimal(line, if is_pid { stamp.pid } else { stamp.tid } as i32, 7, b' ');
                 line.push(b' ');
             }
         }
-        if let Some(cpu) = sample.cpu().filter(|_| fields.has(Field::Cpu)) {
+        if let Some(cpu) = stamp.cpu.filter(|_| fields.has(Field::Cpu)) {
             line.push(b'[');
             decimal(line, cpu as i32, 3, b'0');
             line.extend_from_slice(b"] ");
         }
         if fields.has(Field::Misc) {
-            line.extend_from_slice(match sample.mode() {
+            line.extend_from_slice(match stamp.mode {
                 CpuMode::Kernel => b"K     ",
                 CpuMode::User => b"U     ",
                 CpuMode::Hypervisor => b"H     ",
@@ -139,22 +206,16 @@ impl<'a> Printer<'a> {
                 CpuMode::Unknown => b"      ",
             });
         }
-        if let Some(time) = sample.time().filter(|_| fields.has(Field::Time)) {
-            let time = time.saturating_sub(self.settings.time_origin);
-            decimal(line, time / 1_000_000_000, 5, b' ');
-            line.push(b'.');
-            match self.settings.nanoseconds {
-                true => decimal(line, time % 1_000_000_000, 9, b'0'),
-                false => decimal(line, time % 1_000_000_000 / 1000, 6, b'0'),
+        if let Some(time) = stamp.time.filter(|_| fields.has(Field::Time)) {
+            let Settings { deltas, time_origin, nanoseconds, .. } = *self.settings;
+            match deltas {
+                true => mark.unwritten_time = Some((line.len(), time)),
+                false => seconds(line, time.saturating_sub(time_origin), nanoseconds),
             }
             line.extend_from_slice(b": ");
         }
-        if fields.has(Field::Period) {
-            decimal(line, sample.period, 10, b' ');
-            line.push(b' ');
-        }
-        if fields.has(Field::Event) {
-            line.extend_from_slice(self.events[sample.event].0.as_bytes());
+        if self.keeps_marks {
+            self.marks.push(mark);
         }
     }
 
@@ -270,7 +331,7 @@ impl<'a> Printer<'a> {
             ["-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH"];
         self.text.push(b' ');
         for end in [branch.from, branch.to] {
-            let location = self.locate_either(sample, end);
+            let location = locate_branch_end(self.symbols, sample, end).0;
             let symbol = fields.has(Field::BranchSymbols).then(|| self.symbols.symbol_at(location));
             let _ = match symbol {
                 None => write!(self.text, "{end:#x}"),
@@ -295,15 +356,6 @@ impl<'a> Printer<'a> {
             KINDS.get(usize::from(branch.kind)).unwrap_or(&""),
             SPECULATION[usize::from(branch.speculation)],
         );
-    }
-
-    /// A branch can cross between the user's code and the kernel's.
-    fn locate_either(&self, sample: &Sample, address: u64) -> Location {
-        let timeline = self.symbols.recording().timeline();
-        let within = |mode| timeline.locate(sample.space, sample.moment, mode, address);
-        Some(within(CpuMode::User))
-            .filter(|at| at.object != ObjectId::UNKNOWN)
-            .unwrap_or_else(|| within(CpuMode::Kernel))
     }
 }
 
