@@ -13,6 +13,7 @@ mod evlist;
 mod freq;
 mod generate;
 mod import;
+mod inject;
 mod list;
 mod mem;
 mod plan;
@@ -54,6 +55,8 @@ pub(crate) enum Command {
     Top(Box<top::Args>),
     /// Print a recording's samples, one by one
     Script(Box<script::Args>),
+    /// Copy a recording, for tools that expect perf's step for generated code
+    Inject(Box<inject::Args>),
     /// List a recording's events
     Evlist(Box<evlist::Args>),
     /// Bundle a recording with the files that name its code, to read it on any machine
@@ -93,6 +96,7 @@ impl Command {
             Self::Annotate(args) => annotate::run(*args),
             Self::Top(args) => top::run(*args),
             Self::Script(args) => script::run(*args),
+            Self::Inject(args) => inject::run(*args),
             Self::Evlist(args) => evlist::run(*args),
             Self::Archive(args) => archive::run(*args),
             Self::BuildidList(args) => buildid_list::run(*args),
