@@ -27,7 +27,10 @@ pub(crate) fn normalise(arguments: impl Iterator<Item = OsString>) -> Vec<OsStri
     replace_leading_flags(&mut words);
     let is_cluster = |word: &OsString| matches!(word.as_encoded_bytes(), [b'-', letter, _, ..] if *letter != b'-');
     // Declaring the flags twice would be a tenth of a quick `stat`.
-    let may_change = words.iter().any(|word| word == "mem" || word == "c2c" || is_cluster(word));
+    let has_late_step = words.get(1).is_some_and(|command| command == "stat")
+        && words.iter().skip(3).any(|word| word == "record" || word == "report");
+    let may_change = has_late_step
+        || words.iter().any(|word| word == "mem" || word == "c2c" || is_cluster(word));
     if may_change { rewrite(crate::Cli::command(), words) } else { words }
 }
 
@@ -62,6 +65,10 @@ fn rewrite(mut command: Command, mut words: Vec<OsString>) -> Vec<OsString> {
             rewritten.into_iter().for_each(|rewritten| words[index] = rewritten.into());
             index += if wants_value && !next_is_flag { 2 } else { 1 };
         } else if let Some(subcommand) = command.find_subcommand(&word) {
+            if command.get_name() == "stat" {
+                // perf also takes `stat`'s flags ahead of `record` and `report`.
+                words[2..=index].rotate_right(1);
+            }
             (parent, command) = (command.get_name().to_owned(), subcommand.clone());
             // A command's flags are declared only once it is chosen.
             command.build();
@@ -139,6 +146,14 @@ mod tests {
         );
         assert_eq!(normal("mem -t load record -K ls"), "mem record --type load --all-kernel ls");
         assert_eq!(normal("mem record -t 71"), "mem record -t 71");
+    }
+
+    #[test]
+    fn the_flags_of_stat_may_come_before_its_step() {
+        assert_eq!(normal("stat -x , -A report -i a"), "stat report -x , -A -i a");
+        for line in ["stat -o record ls", "stat -- record", "stat git record"] {
+            assert_eq!(normal(line), line);
+        }
     }
 
     #[test]

@@ -2,10 +2,12 @@
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use hwtally_events::{EventError, MetricError};
 use hwtally_imx9_ddr::Soc;
+use hwtally_linux::control::ControlError;
 use hwtally_linux::counting::Reason;
 use hwtally_linux::process::ProcessError;
 use hwtally_linux::target::TargetError;
@@ -28,6 +30,10 @@ pub enum Error {
     Breakpoint(#[from] breakpoints::Error),
     #[error("cannot report an interval")]
     Output(#[source] io::Error),
+    #[error(transparent)]
+    Control(#[from] ControlError),
+    #[error("cannot write the counts to {}", path.display())]
+    CountsFile { path: PathBuf, source: io::Error },
     #[error("cannot count {what}: {reason}{}", reason.remedy().map(|r| format!("\n{r}")).unwrap_or_default())]
     Uncountable { what: String, reason: Reason },
 
@@ -107,8 +113,16 @@ pub enum UsageError {
     NulInFilter,
     #[error("'{event}': `{term}` is for sampling, not for counting")]
     SamplingTerm { event: String, term: &'static str },
-    #[error("'{0}': use --per-core instead of `percore`")]
-    PercoreTerm(String),
+    #[error("--per-cache: {}", match deepest {
+        Some(level) => format!("there is no cache of that level; the deepest is L{level}"),
+        None => "the kernel describes no caches; use --per-core or --per-socket".to_owned(),
+    })]
+    NoSuchCache { deepest: Option<u32> },
+    #[error(
+        "the counts were not recorded by CPU or by thread, as those rows need; record with -a or \
+         -C for CPUs, and with -p for threads"
+    )]
+    NotRecordedThatWay,
 
     #[error("a command to compare is empty")]
     EmptyCommand,

@@ -18,6 +18,8 @@ pub mod record;
 pub mod resolved;
 pub mod sample;
 pub mod spe;
+#[cfg(feature = "file")]
+pub mod stat;
 pub mod text;
 #[cfg(feature = "file")]
 pub mod tracepoint;

@@ -9,7 +9,10 @@ use crate::{Recording, part_and_offset, position};
 impl Recording {
     /// The records of some kinds, each with its moment, in time order. Those that have no time come
     /// first, in the order of the file. It takes a pass of its own, unless there are none.
-    pub fn records_of(&self, kinds: &[RecordKind]) -> impl Iterator<Item = (u64, Record<'_>)> + use<'_> {
+    pub fn records_of(
+        &self,
+        kinds: &[RecordKind],
+    ) -> impl Iterator<Item = (u64, Record<'_>)> + use<'_> {
         let mut found = Vec::new();
         if kinds.iter().any(|kind| self.statistics.records.contains_key(kind)) {
             (0..self.parts.len()).for_each(|part| self.find_in(part, kinds, &mut found));

@@ -87,6 +87,11 @@ impl Input {
         Self { descriptor: Some((Arc::new(file), name)), ..Self::default() }
     }
 
+    /// `path` is as `-i` gives it.
+    pub(crate) fn of_path(path: Option<PathBuf>) -> Self {
+        Self { path, ..Self::default() }
+    }
+
     fn options(&self) -> anyhow::Result<Options> {
         let mut options = Options { decode_traces: !self.no_itrace, ..Options::default() };
         if let Some(threads) = self.threads {

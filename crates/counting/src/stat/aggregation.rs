@@ -1,82 +1,42 @@
-//! How counters are added up into rows: all together, or by CPU, core, die, socket or thread.
+//! How counters are added up into rows: all together, by a part of the machine, or by thread.
 
 use std::collections::HashMap;
-use std::fmt;
 
-use hwtally_events::{CpuPlace, Machine};
+use hwtally_events::Machine;
 use hwtally_linux::target::thread_name;
 use hwtally_linux::{AttachPoint, AttachPoints, Subject};
-use serde::Serialize;
 
-/// What has a row of its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[expect(missing_docs, reason = "perf's aggregation modes")]
-pub enum AggregationMode {
-    #[default]
-    None,
-    Cpu,
-    Core,
-    Die,
-    Socket,
-    Thread,
-}
-
-/// The part of the machine or of the target that a row is about.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(untagged)]
-#[expect(missing_docs, reason = "perf's aggregation modes")]
-pub enum Location {
-    Cpu { cpu: u32 },
-    Core { socket: u32, die: u32, core: u32 },
-    Die { socket: u32, die: u32 },
-    Socket { socket: u32 },
-    Thread { tid: u32, comm: String },
-}
-
-/// perf's labels.
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Cpu { cpu } => write!(f, "CPU{cpu}"),
-            Self::Core { socket, die, core } => write!(f, "S{socket}-D{die}-C{core}"),
-            Self::Die { socket, die } => write!(f, "S{socket}-D{die}"),
-            Self::Socket { socket } => write!(f, "S{socket}"),
-            Self::Thread { tid, comm } => write!(f, "{comm}-{tid}"),
-        }
-    }
-}
-
-/// The row (CPU, core, die, socket or thread, and cgroup) that a counter is added to.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct AggregationId {
-    /// `None` for all of them together.
-    #[serde(flatten)]
-    pub location: Option<Location>,
-    /// `None` if the counter is not restricted to one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cgroup: Option<String>,
-}
-
-impl fmt::Display for AggregationId {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let words = self.location.iter().map(Location::to_string).chain(self.cgroup.clone());
-        f.write_str(&words.collect::<Vec<_>>().join(" "))
-    }
-}
+use super::location::{AggregationId, AggregationMode, Location};
+use super::topology::Topology;
+use crate::UsageError;
 
 /// Maps each counter to its [`AggregationId`].
-pub(super) struct Aggregation<'a> {
-    machine: &'a Machine,
+pub(super) struct Aggregation {
     mode: AggregationMode,
+    /// By CPU.
+    locations: HashMap<u32, Location>,
+    /// Each CPU's core, if there is a row for each CPU.
+    cores: HashMap<u32, Location>,
     /// Read at the start, since a thread that has ended has no name.
     names: HashMap<u32, String>,
     target: AttachPoints,
 }
 
-impl<'a> Aggregation<'a> {
-    pub(super) fn new(machine: &'a Machine, mode: AggregationMode) -> Self {
+impl Aggregation {
+    pub(super) fn new(machine: &Machine, mode: AggregationMode) -> Result<Self, UsageError> {
+        let topology = Topology::of_machine(machine, mode);
+        let cores = match mode {
+            AggregationMode::Cpu => topology.locations(AggregationMode::Core)?,
+            _ => HashMap::new(),
+        };
         let target = AttachPoints { subjects: Vec::new(), cpus: None, awaits_exec: false };
-        Self { machine, mode, names: HashMap::new(), target }
+        Ok(Self {
+            mode,
+            locations: topology.locations(mode)?,
+            cores,
+            names: HashMap::new(),
+            target,
+        })
     }
 
     pub(super) fn set_target(&mut self, places: &AttachPoints) {
@@ -110,15 +70,24 @@ impl<'a> Aggregation<'a> {
             let comm = self.names.get(&tid).cloned().unwrap_or_default();
             return Some(Location::Thread { tid, comm });
         }
-        let cpu = place.cpu.filter(|_| self.mode != AggregationMode::None)?;
-        let &CpuPlace { package: socket, die, core, .. } =
-            self.machine.topology().iter().find(|at| at.cpu == cpu)?;
-        match self.mode {
-            AggregationMode::Cpu => Some(Location::Cpu { cpu }),
-            AggregationMode::Core => Some(Location::Core { socket, die, core }),
-            AggregationMode::Die => Some(Location::Die { socket, die }),
-            AggregationMode::Socket => Some(Location::Socket { socket }),
-            AggregationMode::None | AggregationMode::Thread => None,
+        self.locations.get(&place.cpu?).cloned()
+    }
+
+    /// The rows that a counter of a `percore` event is added to. With a row for each CPU, that is
+    /// its core's or, under `shows_threads`, that of each of the core's CPUs in the target.
+    pub(super) fn percore_ids(
+        &self,
+        place: &AttachPoint,
+        shows_threads: bool,
+    ) -> Vec<AggregationId> {
+        let own = self.id(place);
+        let Some(core) = place.cpu.and_then(|cpu| self.cores.get(&cpu)) else { return vec![own] };
+        let at = |location| AggregationId { location: Some(location), ..own.clone() };
+        if !shows_threads {
+            return vec![at(core.clone())];
         }
+        let cpus =
+            self.target.cpus.iter().flatten().filter(|cpu| self.cores.get(*cpu) == Some(core));
+        cpus.map(|&cpu| at(Location::Cpu { cpu })).collect()
     }
 }

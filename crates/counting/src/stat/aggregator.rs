@@ -10,9 +10,10 @@ use hwtally_linux::counting::{Counts, EventCounts, Part, Reading, Reason, Status
 use hwtally_linux::process::Usage;
 use hwtally_linux::target::Scope;
 
-use super::aggregation::{Aggregation, AggregationId, AggregationMode, Location};
+use super::aggregation::Aggregation;
+use super::location::{AggregationId, AggregationMode};
 use super::options::{Options, Topdown};
-use super::report::{MetricRow, Report, Role, Row};
+use super::report::{MetricRow, Report, Role, Row, sort_by_place};
 use super::request::{Entry, Formula, Request};
 use super::stats::{Spread, Stats, mean};
 use super::{ratios, topdown};
@@ -37,7 +38,7 @@ pub(super) struct Aggregator<'a> {
     pub(super) machine: &'a Machine,
     pub(super) request: Request,
     pub(super) options: Options,
-    pub(super) aggregation: Aggregation<'a>,
+    pub(super) aggregation: Aggregation,
     /// `-a --per-thread`: each thread of the system is counted, and listed if it ran.
     pub(super) all_threads: bool,
 }
@@ -62,7 +63,7 @@ impl<'a> Aggregator<'a> {
             machine,
             request: Request::new(machine, options, scope)?,
             options: options.clone(),
-            aggregation: Aggregation::new(machine, mode),
+            aggregation: Aggregation::new(machine, mode)?,
             all_threads: mode == AggregationMode::Thread && is_of_cpus,
         })
     }
@@ -98,6 +99,7 @@ impl<'a> Aggregator<'a> {
             runs: runs.len(),
             elapsed,
             elapsed_spread: Spread::of(&seconds),
+            elapsed_by_run: seconds,
             user,
             system: used(|usage| usage.system),
             metrics,
@@ -128,7 +130,8 @@ impl<'a> Readings<'a> {
             let mut cells = vec![Cells::new(); events.len()];
             for entry in &aggregator.request.entries {
                 for &event in &entry.instances {
-                    cells[event] = Self::cells(aggregator, entry, &run.counts.events[event]);
+                    cells[event] =
+                        Self::cells(aggregator, entry, events[event], &run.counts.events[event]);
                 }
             }
             cells
@@ -136,19 +139,28 @@ impl<'a> Readings<'a> {
         Self { aggregator, runs: runs.iter().map(cells).collect(), events }
     }
 
-    fn cells(aggregator: &Aggregator, entry: &Entry, counts: &EventCounts) -> Cells {
+    fn cells(aggregator: &Aggregator, entry: &Entry, event: &Event, counts: &EventCounts) -> Cells {
+        let Aggregator { aggregation, options, .. } = aggregator;
+        let ids = |place: &_| match event.terms.percore {
+            true => aggregation.percore_ids(place, options.percore_show_thread),
+            false => vec![aggregation.id(place)],
+        };
         let mut gathered: BTreeMap<AggregationId, (Vec<&Part>, BTreeSet<u32>)> = BTreeMap::new();
         for part in &counts.parts {
-            let (parts, cpus) = gathered.entry(aggregator.aggregation.id(&part.place)).or_default();
-            parts.push(part);
-            cpus.extend(part.place.cpu);
+            for id in ids(&part.place) {
+                let (parts, cpus) = gathered.entry(id).or_default();
+                parts.push(part);
+                cpus.extend(part.place.cpu);
+            }
         }
         // An event with no value still has a row wherever it would have had one.
         if counts.parts.is_empty() && aggregator.all_threads {
             gathered.entry(AggregationId::default()).or_default();
         } else if counts.parts.is_empty() && counts.reason != Some(Reason::NoCpu) {
-            for place in aggregator.aggregation.target(entry.subject) {
-                gathered.entry(aggregator.aggregation.id(&place)).or_default().1.extend(place.cpu);
+            for place in aggregation.target(entry.subject) {
+                for id in ids(&place) {
+                    gathered.entry(id).or_default().1.extend(place.cpu);
+                }
             }
         }
         let sums = gathered.into_iter();
@@ -184,12 +196,7 @@ impl<'a> Readings<'a> {
                 self.add_rows(entry, &mut rows);
             }
         }
-        // As in perf, CPUs and threads are listed event by event, and the rest place by place.
-        let by_place = |row: &Row| match row.id.location {
-            Some(Location::Cpu { .. } | Location::Thread { .. }) | None => None,
-            ref location => location.clone(),
-        };
-        rows.sort_by_key(by_place);
+        sort_by_place(&mut rows, self.aggregator.options.aggregation);
         rows
     }
 

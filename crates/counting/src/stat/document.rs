@@ -7,7 +7,7 @@ use hwtally_linux::counting::Reason;
 use serde::{Serialize, Serializer};
 use serde_json::Number;
 
-use super::aggregation::AggregationId;
+use super::location::AggregationId;
 use super::report::{MetricRow, PER_SECOND, Report, Row};
 
 /// An event or a metric.

@@ -4,6 +4,8 @@ mod aggregation;
 mod aggregator;
 mod checks;
 mod document;
+mod file;
+mod location;
 mod notes;
 mod options;
 mod ratios;
@@ -14,6 +16,8 @@ mod stats;
 #[cfg(test)]
 mod tests;
 mod topdown;
+mod topology;
+mod window;
 
 use hwtally_events::Machine;
 use hwtally_linux::counting::{self, Session, Snapshot};
@@ -21,9 +25,10 @@ use hwtally_linux::process::End;
 use hwtally_linux::target::Scope;
 use hwtally_linux::{AttachPoints, Kernel};
 
-pub use self::aggregation::{AggregationId, AggregationMode, Location};
 use self::aggregator::{Aggregator, Run};
 pub use self::document::{Document, Line};
+pub use self::file::StoredCounts;
+pub use self::location::{AggregationId, AggregationMode, Location};
 pub use self::notes::Note;
 pub use self::options::{Options, Topdown};
 pub use self::report::{

@@ -1,10 +1,12 @@
 //! What to count, when, and how to gather the counts into rows.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use hwtally_linux::control::Channel;
 use hwtally_linux::process::ChildOutput;
 
-use super::aggregation::AggregationMode;
+use super::location::AggregationMode;
 
 /// The default counts the usual events, once, with one row for each.
 #[derive(Clone, Default)]
@@ -29,14 +31,20 @@ pub struct Options {
     pub interval: Option<Duration>,
     pub interval_count: Option<u32>,
     pub delay: Duration,
+    /// `-D -1`: the counters wait for `enable` on the channel.
+    pub starts_disabled: bool,
+    pub control: Option<Channel>,
     pub timeout: Option<Duration>,
     pub pre: Option<String>,
     pub post: Option<String>,
 
     pub aggregation: AggregationMode,
+    pub percore_show_thread: bool,
     pub no_merge: bool,
     pub hybrid_merge: bool,
     pub no_scale: bool,
+    /// The file that `stat record` also writes the counts to.
+    pub record_to: Option<PathBuf>,
 }
 
 /// How much of the top-down tree to show.

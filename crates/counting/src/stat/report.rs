@@ -5,14 +5,17 @@
 use hwtally_events::TopdownNode;
 use hwtally_linux::counting::Status;
 
-use super::aggregation::AggregationId;
+use super::location::{AggregationId, AggregationMode};
 use super::stats::{Spread, Stats};
 
+#[derive(Default)]
 pub struct Report {
     pub runs: usize,
     /// In seconds, as are `user` and `system`; the mean if there were several runs.
     pub elapsed: f64,
     pub elapsed_spread: Option<Spread>,
+    /// That of each run.
+    pub elapsed_by_run: Vec<f64>,
     pub user: Option<f64>,
     pub system: Option<f64>,
     /// The command used clearly more CPU time than its counters saw.
@@ -58,7 +61,24 @@ impl Report {
     }
 }
 
+/// As in perf, CPUs and threads are listed event by event, and the rest place by place.
+pub(super) fn sort_by_place(rows: &mut [Row], mode: AggregationMode) {
+    if !matches!(mode, AggregationMode::Cpu | AggregationMode::Thread) {
+        rows.sort_by(|a, b| a.id.location.cmp(&b.id.location));
+    }
+}
+
+/// `name` with perf's mark for an event that was narrowed to user space.
+pub(super) fn marked_user_only(name: &str) -> String {
+    format!("{name}{}", if name.ends_with('/') { "u" } else { ":u" })
+}
+
 impl Row {
+    /// Its name in perf's layouts, which says if it was narrowed to user space.
+    pub fn marked_name(&self) -> String {
+        if self.stats.is_user_only() { marked_user_only(&self.name) } else { self.name.clone() }
+    }
+
     pub fn is_of_whole_cpus(&self) -> bool {
         self.cpus > 0 && self.id.cgroup.is_none()
     }

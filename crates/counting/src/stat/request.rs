@@ -9,7 +9,7 @@ use hwtally_linux::counting::{EventGroup, Schedule};
 use hwtally_linux::target::Scope;
 use hwtally_linux::{AttachPoints, Kernel};
 
-use super::aggregation::AggregationMode;
+use super::location::AggregationMode;
 use super::options::{Options, Topdown};
 use crate::{Error, UsageError};
 
@@ -240,9 +240,6 @@ fn refuse_sampling_terms(event: &Event) -> Result<(), UsageError> {
     ];
     if let Some((term, _)) = terms.into_iter().find(|(_, given)| *given) {
         return Err(UsageError::SamplingTerm { event: event.name.clone(), term });
-    }
-    if event.terms.percore {
-        return Err(UsageError::PercoreTerm(event.name.clone()));
     }
     Ok(())
 }

@@ -6,16 +6,19 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use hwtally_events::Machine;
+use hwtally_linux::control::{self, Control};
 use hwtally_linux::counting::{self, Counts, EventCounts, Reason, Schedule, Session, Snapshot};
-use hwtally_linux::process::{Workload, interruption};
+use hwtally_linux::process::{End, Workload, interruption};
 use hwtally_linux::target::Scope;
 use hwtally_linux::{AttachPoints, Linux, Target};
 
 use super::aggregator::{Aggregator, Run};
 use super::checks;
+use super::file::CountsWriter;
 use super::options::Options;
 use super::report::Report;
 use super::request::Request;
+use super::window::Window;
 use crate::watch::{terminate, wait};
 use crate::{Error, breakpoints, describe_exit};
 
@@ -23,6 +26,8 @@ use crate::{Error, breakpoints, describe_exit};
 pub trait Observer {
     /// How an event was opened, or why it was not.
     fn opened(&mut self, event: &str, how: &str);
+    /// An event's name, which the controller asked for with `evlist`.
+    fn listed(&mut self, event: &str);
     /// Something that may affect the result.
     fn warn(&mut self, warning: String);
     /// The interval that ended at `time`.
@@ -40,6 +45,8 @@ struct Runner<'a> {
     waiting: Option<VecDeque<Schedule>>,
     /// The latest pass's counters.
     session: Option<Session<Linux>>,
+    control: Option<Control>,
+    file: Option<CountsWriter>,
 }
 
 /// A finished measurement.
@@ -54,6 +61,20 @@ pub struct Outcome {
     _session: Option<Session<Linux>>,
 }
 
+impl Outcome {
+    pub(super) fn of_stored(report: Report) -> Self {
+        Self { report, status: None, passes: 1, _session: None }
+    }
+}
+
+/// Why a wait ended.
+enum Wake {
+    Ended(End),
+    Deadline,
+    /// The controller said `stop`.
+    Stopped,
+}
+
 /// Counts `target`, making every run that `options` ask for.
 pub fn run(
     machine: &Machine,
@@ -61,9 +82,12 @@ pub fn run(
     options: &Options,
     observer: &mut dyn Observer,
 ) -> Result<Outcome, Error> {
+    let control = options.control.as_ref().map(Control::open).transpose()?;
     let aggregator = Aggregator::new(machine, options, &target.scope)?;
+    let file = options.record_to.as_deref().map(CountsWriter::create).transpose()?;
+    let (started, waiting, session) = (0, None, None);
     let mut runner =
-        Runner { aggregator, target, options, observer, started: 0, waiting: None, session: None };
+        Runner { aggregator, target, options, observer, started, waiting, session, control, file };
     let (wanted, mut runs) = (options.repeat.unwrap_or(1) as usize, Vec::new());
     loop {
         let before = runner.started;
@@ -77,6 +101,7 @@ pub fn run(
         }
         if !went_well || runs.len() == wanted {
             let (report, passes) = (runner.aggregator.report(&runs), runner.started - before);
+            runner.file.iter_mut().try_for_each(CountsWriter::finish)?;
             return Ok(Outcome { report, status, passes, _session: runner.session });
         }
     }
@@ -175,7 +200,7 @@ impl Runner<'_> {
             schedule = parts.pop_front().unwrap_or(schedule);
         }
         request.set_addresses(&mut schedule);
-        let delayed = !self.options.delay.is_zero();
+        let delayed = !self.options.delay.is_zero() || self.options.starts_disabled;
         let options = counting::Options {
             no_inherit: self.options.no_inherit,
             manual_start: delayed || after_exec,
@@ -202,6 +227,9 @@ impl Runner<'_> {
             let warnings =
                 schedule.notes.iter().cloned().chain(checks::broken_groups(request, &session));
             warnings.for_each(|warning| observer.warn(warning));
+            if let Some(file) = &mut self.file {
+                file.begin(machine, (request, self.options), &session, places)?;
+            }
         }
         let start = (!delayed).then(|| session.start());
         Ok((schedule, session, start))
@@ -215,58 +243,122 @@ impl Runner<'_> {
     ) -> Result<Run, Error> {
         let start = match start {
             Some(start) => start,
+            None if self.options.starts_disabled => session.snapshot(),
             None => match wait(workload, Some(Instant::now() + self.options.delay))? {
-                Some(end) => {
-                    let events = vec![
-                        EventCounts::absent(Reason::NeverStarted);
-                        self.aggregator.request.events().len()
-                    ];
-                    return Ok(Run {
-                        status: end.status(),
-                        ..Counts { elapsed: Duration::ZERO, events }.into()
-                    });
-                }
+                Some(end) => return self.never_started(&end),
                 None => session.start(),
             },
         };
+        let mut window = Window::new(session, start, self.options.starts_disabled);
+        let (end, stop) = self.count(workload, &mut window)?;
+        if end.is_none() && !terminate(workload)? {
+            self.observer
+                .warn("the program is still running: it has not obeyed SIGTERM".to_owned());
+        }
+        let counts = window.total(&stop);
+        if self.options.interval.is_none() {
+            self.store(&counts, counts.elapsed, true)?;
+        }
+        // Otherwise the command's rusage does not cover what was counted.
+        let is_whole_command = self.target.scope == Scope::Command
+            && self.options.delay.is_zero()
+            && window.is_unbroken();
+        let usage = end.and_then(|end| end.usage()).filter(|_| is_whole_command);
+        Ok(Run { counts, usage, status: end.and_then(|end| end.status()) })
+    }
+
+    fn never_started(&mut self, end: &End) -> Result<Run, Error> {
+        let absent = EventCounts::absent(Reason::NeverStarted);
+        let events = vec![absent; self.aggregator.request.events().len()];
+        let counts = Counts { elapsed: Duration::ZERO, events };
+        self.store(&counts, Duration::ZERO, true)?;
+        Ok(Run { status: end.status(), ..counts.into() })
+    }
+
+    fn store(&mut self, counts: &Counts, time: Duration, is_final: bool) -> Result<(), Error> {
+        self.file.iter_mut().try_for_each(|file| file.round(counts, time, is_final))
+    }
+
+    /// Reports each interval. Returns the target's end, unless it was not waited for, and the last
+    /// reading.
+    fn count(
+        &mut self,
+        workload: &mut Workload,
+        window: &mut Window<Linux>,
+    ) -> Result<(Option<End>, Snapshot), Error> {
         let began = Instant::now();
         let limit = self.options.timeout.map(|timeout| began + timeout);
-        let (mut last, mut due) =
-            (start.clone(), self.options.interval.map(|length| began + length));
+        let mut due = self.options.interval.map(|length| began + length);
         let mut left = self.options.interval_count;
-        let (end, stop) = loop {
-            let end = wait(workload, due.into_iter().chain(limit).min())?;
+        loop {
+            let wake = self.wait(workload, window, due.into_iter().chain(limit).min())?;
             left = left.map(|count| count.saturating_sub(1));
-            let is_over = end.is_some()
+            let is_over = !matches!(wake, Wake::Deadline)
                 || left == Some(0)
                 || limit.is_some_and(|limit| due.is_none_or(|due| limit <= due));
-            let now = if is_over { session.stop(end.as_ref()) } else { session.snapshot() };
+            let end = if let Wake::Ended(end) = wake { Some(end) } else { None };
+            let now = window.read(is_over, end.as_ref());
             if let Some((length, due)) = self.options.interval.zip(due.as_mut()) {
-                let report = self.aggregator.report(&[session.between(&last, &now).into()]);
-                self.observer
-                    .interval(now.at.saturating_sub(start.at), report)
-                    .map_err(Error::Output)?;
+                let (time, counts) = (window.time(&now), window.close_interval(&now));
+                self.store(&counts, time, false)?;
+                let report = self.aggregator.report(&[counts.into()]);
+                self.observer.interval(time, report).map_err(Error::Output)?;
                 // After a stall, keep to the grid instead of catching up in a burst.
                 let missed = due.elapsed().as_nanos() / length.as_nanos();
                 *due += length.saturating_mul(u32::try_from(missed + 1).unwrap_or(u32::MAX));
             }
             if is_over {
-                break (end, now);
+                return Ok((end, now));
             }
-            last = now;
-        };
-        if end.is_none() && !terminate(workload)? {
-            self.observer
-                .warn("the program is still running: it has not obeyed SIGTERM".to_owned());
         }
-        // Otherwise the command's rusage does not cover what was counted.
-        let is_whole_command = self.target.scope == Scope::Command && self.options.delay.is_zero();
-        let usage = end.and_then(|end| end.usage()).filter(|_| is_whole_command);
-        Ok(Run {
-            counts: session.between(&start, &stop),
-            usage,
-            status: end.and_then(|end| end.status()),
-        })
+    }
+
+    /// Waits, and meanwhile does what the controller asks.
+    fn wait(
+        &mut self,
+        workload: &mut Workload,
+        window: &mut Window<Linux>,
+        deadline: Option<Instant>,
+    ) -> Result<Wake, Error> {
+        loop {
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            let commands = self.control.as_ref().and_then(Control::fd);
+            if let Some(end) = workload.poll(left, commands.as_slice())? {
+                return Ok(Wake::Ended(end));
+            } else if self.obey(window) {
+                return Ok(Wake::Stopped);
+            } else if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Ok(Wake::Deadline);
+            }
+        }
+    }
+
+    /// Carries out a command if one waits, and says whether it was `stop`.
+    fn obey(&mut self, window: &mut Window<Linux>) -> bool {
+        use control::Command::*;
+        let Some(control) = &mut self.control else { return false };
+        let Some(command) = control.next_command() else { return false };
+        match &command {
+            Enable(None) => window.enable(),
+            Disable(None) => window.disable(),
+            Stop | Ping => {}
+            Evlist => {
+                let names = self.aggregator.request.events().into_iter().map(|event| &event.name);
+                names.for_each(|name| self.observer.listed(name));
+            }
+            Enable(Some(name)) | Disable(Some(name)) => {
+                let all = "`stat` enables and disables all events together";
+                self.observer.warn(format!("--control: {all}, so leave out '{name}'"));
+                return false;
+            }
+            Unknown(line) => {
+                let known = "enable, disable, stop, ping or evlist";
+                self.observer.warn(format!("--control: '{line}' is not {known}"));
+                return false;
+            }
+        }
+        control.acknowledge();
+        command == Stop
     }
 }
 

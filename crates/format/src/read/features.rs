@@ -46,6 +46,10 @@ pub struct Features {
     pub cache_line_size: Option<u32>,
     /// The level and the bytes of each cache that holds data, as often as it is listed.
     pub data_caches: Vec<(u32, u64)>,
+    /// Each cache's level and list of CPUs.
+    pub caches: Vec<(u32, String)>,
+    /// Each possible CPU's socket, die and core; `None` if it was offline.
+    pub cpu_places: Vec<Option<[u32; 3]>>,
     /// The zstd level, if the records are compressed.
     pub compression_level: Option<u32>,
     /// One instant in nanoseconds since 1970, and on the samples' clock.
@@ -106,6 +110,11 @@ impl Features {
                 self.core_types = body.list(|pmu| Some((pmu.sized_text()?, pmu.sized_text()?)))?;
             }
             Feature::CACHE => self.read_caches(&mut body)?,
+            // Old recorders wrote only a part of this section, and samples do not need it.
+            Feature::CPU_TOPOLOGY => {
+                let places = self.cpus_available.and_then(|count| cpu_places(&mut body, count));
+                self.cpu_places = places.unwrap_or_default();
+            }
             Feature::COMPRESSED => {
                 let (_version, _algorithm) = (body.u32()?, body.u32()?);
                 self.compression_level = Some(body.u32()?);
@@ -130,7 +139,8 @@ impl Features {
         let _version = body.u32()?;
         let caches = body.list(|it| {
             let (level, line, _sets, _ways) = (it.u32()?, it.u32()?, it.u32()?, it.u32()?);
-            let (kind, size, _cpus) = (it.sized_text()?, it.sized_text()?, it.sized_text()?);
+            let (kind, size, cpus) = (it.sized_text()?, it.sized_text()?, it.sized_text()?);
+            self.caches.push((level, cpus));
             let kibibytes = size.strip_suffix('K').and_then(|size| size.parse::<u32>().ok());
             Some((kind != "Instruction").then_some((level, line, kibibytes)))
         })?;
@@ -188,4 +198,17 @@ fn node_memory(body: &mut Cursor) -> Option<Vec<(RangeInclusive<u64>, u32)>> {
     }
     ranges.sort_by_key(|(range, _)| *range.start());
     Some(ranges)
+}
+
+fn cpu_places(body: &mut Cursor, count: u32) -> Option<Vec<Option<[u32; 3]>>> {
+    let (_sockets, _cores) = (body.list(Cursor::sized_text)?, body.list(Cursor::sized_text)?);
+    let ids: Vec<_> = (0..count).map(|_| body.u32().zip(body.u32())).collect::<Option<_>>()?;
+    let has_dies = body.list(Cursor::sized_text).is_some_and(|dies| !dies.is_empty());
+    // The kernel writes -1 where the firmware does not say.
+    let known = |id: u32| if id == u32::MAX { 0 } else { id };
+    let place = |(core, socket)| {
+        let die = has_dies.then(|| body.u32()).flatten().unwrap_or(0);
+        (core != u32::MAX).then_some([known(socket), known(die), core])
+    };
+    Some(ids.into_iter().map(place).collect())
 }

@@ -15,6 +15,10 @@ pub struct Topology {
     pub cores: Vec<String>,
     /// Each possible CPU's core and package numbers; `None` if it is offline.
     pub places: Vec<Option<(u32, u32)>>,
+    /// The CPUs of each die; empty if dies are not known.
+    pub dies: Vec<String>,
+    /// Each possible CPU's die number.
+    pub die_numbers: Vec<u32>,
 }
 
 /// A NUMA node.
@@ -64,6 +68,11 @@ impl Features {
         self.section(Feature::BRANCH_STACK);
     }
 
+    /// `STAT`, which says that the file holds counts.
+    pub fn counts(&mut self) {
+        self.section(Feature::STAT);
+    }
+
     /// The recorder's arguments.
     pub fn command_line(&mut self, words: &[String]) {
         self.section(Feature::CMDLINE).strings(words);
@@ -83,6 +92,9 @@ impl Features {
         for place in &topology.places {
             let (core, package) = place.unwrap_or((u32::MAX, u32::MAX));
             out.u32(core).u32(package);
+        }
+        if !topology.dies.is_empty() {
+            topology.die_numbers.iter().copied().fold(out.strings(&topology.dies), Put::u32);
         }
     }
 

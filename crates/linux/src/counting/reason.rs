@@ -29,6 +29,12 @@ pub enum Reason {
     OtherRun,
     #[error("the program ended before counting began")]
     NeverStarted,
+    #[error("counting was disabled for the whole time")]
+    Disabled,
+    #[error("the machine that made the recording could not count it")]
+    NotRecorded,
+    #[error("it was not counted when the recording was made")]
+    RecordedUncounted,
     #[error(
         "the kernel drops the counters of a program that is setuid, has file capabilities or is unreadable"
     )]
@@ -85,7 +91,7 @@ impl Reason {
             Self::Unopenable(Unopenable::Missing(
                 Missing::TracefsDenied(_) | Missing::TracefsUnmounted,
             )) => false,
-            Self::Unopenable(_) | Self::NoCpu => true,
+            Self::Unopenable(_) | Self::NoCpu | Self::NotRecorded => true,
             _ => false,
         }
     }

@@ -15,7 +15,7 @@ use crate::target::parse_cpus;
 const SYSTEM: &str = "/sys/devices/system";
 
 /// The sections that every recording gets.
-pub(super) fn features(machine: &Machine) -> Features {
+pub fn features(machine: &Machine) -> Features {
     let mut features = Features::default();
     let names = rustix::system::uname();
     features.text(Feature::HOSTNAME, &names.nodename().to_string_lossy());
@@ -87,10 +87,13 @@ fn topology(machine: &Machine) -> Topology {
     let last = present.iter().flatten().chain(&machine.online).max();
     let mut places = vec![None; last.map_or(0, |last| *last as usize + 1)];
     let (mut packages, mut cores) = (BTreeMap::new(), BTreeMap::new());
+    let (mut dies, mut die_numbers) = (BTreeMap::new(), vec![0; places.len()]);
     for place in machine.topology() {
         if let Some(slot) = places.get_mut(place.cpu as usize) {
             *slot = Some((place.core, place.package));
+            die_numbers[place.cpu as usize] = place.die;
         }
+        dies.entry((place.package, place.die)).or_insert_with(Vec::new).push(place.cpu);
         packages.entry(place.package).or_insert_with(Vec::new).push(place.cpu);
         let core = (place.package, place.die, place.core);
         cores.entry(core).or_insert_with(Vec::new).push(place.cpu);
@@ -99,11 +102,13 @@ fn topology(machine: &Machine) -> Topology {
         packages: packages.values().map(|cpus| ranges(cpus)).collect(),
         cores: cores.values().map(|cpus| ranges(cpus)).collect(),
         places,
+        dies: dies.values().map(|cpus| ranges(cpus)).collect(),
+        die_numbers,
     }
 }
 
-/// A kernel without NUMA shows no nodes, and `perf c2c` needs one.
-fn nodes(machine: &Machine) -> Vec<Node> {
+/// The NUMA nodes. A kernel without NUMA shows none, and `perf c2c` needs one.
+pub fn nodes(machine: &Machine) -> Vec<Node> {
     let node = |number, memory: Option<String>, cpus| {
         let field = |name| {
             let (_, rest) = memory.as_deref()?.split_once(name)?;
@@ -127,7 +132,8 @@ fn nodes(machine: &Machine) -> Vec<Node> {
 }
 
 /// The first CPU's caches, which give the line size. All CPUs' would take thousands of reads.
-fn caches(machine: &Machine) -> Vec<Cache> {
+/// Each cache, once.
+pub fn caches(machine: &Machine) -> Vec<Cache> {
     let first = machine.online.first().unwrap_or(&0);
     let read = |folder: &PathBuf| {
         let text = |name| text(folder.join(name));

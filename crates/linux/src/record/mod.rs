@@ -10,7 +10,7 @@ mod description;
 mod destination;
 mod fallback;
 mod groups;
-mod host;
+pub mod host;
 mod hotplug;
 mod kernel;
 pub mod memory;

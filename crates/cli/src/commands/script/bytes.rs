@@ -28,6 +28,17 @@ pub(super) fn address(line: &mut Vec<u8>, value: u64) {
     line.extend_from_slice(&(u128::from_le_bytes(hex_digits(value)) ^ to_spaces).to_le_bytes());
 }
 
+/// A time in nanoseconds, as seconds to the microsecond or to the nanosecond.
+#[inline]
+pub(super) fn seconds(line: &mut Vec<u8>, time: u64, nanoseconds: bool) {
+    decimal(line, time / 1_000_000_000, 5, b' ');
+    line.push(b'.');
+    match nanoseconds {
+        true => decimal(line, time % 1_000_000_000, 9, b'0'),
+        false => decimal(line, time % 1_000_000_000 / 1000, 6, b'0'),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
@@ -37,16 +48,5 @@ mod tests {
             super::address(&mut line, value);
             assert_eq!(line, format!("{value:16x}").as_bytes());
         }
-    }
-}
-
-/// A time in nanoseconds, as seconds to the microsecond or to the nanosecond.
-#[inline]
-pub(super) fn seconds(line: &mut Vec<u8>, time: u64, nanoseconds: bool) {
-    decimal(line, time / 1_000_000_000, 5, b' ');
-    line.push(b'.');
-    match nanoseconds {
-        true => decimal(line, time % 1_000_000_000, 9, b'0'),
-        false => decimal(line, time % 1_000_000_000 / 1000, 6, b'0'),
     }
 }

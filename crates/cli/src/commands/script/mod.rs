@@ -164,7 +164,9 @@ fn print_batches(
             settings.fields = fields::choose(recording, &args.fields, settings.stacks)?;
             let symbols = Symbols::new(recording, piped.search.clone()).without_placeholders();
             let symbols = symbols.demangling(!args.no_demangle);
-            binaries.lend(symbols, |symbols| print(symbols, settings, &mut previous_time, out, quality))?;
+            binaries.lend(symbols, |symbols| {
+                print(symbols, settings, &mut previous_time, out, quality)
+            })?;
             out.flush()?;
         }
         piped.stream.prune(|_| false);
@@ -189,7 +191,8 @@ fn print(
     let (recording, printer) = (symbols.recording(), || Printer::new(symbols, settings));
     let others = recording.records_of(&settings.others);
     let mut sequencer = Sequencer::new(others, printer(), previous_time);
-    let printers = recording.in_order(printer, Printer::print, |batch| sequencer.write(batch, out))?;
+    let printers =
+        recording.in_order(printer, Printer::print, |batch| sequencer.write(batch, out))?;
     sequencer.write_others(u64::MAX, out)?;
     printers.iter().flat_map(Printer::stack_quality).for_each(|part| quality.add(part));
     Ok(())

@@ -7,6 +7,7 @@ use clap::{ArgAction, value_parser};
 use hwtally_counting::stat::{AggregationMode, Options, Topdown};
 use hwtally_events::TOPDOWN_LEVELS;
 use hwtally_linux::Target;
+use hwtally_linux::control::Channel;
 use hwtally_linux::process::ChildOutput;
 
 use crate::exit::Usage;
@@ -20,7 +21,42 @@ Examples:
   hwtally stat -r 5 -e cycles,cache-misses ./app   the mean of five runs
   hwtally stat -M ipc -I 1000 -p 1234              a metric, every second
   hwtally stat -e mem:total:w ./app                how often a variable is written")]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub(crate) struct Args {
+    #[command(subcommand)]
+    pub(super) step: Option<Step>,
+    #[command(flatten)]
+    pub(super) counting: Counting,
+}
+
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub(super) enum Step {
+    /// Count, and also write the counts to the file that -o names [default: perf.data]
+    Record(Box<Counting>),
+    /// Print the counts that `stat record` wrote
+    Report(Box<Replay>),
+}
+
+#[derive(clap::Args)]
+pub(super) struct Replay {
+    /// The file, or `-` for standard input [default: perf.data]
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) input: Option<PathBuf>,
+
+    /// Print the totals after the intervals
+    #[arg(long)]
+    pub(super) summary: bool,
+
+    #[command(flatten)]
+    pub(super) places: Places,
+    #[command(flatten)]
+    pub(super) output: Destination,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("per_thread", |arg| arg.conflicts_with_all(["cpu", "cgroup", "for_each_cgroup"])))]
+pub(super) struct Counting {
     #[command(flatten)]
     pub(super) what: What,
     #[command(flatten)]
@@ -107,9 +143,14 @@ pub(super) struct When {
     #[arg(long, requires = "interval")]
     pub(super) summary: bool,
 
-    /// Wait this many milliseconds before counting
-    #[arg(short = 'D', long, value_name = "MS")]
-    pub(super) delay: Option<u32>,
+    /// Wait this many milliseconds before counting, or with -1 for `enable` on --control
+    #[arg(short = 'D', long, value_name = "MS", allow_negative_numbers = true)]
+    #[arg(value_parser = value_parser!(i64).range(-1..=i64::from(u32::MAX)))]
+    pub(super) delay: Option<i64>,
+
+    /// Take `enable`, `disable` and `stop` from here, and answer `ack`: fifo:CTL[,ACK] or fd:CTL[,ACK]
+    #[arg(long, value_name = "CHANNEL")]
+    pub(super) control: Option<Channel>,
 
     /// Stop after counting for this many milliseconds, and end the program
     #[arg(long, value_name = "MS", value_parser = value_parser!(u32).range(1..))]
@@ -126,7 +167,7 @@ pub(super) struct When {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rows")]
-pub(super) struct Rows {
+pub(super) struct Places {
     /// Show each CPU by itself
     #[arg(short = 'A', long, group = "split")]
     no_aggr: bool,
@@ -143,9 +184,50 @@ pub(super) struct Rows {
     #[arg(long, group = "split")]
     per_socket: bool,
 
+    /// Show each NUMA node by itself
+    #[arg(long, group = "split")]
+    per_node: bool,
+
+    /// Show the CPUs that share each cache of this level, such as L2 [default: the last level]
+    #[arg(long, group = "split", value_name = "LEVEL", num_args = 0..=1, require_equals = true)]
+    #[arg(value_parser = cache_level)]
+    per_cache: Option<Option<u32>>,
+
     /// Show each thread by itself, with -p, -t or -a
-    #[arg(long, group = "split", conflicts_with_all = ["cpu", "cgroup", "for_each_cgroup"])]
+    #[arg(long, group = "split")]
     per_thread: bool,
+}
+
+impl Places {
+    /// `None` if no flag chose one.
+    pub(super) fn mode(&self) -> Option<AggregationMode> {
+        let modes = [
+            (self.no_aggr, AggregationMode::Cpu),
+            (self.per_core, AggregationMode::Core),
+            (self.per_die, AggregationMode::Die),
+            (self.per_socket, AggregationMode::Socket),
+            (self.per_node, AggregationMode::Node),
+            (self.per_thread, AggregationMode::Thread),
+        ];
+        let plain = modes.into_iter().find_map(|(is_given, mode)| is_given.then_some(mode));
+        plain.or(self.per_cache.map(AggregationMode::Cache))
+    }
+}
+
+fn cache_level(text: &str) -> Result<u32, &'static str> {
+    let level = text.strip_prefix(['L', 'l']).and_then(|number| number.parse().ok());
+    level.filter(|level| *level > 0).ok_or("expected a level of cache, such as L2")
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Rows")]
+pub(super) struct Rows {
+    #[command(flatten)]
+    pub(super) places: Places,
+
+    /// With -A, show an event with the `percore` term for each CPU, as the sum over its core
+    #[arg(long)]
+    percore_show_thread: bool,
 
     /// Show each instance of an uncore PMU by itself
     #[arg(long)]
@@ -160,7 +242,11 @@ pub(super) struct Rows {
     pub(super) no_scale: bool,
 }
 
-impl Args {
+impl Counting {
+    pub(super) fn has_cgroups(&self) -> bool {
+        !self.target.cgroup.is_empty() || !self.what.for_each_cgroup.is_empty()
+    }
+
     pub(super) fn target(&self) -> Result<Target, Usage> {
         let mut flags = self.target.clone();
         for name in &self.what.for_each_cgroup {
@@ -171,19 +257,18 @@ impl Args {
         flags.target()
     }
 
-    pub(super) fn options(&self) -> Options {
+    pub(super) fn options(&self) -> Result<Options, Usage> {
         let Self { what, when, rows, .. } = self;
         let millis = |count: u32| Duration::from_millis(count.into());
-        let modes = [
-            (rows.no_aggr, AggregationMode::Cpu),
-            (rows.per_core, AggregationMode::Core),
-            (rows.per_die, AggregationMode::Die),
-            (rows.per_socket, AggregationMode::Socket),
-            (rows.per_thread, AggregationMode::Thread),
-        ];
+        let starts_disabled = when.delay == Some(-1);
+        if starts_disabled && when.control.is_none() {
+            return Err(Usage(
+                "-D -1 waits for `enable`; say where it comes from with --control".into(),
+            ));
+        }
         let topdown = (what.topdown && what.td_level.is_none()).then(|| "TopdownL1".to_owned());
         let has_document_on_stdout = self.output.format.is_some() && self.output.is_stdout();
-        Options {
+        Ok(Options {
             events: what.events.filtered().collect(),
             metrics: what.metrics.iter().cloned().chain(topdown).collect(),
             topdown: match what.td_level {
@@ -206,21 +291,40 @@ impl Args {
             rerun: when.rerun,
             interval: when.interval.map(millis),
             interval_count: when.interval_count,
-            delay: when.delay.map_or(Duration::ZERO, millis),
+            delay: when
+                .delay
+                .and_then(|count| count.try_into().ok())
+                .map_or(Duration::ZERO, millis),
+            starts_disabled,
+            control: when.control.clone(),
             timeout: when.timeout.map(millis),
             pre: when.pre.clone(),
             post: when.post.clone(),
-            aggregation: modes.into_iter().find(|mode| mode.0).unwrap_or_default().1,
+            aggregation: rows.places.mode().unwrap_or_default(),
+            percore_show_thread: rows.percore_show_thread,
             no_merge: rows.no_merge,
             hybrid_merge: rows.hybrid_merge,
             no_scale: rows.no_scale,
-        }
+            record_to: None,
+        })
     }
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(super) struct Destination {
+    /// Print perf's table
+    #[arg(long, conflicts_with = "format")]
+    pub(super) stdio: bool,
+
+    /// Print only ratios and metrics, side by side, in perf's table or with -x or -j
+    #[arg(long, conflicts_with = "format")]
+    pub(super) metric_only: bool,
+
+    /// With -r, print perf's table with the time of each run
+    #[arg(long, conflicts_with = "layout")]
+    pub(super) table: bool,
+
     /// Print perf's columns, with this between them
     #[arg(short = 'x', long, value_name = "SEPARATOR", group = "layout")]
     #[arg(allow_hyphen_values = true)]

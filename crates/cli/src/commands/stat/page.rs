@@ -9,14 +9,13 @@ use hwtally_view::number::si;
 use hwtally_view::plots::{Plots, Point};
 use serde_json::Number;
 
-use super::flags::Args;
 use crate::exit::Usage;
 use crate::output::page::{self, PlotPage};
 
-pub(super) fn begin(args: &Args) -> anyhow::Result<Plots> {
+pub(super) fn begin(has_intervals: bool) -> anyhow::Result<Plots> {
     page::require("html")?;
     let advice = "--format html plots counts over time, so it needs intervals; add -I MS";
-    ensure!(args.when.interval.is_some(), Usage(advice.into()));
+    ensure!(has_intervals, Usage(advice.into()));
     Ok(Plots::default())
 }
 

@@ -4,15 +4,18 @@ use std::io::{self, Write};
 
 use std::time::Duration;
 
+use anyhow::ensure;
 use hwtally_counting::stat::{Note, Observer, Outcome, Report};
-use hwtally_linux::Target;
-use hwtally_linux::target::Scope;
 use hwtally_view::plots::Plots;
 
-use super::flags::{Args, Format};
+use super::flags::{Destination, Format};
+use super::perf::{Form, Style};
+use super::subject::Subject;
 use super::{document, page, perf};
 use crate::counts;
+use crate::exit::Usage;
 use crate::output::{Output, note, warn};
+use crate::perf::stand_in::is_called_as_perf;
 
 enum Layout {
     Text(counts::Layout),
@@ -43,16 +46,8 @@ pub(super) struct Printer {
 
 impl Printer {
     /// Opens the destination, so that a bad path is found before a long run.
-    pub(super) fn new(args: &Args, target: &Target) -> anyhow::Result<Self> {
-        let flags = &args.output;
-        let layout = match (flags.format, &flags.field_separator) {
-            (Some(Format::Json), _) => Layout::Json(Vec::new()),
-            (Some(Format::Html), _) => Layout::Html(page::begin(args)?),
-            (Some(Format::Csv), _) => Layout::Csv { has_header: false },
-            (None, Some(separator)) => Layout::Perf(perf::Layout::columns(separator, args)),
-            (None, None) if flags.json_output => Layout::Perf(perf::Layout::json(args)),
-            (None, None) => Layout::Text(counts::Layout::new(!flags.no_big_num)),
-        };
+    pub(super) fn new(flags: &Destination, subject: Subject) -> anyhow::Result<Self> {
+        let layout = layout(flags, &subject)?;
         let is_stderr =
             flags.log_fd.map_or(flags.output.is_none() && flags.format.is_none(), |fd| fd == 2);
         let mut out = match (flags.log_fd, &flags.output) {
@@ -67,28 +62,32 @@ impl Printer {
         {
             layout.begin_file(&mut out)?;
         }
-        let printer = Self {
+        let is_parsed = matches!(&layout, Layout::Perf(layout) if !layout.is_table());
+        Ok(Self {
             out,
-            may_use_stderr: !(is_stderr && matches!(layout, Layout::Perf(_))),
+            may_use_stderr: !(is_stderr && is_parsed),
             layout,
-            subject: subject(target),
-            with_totals: args.when.interval.is_none() || args.when.summary,
-            has_intervals: args.when.interval.is_some(),
+            subject: subject.name,
+            with_totals: subject.has_totals,
+            has_intervals: subject.has_intervals,
             warnings: Vec::new(),
             reported: Vec::new(),
             verbose: flags.verbose > 0,
-        };
-        let when = &args.when;
-        let is_endless = target.command.is_empty() && when.timeout.or(when.interval).is_none();
-        if is_endless && Output::stderr().width().is_some() && printer.may_use_stderr {
-            note(format!("counting {}; press Ctrl-C for the result", printer.subject));
+        })
+    }
+
+    /// Tells a person how to end a measurement that would go on for ever.
+    pub(super) fn announce_endless(&self) {
+        if Output::stderr().width().is_some() && self.may_use_stderr {
+            note(format!("counting {}; press Ctrl-C for the result", self.subject));
         }
-        Ok(printer)
     }
 
     pub(super) fn finish(&mut self, outcome: &Outcome) -> io::Result<()> {
         let report = &outcome.report;
         let notes = self.new_notes(report);
+        // Readers of perf's table take all that follows its title.
+        self.warn_of(&notes);
         match &mut self.layout {
             Layout::Json(intervals) => {
                 let intervals = self.has_intervals.then_some(&intervals[..]);
@@ -113,9 +112,7 @@ impl Printer {
             }
             Layout::Csv { has_header } => document::csv(&mut self.out, has_header, None, report)?,
         }
-        self.out.flush()?;
-        self.warn_of(&notes);
-        Ok(())
+        self.out.flush()
     }
 
     fn new_notes(&mut self, report: &Report) -> Vec<Note> {
@@ -138,6 +135,10 @@ impl Observer for Printer {
         if self.verbose {
             note(format!("{event}: {how}"));
         }
+    }
+
+    fn listed(&mut self, event: &str) {
+        note(event);
     }
 
     fn warn(&mut self, warning: String) {
@@ -168,21 +169,40 @@ impl Observer for Printer {
     }
 }
 
-fn subject(target: &Target) -> String {
-    let list = |ids: &[u32]| ids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
-    match &target.scope {
-        Scope::Command => {
-            let words: Vec<_> = target.command.iter().map(|word| word.to_string_lossy()).collect();
-            shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "))
-        }
-        Scope::Processes(pids) => format!("process {}", list(pids)),
-        Scope::Threads(tids) => format!("thread {}", list(tids)),
-        Scope::Cpus { cgroups, .. } if !cgroups.is_empty() => {
-            format!("cgroup {}", cgroups.join(","))
-        }
-        Scope::Cpus { cpus: Some(cpus), .. } => {
-            format!("CPU {}", hwtally_view::number::ranges(cpus))
-        }
-        Scope::Cpus { cpus: None, .. } => "the whole system".to_owned(),
-    }
+fn layout(flags: &Destination, subject: &Subject) -> anyhow::Result<Layout> {
+    let wants_perfs = flags.stdio || flags.metric_only || flags.table || is_called_as_perf();
+    let form = match (flags.format, flags.field_separator.as_deref()) {
+        (Some(Format::Json), _) => return Ok(Layout::Json(Vec::new())),
+        (Some(Format::Html), _) => return Ok(Layout::Html(page::begin(subject.has_intervals)?)),
+        (Some(Format::Csv), _) => return Ok(Layout::Csv { has_header: false }),
+        (None, Some("\\t")) => Form::Columns("\t".to_owned()),
+        (None, Some(separator)) => Form::Columns(separator.to_owned()),
+        (None, None) if flags.json_output => Form::Json,
+        (None, None) if wants_perfs => Form::Table,
+        (None, None) => return Ok(Layout::Text(counts::Layout::new(!flags.no_big_num))),
+    };
+    ensure!(
+        !flags.table || subject.has_runs,
+        Usage("--table lists the runs of -r; add -r N".into())
+    );
+    Ok(Layout::Perf(perf::Layout::new(Style {
+        form,
+        subject: subject.perf_name.clone(),
+        mode: subject.mode,
+        has_variance: subject.has_runs,
+        has_cgroups: subject.has_cgroups,
+        metrics_only: flags.metric_only,
+        lists_runs: flags.table,
+        groups_digits: !flags.no_big_num && locale_has_commas(),
+    })))
+}
+
+/// perf groups digits as the locale says, and its readers parse them that way. Plain digits are
+/// right in every locale, so only English ones get commas.
+fn locale_has_commas() -> bool {
+    let mut names = ["LC_ALL", "LC_NUMERIC", "LANG"].into_iter().filter_map(std::env::var_os);
+    let locale = names.find(|name| !name.is_empty()).unwrap_or_default();
+    ["en_US", "en_GB", "en_AU", "en_CA"]
+        .iter()
+        .any(|name| locale.as_encoded_bytes().starts_with(name.as_bytes()))
 }

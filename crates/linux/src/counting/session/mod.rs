@@ -1,5 +1,6 @@
 //! A schedule that is open on a target.
 
+mod pause;
 mod span;
 
 use std::collections::VecDeque;
@@ -239,6 +240,14 @@ impl<K: Kernel> Session<K> {
             EventState::Counter(counter) => {
                 Some(&self.groups[counter.group].members[counter.member].attr)
             }
+            EventState::Tool(_) => None,
+        }
+    }
+
+    /// What is known already about the value that a requested event will have.
+    pub fn caveat(&self, event: usize) -> Option<&Reason> {
+        match self.state(event).ok()? {
+            EventState::Counter(counter) => counter.caveat.as_ref(),
             EventState::Tool(_) => None,
         }
     }
