@@ -13,6 +13,7 @@ pub mod resolve;
 pub mod samples;
 pub mod sharing;
 pub mod symbols;
+pub mod waits;
 
 use std::hash::Hash;
 use std::ops::AddAssign;

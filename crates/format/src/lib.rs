@@ -12,6 +12,7 @@ mod constants;
 pub mod data_source;
 pub mod feature;
 pub mod generic;
+pub mod off_cpu;
 #[cfg(feature = "file")]
 pub mod read;
 pub mod record;

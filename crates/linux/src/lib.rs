@@ -32,6 +32,8 @@ pub mod simulation;
 pub mod target;
 pub mod user_read;
 #[cfg(feature = "record")]
+pub mod waits;
+#[cfg(feature = "record")]
 pub mod watchpoints;
 
 pub use circumstances::Circumstances;

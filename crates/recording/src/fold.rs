@@ -4,6 +4,7 @@ use std::ops::Deref;
 
 use hwtally_format::attr::kind;
 use hwtally_format::bytes::Words;
+use hwtally_format::off_cpu::WaitEvent;
 use hwtally_format::record::{CpuMode, Record, RecordKind};
 use hwtally_format::sample::Sample as Fields;
 
@@ -31,6 +32,13 @@ pub struct Sample<'a> {
 }
 
 impl Sample<'_> {
+    /// Whether it is one of our recorder's samples of blocked threads, or another fact about
+    /// waits. Those say nothing of what ran.
+    #[inline(always)]
+    pub fn is_about_waits(&self) -> bool {
+        WaitEvent::of(self.attr()).is_some()
+    }
+
     /// The privilege level of the instruction. POWER takes the level and the address from
     /// different registers, which can disagree; its kernel never runs at a low address.
     #[inline]
@@ -75,7 +83,26 @@ pub(crate) struct SampleRef {
 impl Recording {
     /// Runs `step` on every sample, and returns each worker's state. Which worker sees which
     /// sample varies from run to run, so results must not depend on it.
+    ///
+    /// [Samples about waits](Sample::is_about_waits) are left out.
     pub fn fold<State: Send>(
+        &self,
+        start: impl Fn() -> State + Sync,
+        step: impl Fn(&mut State, &Sample) + Sync,
+    ) -> Vec<State> {
+        self.fold_with_waits(
+            start,
+            #[inline(always)]
+            |state, sample| {
+                if !sample.is_about_waits() {
+                    step(state, sample);
+                }
+            },
+        )
+    }
+
+    /// As [`Self::fold`], with the samples about waits too.
+    pub fn fold_with_waits<State: Send>(
         &self,
         start: impl Fn() -> State + Sync,
         step: impl Fn(&mut State, &Sample) + Sync,

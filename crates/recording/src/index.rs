@@ -11,6 +11,7 @@ use tempfile::SpooledTempFile;
 use crate::readings::Baselines;
 use crate::scan::{ChunkScan, chunk_limit, scan_ahead};
 use crate::storage::Storage;
+use crate::switches::SwitchRuns;
 use crate::{Options, position};
 
 type Unpacker = Inflater<SpooledTempFile>;
@@ -52,6 +53,7 @@ pub(crate) struct Index<'a> {
     pub(crate) aux_records: Vec<(usize, usize)>,
     /// The position of each deferred user stack, by its cookie.
     pub(crate) deferred: HashMap<u64, u64>,
+    pub(crate) switch_runs: SwitchRuns,
     pub(crate) damage: Damage,
     pub(crate) undecodable: bool,
     pub(crate) baselines: Baselines,
@@ -67,6 +69,7 @@ impl<'a> Index<'a> {
             side_band: Vec::new(),
             aux_records: Vec::new(),
             deferred: HashMap::new(),
+            switch_runs: SwitchRuns::default(),
             damage: Damage::default(),
             undecodable: false,
             baselines: Baselines::default(),
@@ -185,6 +188,7 @@ impl<'a> Index<'a> {
         {
             self.aux_records.push((part, offset));
         }
+        self.switch_runs.note(part, offset, record);
         if let Some((cookie, _)) = record.deferred_callchain() {
             self.deferred.insert(cookie, position(part, offset));
         }

@@ -20,6 +20,7 @@ mod scan;
 mod spe;
 mod storage;
 mod stream;
+mod switches;
 pub mod timeline;
 mod workers;
 
@@ -34,6 +35,7 @@ pub use by_thread::ByThread;
 pub use flaws::Flaw;
 pub use fold::Sample;
 use hwtally_format::attr::SampleType;
+use hwtally_format::off_cpu::WaitEvent;
 use hwtally_format::read::{Events, Header, NoteKind, ReadError};
 use hwtally_format::record::RecordKind;
 use hwtally_symbols::Architecture;
@@ -42,6 +44,7 @@ use index::{Chunk, Index};
 pub use progress::Progress;
 use storage::Storage;
 pub use stream::Stream;
+pub use switches::{Switch, Transition};
 pub use timeline::Timeline;
 
 /// Leaves 16 bits of a position for the part.
@@ -115,6 +118,7 @@ pub struct Recording {
     stored: Vec<usize>,
     chunks: Vec<Chunk>,
     deferred: hashbrown::HashMap<u64, u64>,
+    switch_runs: switches::SwitchRuns,
     timeline: Timeline,
     statistics: Statistics,
     flaws: Vec<Flaw>,
@@ -198,6 +202,7 @@ impl Recording {
             stored: Vec::new(),
             chunks: Vec::new(),
             deferred: hashbrown::HashMap::new(),
+            switch_runs: Default::default(),
             timeline: Timeline::new(),
             flaws: Vec::new(),
             timed: false,
@@ -209,7 +214,8 @@ impl Recording {
 
     /// Takes the samples of `index` in place of its own, and adds the side band to the timeline.
     fn load(&mut self, index: Index) {
-        let Index { header, mut chunks, statistics, side_band, deferred, .. } = index;
+        let Index { header, mut chunks, statistics, side_band, deferred, switch_runs, .. } = index;
+        self.switch_runs = switch_runs;
         let timed = header.events.are_timed();
         if !timed {
             for chunk in &mut chunks {
@@ -246,9 +252,10 @@ impl Recording {
         &self.header.events
     }
 
-    /// The indices of the events that have samples.
+    /// The indices of the events that have samples, apart from our recorder's events for waits.
     pub fn sampled_events(&self) -> impl Iterator<Item = usize> {
-        (0..self.events().len()).filter(|event| self.statistics.samples[*event] > 0)
+        let is_wait = |event: usize| WaitEvent::of(&self.events()[event].attr).is_some();
+        (0..self.events().len()).filter(move |at| self.statistics.samples[*at] > 0 && !is_wait(*at))
     }
 
     /// Whether some event that has samples has all of `fields`.

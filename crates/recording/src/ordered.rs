@@ -110,7 +110,24 @@ impl Recording {
     /// Runs `render` on the samples of one batch after another, in parallel, and `emit` on the
     /// worker's state after each batch, in time order. `emit` must leave the state ready for the
     /// next batch. Its first error ends the work. Returns each worker's state.
+    ///
+    /// [Samples about waits](Sample::is_about_waits) are left out.
     pub fn in_order<State: Send, Error: Send>(
+        &self,
+        start: impl Fn() -> State + Sync,
+        render: impl Fn(&mut State, &Sample) + Sync,
+        emit: impl FnMut(&mut State) -> Result<(), Error> + Send,
+    ) -> Result<Vec<State>, Error> {
+        let render = |state: &mut State, sample: &Sample| {
+            if !sample.is_about_waits() {
+                render(state, sample);
+            }
+        };
+        self.in_order_with_waits(start, render, emit)
+    }
+
+    /// As [`Self::in_order`], with the samples about waits too.
+    pub fn in_order_with_waits<State: Send, Error: Send>(
         &self,
         start: impl Fn() -> State + Sync,
         render: impl Fn(&mut State, &Sample) + Sync,

@@ -39,6 +39,7 @@ pub mod table;
 pub mod text;
 pub mod tree;
 mod view;
+pub mod waits;
 
 pub use block::{Block, FlameGraph, Overflow, Text};
 pub use print::print;

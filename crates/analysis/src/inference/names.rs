@@ -53,6 +53,15 @@ impl<'a> DataNames<'a> {
         self.by_code[&path].clone()
     }
 
+    /// What the first argument of the innermost of `calls` points to.
+    pub(crate) fn first_argument(&mut self, calls: &[Location]) -> Option<Field> {
+        let path = &calls[..calls.len().min(MOST_CALLERS)];
+        let (function, elf, within) = self.functions.at(*path.first()?)?;
+        let (target, _) = function.target_passed(within, function.first_argument())?;
+        let (names, argument) = (function.name(elf, &target, None), function.as_argument(&target));
+        self.qualify(path, names, argument)
+    }
+
     /// The outermost caller that has the pointer gives the fullest name.
     fn trace(
         &mut self,
@@ -63,8 +72,18 @@ impl<'a> DataNames<'a> {
         addresses.any(|(elf, pc)| elf.describes(pc)).then_some(())?;
         let (function, elf, pc) = self.functions.at(path[0])?;
         let target = function.target_at(pc)?;
-        let mut names = function.name(elf, &target, sample);
-        let mut argument = function.as_argument(&target);
+        let (names, argument) =
+            (function.name(elf, &target, sample), function.as_argument(&target));
+        self.qualify(path, names, argument)
+    }
+
+    /// Improves `names`, which hold at the start of `path`, by what its callers passed.
+    fn qualify(
+        &mut self,
+        path: &[Location],
+        mut names: Names,
+        mut argument: Option<Argument>,
+    ) -> Option<Field> {
         for pair in path.windows(2) {
             let traced = argument.and_then(|passed| self.in_caller(pair[1], pair[0], passed));
             let Some((outer, passed_on)) = traced else { break };

@@ -24,6 +24,7 @@ mod script;
 mod stat;
 mod top;
 mod version;
+mod waits;
 
 use std::process::ExitCode;
 
@@ -67,6 +68,8 @@ pub(crate) enum Command {
     Mem(Box<mem::Args>),
     /// Find cache lines that threads contend for
     C2c(Box<c2c::Args>),
+    /// Show where threads were blocked, on what, and by whom
+    Waits(Box<waits::Args>),
     /// List events and metrics
     List(Box<list::Args>),
     /// Show how events fit the counters, or why they do not
@@ -102,6 +105,7 @@ impl Command {
             Self::BuildidList(args) => buildid_list::run(*args),
             Self::Mem(args) => mem::run(*args),
             Self::C2c(args) => c2c::run(*args),
+            Self::Waits(args) => waits::run(*args),
             Self::List(args) => list::run(*args),
             Self::Plan(args) => plan::run(*args),
             Self::Decode(args) => decode::run(*args),

@@ -5,3 +5,4 @@ pub(crate) mod memory;
 pub(crate) mod profile;
 pub(crate) mod recording;
 pub(crate) mod sharing;
+pub(crate) mod waits;

@@ -41,7 +41,7 @@ pub(crate) struct Args {
 
     /// Leave out the threads and processes that the target starts
     #[arg(short = 'i', long)]
-    no_inherit: bool,
+    pub(super) no_inherit: bool,
 
     /// Let the target run for this long before sampling it
     #[arg(short = 'D', long, value_name = "MS")]
@@ -124,11 +124,15 @@ pub(super) struct Contents {
 
     /// Take times from this clock, such as monotonic
     #[arg(short = 'k', long, value_name = "CLOCK", value_parser = values::clock)]
-    clockid: Option<i32>,
+    pub(super) clockid: Option<i32>,
 
     /// Record context switches too
     #[arg(long)]
     switch_events: bool,
+
+    /// Record why threads are blocked too, with their stacks; `hwtally waits` shows that
+    #[arg(long, conflicts_with = "delay")]
+    pub(super) off_cpu: bool,
 }
 
 #[derive(clap::Args, Clone, Copy, Default)]
@@ -154,6 +158,10 @@ pub(super) struct FileFlags {
     /// Samples are stored with call chains and accesses, in place of registers and stacks.
     #[arg(skip)]
     pub(super) resolves: bool,
+
+    /// Whether waits are recorded too, where no flag says so.
+    #[arg(skip)]
+    pub(super) waits: super::waits::Waits,
 
     /// That report is a document on standard output.
     #[arg(skip)]
@@ -255,7 +263,7 @@ impl Args {
                 rate: fixed_rate.or(base.rate),
                 is_adaptive: base.is_adaptive && fixed_rate.is_none(),
                 no_inherit: self.no_inherit,
-                ..self.contents.over(base, machine)?
+                ..self.beside_waits(self.contents.over(base, machine)?)
             },
             ring_size: sizes.records,
             aux_size: sizes.aux,

@@ -10,6 +10,7 @@ mod session;
 mod stacks;
 mod summary;
 mod values;
+pub(crate) mod waits;
 
 pub(crate) use flags::Args;
 use hwtally_counting::breakpoints;

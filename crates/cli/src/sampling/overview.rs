@@ -6,6 +6,7 @@ use hwtally_linux::{AttachPoints, Linux};
 
 use super::flags::Stacks;
 use super::one_step::OneStep;
+use super::waits::Waits;
 use super::{Selection, Session, session, values};
 
 #[derive(clap::Args, Default)]
@@ -21,6 +22,10 @@ pub(crate) struct Args {
     /// Give each CPU a buffer of this many pages, or of a size such as 8M
     #[arg(short, long, value_name = "SIZE", value_parser = values::ring_sizes)]
     mmap_pages: Option<values::RingSizes>,
+
+    /// The waits are what the recording is for.
+    #[arg(skip)]
+    pub(crate) needs_waits: bool,
 }
 
 impl Args {
@@ -37,6 +42,7 @@ impl Args {
         let mut args = super::Args::to_read_back(step)?;
         (args.freq, args.contents.stacks) = (self.freq, self.stacks);
         (args.file.mmap_pages, args.file.quiet) = (self.mmap_pages, true);
+        args.file.waits = if self.needs_waits { Waits::Required } else { Waits::IfPossible };
         let selection = Selection::of(vec![event.to_owned()]);
         let request = args.request(machine, &selection, memory::overview(machine))?;
         let request = args.with_whole_stacks(machine, request);

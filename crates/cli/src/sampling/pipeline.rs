@@ -14,10 +14,11 @@ use hwtally_format::write::Description;
 use hwtally_linux::record::{
     BuildIds, Destination, Identity, PerfDataSink, RecordSink, Statistics,
 };
+use hwtally_linux::waits::{WaitWatcher, WaitsSink};
 use hwtally_live::{ResolvingSink, WatchingSink, stored_description};
 use hwtally_symbols::Cache;
 
-use super::Args;
+use super::{Args, stacks};
 
 const BUILD_IDS: BuildIds = BuildIds {
     of_file: |file| {
@@ -33,6 +34,7 @@ pub(super) struct Pipeline {
     /// The first stage, which the recorder feeds.
     pub(super) sink: Box<dyn RecordSink>,
     pub(super) file: FileSink,
+    pub(super) privacy_note: Option<&'static str>,
 }
 
 impl Pipeline {
@@ -40,10 +42,12 @@ impl Pipeline {
     pub(super) fn new(
         args: &Args,
         recorded: &Description,
+        watcher: Option<WaitWatcher>,
         destination: &Destination,
     ) -> io::Result<Self> {
         // What each stage passes on, from the first to the last.
-        let raw = recorded.clone();
+        let mut raw = recorded.clone();
+        raw.events.extend(watcher.iter().flat_map(|watcher| watcher.events().to_vec()));
         let resolves = args.resolves(&raw);
         let stored = if resolves { stored_description(&raw) } else { raw.clone() };
 
@@ -60,7 +64,10 @@ impl Pipeline {
             sink = Box::new(WatchingSink::new(sink, &stored)?);
             sink = Box::new(ResolvingSink::new(sink, &raw, pinned)?);
         }
-        Ok(Self { sink, file })
+        if let Some(watcher) = watcher {
+            sink = Box::new(WaitsSink::new(watcher, sink));
+        }
+        Ok(Self { sink, file, privacy_note: stacks::privacy_note(&stored) })
     }
 }
 

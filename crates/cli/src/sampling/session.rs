@@ -13,7 +13,7 @@ use hwtally_linux::{AttachPoints, Linux};
 use hwtally_view::number;
 
 use super::pipeline::Pipeline;
-use super::{Args, stacks, summary};
+use super::{Args, summary, waits};
 use crate::exit::{self, Usage};
 use crate::input::Input;
 use crate::output;
@@ -48,17 +48,16 @@ pub(crate) struct Recorded {
 
 impl Started {
     /// Creates the file and starts `recorder`.
-    fn new(args: &Args, mut recorder: Recorder<Linux>) -> anyhow::Result<Self> {
+    fn new(args: &Args, (mut recorder, watcher): waits::Opened) -> anyhow::Result<Self> {
         let (path, quiet) = (args.path().to_owned(), args.file.quiet);
         let destination = Destination::create(&path)
             .with_context(|| format!("cannot create {}", path.display()))?;
-        let pipeline = Pipeline::new(args, recorder.description(), &destination)
+        let pipeline = Pipeline::new(args, recorder.description(), watcher, &destination)
             .and_then(|mut pipeline| recorder.start(&mut pipeline.sink).map(|()| pipeline))
             .map_err(|error| anyhow!("cannot write to {}: {error}", name(&path)))?;
         if !quiet {
             recorder.description().notes.iter().for_each(output::note);
-            let note = stacks::privacy_note(recorder.description());
-            note.filter(|_| !args.file.resolves).into_iter().for_each(output::note);
+            pipeline.privacy_note.into_iter().for_each(output::note);
         }
         let is_one_step = args.file.is_one_step;
         if args.target.command.is_empty() && (is_one_step || !quiet) {
@@ -93,14 +92,15 @@ impl Session {
     pub(super) fn start(
         args: &Args,
         mut workload: Workload,
-        open: impl FnMut(&AttachPoints) -> anyhow::Result<Recorder<Linux>>,
+        mut open: impl FnMut(&AttachPoints) -> anyhow::Result<Recorder<Linux>>,
     ) -> anyhow::Result<Self> {
-        let mut recorder = workload.attach(open)?;
+        let (mut recorder, watcher) =
+            workload.attach(|places| args.open_with_waits(places, &mut open))?;
         workload.attach_warning().into_iter().for_each(|warning| recorder.note(warning));
         if args.file.is_one_step {
             recorder.assume_descendants();
         }
-        Ok(Self { workload, started: Started::new(args, recorder)? })
+        Ok(Self { workload, started: Started::new(args, (recorder, watcher))? })
     }
 
     /// For events that can be opened only once the program is loaded. `open` gets its pid.
@@ -114,7 +114,9 @@ impl Session {
             return Self::start(args, workload, |places| open(pid, places));
         }
         let places = AttachPoints { awaits_exec: false, ..workload.places().clone() };
-        let started = workload.release_paused(|pid| Started::new(args, open(pid, &places)?))?;
+        let started = workload.release_paused(|pid| {
+            Started::new(args, args.open_with_waits(&places, |places| open(pid, places))?)
+        })?;
         Ok(Self { workload, started })
     }
 
@@ -137,7 +139,7 @@ impl Session {
         let Self { mut workload, started } = self;
         let Started { recorder, pipeline, mut destination, path, quiet, is_one_step, reserved } =
             started;
-        let Pipeline { mut sink, file } = pipeline;
+        let Pipeline { mut sink, file, .. } = pipeline;
         workload.release()?;
         destination.commit();
         let events = recorder.description().events.clone();

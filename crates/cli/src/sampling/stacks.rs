@@ -24,7 +24,9 @@ impl Args {
 
     /// Whether any of these events' samples are to be resolved.
     pub(super) fn resolves(&self, raw: &Description) -> bool {
-        self.file.resolves && raw.events.iter().any(|event| event.attr.once_resolved().is_some())
+        let unwinds_waits = self.contents.off_cpu && !self.wants_raw_samples();
+        (self.file.resolves || unwinds_waits)
+            && raw.events.iter().any(|event| event.attr.once_resolved().is_some())
     }
 
     /// Makes the samples of `request` hold what whole stacks need, if they are to be resolved and

@@ -84,6 +84,15 @@ impl Function {
         }
     }
 
+    /// The first argument of a call, by the C calling convention.
+    pub fn first_argument(&self) -> Argument {
+        const RDI: Register = 5;
+        Argument {
+            register: if self.set == super::InstructionSet::X86_64 { RDI } else { 0 },
+            offset: 0,
+        }
+    }
+
     /// What the call that covers the address `within` passes as `argument`, and its callee if that
     /// is fixed.
     pub fn target_passed(
