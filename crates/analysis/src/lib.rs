@@ -4,6 +4,7 @@
 
 pub mod annotate;
 pub mod filter;
+pub mod findings;
 pub mod frames;
 pub mod inference;
 pub mod memory;

@@ -1,7 +1,8 @@
 //! Internal to hwtally, with no stable API: the program that `hwtally demo` profiles.
 //!
 //! Two threads handle made-up packets, and each counts its own. The counters lie side by side, so
-//! the threads fight over one cache line although they share no data.
+//! the threads fight over one cache line although they share no data. Then they write to a journal,
+//! and hold its lock while they wait for a made-up device.
 //!
 //! It is a crate of its own so that it alone can be built with debug information, from which the
 //! report names the counters and the lines. Measuring it is left to the command.
@@ -15,6 +16,7 @@
 
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -22,6 +24,9 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 /// So many packets go between two looks at the clock.
 const BATCH: u64 = 10_000;
+
+const ENTRIES: u32 = 100;
+const DEVICE_LATENCY: Duration = Duration::from_millis(2);
 
 type Packet = [u8; 32];
 
@@ -49,6 +54,7 @@ impl Stats {
 
 static STATS: Stats = Stats::new();
 static SENDER_STATS: Stats = Stats::new();
+static JOURNAL: Mutex<u64> = Mutex::new(0);
 
 /// Receives and sends for `duration`, and returns the number of packets.
 pub fn handle_packets(counters: Counters, duration: Duration) -> io::Result<u64> {
@@ -106,5 +112,36 @@ fn encrypt(packet: &mut Packet, mut key: u64) {
     for pair in packet.as_chunks_mut::<2>().0 {
         key = key.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(17);
         *pair = (u16::from_ne_bytes(*pair) ^ key as u16).to_ne_bytes();
+    }
+}
+
+/// When a writer of the journal waits for its device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flush {
+    /// While it holds the lock: the fault.
+    Locked,
+    /// In one batch, after its last entry: the cure.
+    Batched,
+}
+
+/// Has three threads write to the journal, and returns how many entries it has.
+pub fn write_journal(flush: Flush) -> io::Result<u64> {
+    let write = || {
+        (0..ENTRIES).for_each(|_| append(flush));
+        thread::sleep(DEVICE_LATENCY);
+    };
+    thread::scope(|scope| {
+        let writer = || thread::Builder::new().name("writer".to_owned());
+        (0..3).try_for_each(|_| writer().spawn_scoped(scope, write).map(drop))
+    })?;
+    Ok(*JOURNAL.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+#[inline(never)]
+fn append(flush: Flush) {
+    let mut entries = JOURNAL.lock().unwrap_or_else(PoisonError::into_inner);
+    *entries += 1;
+    if flush == Flush::Locked {
+        thread::sleep(DEVICE_LATENCY);
     }
 }

@@ -13,32 +13,42 @@ const FIXED_SIZE: usize = 16;
 /// The longest name of a system call that is stored.
 pub const LONGEST_CALL: usize = 27;
 
-/// `config1` of both events: "hwtwaits". The kernel's software events do not use that field.
+/// `config1` of each event: "hwtwaits". The kernel's software events do not use that field.
 const SIGNATURE: u64 = u64::from_be_bytes(*b"hwtwaits");
+const PAGE_FAULTS: u64 = 2;
 const CONTEXT_SWITCHES: u64 = 3;
 const DUMMY: u64 = 9;
 
-/// The two events.
+/// The events that show why a thread was not running its own code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WaitEvent {
     /// `off-cpu`. A sample ends a blocked interval, whose nanoseconds are its period.
     Blocked,
     /// `switches`, which owns the switch records. Its samples are the other facts.
     Switches,
+    /// One page fault in several hundred. Its samples have no fact.
+    Faults,
 }
 
 impl WaitEvent {
     /// The attr that selects it.
     pub fn attr(self) -> Attr {
-        let config = if self == Self::Blocked { CONTEXT_SWITCHES } else { DUMMY };
+        let config = match self {
+            Self::Blocked => CONTEXT_SWITCHES,
+            Self::Switches => DUMMY,
+            Self::Faults => PAGE_FAULTS,
+        };
         Attr { kind: kind::SOFTWARE, config, config1: SIGNATURE, ..Attr::default() }
     }
 
-    /// Which of them `attr` is, if either.
+    /// Which of them `attr` is, if any.
     #[inline]
     pub fn of(attr: &Attr) -> Option<Self> {
-        (attr.config1 == SIGNATURE && attr.kind == kind::SOFTWARE)
-            .then_some(if attr.config == DUMMY { Self::Switches } else { Self::Blocked })
+        (attr.config1 == SIGNATURE && attr.kind == kind::SOFTWARE).then_some(match attr.config {
+            DUMMY => Self::Switches,
+            PAGE_FAULTS => Self::Faults,
+            _ => Self::Blocked,
+        })
     }
 }
 

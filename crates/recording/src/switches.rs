@@ -108,9 +108,4 @@ impl Recording {
         };
         Some(Switch { tid, time, transition, pid })
     }
-
-    /// A thread under the name that it had at `time`.
-    pub fn task_at(&self, pid: u32, tid: u32, time: u64) -> Task {
-        self.timeline.thread_at(pid, tid, time).task
-    }
 }

@@ -196,6 +196,21 @@ impl Object {
         self.elf().loaded(address.0, size).filter(|_| is_real && !self.elf().lacks_code())
     }
 
+    /// Whether the instruction before `address` makes a system call.
+    pub fn follows_system_call(&self, address: ElfAddress) -> bool {
+        let calls: &[&[u8]] = match self.architecture() {
+            Architecture::X86_64 => &[&[0x0f, 0x05]],
+            Architecture::Aarch64 => &[&[0x01, 0, 0, 0xd4]],
+            // `sc` and `scv 0`.
+            Architecture::Ppc64le => &[&[0x02, 0, 0, 0x44], &[0x01, 0, 0, 0x44]],
+            _ => &[],
+        };
+        calls.iter().any(|call| {
+            let size = call.len() as u64;
+            self.bytes_at(ElfAddress(address.0.wrapping_sub(size)), size) == Some(call)
+        })
+    }
+
     /// The bounds of the function around `address`. Unwinding tables give them where the symbols
     /// have been stripped.
     pub fn function_range(&self, address: ElfAddress) -> Option<Range<ElfAddress>> {

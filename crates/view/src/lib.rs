@@ -26,6 +26,7 @@
 pub mod annotate;
 mod block;
 pub mod bytes;
+pub mod findings;
 pub mod flame;
 pub mod lines;
 pub mod memory;

@@ -3,6 +3,7 @@
 
 mod agreement;
 mod cases;
+mod causes;
 mod inputs;
 mod memory;
 mod recorder;
@@ -27,7 +28,7 @@ pub(crate) struct Args {
     /// Time this binary, and build none.
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// For `memory`: only the programs whose paths contain one of these, such as `.go` or `innocent`.
+    /// For `causes` and `memory`: only the programs whose paths contain one of these, such as `.go` or `innocent`.
     #[arg(long, value_name = "TEXT,...", value_delimiter = ',')]
     programs: Vec<String>,
     /// Give up on a peer after this many seconds.
@@ -42,8 +43,12 @@ struct Bench {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let known =
-        || CASES.iter().map(|case| case.name).chain(["memory", "recorder", "samply", "scale"]);
+    let known = || {
+        CASES
+            .iter()
+            .map(|case| case.name)
+            .chain(["causes", "memory", "recorder", "samply", "scale"])
+    };
     for name in &args.names {
         ensure!(
             known().any(|known| known == name),
@@ -94,6 +99,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     if wanted("scale") {
         bench.scale()?;
+    }
+    if wanted("causes") {
+        causes::score(&bench.hwtally, &root, &args.programs)?;
     }
     if wanted("memory") {
         memory::score(&bench.hwtally, &root, &args.programs)?;

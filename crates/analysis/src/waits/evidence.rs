@@ -44,7 +44,7 @@ impl Role {
     }
 
     fn of(Event { attr, name, .. }: &Event) -> Self {
-        if WaitEvent::of(attr).is_some() {
+        if WaitEvent::of(attr).is_some_and(|event| event != WaitEvent::Faults) {
             Self::Facts
         } else if name.split(':').next() == Some("offcpu-time") {
             Self::OffCpuSums

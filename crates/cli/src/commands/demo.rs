@@ -1,4 +1,4 @@
-//! `hwtally demo`: `run`, for a built-in program with a planted fault.
+//! `hwtally demo`: `run`, for a built-in program with two planted faults.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use hwtally_demo::{Counters, handle_packets};
+use hwtally_demo::{Counters, Flush, handle_packets, write_journal};
 use hwtally_view::{number, style};
 
 use crate::output::{self, Output};
@@ -19,7 +19,7 @@ const RECORDING: &str = "hwtally-demo.data";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run the version whose counters each have a cache line to themselves
+    /// Run the version without the faults: its counters lie apart, and it does not wait under its lock
     #[arg(long)]
     fixed: bool,
 
@@ -45,7 +45,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     if std::thread::available_parallelism().is_ok_and(|cpus| cpus.get() < 2) {
         output::note("with one CPU the demo's threads take turns, so they will not contend");
     }
-    let cure = ("hwtally demo --fixed".to_owned(), "the same, with the counters moved apart");
+    let cure = ("hwtally demo --fixed".to_owned(), "the same, with both faults fixed");
     let your_own = ("hwtally run -- PROGRAM".to_owned(), "all this for a program of yours");
     let machine = ("hwtally doctor".to_owned(), "what else this machine can measure");
     let suggestions =
@@ -77,6 +77,11 @@ fn be_the_program(fixed: bool) -> anyhow::Result<ExitCode> {
     let counters = if fixed { Counters::Apart } else { Counters::SideBySide };
     let packets = handle_packets(counters, DURATION).context("cannot start the demo's threads")?;
     writeln!(out, "{dim}{}.{dim:#}", number::counted(packets, "packet"))?;
+    write!(out, "{dim}Three threads write to a journal... {dim:#}")?;
+    out.flush()?;
+    let flush = if fixed { Flush::Batched } else { Flush::Locked };
+    let records = write_journal(flush).context("cannot start the demo's threads")?;
+    writeln!(out, "{dim}{}.{dim:#}", number::counted(records, "record"))?;
     out.flush()?;
     Ok(ExitCode::SUCCESS)
 }

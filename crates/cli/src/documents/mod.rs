@@ -1,6 +1,7 @@
 //! The results of recordings as JSON and CSV. Their keys are promised, so they are no views.
 
 pub(crate) mod annotate;
+pub(crate) mod findings;
 pub(crate) mod memory;
 pub(crate) mod profile;
 pub(crate) mod recording;

@@ -16,6 +16,9 @@ use crate::output::json::{Hex, Sequence};
 pub(crate) struct Document<Events> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) header: Option<serde_json::Value>,
+    /// `time` and `findings`.
+    #[serde(flatten)]
+    pub(crate) opening: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) source: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,5 +1,6 @@
 //! What `report` and `mem report` share: they differ in one flag, `--mem-mode`.
 
+mod findings;
 mod flags;
 mod keys;
 mod report;

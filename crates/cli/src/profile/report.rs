@@ -12,6 +12,7 @@ use hwtally_format::attr::SampleType;
 use hwtally_view::profile::{self, Profiles, Settings};
 use hwtally_view::{About, Medium, annotate, flame, memory};
 
+use super::findings::Opening;
 use super::flags::Flags;
 use super::warnings;
 use crate::destination::{Destination, Export, ViewWriter, about};
@@ -68,6 +69,11 @@ impl<'a> Report<'a> {
         summary.map_err(|why| unusable(self.opened, why))
     }
 
+    fn with_findings<'v>(&self, mut view: hwtally_view::View<'v>) -> hwtally_view::View<'v> {
+        Opening::of(self.flags, self.symbols).iter().for_each(|opening| opening.lead(&mut view));
+        view
+    }
+
     /// The recording's warnings, then the result's own.
     fn warnings(&self, own: &[String]) -> Vec<String> {
         [&self.opened.warnings(self.symbols), own].concat()
@@ -113,7 +119,7 @@ impl<'a> Report<'a> {
             return self.tables(Destination::Text, out);
         }
         let own = warnings::of_profile(self.flags, self.settings, profiles.profile());
-        self.open_browser(profile::browsed(&profiles), &own, out)
+        self.open_browser(self.with_findings(profile::browsed(&profiles)), &own, out)
     }
 
     fn tables(&self, destination: Destination, out: &mut Output) -> anyhow::Result<()> {
@@ -134,6 +140,7 @@ impl<'a> Report<'a> {
                 let is_inferred = Addresses::of(recording) == Addresses::Inferred;
                 let document = documents::profile::Document {
                     header: flags.header.then(|| documents::recording::header(recording)),
+                    opening: Opening::of(flags, self.symbols).map(|opening| opening.document()),
                     source: flags.mem_mode.then_some(if is_inferred {
                         "inferred"
                     } else {
@@ -146,7 +153,7 @@ impl<'a> Report<'a> {
             }
             Destination::Csv => documents::profile::write_csv(out, &tables, settings),
             Destination::Perf => perf::report::write(out, &tables, &layout),
-            _ => hwtally_view::print(out, &profile::printed(tables, settings)),
+            _ => hwtally_view::print(out, &self.with_findings(profile::printed(tables, settings))),
         }?)
     }
 
@@ -167,7 +174,7 @@ impl<'a> Report<'a> {
         let Settings { query, options, sources, .. } = self.settings;
         let hottest =
             annotate::Hottest::collect(self.symbols, &query.window, &options.filter, sources);
-        let mut views = vec![flame::view(&samples, &profile)];
+        let mut views = vec![self.with_findings(flame::view(&samples, &profile))];
         views.extend(
             summary.as_ref().map(|summary| memory::view(summary, &profiles, Medium::Screen)),
         );

@@ -1,6 +1,7 @@
 //! The recording that `run` and `demo` make: enough for the hottest functions and for sharing.
 
 use hwtally_events::Machine;
+use hwtally_format::off_cpu::WaitEvent;
 use hwtally_linux::record::{Recorder, memory};
 use hwtally_linux::{AttachPoints, Linux};
 
@@ -43,7 +44,7 @@ impl Args {
         (args.freq, args.contents.stacks) = (self.freq, self.stacks);
         (args.file.mmap_pages, args.file.quiet) = (self.mmap_pages, true);
         args.file.waits = if self.needs_waits { Waits::Required } else { Waits::IfPossible };
-        let selection = Selection::of(vec![event.to_owned()]);
+        let selection = Selection::of(vec![event.to_owned(), page_faults()]);
         let request = args.request(machine, &selection, memory::overview(machine))?;
         let request = args.with_whole_stacks(machine, request);
         let workload = session::prepare(&args)?;
@@ -52,4 +53,11 @@ impl Args {
             open_more(places).map(|()| recorder)
         })
     }
+}
+
+/// Shows where the kernel's time for page faults is spent, even to an ordinary user. The period is
+/// prime, so that it does not fall in step with a loop.
+fn page_faults() -> String {
+    let mark = WaitEvent::Faults.attr().config1;
+    format!("page-faults/period=499,stack-size=4096,config1={mark:#x},name=faults/u")
 }

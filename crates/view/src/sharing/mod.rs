@@ -9,4 +9,5 @@ mod wording;
 pub use accesses::{Merged, merge};
 pub use blind_spots::{blind_spot, doubts, why_cannot_tell};
 pub use lines::{verdicts, view};
+pub(crate) use wording::place;
 pub use wording::{cost_caveat, explain, explain_finding, spread};

@@ -28,7 +28,7 @@ pub(super) fn frame_place(code: &Code, frame: &Frame) -> String {
 }
 
 /// The same for an access's [origin](Access::origin).
-pub(super) fn place(access: &Access) -> String {
+pub(crate) fn place(access: &Access) -> String {
     let (code, frame) = access.origin();
     frame_place(code, frame)
 }

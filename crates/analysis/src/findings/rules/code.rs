@@ -1,0 +1,124 @@
+//! The program's own running time: stalls on memory, and computing.
+
+use hashbrown::HashMap;
+
+use super::super::ledger::{Entry, grouped, heaviest, total};
+use super::super::{Bottleneck, Cause, Finding};
+use super::Evidence;
+use crate::filter::{Filter, Window};
+use crate::frames::Function;
+use crate::inference::Inference;
+use crate::memory::{self, Caches, HotAccess};
+
+/// Fewer samples than this do not say where time goes.
+const FEWEST_SAMPLES: u64 = 10;
+/// Accesses are examined if some function has this part of the elapsed time.
+const LEAST_PART: f64 = 0.1;
+/// From this percentage of the issue slots on, the PMU's dominant node settles a finding's kind.
+const DECISIVE_PERCENT: f64 = 40.0;
+/// A phase is serial if it runs alone for this part of its time, in a run that is parallel for
+/// more than the rest.
+const SERIAL: f64 = 0.9;
+
+fn function(entry: &Entry) -> Option<Function> {
+    Some(entry.site.own.as_ref()?.function.clone())
+}
+
+fn by_function(entries: Vec<Entry>) -> impl Iterator<Item = Vec<Entry>> {
+    let has_samples =
+        |entries: &[Entry]| entries.iter().map(|it| it.samples).sum::<u64>() >= FEWEST_SAMPLES;
+    let groups = grouped(entries, function).into_iter();
+    groups
+        .filter(move |(function, entries)| function.is_some() && has_samples(entries))
+        .map(|it| it.1)
+}
+
+/// The PMU's verdict on the whole run, if `entries` are most of its CPU time.
+fn bottleneck(evidence: &Evidence, entries: &[Entry]) -> Option<Bottleneck> {
+    evidence.counted.bottleneck.clone().filter(|_| 2.0 * total(entries).cpu >= evidence.sampled_ns)
+}
+
+fn is_decisive(bottleneck: Option<&Bottleneck>, names: &[&str]) -> bool {
+    bottleneck.is_some_and(|it| it.percent >= DECISIVE_PERCENT && names.contains(&it.name.as_str()))
+}
+
+pub(super) fn find_stalls(evidence: &mut Evidence) -> Vec<Finding> {
+    let functions = evidence.ledger.entries.iter().map(|it| (function(it), it.charge.elapsed));
+    if heaviest(functions).is_none_or(|(_, ns)| ns < LEAST_PART * evidence.elapsed_ns()) {
+        return Vec::new();
+    }
+    let Ok(Some(inference)) = Inference::if_needed(evidence.symbols) else { return Vec::new() };
+    let (window, filter) = (Window::default(), Filter::default());
+    let accesses = memory::hot_accesses(evidence.symbols, Some(&inference), &window, &filter);
+    let stalls = accesses.iter().enumerate().filter(|(_, access)| access.stall.is_some());
+    let stalls: HashMap<_, usize> = stalls
+        .flat_map(|(index, access)| access.sampled.iter().map(move |at| (*at, index)))
+        .collect();
+    let stalled = evidence.ledger.entries.iter().filter(|it| stalls.contains_key(&it.site.landed));
+    let counted = bottleneck(evidence, &Vec::from_iter(stalled.cloned()));
+    if is_decisive(
+        counted.as_ref(),
+        &["retiring", "light_operations", "heavy_operations", "branch_mispredicts"],
+    ) {
+        return Vec::new();
+    }
+    let entries = evidence.ledger.claim(f64::MAX, |site| stalls.contains_key(&site.landed));
+    let finding = |mut entries: Vec<Entry>| {
+        let (chief, _) =
+            heaviest(entries.iter().map(|it| (stalls[&it.site.landed], it.charge.elapsed)))?;
+        let (ns, bottleneck) = (total(&entries).elapsed as u64, bottleneck(evidence, &entries));
+        entries.retain(|entry| stalls[&entry.site.landed] == chief);
+        let access: &HotAccess = &accesses[chief];
+        let (mut place, _) = evidence.chief_place(&entries)?;
+        // A chain's samples land on whichever field is read first, and the access is its link.
+        if access.function.as_ref() == Some(&place.function) {
+            place.line = access.line.clone().or(place.line);
+        }
+        let caches = Caches::of(evidence.symbols.recording());
+        let cause = Cause::Memory { access: Some(Box::new((access.clone(), caches))), bottleneck };
+        Some(Finding { cause, ns, place: Some(place), data: access.data.clone() })
+    };
+    by_function(entries).filter_map(finding).collect()
+}
+
+pub(super) fn find_computing(evidence: &mut Evidence) -> Vec<Finding> {
+    let entries = evidence.ledger.claim(f64::MAX, |_| true);
+    by_function(entries).filter_map(|entries| computing(evidence, &entries)).collect()
+}
+
+fn computing(evidence: &Evidence, entries: &[Entry]) -> Option<Finding> {
+    let (charge, bottleneck) = (total(entries), bottleneck(evidence, entries));
+    let weighed = || entries.iter().map(|entry| (&entry.site, entry.charge.elapsed));
+    let (frame, line_ns) =
+        heaviest(weighed().filter_map(|(site, ns)| Some((site.own.as_ref()?, ns))))?;
+    let callees = weighed().filter_map(|(site, ns)| Some((site.inside.last()?, ns)));
+    let callee = heaviest(callees.map(|(frame, ns)| ((frame.object, &frame.function), ns)));
+    let callee =
+        callee.filter(|(_, ns)| 2.0 * ns >= charge.elapsed).and_then(|((_, function), ns)| {
+            let frame = weighed()
+                .filter_map(|(site, _)| site.inside.last())
+                .find(|it| it.function == *function)?;
+            Some((frame.name(evidence.symbols)?, ns as u64))
+        });
+    let holder =
+        weighed().find(|(site, _)| site.own.as_ref() == Some(frame)).and_then(|(site, _)| {
+            site.own.iter().chain(&site.callers).find(|frame| !frame.is_inlined())
+        });
+    let cause = match is_decisive(bottleneck.as_ref(), &["memory_bound"]) {
+        true => Cause::Memory { access: None, bottleneck },
+        false => Cause::Compute {
+            symbol: holder.and_then(|frame| frame.name(evidence.symbols)),
+            callee,
+            line_ns: line_ns as u64,
+            is_serial: charge.alone >= SERIAL * charge.elapsed
+                && evidence.shares.parallel >= (1.0 - SERIAL) * evidence.elapsed_ns(),
+            bottleneck,
+        },
+    };
+    Some(Finding {
+        cause,
+        ns: charge.elapsed as u64,
+        place: Some(evidence.place(frame)),
+        data: None,
+    })
+}
