@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hashbrown::HashMap;
-use hwtally_recording::timeline::{MappedObject, ObjectId, ObjectKind};
+use hwtally_recording::timeline::{MappedObject, ObjectId, ObjectKind, jitdump_pid};
 use hwtally_symbols::Runtime;
 
 use crate::frames::{Detail, Frame, Inlines};
@@ -126,8 +126,7 @@ impl Owner {
     /// Of the demangled `function` in `object`, at a line of the file `source`.
     pub fn of(object: &MappedObject, function: Option<&str>, source: Option<&str>) -> Self {
         match object.kind {
-            ObjectKind::Jit(_) => Self::of_generated(function),
-            ObjectKind::File if object.path.ends_with(".dump") => Self::of_generated(function),
+            _ if is_generated(object) => Self::of_generated(function),
             ObjectKind::File => Self::of_binary(&object.path).max(match source {
                 Some(source) => Self::of_source(source, function),
                 None => function.map_or(Self::Program, Self::of_name),
@@ -203,6 +202,11 @@ impl Owner {
             false => Self::Program,
         }
     }
+}
+
+/// Whether `object` is code that a runtime generated, or the jitdump that describes such code.
+pub(crate) fn is_generated(object: &MappedObject) -> bool {
+    matches!(object.kind, ObjectKind::Jit(_)) || jitdump_pid(&object.path).is_some()
 }
 
 fn starts(text: &str, any: &[&str]) -> bool {

@@ -47,14 +47,15 @@ fn divide(threads: [u32; ROLES], cpus: u32) -> [f64; ROLES] {
     // Threads that would find no CPU anyway lose nothing by waiting.
     let spare = cpus.saturating_sub(running);
     let queued = queued.min(spare.saturating_sub(preempted));
-    let holders = f64::from(running + delayed);
+    let preempted = if spare > 0 { preempted } else { 0 };
+    let holders = f64::from(running + delayed + preempted);
     // The holder's time counts towards its lock too, as that is what the queue waits for.
     let held = if queued > 0 { holders.min(1.0) } else { 0.0 };
     let free = 1.0 - held / holders.max(1.0);
     parts[Role::Running as usize] = f64::from(running) * free;
     parts[Role::Delayed as usize] = f64::from(delayed) * free;
     parts[Role::Queued as usize] = f64::from(queued) + held;
-    parts[Role::Preempted as usize] = if spare > 0 { preempted.into() } else { 0.0 };
+    parts[Role::Preempted as usize] = f64::from(preempted) * free;
     let total: f64 = parts.iter().sum();
     if total > 0.0 {
         return parts.map(|part| part / total);
@@ -208,6 +209,7 @@ mod tests {
     fn a_lock_has_its_queue_s_time_and_its_holder_s_but_only_while_a_cpu_is_spare() {
         assert_eq!(divided([(Running, 1), (Queued, 1)], 2), [0, 100]);
         assert_eq!(divided([(Delayed, 1), (Queued, 3)], 2), [0, 100]);
+        assert_eq!(divided([(Preempted, 1), (Queued, 3)], 2), [0, 100]);
         assert_eq!(divided([(Running, 7), (Queued, 1)], 8), [75, 25]);
         assert_eq!(divided([(Running, 2), (Queued, 6)], 2), [100, 0]);
     }

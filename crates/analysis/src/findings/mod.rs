@@ -6,6 +6,7 @@
 
 mod elapsed;
 mod ledger;
+mod names;
 mod result;
 mod rules;
 mod sites;

@@ -5,6 +5,7 @@ use hwtally_format::record::CpuMode;
 use hwtally_recording::Sample;
 use hwtally_recording::timeline::Location;
 
+use super::{Place, names};
 use crate::IndexSet;
 use crate::frames::{Frame, FrameId};
 use crate::own_code::{self, OwnCode};
@@ -32,6 +33,10 @@ pub(super) enum Work {
 pub(super) struct Site {
     /// The innermost frame of the program's own code or, if it has none, of any user code.
     pub(super) own: Option<Frame>,
+    /// The same by name.
+    pub(super) place: Option<Place>,
+    /// The library's function that it calls, unless all of that was inlined.
+    pub(super) callee: Option<String>,
     /// The libraries' frames inside that, innermost first.
     pub(super) inside: Vec<Frame>,
     /// Its nearest callers, innermost first.
@@ -42,6 +47,10 @@ pub(super) struct Site {
 }
 
 impl Site {
+    pub(super) fn function(&self) -> Option<&str> {
+        Some(&self.place.as_ref()?.function)
+    }
+
     pub(super) fn is_in_kernel(&self) -> bool {
         self.work != Work::User
     }
@@ -103,7 +112,10 @@ impl<'a> Sites<'a> {
         };
         let depth = self.own_code.innermost(user.iter().copied()).unwrap_or(0);
         let cloned = |frames: &[&Frame], most| frames.iter().take(most).copied().cloned().collect();
+        let is_called = user[..depth].iter().any(|frame| !frame.is_inlined());
         Site {
+            place: user.get(depth).map(|frame| names::place(self.symbols, frame)),
+            callee: is_called.then(|| names::callee(self.symbols, user[depth - 1])),
             own: user.get(depth).copied().cloned(),
             inside: cloned(user, depth),
             callers: cloned(user.get(depth + 1..).unwrap_or_default(), MOST_CALLERS),

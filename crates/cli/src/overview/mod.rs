@@ -93,6 +93,7 @@ pub(crate) fn explain(options: &Options, mut program: Program) -> anyhow::Result
         .and_then(|waits| findings::analyse(&symbols, &waits, sharing.as_ref().ok(), &counted));
     let overview = Overview {
         findings,
+        wants_paths: options.sampling.asks_for_stacks(),
         program,
         is_attached,
         recorded,
@@ -137,6 +138,8 @@ struct Overview<'a> {
     findings: Option<Findings>,
     program: Program,
     is_attached: bool,
+    /// A flag asked for call graphs.
+    wants_paths: bool,
     recorded: Recorded,
     counts: stat::Report,
     opened: &'a Opened,

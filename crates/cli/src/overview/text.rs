@@ -60,7 +60,12 @@ fn write_findings(overview: &Overview, out: &mut Output) -> io::Result<()> {
 fn write_functions(overview: &Overview, out: &mut Output) -> io::Result<()> {
     heading(out, "Hottest functions")?;
     let (profile, time) = (overview.profile, &overview.time);
-    match hwtally_view::profile::hottest_functions(profile, time, MOST_FUNCTIONS) {
+    match hwtally_view::profile::hottest_functions(
+        profile,
+        time,
+        MOST_FUNCTIONS,
+        overview.wants_paths,
+    ) {
         Some(view) => hwtally_view::print(out, &view)?,
         None => writeln!(
             out,
@@ -81,7 +86,7 @@ fn write_suggestions(overview: &Overview, out: &mut Output) -> io::Result<()> {
     let read = |reader, shows| Some((overview.recorded.command_to_read(reader)?, shows));
     let on_the_file = [
         read("report --sort srcline", "the hottest lines of source"),
-        read("report --format html -o report.html", "a page with a flame graph, to pass on"),
+        read("report --children", "the callers"),
     ];
     let mut table = Table::new([Column::Text(""), Column::Text("")]).indent(2);
     for (command, shows) in on_the_file.iter().flatten().chain(&overview.program.suggestions) {

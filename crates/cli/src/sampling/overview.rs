@@ -30,6 +30,10 @@ pub(crate) struct Args {
 }
 
 impl Args {
+    pub(crate) fn asks_for_stacks(&self) -> bool {
+        self.stacks.method().is_some()
+    }
+
     /// Starts to record; a command is held. What there is to tell is left in the file.
     ///
     /// `open_more` opens other events on the same threads, perhaps several times over.

@@ -26,7 +26,7 @@ const CALLEES: [(&[&str], &str); 8] = [
         "Allocate less often: reserve room, or reuse the objects.",
     ),
     (
-        &["memcpy", "memmove", "concatstring", "clone"],
+        &["memcpy", "memmove", "concatstring", "clone", "::vector", "::basic_string"],
         "Copy less: pass a reference, or append in place.",
     ),
     (&["memset", "memclr", "bzero"], "Clear only the part that is used, or reuse it uncleared."),

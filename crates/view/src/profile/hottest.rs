@@ -32,7 +32,12 @@ struct Row {
 }
 
 /// The `most` hottest rows. `None` if the run was too short to have any.
-pub fn hottest_functions(profile: &Profile, time: &CpuTime, most: usize) -> Option<View<'static>> {
+pub fn hottest_functions(
+    profile: &Profile,
+    time: &CpuTime,
+    most: usize,
+    with_paths: bool,
+) -> Option<View<'static>> {
     let options = TableOptions { keys: vec![SortKey::Symbol, SortKey::Dso], ..Default::default() };
     let mut table = profile.table(0, &options);
     let samples = table.total.samples;
@@ -60,7 +65,7 @@ pub fn hottest_functions(profile: &Profile, time: &CpuTime, most: usize) -> Opti
         Text::styled(finding, style::HEADING).cut().into(),
         Text::styled(amount, style::DIM).into(),
     ];
-    if table.has_stacks() {
+    if with_paths && table.has_stacks() {
         lead.extend(main_paths(&table));
     }
     let time = time.clone();

@@ -4,9 +4,8 @@ use hashbrown::HashMap;
 
 use super::super::ledger::{Entry, grouped, heaviest, total};
 use super::super::{Bottleneck, Cause, Finding};
-use super::Evidence;
+use super::{Evidence, chief_callee, chief_place};
 use crate::filter::{Filter, Window};
-use crate::frames::Function;
 use crate::inference::Inference;
 use crate::memory::{self, Caches, HotAccess};
 
@@ -20,8 +19,8 @@ const DECISIVE_PERCENT: f64 = 40.0;
 /// more than the rest.
 const SERIAL: f64 = 0.9;
 
-fn function(entry: &Entry) -> Option<Function> {
-    Some(entry.site.own.as_ref()?.function.clone())
+fn function(entry: &Entry) -> Option<String> {
+    entry.site.function().map(str::to_owned)
 }
 
 fn by_function(entries: Vec<Entry>) -> impl Iterator<Item = Vec<Entry>> {
@@ -43,7 +42,8 @@ fn is_decisive(bottleneck: Option<&Bottleneck>, names: &[&str]) -> bool {
 }
 
 pub(super) fn find_stalls(evidence: &mut Evidence) -> Vec<Finding> {
-    let functions = evidence.ledger.entries.iter().map(|it| (function(it), it.charge.elapsed));
+    let functions =
+        evidence.ledger.entries.iter().map(|it| (it.site.function(), it.charge.elapsed));
     if heaviest(functions).is_none_or(|(_, ns)| ns < LEAST_PART * evidence.elapsed_ns()) {
         return Vec::new();
     }
@@ -69,7 +69,7 @@ pub(super) fn find_stalls(evidence: &mut Evidence) -> Vec<Finding> {
         let (ns, bottleneck) = (total(&entries).elapsed as u64, bottleneck(evidence, &entries));
         entries.retain(|entry| stalls[&entry.site.landed] == chief);
         let access: &HotAccess = &accesses[chief];
-        let (mut place, _) = evidence.chief_place(&entries)?;
+        let (mut place, _) = chief_place(&entries)?;
         // A chain's samples land on whichever field is read first, and the access is its link.
         if access.function.as_ref() == Some(&place.function) {
             place.line = access.line.clone().or(place.line);
@@ -89,21 +89,11 @@ pub(super) fn find_computing(evidence: &mut Evidence) -> Vec<Finding> {
 fn computing(evidence: &Evidence, entries: &[Entry]) -> Option<Finding> {
     let (charge, bottleneck) = (total(entries), bottleneck(evidence, entries));
     let weighed = || entries.iter().map(|entry| (&entry.site, entry.charge.elapsed));
-    let (frame, line_ns) =
-        heaviest(weighed().filter_map(|(site, ns)| Some((site.own.as_ref()?, ns))))?;
-    let callees = weighed().filter_map(|(site, ns)| Some((site.inside.last()?, ns)));
-    let callee = heaviest(callees.map(|(frame, ns)| ((frame.object, &frame.function), ns)));
-    let callee =
-        callee.filter(|(_, ns)| 2.0 * ns >= charge.elapsed).and_then(|((_, function), ns)| {
-            let frame = weighed()
-                .filter_map(|(site, _)| site.inside.last())
-                .find(|it| it.function == *function)?;
-            Some((frame.name(evidence.symbols)?, ns as u64))
-        });
-    let holder =
-        weighed().find(|(site, _)| site.own.as_ref() == Some(frame)).and_then(|(site, _)| {
-            site.own.iter().chain(&site.callers).find(|frame| !frame.is_inlined())
-        });
+    let (place, line_ns) =
+        heaviest(weighed().filter_map(|(site, ns)| Some((site.place.as_ref()?, ns))))?;
+    let callee = chief_callee(entries.iter()).map(|(callee, ns)| (callee, ns as u64));
+    let (site, _) = heaviest(weighed().filter(|(site, _)| site.place.as_ref() == Some(place)))?;
+    let holder = site.own.iter().chain(&site.callers).find(|frame| !frame.is_inlined());
     let cause = match is_decisive(bottleneck.as_ref(), &["memory_bound"]) {
         true => Cause::Memory { access: None, bottleneck },
         false => Cause::Compute {
@@ -115,10 +105,5 @@ fn computing(evidence: &Evidence, entries: &[Entry]) -> Option<Finding> {
             bottleneck,
         },
     };
-    Some(Finding {
-        cause,
-        ns: charge.elapsed as u64,
-        place: Some(evidence.place(frame)),
-        data: None,
-    })
+    Some(Finding { cause, ns: charge.elapsed as u64, place: Some(place.clone()), data: None })
 }

@@ -5,7 +5,7 @@ use hwtally_format::attr::AttrFlags;
 use super::super::ledger::{Entry, heaviest, total};
 use super::super::sites::Work;
 use super::super::{Cause, Finding};
-use super::Evidence;
+use super::{Evidence, chief_callee, chief_place};
 
 /// A place is named if it has this part of the time.
 const LEAST_PART: f64 = 0.2;
@@ -17,7 +17,7 @@ pub(super) fn find(evidence: &mut Evidence) -> Vec<Finding> {
     let is_faults = total(&faults).elapsed > total(&calls).elapsed;
     let (chief, other) =
         if is_faults { (&mut faults, &mut calls) } else { (&mut calls, &mut faults) };
-    let function = |entry: &Entry| Some(entry.site.own.as_ref()?.function.clone());
+    let function = |entry: &Entry| entry.site.function().map(str::to_owned);
     let leading = heaviest(chief.iter().map(|it| (function(it), it.charge.elapsed))).map(|it| it.0);
     chief.extend(other.extract_if(.., |entry| Some(function(entry)) == leading));
     chief.extend(evidence.ledger.claim(f64::MAX, |site| site.work == Work::Kernel));
@@ -26,17 +26,11 @@ pub(super) fn find(evidence: &mut Evidence) -> Vec<Finding> {
 
 fn finding(evidence: &Evidence, entries: &[Entry], faults: bool) -> Finding {
     let ns = total(entries).elapsed;
-    let (place, place_ns) =
-        evidence.chief_place(entries).filter(|it| it.1 >= LEAST_PART * ns).unzip();
-    let calls = entries
-        .iter()
-        .filter(|entry| !faults && entry.site.work == Work::SystemCall)
-        .filter_map(|entry| {
-            let own = evidence.label(entry.site.own.as_ref()?);
-            let wrapper = entry.site.inside.iter().find(|frame| !frame.is_inlined())?;
-            (own == place.as_ref()?.function).then_some((wrapper, entry.charge.elapsed))
-        });
-    let call = heaviest(calls).and_then(|(wrapper, _)| wrapper.name(evidence.symbols));
+    let (place, place_ns) = chief_place(entries).filter(|it| it.1 >= LEAST_PART * ns).unzip();
+    let function = place.as_ref().map(|place| place.function.as_str());
+    let there =
+        entries.iter().filter(|entry| function.is_some() && entry.site.function() == function);
+    let call = chief_callee(there).map(|(callee, _)| callee);
     let timer = &evidence.symbols.recording().events()[0].attr;
     let is_inferred = timer.flags.contains(AttrFlags::EXCLUDE_KERNEL);
     let cause =

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::super::ledger::{grouped, heaviest, total};
 use super::super::sites::Site;
-use super::super::{Cause, Finding, Holding};
+use super::super::{Cause, Finding, Holding, names};
 use super::Evidence;
 use crate::frames::{Frame, FrameId, Function};
 use crate::waits::{Holder, State, Wait};
@@ -87,9 +87,11 @@ fn chief_holder<'w>(evidence: &Evidence, waits: &[&'w Wait], waited: u64) -> Opt
 
 fn holding(evidence: &Evidence, holder: &Holder) -> Holding {
     match holder.state {
-        State::Running => {
-            Holding::Running(holder.callee.map(|it| evidence.waits.frame(it).label.clone()))
-        }
+        State::Running => Holding::Running(
+            holder
+                .callee
+                .map(|it| names::callee(evidence.symbols, &evidence.waits.frame(it).frame)),
+        ),
         State::Runnable => Holding::Preempted,
         State::Blocked(wait) => Holding::Blocked(wait.map(|it| evidence.waits.waits[it].reason)),
     }

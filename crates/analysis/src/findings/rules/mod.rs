@@ -7,9 +7,9 @@ mod sharing;
 mod waiting;
 
 use super::elapsed::Shares;
-use super::ledger::{Entry, Ledger, heaviest};
-use super::{Counted, Finding, Place};
-use crate::frames::{Frame, NamedFrame};
+use super::ledger::{Entry, Ledger, heaviest, total};
+use super::{Counted, Finding, Place, names};
+use crate::frames::Frame;
 use crate::sharing::Sharing;
 use crate::symbols::Symbols;
 use crate::waits::Waits;
@@ -44,7 +44,7 @@ pub(super) struct Evidence<'a, 'e> {
 }
 
 pub(super) fn apply(evidence: &mut Evidence) -> Vec<Finding> {
-    evidence.busiest = evidence.chief_place(&evidence.ledger.entries).map(|(place, _)| place);
+    evidence.busiest = chief_place(&evidence.ledger.entries).map(|(place, _)| place);
     RULES.iter().flat_map(|rule| rule(evidence)).collect()
 }
 
@@ -53,21 +53,24 @@ impl Evidence<'_, '_> {
         self.waits.coverage.elapsed_ns() as f64
     }
 
-    fn label(&self, frame: &Frame) -> String {
-        NamedFrame::new(self.symbols, frame).label
-    }
-
     fn place(&self, frame: &Frame) -> Place {
-        let line = frame.line.clone().filter(|line| line.number > 0);
-        Place { function: self.label(frame), line }
+        names::place(self.symbols, frame)
     }
+}
 
-    /// The costliest line of the costliest function of `entries`, and that function's time.
-    fn chief_place(&self, entries: &[Entry]) -> Option<(Place, f64)> {
-        let frames =
-            || entries.iter().filter_map(|it| Some((it.site.own.as_ref()?, it.charge.elapsed)));
-        let (function, ns) = heaviest(frames().map(|(frame, ns)| (&frame.function, ns)))?;
-        let (frame, _) = heaviest(frames().filter(|(frame, _)| frame.function == *function))?;
-        Some((self.place(frame), ns))
-    }
+/// The costliest line of the costliest function of `entries`, and that function's time.
+fn chief_place(entries: &[Entry]) -> Option<(Place, f64)> {
+    let places =
+        || entries.iter().filter_map(|it| Some((it.site.place.as_ref()?, it.charge.elapsed)));
+    let (function, ns) = heaviest(places().map(|(place, ns)| (&place.function, ns)))?;
+    let (place, _) = heaviest(places().filter(|(place, _)| place.function == *function))?;
+    Some((place.clone(), ns))
+}
+
+/// The library's function that has at least half of the time of `entries`, and its time.
+fn chief_callee<'e>(entries: impl Iterator<Item = &'e Entry> + Clone) -> Option<(String, f64)> {
+    let callees =
+        entries.clone().filter_map(|it| Some((it.site.callee.as_ref()?, it.charge.elapsed)));
+    let (callee, ns) = heaviest(callees)?;
+    (2.0 * ns >= total(entries).elapsed).then(|| (callee.clone(), ns))
 }
