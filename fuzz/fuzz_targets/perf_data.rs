@@ -7,14 +7,14 @@ use std::num::NonZeroUsize;
 use hwtally_analysis::filter::{Filter, Window};
 use hwtally_analysis::memory::Summary;
 use hwtally_analysis::profile::{Profile, Query, SortKey, TableOptions};
-use hwtally_analysis::{Symbols, sharing};
+use hwtally_analysis::{Symbols, sharing, waits};
 use hwtally_recording::Options;
 use hwtally_recording::Recording;
 use hwtally_symbols::Search;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let options = Options { threads: NonZeroUsize::MIN, ..Options::default() };
-    let Ok(recording) = Recording::from_bytes(bytes.to_vec(), options) else { return };
+    let Ok(mut recording) = Recording::from_bytes(bytes.to_vec(), options) else { return };
     recording.flaws().iter().for_each(|flaw| drop(flaw.to_string()));
     // The paths in the input must lead nowhere.
     let nowhere = || Some("/dev/null".into());
@@ -37,4 +37,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_eq!(ordered.map(|counts| counts.iter().sum()), Ok(reported));
     let _ = Summary::collect(&symbols, &Window::default(), &Filter::default());
     let _ = sharing::analyse(&symbols, sharing::Options::default());
+    let _ = waits::analyse(&symbols);
+    drop(profile);
+    drop(symbols);
+    let _ = waits::reweigh(&mut recording, waits::TimeWeight::Wall);
 });

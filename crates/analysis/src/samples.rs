@@ -41,6 +41,8 @@ pub struct ResolvedSample {
     pub totals: Totals,
     /// Nanoseconds on the recording's clock.
     pub time: Option<u64>,
+    /// For how many nanoseconds its thread had been blocked, if it ends a wait.
+    pub blocked_ns: Option<u64>,
     /// Its thread.
     pub task: Task,
     /// Its CPU.
@@ -182,6 +184,7 @@ impl Worker<'_> {
             event: sample.event,
             totals: Totals::of(sample, self.query.weight),
             time: sample.time(),
+            blocked_ns: sample.is_about_waits().then(|| sample.period()),
             task: sample.task,
             cpu: sample.cpu().filter(|cpu| *cpu != u32::MAX),
             ip: sample.ip(),

@@ -5,6 +5,7 @@
 mod common;
 mod one_step {
     mod resolved;
+    mod waits;
 }
 
 use std::fs;

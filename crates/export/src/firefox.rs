@@ -43,15 +43,28 @@ pub fn write(samples: &mut Samples, mut out: impl Write) -> io::Result<()> {
             });
         }
         let time = row.time.unwrap_or(0).saturating_sub(origin);
-        let track = tracks.of(&mut profile, row, time);
+        let start = time.saturating_sub(row.blocked_ns.unwrap_or(0));
+        let track = tracks.of(&mut profile, row, start);
         // The height of a track is drawn from this, so it cannot be left out.
-        let gap = time.saturating_sub(std::mem::replace(&mut track.last_time, time));
+        let last_time = std::mem::replace(&mut track.last_time, time);
+        let gap = time.saturating_sub(last_time);
         let is_clock = recording.events()[row.event].attr.is_clock();
         let busy = if is_clock { row.totals.period } else { gap.min(interval) };
         let outside_in = stack.iter().rev().map(|id| frames[id.0 as usize].clone());
         let stack = profile.intern_stack_frames(track.thread, outside_in);
-        let time = Timestamp::from_nanos_since_reference(time);
-        profile.add_sample(track.thread, time, stack, CpuDelta::from_nanos(busy), 1);
+        let weight = if is_clock { track.intervals_in(row.totals.period, interval) } else { 1 };
+        let mut add = |time, busy, weight| {
+            let time = Timestamp::from_nanos_since_reference(time);
+            profile.add_sample(track.thread, time, stack, CpuDelta::from_nanos(busy), weight);
+        };
+        match row.blocked_ns {
+            // A stack is drawn from its sample until the next, so a wait needs one at each end.
+            Some(_) => {
+                add(start.max(last_time), 0, weight);
+                add(time, 0, 0);
+            }
+            None => add(time, busy, weight),
+        }
         Ok::<_, Infallible>(())
     });
     serde_json::to_writer(&mut out, &profile)?;
@@ -67,12 +80,24 @@ fn interval(samples: &Samples) -> u64 {
         true => NANOSECONDS.checked_div(attr.sample_period),
         false => attr.is_clock().then_some(attr.sample_period),
     };
-    interval.filter(|interval| *interval > 0).unwrap_or(USUAL_INTERVAL)
+    interval.filter(|interval| *interval > 0 && !recording.is_reweighed()).unwrap_or(USUAL_INTERVAL)
 }
 
 struct Track {
     thread: ThreadHandle,
     last_time: u64,
+    /// The sum of the periods so far.
+    sampled_ns: u64,
+}
+
+impl Track {
+    /// A sample's weight counts intervals. Periods vary, so what is rounded off is carried over.
+    fn intervals_in(&mut self, period: u64, interval: u64) -> i32 {
+        let rounded = |ns: u64| ns.saturating_add(interval / 2) / interval;
+        let before = rounded(self.sampled_ns);
+        self.sampled_ns = self.sampled_ns.saturating_add(period);
+        (rounded(self.sampled_ns) - before).try_into().unwrap_or(i32::MAX)
+    }
 }
 
 /// A track for each event of each thread, under each of the names that the thread had.
@@ -104,7 +129,7 @@ impl<'a> Tracks<'a> {
                 name = format!("{name} ({})", self.recording.events()[row.event].name);
             }
             profile.set_thread_name(thread, &name);
-            Track { thread, last_time: time }
+            Track { thread, last_time: time, sampled_ns: 0 }
         })
     }
 }

@@ -90,6 +90,13 @@ impl Recording {
         start: impl Fn() -> State + Sync,
         step: impl Fn(&mut State, &Sample) + Sync,
     ) -> Vec<State> {
+        if let Some(reweighed) = &self.reweighed {
+            // Called through a pointer, so that it is inlined only in the usual loop.
+            let step: &(dyn Fn(&mut State, &Sample) + Sync) = &step;
+            return self.fold_with_waits(start, |state, sample| {
+                reweighed.apply(sample).iter().for_each(|sample| step(state, sample));
+            });
+        }
         self.fold_with_waits(
             start,
             #[inline(always)]

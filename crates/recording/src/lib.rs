@@ -16,6 +16,7 @@ mod ordered;
 mod others;
 mod progress;
 mod readings;
+mod reweighed;
 mod scan;
 mod spe;
 mod storage;
@@ -42,6 +43,7 @@ use hwtally_symbols::Architecture;
 pub use index::Statistics;
 use index::{Chunk, Index};
 pub use progress::Progress;
+pub use reweighed::Periods;
 use storage::Storage;
 pub use stream::Stream;
 pub use switches::{Switch, Transition};
@@ -118,6 +120,7 @@ pub struct Recording {
     stored: Vec<usize>,
     chunks: Vec<Chunk>,
     deferred: hashbrown::HashMap<u64, u64>,
+    reweighed: Option<reweighed::Reweighed>,
     switch_runs: switches::SwitchRuns,
     timeline: Timeline,
     statistics: Statistics,
@@ -202,6 +205,7 @@ impl Recording {
             stored: Vec::new(),
             chunks: Vec::new(),
             deferred: hashbrown::HashMap::new(),
+            reweighed: None,
             switch_runs: Default::default(),
             timeline: Timeline::new(),
             flaws: Vec::new(),

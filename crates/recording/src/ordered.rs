@@ -119,20 +119,12 @@ impl Recording {
         emit: impl FnMut(&mut State) -> Result<(), Error> + Send,
     ) -> Result<Vec<State>, Error> {
         let render = |state: &mut State, sample: &Sample| {
-            if !sample.is_about_waits() {
-                render(state, sample);
-            }
+            let shown = match &self.reweighed {
+                Some(reweighed) => reweighed.apply(sample),
+                None => Some(*sample).filter(|sample| !sample.is_about_waits()),
+            };
+            shown.iter().for_each(|sample| render(state, sample));
         };
-        self.in_order_with_waits(start, render, emit)
-    }
-
-    /// As [`Self::in_order`], with the samples about waits too.
-    pub fn in_order_with_waits<State: Send, Error: Send>(
-        &self,
-        start: impl Fn() -> State + Sync,
-        render: impl Fn(&mut State, &Sample) + Sync,
-        emit: impl FnMut(&mut State) -> Result<(), Error> + Send,
-    ) -> Result<Vec<State>, Error> {
         self.begin_pass();
         let merger = Mutex::new(Merger::new(self));
         let next_batch = || lock(&merger).next_batch();

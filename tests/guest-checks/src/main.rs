@@ -11,6 +11,7 @@ mod machine;
 mod sampling;
 mod system_wide;
 mod verify;
+mod waits;
 
 use anyhow::{Context, Result};
 

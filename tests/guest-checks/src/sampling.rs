@@ -10,6 +10,7 @@ pub(crate) const CHECKS: &[Check] = &[
     ("record -g on cycles finds 75/25", frame_pointers),
     ("DWARF stacks reach main", dwarf),
     ("addresses are inferred from timer samples", inference),
+    ("waits are within 5% of the program's own timing", crate::waits::against_own_timing),
     ("the kernel's symbols are saved", save_kernel_symbols),
 ];
 

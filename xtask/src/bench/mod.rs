@@ -8,6 +8,7 @@ mod inputs;
 mod memory;
 mod recorder;
 mod timing;
+mod waits;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -20,7 +21,7 @@ use xshell::{Shell, cmd};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run only these: a case's name, `memory`, `recorder`, `samply` or `scale` [default: all].
+    /// Run only these: a case's name, `memory`, `recorder`, `samply`, `scale` or `waits` [default: all].
     names: Vec<String>,
     /// Time the binary of the packages, in place of a plain release build.
     #[arg(long, conflicts_with = "binary")]
@@ -47,7 +48,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         CASES
             .iter()
             .map(|case| case.name)
-            .chain(["causes", "memory", "recorder", "samply", "scale"])
+            .chain(["causes", "memory", "recorder", "samply", "scale", "waits"])
     };
     for name in &args.names {
         ensure!(
@@ -105,6 +106,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     if wanted("memory") {
         memory::score(&bench.hwtally, &root, &args.programs)?;
+    }
+    if wanted("waits") {
+        waits::measure(&bench.hwtally, &root)?;
     }
     if wanted("recorder") {
         recorder::compare(&bench.hwtally, &bench.runner)?;

@@ -13,12 +13,14 @@ use crate::toolchains::{Arch, GuestSystem, Tools, target_folder};
 const SOURCES: &str = "tests/guest-checks/programs";
 
 /// Each program's name, source and compiler flags.
-const PROGRAMS: [(&str, &str, &[&str]); 5] = [
+const PROGRAMS: [(&str, &str, &[&str]); 7] = [
     ("loop", "loop.S", &["-static", "-nostdlib"]),
     ("faults", "faults.c", &[]),
     ("neighbours", "neighbours.c", &["-g", "-pthread"]),
     ("split", "split.c", &["-g", "-fno-omit-frame-pointer"]),
     ("split-frameless", "split.c", &["-g", "-fomit-frame-pointer"]),
+    ("waits", "waits.c", &["-g", "-pthread", "-fno-omit-frame-pointer"]),
+    ("waits-frameless", "waits.c", &["-g", "-pthread", "-fomit-frame-pointer"]),
 ];
 
 pub(super) struct Root {

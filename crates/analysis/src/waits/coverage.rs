@@ -42,6 +42,16 @@ impl Coverage {
         self.covered_ns() == self.elapsed_ns()
     }
 
+    /// `time` itself or, if it is in a gap, a moment of the time that stands for that gap.
+    pub(super) fn typical_of(&self, time: u64) -> u64 {
+        match self.spans[..self.spans.partition_point(|span| span.start <= time)].last() {
+            Some(span) if time >= span.end => {
+                span.end - 1 - (time - span.end) % (span.end - span.start).min(TYPICAL_NS)
+            }
+            _ => time,
+        }
+    }
+
     /// The time that `start..end`, which lies in one span, stands for: its own length and, if it
     /// is just before a gap, its share of that.
     pub fn weigh(&self, start: u64, end: u64) -> u64 {

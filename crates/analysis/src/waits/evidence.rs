@@ -85,6 +85,14 @@ pub(super) struct Observation {
     pub(super) space: SpaceId,
     pub(super) period: u64,
     pub(super) blocked: Option<Blocked>,
+    /// A hash of its call chain.
+    pub(super) site: u64,
+}
+
+fn site(sample: &Sample) -> u64 {
+    let words = sample.callchain().unwrap_or_default().iter();
+    words
+        .fold(0, |hash: u64, word| (hash.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15))
 }
 
 /// A lock, and the process that it is private to.
@@ -133,7 +141,15 @@ impl Evidence {
         let (key, pid, time) = (SampleKey::of(sample), sample.task.pid, sample.moment);
         let (space, period) = (sample.space, sample.period);
         let mut observe = |blocked| {
-            self.observations.push(Observation { key, role, pid, space, period, blocked })
+            self.observations.push(Observation {
+                key,
+                role,
+                pid,
+                space,
+                period,
+                blocked,
+                site: site(sample),
+            })
         };
         match role {
             Role::Running => self.ticks.push((key, period)),

@@ -92,7 +92,7 @@ impl<'a, 's> Grouping<'a, 's> {
             wait.ns = wait.ns.saturating_add(ns);
             let estimated = if is_seen { ns - span.ns() } else { ns };
             wait.estimated_ns = wait.estimated_ns.saturating_add(estimated);
-            *wait.count.get_or_insert(0) += ns / span.ns();
+            wait.count = Some(wait.count.unwrap_or(0).saturating_add(ns / span.ns()));
             wait.threads.push(thread);
             members.push(Member { thread, interval, lock });
         }
@@ -183,6 +183,14 @@ impl<'a, 's> Grouping<'a, 's> {
     ) -> usize {
         let (reason, stack) = (verdict.reason, self.stacks.get(stack).frames.clone());
         let callers = &stack[if reason == Reason::Lock { verdict.depth } else { 0 }..];
+        // A server's exported function says more than the stripped helper that it called.
+        let is_stripped = |id: &&FrameId| matches!(self.stacks.frame(**id).frame.function, Function::Symbol(it) if it.is_placeholder());
+        let stripped = callers.iter().take_while(is_stripped).count();
+        let callers = if matches!(verdict.identity, Identity::Kind(_)) {
+            &callers[stripped..]
+        } else {
+            callers
+        };
         let own = self.stacks.innermost_own(callers).map(|index| callers[index]);
         let wait = Wait {
             reason,

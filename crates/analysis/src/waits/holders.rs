@@ -48,6 +48,8 @@ struct Activity {
     state: State,
     own: Option<Function>,
     callee: Option<Function>,
+    /// Whether `own` is a function that takes the lock.
+    is_in_taker: bool,
 }
 
 pub(super) fn find(
@@ -73,7 +75,8 @@ pub(super) fn find(
     let alone = times_alone(&questions, &answers);
     let mut holders: IndexMap<(usize, Activity), Holder> = IndexMap::default();
     for (question, answer) in questions.iter().zip(&answers) {
-        let likeliest = answer.iter().max_by_key(|(it, _)| alone.get(&(question.lock, it)));
+        let likeliest =
+            answer.iter().max_by_key(|(it, _)| (it.is_in_taker, alone.get(&(question.lock, it))));
         let Some((activity, holder)) = likeliest else { continue };
         let sum = holders.entry((question.group, activity.clone()));
         let sum = sum.or_insert_with(|| holder.clone());
@@ -253,7 +256,9 @@ impl<'a, 's> Describer<'a, 's> {
         let own = found.map(|(_, index)| stack[index]);
         let callee = found.and_then(|(_, index)| Some(stack[index.checked_sub(1)?]));
         let function = |id: Option<FrameId>| Some(self.stacks.frame(id?).frame.function.clone());
-        let activity = Activity { state, own: function(own), callee: function(callee) };
+        let is_in_taker = found.is_some_and(|(depth, _)| depth == 0);
+        let activity =
+            Activity { state, is_in_taker, own: function(own), callee: function(callee) };
         (activity, Holder { ns: 0, state, stack, own, callee, is_inferred: question.is_inferred })
     }
 

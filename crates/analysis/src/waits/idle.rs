@@ -7,6 +7,7 @@
 use hashbrown::HashMap;
 use hwtally_format::off_cpu::Subject;
 
+use super::census::Census;
 use super::grouping::Group;
 use super::probes::probes;
 use super::schedule::Schedule;
@@ -21,29 +22,6 @@ const HOUSEKEEPING: u64 = 10;
 const EXIT_NS: u64 = 20_000_000;
 /// A thread that wakes another is still running this long before the other runs.
 const WAKE_NS: u64 = 200_000;
-
-/// How many threads are in some state at any time.
-struct Census {
-    starts: Vec<u64>,
-    ends: Vec<u64>,
-}
-
-impl Census {
-    fn of(schedule: &Schedule, counts: impl Fn(State) -> bool) -> Self {
-        let intervals = schedule.threads.iter().flat_map(|thread| &thread.intervals);
-        let (mut starts, mut ends): (Vec<u64>, Vec<u64>) =
-            intervals.filter(|it| counts(it.state)).map(|it| (it.start, it.end)).unzip();
-        starts.sort_unstable();
-        ends.sort_unstable();
-        Self { starts, ends }
-    }
-
-    /// How many of its intervals touch the time from `first` to `last`.
-    fn during(&self, first: u64, last: u64) -> usize {
-        let begun = self.starts.partition_point(|start| *start <= last);
-        begun.saturating_sub(self.ends.partition_point(|end| *end <= first))
-    }
-}
 
 /// `is_command` says that the program was started for the recording, and so had a job to finish.
 pub(super) fn judge(schedule: &Schedule, groups: &mut [Group], is_command: bool) {

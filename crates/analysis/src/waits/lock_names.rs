@@ -27,10 +27,15 @@ pub(super) fn by_code(
     names: &mut DataNames,
     code: &[Location],
 ) -> Option<String> {
-    let takes_a_lock = |location: &Location| {
+    let is_in = |location: &Location, parts: &[&str]| {
         let name = symbols.symbol_at(*location).map(|(symbol, _)| symbols.name(symbol));
-        name.is_some_and(|name| TAKE_A_LOCK.iter().any(|part| name.contains(part)))
+        name.is_some_and(|name| parts.iter().any(|part| name.contains(part)))
     };
+    // That takes its mutex back, and knows it only as a parameter.
+    if code.iter().any(|location| is_in(location, &["pthread_cond_"])) {
+        return None;
+    }
+    let takes_a_lock = |location: &Location| is_in(location, &TAKE_A_LOCK);
     let field = match code.iter().rposition(takes_a_lock) {
         Some(index) => names.first_argument(&code[index + 1..]),
         // A spin lock of the program's own.

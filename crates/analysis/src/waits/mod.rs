@@ -5,6 +5,7 @@
 //! unplaced. Intervals are then summed into waits, whose holders and idleness are judged by what
 //! the other threads did meanwhile.
 
+mod census;
 mod coverage;
 mod evidence;
 mod grouping;
@@ -18,6 +19,7 @@ mod result;
 mod schedule;
 mod spinning;
 mod stacks;
+mod weights;
 
 use std::cmp::Reverse;
 
@@ -29,6 +31,7 @@ pub use result::{Holder, Interval, Reason, State, Thread, Wait, Waits};
 use schedule::Schedule;
 use spinning::SpinTest;
 use stacks::Stacks;
+pub use weights::{Reweighing, TimeWeight, reweigh};
 
 use crate::inference::Inference;
 use crate::symbols::Symbols;
@@ -42,6 +45,15 @@ pub enum Error {
          or `hwtally record --off-cpu`"
     )]
     NotRecorded,
+    /// It says when threads were blocked at most, and not where.
+    #[error("it has no stacks of blocked threads; record with `hwtally record --off-cpu`")]
+    NoBlockedStacks,
+    /// Nothing shows what running threads did.
+    #[error("it has no samples of running threads; record processes that are busy, or raise -F")]
+    NoSamples,
+    /// There is no room for the event that time is shown as.
+    #[error("it has as many events as a recording may have; record fewer")]
+    TooManyEvents,
 }
 
 /// Finds the waits of the recording of `symbols`.

@@ -44,6 +44,9 @@ const fn always(reason: Reason, identity: Identity, names: &'static [&'static st
 
 use Identity::{Address, AddressIfContended, InProcess, Kind, Place};
 
+const GIL: Rule =
+    always(Lock, InProcess("GIL"), &["take_gil", "PyEval_RestoreThread", "PyEval_AcquireThread"]);
+
 /// None of these functions runs the program's own code, so each is about the wait below it.
 #[rustfmt::skip]
 const USER_RULES: &[Rule] = &[
@@ -75,10 +78,10 @@ const USER_RULES: &[Rule] = &[
     always(Sleep, Address, &["JVM_Sleep", "JavaThread::sleep"]),
     always(Child, Address, &["java.lang.Thread.join", "Threads::destroy_vm"]),
     // CPython, whose conditions, queues and joins are all made of its locks.
-    always(Lock, InProcess("GIL"), &["take_gil", "PyEval_RestoreThread", "PyEval_AcquireThread"]),
+    GIL,
     unless_called(Lock, AddressIfContended, &["PyThread_acquire_lock", "_PyMutex_LockTimed"]),
     always(Condition, Address, &["py::Condition.wait:", "py::_worker:"]),
-    always(Child, Address, &["py::Thread.join:", "py::_shutdown:", "ThreadHandle_join"]),
+    always(Child, Address, &["py::Thread.join:", "py::Thread._wait_for_tstate_lock:", "py::_shutdown:", "ThreadHandle_join"]),
     // PostgreSQL waits for its locks in epoll, on semaphores and in short sleeps.
     always(Lock, Kind("row lock"), &["XactLockTableWait", "LockTuple"]),
     always(Lock, Kind("LWLock"), &["LWLockAcquire", "LWLockWaitForVar"]),
@@ -195,8 +198,13 @@ fn by_call_stack(stack: &[&NamedFrame]) -> Option<Reason> {
 fn by_function(stack: &[&NamedFrame]) -> Option<Verdict> {
     let mut found = None;
     for (index, frame) in stack.iter().enumerate().filter(|(_, frame)| !frame.is_kernel()) {
-        let Some(rule) = USER_RULES.iter().find(|rule| has_any(&frame.label, rule.names)) else {
-            continue;
+        let rule = USER_RULES.iter().find(|rule| has_any(&frame.label, rule.names));
+        let rule = match rule.or_else(|| takes_gil(&stack[..=index]).then_some(&GIL)) {
+            Some(rule) => rule,
+            // Python's own waits are in the innermost of its functions, and a pool's worker is
+            // also under all the work that it does.
+            None if frame.label.starts_with("py::") => break,
+            None => continue,
         };
         let Rule { reason, identity, .. } = *rule;
         let is_parked = (reason, identity) == (Condition, Place);
@@ -215,6 +223,14 @@ fn by_function(stack: &[&NamedFrame]) -> Option<Verdict> {
         verdict.reason = Child;
     }
     Some(verdict)
+}
+
+/// `take_gil` has no symbol in a stripped CPython, but nothing else there waits on a condition
+/// variable with a timeout.
+fn takes_gil(stack: &[&NamedFrame]) -> bool {
+    let [.., callee, caller] = stack else { return false };
+    let binary = caller.object.as_deref().unwrap_or_default().trim_start_matches("lib");
+    callee.label.contains("pthread_cond_timedwait") && binary.starts_with("python")
 }
 
 /// Whether one of the innermost functions is called something like `spin_lock` or `Mutex::acquire`.

@@ -25,10 +25,11 @@ impl Schedule {
         let mut switches: Vec<Switch> = recording.switches().collect();
         switches.sort_unstable();
         let coverage = Coverage::new(extent(&switches, evidence), evidence.gaps.clone());
+        let has_lost = recording.statistics().lost_records > 0;
         let lives = switches
             .chunk_by(|one, next| one.tid == next.tid && next.transition != Transition::Forked);
         let mut threads: Vec<_> =
-            lives.filter_map(|life| thread(life, &coverage, evidence)).collect();
+            lives.filter_map(|life| thread(life, &coverage, evidence, has_lost)).collect();
         for thread in &mut threads {
             thread.task = recording.task_at(thread.task.pid, thread.task.tid, thread.end - 1);
             thread.comm = recording.timeline().comm(thread.task).into_owned();
@@ -57,15 +58,25 @@ fn extent(switches: &[Switch], evidence: &Evidence) -> Range<u64> {
     start..end.unwrap_or(0).max(start)
 }
 
-/// `life` is one thread's records, in order of time.
-fn thread(life: &[Switch], coverage: &Coverage, evidence: &Evidence) -> Option<Thread> {
+/// `life` is one thread's records, in order of time. With `has_lost`, its fork or its exit may be
+/// missing from them.
+fn thread(
+    life: &[Switch],
+    coverage: &Coverage,
+    evidence: &Evidence,
+    has_lost: bool,
+) -> Option<Thread> {
     let (first, last) = (life.first()?, life.last()?);
-    let is_new = first.transition == Transition::Forked;
+    let is_new =
+        first.transition == Transition::Forked || has_lost && first.transition != Transition::Found;
     let start = coverage.whole.start.max(if is_new { first.time } else { 0 });
     // When another thread than the first calls exec, it takes over the id of the first.
     let last_exec = life.iter().rposition(|it| it.transition == Transition::Exec).unwrap_or(0);
     let exit = life[last_exec..].iter().find(|it| it.transition == Transition::Exited);
-    let end = exit.map_or(u64::MAX, |exit| exit.time).min(coverage.whole.end);
+    let last_seen = (has_lost && last.transition == Transition::In).then(|| {
+        evidence.ticks_of(last.tid, last.time..u64::MAX).last().map_or(last.time, |(it, _)| it.time)
+    });
+    let end = exit.map(|exit| exit.time).or(last_seen).unwrap_or(u64::MAX).min(coverage.whole.end);
     (start < end).then_some(())?;
     let mut thread = Thread { start, end, has_exited: exit.is_some(), ..Thread::default() };
     (thread.task.pid, thread.task.tid) = (last.pid, last.tid);

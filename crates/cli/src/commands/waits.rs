@@ -16,6 +16,7 @@ use crate::sampling::one_step::{self, OneStep};
 use crate::sampling::overview;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("live").args(["pid", "command"]).multiple(true).conflicts_with("path"))]
 pub(crate) struct Args {
     /// Write the report in this format; on standard output, it sends the command's output to
     /// standard error
@@ -37,7 +38,7 @@ pub(crate) struct Args {
     sampling: overview::Args,
 
     /// The program to record and then report on; with -p, it only sets how long to record
-    #[arg(last = true, value_name = "COMMAND", conflicts_with = "path")]
+    #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 
     #[command(flatten)]

@@ -3,7 +3,9 @@
 mod open;
 mod selection;
 mod stream;
+mod time_weight;
 
 pub(crate) use open::{Input, Opened, Source, warnings};
 pub(crate) use selection::{Inlining, Selection, names};
 pub(crate) use stream::Piped;
+pub(crate) use time_weight::TimeWeight;

@@ -16,7 +16,9 @@ impl<'a> Opening<'a> {
     /// Findings are of the whole run, so a report on a part of it has none. Nor has a recording
     /// without the stacks of blocked threads, in which idle ones cannot be told from slow ones.
     pub(super) fn of<'s>(flags: &'a Flags, symbols: &'s Symbols<'s>) -> Option<Self> {
-        let is_whole = !flags.mem_mode && flags.selection.given().is_none();
+        let is_whole = !flags.mem_mode
+            && !symbols.recording().is_reweighed()
+            && flags.selection.given().is_none();
         (is_whole && symbols.recording().has_switches()).then_some(())?;
         let waits = waits::analyse(symbols).ok().filter(|waits| waits.has_stacks)?;
         Some(Self {

@@ -118,6 +118,9 @@ pub(crate) struct Flags {
     #[arg(skip)]
     pub(crate) just_recorded: bool,
 
+    #[command(flatten)]
+    pub(crate) time_weight: crate::input::TimeWeight,
+
     /// Print perf's layout
     #[arg(long, conflicts_with = "format")]
     pub(crate) stdio: bool,
@@ -289,7 +292,9 @@ impl Flags {
                 sample_filter: if branches { Filter::default() } else { named },
                 max_stack: self.max_stack,
                 branches,
-                blame: !branches && matches!(destination, Destination::Text | Destination::Browser),
+                blame: !branches
+                    && !opened.recording.is_reweighed()
+                    && matches!(destination, Destination::Text | Destination::Browser),
                 parent: self.parent.clone(),
                 time_quantum: self.time_quantum,
             },

@@ -27,7 +27,7 @@ pub(crate) fn run(flags: &Flags) -> anyhow::Result<ExitCode> {
         describe(flags, &flags.input.open()?)?;
     } else {
         let destination = flags.destination()?;
-        report(flags, destination, &flags.input.open()?)?;
+        report(flags, destination, &flags.time_weight.apply(flags.input.open()?)?)?;
     }
     Ok(ExitCode::SUCCESS)
 }

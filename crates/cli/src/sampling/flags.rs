@@ -130,6 +130,10 @@ pub(super) struct Contents {
     #[arg(long)]
     switch_events: bool,
 
+    /// Record what `report --latency` needs, which is the context switches
+    #[arg(long)]
+    latency: bool,
+
     /// Record why threads are blocked too, with their stacks; `hwtally waits` shows that
     #[arg(long, conflicts_with = "delay")]
     pub(super) off_cpu: bool,
@@ -299,7 +303,7 @@ impl Contents {
             branches: self.branch_filter.or(any_branch).unwrap_or_default(),
             clock: self.clockid.or(base.clock),
             data_mappings: base.data_mappings || self.data,
-            switches: self.switch_events,
+            switches: self.switch_events || self.latency,
             ..base
         })
     }

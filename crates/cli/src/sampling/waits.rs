@@ -51,8 +51,12 @@ impl Args {
             waits => waits == Waits::Required,
         };
         let clock = self.contents.clockid.unwrap_or(MONOTONIC);
-        let options =
-            WaitOptions { clock, kernel_stacks: is_required, no_inherit: self.no_inherit };
+        let options = WaitOptions {
+            clock,
+            kernel_stacks: is_required,
+            is_thorough: is_required,
+            no_inherit: self.no_inherit,
+        };
         let mut watcher = WaitWatcher::open(places, options).map_err(|refusal| refusal.advice());
         let mut recorder = match open(places) {
             Err(_) if !is_required && watcher.is_ok() => {

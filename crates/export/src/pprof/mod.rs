@@ -108,7 +108,9 @@ impl<'a> Tables<'a> {
                 name = format!("{name}_{event}");
             }
             let (name, unit) = match recording.events()[event].attr.is_clock() {
-                true if events.len() == 1 => ("cpu".to_owned(), "nanoseconds"),
+                true if events.len() == 1 && !recording.is_reweighed() => {
+                    ("cpu".to_owned(), "nanoseconds")
+                }
                 true => (name, "nanoseconds"),
                 false => (name, "count"),
             };

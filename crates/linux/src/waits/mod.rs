@@ -29,6 +29,8 @@ pub struct WaitOptions {
     pub clock: i32,
     /// Whether to keep the kernel's stack at each switch, where that is allowed.
     pub kernel_stacks: bool,
+    /// Read often even while the program has every CPU busy, at a few percent of its speed.
+    pub is_thorough: bool,
     /// Leave out the threads and processes that the target starts.
     pub no_inherit: bool,
 }

@@ -19,12 +19,14 @@ use crate::{AttachPoints, Refusal, Subject};
 
 /// Every wait of a millisecond spans a tick.
 const TICK: Duration = Duration::from_micros(700);
-/// For when no short wait has ended for [`QUIET_NS`].
+/// For when no short wait has ended for [`QUIET_NS`], or each tick takes a CPU from the program.
 const SLOW_TICK: Duration = Duration::from_millis(4);
 const QUIET_NS: u64 = 300_000_000;
 /// Reads take at most one part in this many of each CPU's time, of at most so many CPUs.
 const SHARE: u64 = 100;
-const MOST_CPUS: u64 = 16;
+/// The same, while the program leaves a CPU to spare.
+const SPARE_SHARE: u64 = 20;
+const MOST_CPUS: usize = 16;
 /// They may run so far ahead of that, which covers a thousand threads that all block at once.
 const BURST_NS: u64 = 40_000_000;
 /// About what it costs to unwind a stack afterwards.
@@ -35,6 +37,7 @@ const MOST_IN_A_TICK_NS: u64 = 400_000;
 const OWNER_NS: u64 = 1_500_000;
 /// In one wait, it is read about so many times as the wait's length doubles.
 const OWNER_READS: u64 = 64;
+const PROMPT_NS: u64 = 200_000;
 /// Marks and facts about no thread have this id.
 const NOBODY: (u32, u32) = (u32::MAX, u32::MAX);
 
@@ -55,7 +58,10 @@ pub(super) struct Poller {
     backoff: Backoff,
     contended: VecDeque<Contended>,
     clock: i32,
-    cpus: u64,
+    cpus: usize,
+    is_thorough: bool,
+    /// For each of the last ticks, whether the program wanted every CPU.
+    saturated: u32,
     /// When the reads so far will have been paid for.
     paid_until: u64,
     owner_read_at: u64,
@@ -70,7 +76,7 @@ pub(super) struct Poller {
 impl Poller {
     pub(super) fn open(places: &AttachPoints, options: WaitOptions) -> Result<Self, Refusal> {
         let rings = SwitchRings::open(places, options)?;
-        let cpus = std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u64);
+        let cpus = std::thread::available_parallelism().map_or(1, |cpus| cpus.get());
         Ok(Self {
             out: Output::new(options.clock, rings.has_kernel_stacks),
             rings,
@@ -80,7 +86,9 @@ impl Poller {
             backoff: Backoff::default(),
             contended: VecDeque::new(),
             clock: options.clock,
-            cpus: cpus.clamp(2, MOST_CPUS),
+            cpus,
+            is_thorough: options.is_thorough,
+            saturated: 0,
             paid_until: 0,
             owner_read_at: 0,
             busy_at: 0,
@@ -122,12 +130,14 @@ impl Poller {
         if self.paused_at.is_some() {
             return SLOW_TICK;
         }
-        self.read_threads();
+        self.saturated = self.saturated << 1 | u32::from(self.threads.wanting_cpus >= self.cpus);
+        let has_room = self.is_thorough || self.saturated.count_ones() < u32::BITS / 4;
+        self.read_threads(if has_room { SPARE_SHARE } else { SHARE });
         self.read_an_owner();
         if activity.has_short_waits || self.threads.has_unread() {
             self.busy_at = now;
         }
-        if now.saturating_sub(self.busy_at) < QUIET_NS { TICK } else { SLOW_TICK }
+        if has_room && now.saturating_sub(self.busy_at) < QUIET_NS { TICK } else { SLOW_TICK }
     }
 
     pub(super) fn take_records(&mut self) -> Option<Records> {
@@ -176,18 +186,19 @@ impl Poller {
         }
     }
 
-    fn read_threads(&mut self) {
+    fn read_threads(&mut self, share: u64) {
+        let cpus = self.cpus.clamp(2, MOST_CPUS) as u64;
         let start = self.now();
         let mut now = start;
         while now.saturating_sub(start) < MOST_IN_A_TICK_NS
-            && self.paid_until < now + BURST_NS * SHARE / self.cpus
+            && self.paid_until < now + BURST_NS * SHARE / cpus
             && let Some(block) = self.threads.next_unread(now)
         {
             let (reading, before) = (self.reader.read(block, &self.threads), now);
             now = self.now();
             // A longer time was spent preempted.
             let cost = now.saturating_sub(before).min(MOST_IN_A_TICK_NS) + UNWIND_NS;
-            self.paid_until = self.paid_until.max(now) + cost * SHARE / self.cpus;
+            self.paid_until = self.paid_until.max(now) + cost * share / cpus;
             match reading.map_err(|error| error.kind()) {
                 Ok(Some(reading)) => {
                     if let Some((lock, owner_at)) = reading.owner {
@@ -215,13 +226,15 @@ impl Poller {
                 continue;
             }
             if now.saturating_sub(read_at) > now.saturating_sub(block.since) / OWNER_READS {
-                let owner = read_owner(block.tid, owner_at);
+                let (owner, time) = (read_owner(block.tid, owner_at), self.now());
+                // If this thread was preempted meanwhile, the time is not that of the read.
+                let is_prompt = time.saturating_sub(now) < PROMPT_NS;
                 if self
                     .threads
                     .process_of(owner)
-                    .is_some_and(|pid| lock.is_shared || pid == block.pid)
+                    .is_some_and(|pid| is_prompt && (lock.is_shared || pid == block.pid))
                 {
-                    self.out.fact((block.pid, block.tid), self.now(), &Fact::Owner(lock, owner));
+                    self.out.fact((block.pid, block.tid), time, &Fact::Owner(lock, owner));
                 }
                 wait.read_at = now;
             }
@@ -243,7 +256,7 @@ impl Poller {
             )
         });
         let lost = "the recorder fell behind the switches, so waits are scaled up over the gaps";
-        let lost = self.has_lost.then(|| lost.to_owned());
+        let lost = (self.has_lost && !self.has_paused).then(|| lost.to_owned());
         [paused, lost, refusal(&self.refused)].into_iter().flatten().collect()
     }
 
@@ -284,7 +297,7 @@ fn refusal(pids: &BTreeSet<u32>) -> Option<String> {
 /// Since Linux 6.12, a thread with a short slice gets its CPU as soon as it wakes, with no more of
 /// the CPU's time than before. Older kernels ignore it.
 fn ask_for_short_slices() {
-    const SLICE_NS: u64 = 100_000;
+    const SLICE_NS: u64 = 300_000;
     let nice = rustix::process::getpriority_process(None).unwrap_or(0);
     // `struct sched_attr`: its size, SCHED_OTHER, flags, nice, priority, runtime and two more.
     let mut attr = [0_u32; 12];

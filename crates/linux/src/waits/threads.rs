@@ -25,6 +25,7 @@ struct Tracked {
     /// The time of its last record. One ring can be read before another, so they come out of order.
     last: u64,
     is_running: bool,
+    wants_cpu: bool,
     blocked_since: Option<u64>,
     /// With the time at which the read was over.
     reading: Option<(Reading, u64)>,
@@ -46,6 +47,8 @@ pub(super) struct Threads {
     unread: VecDeque<Block>,
     picks: u64,
     pub(super) activity: Activity,
+    /// How many are running or preempted.
+    pub(super) wanting_cpus: usize,
     /// The size of the stacks that wait for their threads to wake.
     pub(super) held_bytes: usize,
 }
@@ -54,6 +57,7 @@ impl Threads {
     /// Takes a thread for blocked until a record says otherwise. A read will tell.
     pub(super) fn assume_blocked(&mut self, block: Block) {
         let (pid, blocked_since) = (block.pid, Some(block.since));
+        self.forget(block.tid);
         self.by_tid.insert(block.tid, Tracked { pid, blocked_since, ..Tracked::default() });
         self.unread.push_back(block);
     }
@@ -75,6 +79,9 @@ impl Threads {
             self.activity.running_ns += time - thread.last;
         }
         (thread.pid, thread.last, thread.is_running) = (pid, time, change == Change::In);
+        self.wanting_cpus -= usize::from(thread.wants_cpu);
+        thread.wants_cpu = matches!(change, Change::In | Change::Preempted);
+        self.wanting_cpus += usize::from(thread.wants_cpu);
         self.activity.switches += u64::from(change == Change::In);
         match change {
             Change::Blocked => {
@@ -92,7 +99,10 @@ impl Threads {
     }
 
     pub(super) fn forget(&mut self, tid: u32) {
-        self.by_tid.remove(&tid);
+        if let Some(thread) = self.by_tid.remove(&tid) {
+            self.wanting_cpus -= usize::from(thread.wants_cpu);
+            self.held_bytes -= thread.reading.map_or(0, |(reading, _)| reading.stack.len());
+        }
     }
 
     /// Ends every wait at `time`, because no record will say when they end.
@@ -102,6 +112,7 @@ impl Threads {
             *thread = Tracked { pid: thread.pid, ..Tracked::default() };
         }
         self.unread.clear();
+        self.wanting_cpus = 0;
     }
 
     /// After a gap, any thread may be blocked.

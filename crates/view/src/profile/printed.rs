@@ -63,8 +63,11 @@ fn finding(table: &ProfileTable, settings: &Settings) -> String {
 }
 
 fn amount(table: &ProfileTable) -> String {
-    let attr = &table.profile.symbols().recording().events()[table.event].attr;
-    let amount = match attr.is_clock() {
+    let recording = table.profile.symbols().recording();
+    let amount = match recording.events()[table.event].attr.is_clock() {
+        true if recording.is_reweighed() => {
+            format!("{} in all", si(table.total.period as f64 / 1e9, "s"))
+        }
         true => format!("{} of CPU time", si(table.total.period as f64 / 1e9, "s")),
         false => format!("about {} events", si(table.total.period as f64, "")),
     };

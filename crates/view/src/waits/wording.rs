@@ -1,6 +1,6 @@
 //! Sentences about waits.
 
-use hwtally_analysis::frames::FrameId;
+use hwtally_analysis::frames::{FrameId, Function};
 use hwtally_analysis::waits::{Holder, Reason, State, Wait, Waits};
 
 use crate::number::{percent, si};
@@ -9,10 +9,17 @@ pub(super) fn duration(ns: u64) -> String {
     si(ns as f64 / 1e9, "s")
 }
 
-/// The innermost function of the program's own or, failing that, the innermost that has a name.
+/// The innermost function of the program's own or, failing that, the innermost that has a name,
+/// outside the library that made the system call if there is one.
 pub fn function<'w>(waits: &'w Waits, own: Option<FrameId>, stack: &[FrameId]) -> Option<&'w str> {
     let in_user_code = stack.iter().map(|id| waits.frame(*id)).filter(|frame| !frame.is_kernel());
-    own.map(|id| waits.frame(id)).into_iter().chain(in_user_code).find_map(|frame| frame.name())
+    let leaf = in_user_code.clone().next().map(|frame| frame.frame.object);
+    let callers = in_user_code.clone().filter(|it| {
+        matches!(it.frame.function, Function::Symbol(symbol) if !symbol.is_placeholder())
+            && Some(it.frame.object) != leaf
+    });
+    let mut choices = own.map(|id| waits.frame(id)).into_iter().chain(callers).chain(in_user_code);
+    choices.find_map(|frame| frame.name())
 }
 
 /// `log.c:6`.
