@@ -3,7 +3,7 @@
 use crate::address::ElfAddress;
 use crate::architecture::Architecture;
 use crate::data::{
-    Base, Candidate, Field, Globals, Place, Root, Type, TypedOffset, offsets_of_register,
+    Base, Candidate, DataType, Field, Globals, InRecord, Place, Record, RecordId, Root, Type, TypedOffset, find_record, offsets_of_register,
 };
 use crate::demangle::demangle;
 use crate::object::Object;
@@ -98,6 +98,32 @@ impl Object {
     /// as `counts[3]` or `*total`. That is all there is for plain numbers on the heap or stack.
     pub fn local_field(&self, place: &Place) -> Option<Field> {
         self.best_name(place).map(|candidate| candidate.field)
+    }
+
+    /// The program's own structures that `place` is in, outermost first.
+    pub fn records_at(&self, place: &Place) -> Vec<InRecord> {
+        let found = self.debug_info().and_then(|info| {
+            info.with_index(|index| place.0.iter().rev().map(|typed| typed.records(index)).max_by_key(Vec::len))
+        });
+        found.unwrap_or_default()
+    }
+
+    /// The type of the largest object that `place` is known to be in.
+    pub fn data_type(&self, place: &Place) -> Option<DataType> {
+        self.debug_info()?.with_index(|index| {
+            let types = place.0.iter().rev().filter_map(|typed| typed.data_type(index));
+            types.max_by_key(|(_, size)| *size).map(|(found, _)| found)
+        })
+    }
+
+    /// A structure's fields.
+    pub fn record(&self, id: RecordId) -> Option<Record> {
+        self.debug_info()?.with_index(|index| Record::read(index, id))
+    }
+
+    /// The first structure that is called `name`. This reads all the debug information.
+    pub fn record_named(&self, name: &str) -> Option<RecordId> {
+        self.debug_info()?.with_index(|index| find_record(index, name))
     }
 
     fn best_name(&self, place: &Place) -> Option<Candidate> {

@@ -5,6 +5,7 @@
 
 use std::fmt::Write;
 
+use super::{InRecord, RecordId, nodes};
 use super::types::{Array, MAX_DEPTH, Member, Type};
 
 /// A type that starts a name of its own, as `Queue` does in `Queue.tail`.
@@ -13,6 +14,8 @@ pub(crate) struct Owner {
     pub(crate) size: u64,
     /// Where its members start in [`Path::text`].
     pub(crate) from: usize,
+    /// It is a container's node, and gives way to a type of the program's inside it.
+    pub(crate) is_node: bool,
 }
 
 /// The path from a type to one of its bytes.
@@ -31,6 +34,10 @@ pub(crate) struct Path<'i, 'a> {
     pub(crate) target: Option<Type<'i, 'a>>,
     /// Whether that pointer is a vector's or a slice's, and so leads to many.
     pub(crate) to_many: bool,
+    /// The program's own records on the way.
+    pub(crate) records: Vec<InRecord>,
+    /// No record of the program's has been entered since the start, or since the last array.
+    at_whole: bool,
     show_subscripts: bool,
     in_library: bool,
 }
@@ -45,6 +52,8 @@ impl<'i, 'a> Path<'i, 'a> {
             subscripts: Vec::new(),
             target: None,
             to_many: false,
+            records: Vec::new(),
+            at_whole: true,
             show_subscripts,
             in_library: false,
         };
@@ -74,6 +83,7 @@ impl<'i, 'a> Path<'i, 'a> {
 
     fn enter_array(&mut self, array: Array<'i, 'a>, mut offset: u64) -> (Type<'i, 'a>, u64) {
         self.subscripts.push(offset / array.strides[0]);
+        self.at_whole = true;
         for stride in array.strides {
             push_subscript(&mut self.text, self.show_subscripts.then_some(offset / stride));
             offset %= stride;
@@ -85,10 +95,10 @@ impl<'i, 'a> Path<'i, 'a> {
     fn enter_record(&mut self, record: &Type<'i, 'a>, offset: u64) -> Option<(Type<'i, 'a>, u64)> {
         let members = record.members();
         let opaque = is_opaque(record, &members);
-        if !opaque && self.owner.is_none() {
-            let (size, from) = (record.size().unwrap_or(0), self.text.len());
-            self.owner = record.name().map(|name| Owner { name, size, from });
+        if let Some(value) = nodes::stored(record).filter(|_| self.in_node()) {
+            return Some((value, offset));
         }
+        self.note_owner(record, offset, opaque);
         let holding: Vec<_> = members.iter().filter(|member| holds(member, offset)).collect();
         let Some(member) = choose(record, holding, opaque) else {
             self.in_field = opaque || members.is_empty() || record.is_union();
@@ -98,13 +108,20 @@ impl<'i, 'a> Path<'i, 'a> {
         let extent = (within, member.size.unwrap_or(u64::MAX));
         let name = member.name.as_deref().unwrap_or_default();
         self.to_many |=
-            matches!(name, "_M_start" | "__begin_") || (name == "data_ptr" && is_slice(record));
+            matches!(name, "_M_start" | "__begin_" | "_M_buckets")
+            || (matches!(name, "data_ptr" | "array") && is_slice(record));
         self.in_library = opaque;
         if let Some((counter, count)) =
             reference_count(record, name).filter(|_| self.owner.is_none())
         {
-            self.owner = Some(Owner { name: counter, size: record.size()?, from: self.text.len() });
+            self.owner = Some(Owner { name: counter, size: record.size()?, from: self.text.len(), is_node: false });
             self.push_member(count, extent);
+        } else if let Some(link) = nodes::member(name).filter(|_| self.in_node()) {
+            self.push_member(link, extent);
+        } else if name == "_M_buckets" {
+            let (name, from) = ("std::_Hashtable".to_owned(), self.text.len());
+            self.owner.get_or_insert(Owner { name, size: 0, from, is_node: true });
+            self.push_member("buckets", extent);
         } else if is_shown(name, record, opaque) {
             self.push_member(name, extent);
         } else if member.ty.is_byte_array() && !name.contains("elems") && is_reserved(name) {
@@ -117,6 +134,28 @@ impl<'i, 'a> Path<'i, 'a> {
             self.extent = extent;
         }
         Some((member.ty.clone(), within))
+    }
+
+    fn in_node(&self) -> bool {
+        self.owner.as_ref().is_some_and(|owner| owner.is_node)
+    }
+
+    fn note_owner(&mut self, record: &Type<'i, 'a>, offset: u64, opaque: bool) {
+        let (size, from) = (record.size().unwrap_or(0), self.text.len());
+        if opaque {
+            // A list or a tree has a node's links in itself, as its header.
+            let node = nodes::name(record).filter(|_| self.owner.is_none() && !self.in_library);
+            if let Some(name) = node {
+                self.owner = Some(Owner { name: name.to_owned(), size, from, is_node: true });
+            }
+        } else if let Some(name) = record.name() {
+            let is_whole = std::mem::take(&mut self.at_whole);
+            self.records.push(InRecord { record: RecordId(record.id()), offset, is_whole });
+            if self.owner.is_none() || self.in_node() {
+                let size = size.max(self.owner.as_ref().map_or(0, |node| node.size));
+                self.owner = Some(Owner { name, size, from, is_node: false });
+            }
+        }
     }
 
     fn push_member(&mut self, name: &str, extent: (u64, u64)) {
@@ -175,15 +214,17 @@ fn is_empty(record: &Type<'_, '_>) -> bool {
 fn is_opaque(record: &Type<'_, '_>, members: &[Member<'_, '_>]) -> bool {
     let mut names = members.iter().filter_map(|member| member.name.as_deref()).peekable();
     let is_wide_pointer =
-        matches!(Vec::from_iter(names.clone())[..], ["data_ptr", "length"] | ["pointer", "vtable"]);
+        matches!(Vec::from_iter(names.clone())[..], ["data_ptr", "length"] | ["pointer", "vtable"])
+        || record.entry.name().is_some_and(|name| name == "string" || name.starts_with("[]"));
     is_wide_pointer
         || record.entry.is_library()
         || (names.peek().is_some() && names.all(is_reserved))
 }
 
-/// Whether a Rust pointer with a length leads to a slice, rather than to a structure that ends in one.
+/// Whether a pointer with a length leads to a slice, rather than to a structure that ends in one.
 fn is_slice(pointer: &Type<'_, '_>) -> bool {
-    const FORMS: [&str; 6] = [
+    const FORMS: [&str; 7] = [
+        "[]",
         "&[",
         "&mut [",
         "*const [",

@@ -1,6 +1,6 @@
 //! An address as an offset into an object of a known type.
 
-use super::Field;
+use super::{DataType, Field, InRecord, nodes, record};
 use super::path::{Path, count_arrays, push_subscript};
 use super::types::Type;
 use crate::dwarf::{EntryId, Index};
@@ -31,7 +31,8 @@ pub(crate) struct Label {
 pub(crate) enum Indexing {
     None,
     Known(i64),
-    Unknown,
+    /// Some multiple of this.
+    Unknown(u64),
 }
 
 #[derive(Clone, Debug)]
@@ -97,10 +98,15 @@ impl TypedOffset {
             return None;
         }
         let (ty, offset) = self.past_counts(&ty).unwrap_or((ty, self.offset as u64));
-        let known = self.indexing != Indexing::Unknown;
+        let known = !matches!(self.indexing, Indexing::Unknown(_));
         let size = ty.size().filter(|&size| size > 0)?;
         let path = Path::find(&ty, offset, known);
+        if self.steps_by_elements(&ty) {
+            let path = if ty.is_array() { path } else { Path::find(&ty, offset % size, known) };
+            return Some(Resolved { element: None, path });
+        }
         let resolved = if offset < size
+            || (self.indexing == Indexing::None && nodes::is_base(&ty))
             || (ty.is_record() && path.in_field && !path.subscripts.is_empty())
         {
             Resolved { element: Some(0), path }
@@ -115,6 +121,35 @@ impl TypedOffset {
                 .holds_for_any_index(&ty, &resolved.path)
                 .then_some(Resolved { element: None, ..resolved }),
         }
+    }
+
+    /// Whether an unknown index can only lead to the same place in another element.
+    fn steps_by_elements(&self, ty: &Type<'_, '_>) -> bool {
+        let Indexing::Unknown(stride) = self.indexing else { return false };
+        let element = match ty.array() {
+            Some(array) => array.element,
+            None if matches!(self.root, Root::Target { .. }) => ty.clone(),
+            None => return false,
+        };
+        element.is_record() && element.size().is_some_and(|size| size > 1 && stride.is_multiple_of(size))
+    }
+
+    /// The program's own records that the byte is in, outermost first.
+    pub(crate) fn records(&self, index: &Index<'_>) -> Vec<InRecord> {
+        self.resolve(index).map(|resolved| resolved.path.records).unwrap_or_default()
+    }
+
+    /// The type of the outermost object that is not an array, and its size.
+    pub(crate) fn data_type(&self, index: &Index<'_>) -> Option<(DataType, u64)> {
+        self.resolve(index)?;
+        let ty = Type::new(index.entry(self.ty)?)?;
+        let ty = ty.array().map_or(ty, |array| array.element);
+        let size = ty.size().filter(|size| *size > 0)?;
+        let offset = self.offset as u64;
+        let has_tail = nodes::is_base(&ty) || ty.members().last().is_some_and(|it| it.size.is_none());
+        let offset = if has_tail { offset } else { offset % size };
+        let member = Path::find(&ty, offset, false).text.strip_prefix('.').map(str::to_owned);
+        Some((DataType { name: record::title(&ty)?, offset, member }, size))
     }
 
     /// The elements of an `Arc<[T]>` follow its counts, and DWARF describes only the first.
@@ -151,7 +186,9 @@ impl TypedOffset {
         let Resolved { element, path } = resolved;
         let owner = path.owner.as_ref().filter(|_| !matches!(self.root, Root::Global));
         if let Some(owner) = owner {
-            let text = format!("{}{}", owner.name, &path.text[owner.from..]);
+            let members = &path.text[owner.from..];
+            let value = if owner.is_node && !members.starts_with('.') { ".value" } else { "" };
+            let text = format!("{}{value}{members}", owner.name);
             return Some((Label { text, qualified: true }, owner.size));
         }
         let Some(Label { mut text, qualified }) = self.label.clone() else {

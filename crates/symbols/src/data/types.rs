@@ -104,8 +104,15 @@ impl<'i, 'a> Type<'i, 'a> {
     pub(crate) fn size(&self) -> Option<u64> {
         let (mut ty, mut count) = (Cow::Borrowed(self), 1u64);
         for _ in 0..MAX_DEPTH {
-            let pointer =
-                || ty.is_pointer().then(|| ty.entry.unit.raw().encoding().address_size.into());
+            let word = u64::from(ty.entry.unit.raw().encoding().address_size);
+            let pointer = || match ty.entry.tag() {
+                // A pointer to a method also holds an adjustment to `this`.
+                gimli::DW_TAG_ptr_to_member_type => match ty.entry.type_entry()?.tag() {
+                    gimli::DW_TAG_subroutine_type => Some(2 * word),
+                    _ => Some(word),
+                },
+                _ => ty.is_pointer().then_some(word),
+            };
             if let Some(size) = ty.entry.number(gimli::DW_AT_byte_size).or_else(pointer) {
                 return size.checked_mul(count);
             }
@@ -120,7 +127,7 @@ impl<'i, 'a> Type<'i, 'a> {
         None
     }
 
-    fn lengths(&self) -> Vec<Option<u64>> {
+    pub(crate) fn lengths(&self) -> Vec<Option<u64>> {
         let length = |range: Entry<'_, '_>| {
             let from_bound = || range.number(gimli::DW_AT_upper_bound)?.checked_add(1);
             range.number(gimli::DW_AT_count).or_else(from_bound)
@@ -148,6 +155,10 @@ impl<'i, 'a> Type<'i, 'a> {
                 && it.name().is_some_and(|name| name == "T")
         };
         Self::of(&self.entry.children().find(is_t)?)
+    }
+
+    pub(crate) fn first_argument(&self) -> Option<Self> {
+        Self::of(&self.entry.children().find(|it| it.tag() == gimli::DW_TAG_template_type_parameter)?)
     }
 
     /// Its data members and bases. Which variant of a Rust enum is live is not known, so enums

@@ -108,6 +108,23 @@ impl<'i, 'a> Entry<'i, 'a> {
         }
     }
 
+    pub(crate) fn declaration_file(&self) -> Option<u64> {
+        match self.value(gimli::DW_AT_decl_file)? {
+            AttributeValue::FileIndex(file) => Some(file),
+            other => other.udata_value(),
+        }
+    }
+
+    /// The entries that it lies within, outermost first, without the unit's own.
+    pub(crate) fn scopes(&self) -> Vec<Self> {
+        let own = self.referred(gimli::DW_AT_specification).unwrap_or_else(|| self.clone());
+        let around = |outer: &Self| {
+            let before = outer.children().take_while(|child| child.raw.offset <= own.raw.offset);
+            before.last().filter(|child| child.raw.offset < own.raw.offset)
+        };
+        std::iter::successors(own.unit.root(), around).skip(1).collect()
+    }
+
     /// The instructions of a unit, function or block.
     pub(super) fn code(&self) -> SmallVec<[Range<u64>; 1]> {
         let ranges = self.unit.raw().die_ranges(&self.raw).into_iter();
@@ -145,7 +162,7 @@ impl<'i, 'a> Unit<'i, 'a> {
         Some(Entry { unit: self, raw: self.parsed.unit.entry(offset).ok()? })
     }
 
-    fn root(self) -> Option<Entry<'i, 'a>> {
+    pub(crate) fn root(self) -> Option<Entry<'i, 'a>> {
         self.entry(self.parsed.unit.header.root_offset())
     }
 

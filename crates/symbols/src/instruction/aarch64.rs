@@ -191,6 +191,7 @@ fn compute(word: Word, insn: &mut Insn) {
     if rd != STACK_POINTER || may_write_sp {
         insn.clobber(rd);
         (insn.inputs, insn.product) = (if vector { 0 } else { inputs(word) }, product(word));
+        insn.low_zeros = low_zeros(word);
         if let Some(sum) = arithmetic(word, insn.address) {
             let page_or_address = word.is(0x1f00_0000, 0x1000_0000);
             let width = if page_or_address { Extend::Whole } else { word.width() };
@@ -216,6 +217,14 @@ fn inputs(word: Word) -> u64 {
         _ => &[5, 16],
     };
     fields.iter().filter_map(|field| word.general(*field)).fold(0, |set, read| set | 1 << read)
+}
+
+/// AND with one run of ones, and SBFIZ and UBFIZ: in all, `immr` rotates `imms + 1` bits up from 0.
+fn low_zeros(word: Word) -> u8 {
+    let is_field = word.is(0x7f80_0000, 0x1200_0000) || word.is(0x3f80_0000, 0x1300_0000);
+    let (size, immr, imms) = (32 << word.bits(31, 1), word.bits(16, 6), word.bits(10, 6));
+    let fills_register = word.bit(22) == word.bit(31) && immr < size;
+    if is_field && fills_register && imms < immr { (size - immr) as u8 } else { 0 }
 }
 
 /// MADD, SMADDL and UMADDL.

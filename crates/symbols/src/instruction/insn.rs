@@ -147,6 +147,8 @@ pub(super) struct Insn {
     /// The registers that its result is computed from, as a bit each. An address's are not among them.
     pub(super) inputs: u64,
     pub(super) product: Option<Product>,
+    /// How many of its result's low bits it clears, as a mask that scales an index does. Less than 64.
+    pub(super) low_zeros: u8,
     /// Every register that may change, as a bit each.
     pub(super) clobbers: u64,
     /// Those of them whose new value is known.

@@ -29,12 +29,14 @@ mod motion;
 mod origin;
 mod outline;
 mod path;
+mod siblings;
 mod site;
 mod skid;
 mod snapshot;
 mod subscript;
 #[cfg(test)]
 mod tests;
+mod walked;
 mod x86_64;
 
 use hashbrown::HashMap;
@@ -47,6 +49,7 @@ use self::insn::Insn;
 pub use self::motion::{Motion, Movement};
 pub use self::origin::{Argument, Names, Target};
 pub use self::outline::Outline;
+pub use self::siblings::Sibling;
 pub use self::site::{Access, Base, NoBlame, Site};
 use self::snapshot::Register;
 pub use self::snapshot::Snapshot;

@@ -7,13 +7,16 @@ use super::expr::{Expr, Terms};
 use super::induction::Induction;
 use super::insn::Flow;
 use super::loops::Loop;
-use super::{Function, blocks};
+use super::{Address, Function, Site, blocks};
 use crate::ElfAddress;
 
 /// Compilers unroll a loop at most this many times.
 const MOST_UNROLLED: i64 = 16;
 /// Larger loops are an interpreter's or an event loop, and have no one pattern.
 const LONGEST_LOOP: usize = 2000;
+
+/// A stride is looked for in every hot sample's loop, and so only in those up to this long.
+const LONGEST_TIGHT_LOOP: usize = 100;
 
 /// How an address changes from one iteration to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +58,19 @@ impl Function {
         let body =
             Loop::around(&self.blocks, blocks::containing(&self.blocks, self.insn_at(pc.0)?))?;
         Some(body.blocks().map(|block| self.addresses_of(block)).collect())
+    }
+
+    /// How a sample at `pc` gives the step of the access that `site` blames, if only a register has it.
+    pub fn stride(&mut self, pc: ElfAddress, site: &Site) -> Option<Address> {
+        let access = site.accesses.get(site.blamed.ok()?).filter(|it| !it.in_frame)?;
+        let (at, insn) = (self.insn_at(pc.0)?, self.insn_at(access.instruction.0)?);
+        let earliest = self.insns[insn.saturating_sub(LONGEST_TIGHT_LOOP)].address;
+        let repeats = |flow| matches!(flow, Flow::Branch(to) | Flow::Jump(to) if (earliest..=access.instruction.0).contains(&to));
+        self.insns[insn..].iter().take(LONGEST_TIGHT_LOOP).find(|later| repeats(later.flow))?;
+        let address = self.address_of(insn, 0)?;
+        let step = Induction::new(self, insn)?.step(&address).filter(|it| !it.terms.is_empty())?;
+        let state = self.state_before(at);
+        self.readable(&state, at).express(&step, &self.dataflow.table)
     }
 
     /// From a block's first instruction to its last.
@@ -161,3 +177,6 @@ fn element(step: i64, offsets: &Offsets) -> (u64, u64) {
     let stride = (step / copies) as u64;
     (stride, (used / copies as u64).min(stride))
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,17 +1,21 @@
 //! Names what an instruction accesses, by tracing its address back to a variable.
 
+use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
 
 use super::Function;
 use super::address::Readable;
-use super::expr::{Definition, Expr};
+use super::expr::{Definition, Expr, ValueId};
 use super::insn::{Flow, Insn, Value};
 use super::snapshot::{Register, Snapshot};
+use crate::data::tree_field;
 use crate::{ElfAddress, Field, Object, Place};
 
 /// As in `a->b->c->d`.
 const MOST_LOADS: usize = 3;
 const MOST_PLACES: usize = 16;
+/// The values that one lookup may trace back to where they started.
+const MOST_TRACED: usize = 16;
 
 /// Where a function's result is, on both architectures.
 const RESULT: Register = 0;
@@ -24,11 +28,17 @@ struct Displacement {
     indexed: bool,
     /// The index in bytes, if a sample shows it.
     index: Option<i64>,
+    /// What divides the index in any case.
+    stride: u64,
 }
 
 impl Displacement {
     fn index(self, place: Place) -> Place {
-        if self.indexed { place.indexed(self.index) } else { place }
+        match (self.indexed, self.index) {
+            (false, _) => place,
+            (true, None) => place.strided(self.stride),
+            (true, known) => place.indexed(known),
+        }
     }
 
     fn onto(self, pointee: Place) -> Place {
@@ -41,6 +51,20 @@ struct Context<'a> {
     object: &'a Object,
     /// A sample in the function, and what its registers hold.
     sample: Option<(Readable, &'a dyn Snapshot)>,
+    /// The values that are being traced, which a loop leads back to.
+    tracing: RefCell<Vec<ValueId>>,
+    traced: Cell<usize>,
+}
+
+impl<'a> Context<'a> {
+    fn new(object: &'a Object, sample: Option<(Readable, &'a dyn Snapshot)>) -> Self {
+        Self { object, sample, tracing: RefCell::default(), traced: Cell::new(0) }
+    }
+
+    fn name(&self, places: &[Place]) -> Option<Field> {
+        let qualified = places.iter().find_map(|place| self.object.field(place));
+        qualified.or_else(|| places.iter().find_map(|place| self.object.local_field(place)))
+    }
 }
 
 /// An address that a function computes, at one of its instructions.
@@ -120,11 +144,24 @@ impl Function {
             let state = self.state_before(at);
             Some((self.readable(&state, at), snapshot))
         });
-        let places = self.places_of(&Context { object, sample }, target, MOST_LOADS);
+        let places = self.places_of(&Context::new(object, sample), target, MOST_LOADS);
         Names {
             qualified: places.iter().find_map(|place| object.field(place)),
             local: places.iter().find_map(|place| object.local_field(place)),
         }
+    }
+
+    /// Every description of what the instruction at `pc` accesses, best first.
+    pub fn places_at(&mut self, object: &Object, pc: ElfAddress) -> Vec<Place> {
+        let target = self.target_at(pc);
+        target.map_or(Vec::new(), |it| self.places_of(&Context::new(object, None), &it, MOST_LOADS))
+    }
+
+    /// What the instruction at `pc` accesses, where the ABI says so with no debug information.
+    pub fn name_by_abi(&self, object: &Object, pc: ElfAddress) -> Option<Field> {
+        let Target { insn, address } = self.target_at(pc)?;
+        (!self.is_local(&self.insns[insn].operands[0])).then_some(())?;
+        tree_field(&object.symbol(object.symbol_at(pc)?).name, address.constant)
     }
 
     fn target_of(&self, insn: usize) -> Option<Target> {
@@ -148,6 +185,7 @@ impl Function {
             offset,
             indexed: !varying.terms.is_empty(),
             index: index.map(|bytes| bytes as i64),
+            stride: self.divisor(&varying),
         })
     }
 
@@ -193,12 +231,65 @@ impl Function {
         if address.terms.is_empty() {
             found.extend(global(
                 object,
-                Displacement { offset: address.constant, indexed: false, index: None },
+                Displacement { offset: address.constant, indexed: false, index: None, stride: 0 },
             ));
         }
         // The largest displacement belongs to the outermost type, which gives the fullest name.
         found.sort_by_key(|(displacement, _)| (displacement.indexed, Reverse(displacement.offset)));
-        found.into_iter().map(|(_, place)| place).take(MOST_PLACES).collect()
+        let mut places = Vec::from_iter(found.into_iter().map(|(_, place)| place).take(MOST_PLACES));
+        if context.name(&places).is_none() {
+            for &(id, _) in &address.terms {
+                if let Some(displacement) = self.displacement(context, address, &Expr::of(id)) {
+                    let started = self.traced(context, id, loads_left);
+                    places.extend(started.into_iter().map(|place| displacement.onto(place)));
+                }
+            }
+        }
+        places
+    }
+
+    /// The target of the pointer `id`, going by where it started.
+    fn traced(&mut self, context: &Context, id: ValueId, loads_left: usize) -> Vec<Place> {
+        if context.tracing.borrow().contains(&id) || context.traced.get() >= MOST_TRACED {
+            return Vec::new();
+        }
+        context.traced.set(context.traced.get() + 1);
+        context.tracing.borrow_mut().push(id);
+        let mut places = self.at_birth(context, id, loads_left);
+        if places.is_empty() {
+            places = self.seeded(context, id, loads_left);
+        }
+        context.tracing.borrow_mut().pop();
+        places
+    }
+
+    fn at_birth(&mut self, context: &Context, id: ValueId, loads_left: usize) -> Vec<Place> {
+        let store = self.first_store(id).and_then(|insn| self.target_of(insn));
+        let holders = store.map_or(Vec::new(), |store| self.places_of(context, &store, loads_left));
+        let mut places = Vec::from_iter(holders.iter().filter_map(|it| context.object.follow(it)));
+        for insn in self.births(id) {
+            let held = self.through_variables(context, insn, &Expr::of(id));
+            places.extend(held.into_iter().map(|(_, place)| place));
+        }
+        places.truncate(MOST_PLACES);
+        places
+    }
+
+    /// Nothing if the pointer may start in two things with different names, as swapped buffers do.
+    fn seeded(&mut self, context: &Context, id: ValueId, loads_left: usize) -> Vec<Place> {
+        let (seeds, mut agreed) = (self.seeds(id), None::<(String, Vec<Place>)>);
+        for (insn, address) in seeds.values {
+            let places = self.places_of(context, &Target { insn, address }, loads_left).into_iter();
+            let moved = |place: Place| if seeds.stride > 0 { place.strided(seeds.stride) } else { place };
+            let places: Vec<Place> = places.map(moved).collect();
+            let Some(Field { path, .. }) = context.name(&places) else { continue };
+            // A node and the links that it starts with are one thing.
+            let is_same = |other: &str| other == path || other.starts_with("std::") && path.starts_with("std::");
+            if !is_same(&agreed.get_or_insert_with(|| (path.clone(), places)).0) {
+                return Vec::new();
+            }
+        }
+        agreed.map(|(_, places)| places).unwrap_or_default()
     }
 
     /// Descriptions that start from a register or a frame slot which holds the pointer.
