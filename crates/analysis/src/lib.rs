@@ -7,6 +7,7 @@ pub mod filter;
 pub mod findings;
 pub mod frames;
 pub mod inference;
+pub mod layout;
 pub mod memory;
 pub mod own_code;
 pub mod profile;

@@ -6,6 +6,7 @@ mod common;
 
 mod reports {
     mod against_perf;
+    mod memory;
     mod planted;
     mod row_keys;
     mod stacks;

@@ -28,6 +28,7 @@ mod block;
 pub mod bytes;
 pub mod findings;
 pub mod flame;
+pub mod layout;
 pub mod lines;
 pub mod memory;
 pub mod number;

@@ -12,6 +12,8 @@ use smallvec::SmallVec;
 use super::sites::DecodedSite;
 
 const ABI_64: u64 = 2;
+/// A register that holds more than this is no stride, and its value is not kept.
+const LONGEST_STRIDE: u64 = 1 << 24;
 
 /// Why a sample has no data address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -94,6 +96,8 @@ pub(super) struct NearbyAccess {
     pub(super) pointer: u32,
     /// From that pointer to the address.
     pub(super) offset: i64,
+    /// How far its loop moves it each time, where the code alone does not say.
+    pub(super) stride: Option<u32>,
 }
 
 /// The accesses around one sample.
@@ -144,6 +148,9 @@ impl SampleAccesses {
                 address,
                 pointer,
                 offset: access.offset,
+                stride: (decoded.stride.as_ref().filter(|_| site.blamed == Ok(index) && address.is_some()))
+                    .and_then(|step| Some((step.evaluate(state)? as i64).unsigned_abs()))
+                    .and_then(|bytes| (1..=LONGEST_STRIDE).contains(&bytes).then_some(bytes as u32)),
             });
         }
         found

@@ -108,6 +108,8 @@ pub struct InferredAccess {
     pub ip: u64,
     /// The thread was waiting for this one.
     pub blamed: bool,
+    /// How many bytes its loop moves it each time, where the code alone does not say.
+    pub stride: Option<u32>,
 }
 
 /// The address and size of the access that a resolved sample waited for, from its `RAW` field.
@@ -223,6 +225,13 @@ impl<'a> Inference<'a> {
         })
     }
 
+    /// The instruction whose access the sample was waiting for, whether or not it has an address.
+    pub(crate) fn blamed_instruction(&self, sample: &Sample) -> Option<Location> {
+        let (around, location) = (self.around(sample), self.symbols.recording().locate(sample));
+        let distance = around.all[around.blamed.ok()?].distance;
+        Some(Location { offset: location.offset.wrapping_add_signed(distance), ..location })
+    }
+
     /// The blamed access and its offset from the thread pointer, if it is to a thread-local.
     pub(crate) fn blamed_thread_local(&self, sample: &Sample) -> Option<(Direction, i64)> {
         let around = self.around(sample);
@@ -258,6 +267,7 @@ impl<'a> Inference<'a> {
             instruction: Location { offset, ..location },
             ip: sample.ip()?.wrapping_add_signed(access.distance),
             blamed: around.blamed == Ok(index),
+            stride: access.stride,
         })
     }
 }

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use hwtally_recording::timeline::Location;
 use hwtally_symbols::instruction::{Argument, Names, Snapshot};
-use hwtally_symbols::{ElfAddress, Field};
+use hwtally_symbols::{DataType, ElfAddress, Field, Object, Place};
 
 use super::functions::FunctionCache;
 use super::saved_registers::SavedRegisters;
@@ -69,7 +69,9 @@ impl<'a> DataNames<'a> {
         sample: Option<(ElfAddress, &dyn Snapshot)>,
     ) -> Option<Field> {
         let mut addresses = path.iter().filter_map(|code| self.symbols.elf_address(*code));
-        addresses.any(|(elf, pc)| elf.describes(pc)).then_some(())?;
+        if !addresses.any(|(elf, pc)| elf.describes(pc)) {
+            return self.by_abi(path[0]);
+        }
         let (function, elf, pc) = self.functions.at(path[0])?;
         let target = function.target_at(pc)?;
         let (names, argument) =
@@ -91,7 +93,29 @@ impl<'a> DataNames<'a> {
             names.local = outer.local.or(names.local);
             argument = passed_on;
         }
-        names.qualified.or(names.local)
+        names.qualified.or(names.local).or_else(|| self.by_abi(path[0]))
+    }
+
+    fn by_abi(&mut self, instruction: Location) -> Option<Field> {
+        // Asking for the symbol is cheap, and decoding its function is not.
+        let (symbol, _) = self.symbols.symbol_at(instruction)?;
+        self.symbols.raw_name(symbol).contains("_Rb_tree_").then_some(())?;
+        let (function, elf, pc) = self.functions.at(instruction)?;
+        function.name_by_abi(elf, pc)
+    }
+
+    /// Every description of what `instruction` accesses, best first, and the binary that has them.
+    pub(crate) fn places(&mut self, instruction: Location) -> Option<(&'a Object, Vec<Place>)> {
+        self.symbols.elf_address(instruction).filter(|(elf, pc)| elf.describes(*pc))?;
+        let (function, elf, pc) = self.functions.at(instruction)?;
+        Some((elf, function.places_at(elf, pc)))
+    }
+
+    /// The type of the object that `instruction` accesses.
+    pub(crate) fn data_type(&mut self, instruction: Location) -> Option<DataType> {
+        let (elf, places) = self.places(instruction)?;
+        let named = places.iter().filter(|place| elf.field(place).is_some());
+        named.chain(&places).find_map(|place| elf.data_type(place))
     }
 
     fn in_caller(

@@ -31,6 +31,8 @@ pub(super) struct DecodedSite {
     pub(super) pointers: SmallVec<[u32; 8]>,
     /// What names need besides the addresses. A raw sample has all its registers instead.
     pub(super) subscripts: Vec<Address>,
+    /// What the loop adds to the blamed access's address, if that is in a register.
+    pub(super) stride: Option<Address>,
     is_whole: bool,
 }
 
@@ -55,7 +57,8 @@ impl Scope {
         let (site, next) = (self.function.site(pc), || numbered.fetch_add(1, Ordering::Relaxed));
         let bases = site.accesses.iter().map(|access| access.base);
         let pointers = bases.map(|base| *self.pointers.entry(base).or_insert_with(next)).collect();
-        DecodedSite { site, pc, pointers, subscripts: Vec::new(), is_whole: self.is_whole }
+        let stride = self.is_whole.then(|| self.function.stride(pc, &site)).flatten();
+        DecodedSite { site, pc, pointers, stride, subscripts: Vec::new(), is_whole: self.is_whole }
     }
 }
 

@@ -27,6 +27,7 @@ const IN_FRAME: u64 = 1 << 3;
 const ATOMIC: u64 = 1 << 4;
 const SWAPS: u64 = 1 << 5;
 const THREAD_LOCAL: u64 = 1 << 6;
+const HAS_STRIDE: u64 = 1 << 7;
 
 /// A value that a subscript is made from, and where the thread held it.
 pub(super) type Operand = (Storage, u64);
@@ -88,10 +89,14 @@ impl Reader<'_> {
             pointer: self.unsigned()?.try_into().ok()?,
             offset: self.signed()?,
             address: None,
+            stride: None,
         };
         if flags & HAS_ADDRESS != 0 {
             *last = last.wrapping_add_signed(self.signed()?);
             access.address = Some(*last);
+        }
+        if flags & HAS_STRIDE != 0 {
+            access.stride = Some(self.unsigned()?.try_into().ok()?);
         }
         Some(access)
     }
@@ -133,6 +138,7 @@ pub(super) fn write(accesses: &SampleAccesses, operands: &[Operand], out: &mut V
     for access in all {
         let flags = DIRECTIONS.iter().position(|it| *it == access.direction).unwrap_or(0) as u64
             | flag(access.address.is_some(), HAS_ADDRESS)
+            | flag(access.stride.is_some(), HAS_STRIDE)
             | flag(access.in_frame, IN_FRAME)
             | flag(access.atomic, ATOMIC)
             | flag(access.swaps, SWAPS)
@@ -141,6 +147,9 @@ pub(super) fn write(accesses: &SampleAccesses, operands: &[Operand], out: &mut V
         out.unsigned(access.pointer.into()).signed(access.offset);
         if let Some(address) = access.address {
             out.signed(address.wrapping_sub(std::mem::replace(&mut last, address)) as i64);
+        }
+        if let Some(stride) = access.stride {
+            out.unsigned(stride.into());
         }
     }
     out.unsigned(operands.len() as u64);
@@ -181,6 +190,7 @@ mod tests {
             address: Some(0x1000),
             pointer: 5,
             offset: 16,
+            stride: None,
         };
         let (direction, address) = (Direction::Modify, Some(0xff8));
         let swap = NearbyAccess { direction, atomic: true, swaps: true, address, ..load };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
-use hwtally_recording::timeline::{Location, SpaceId};
+use hwtally_recording::timeline::{Location, ObjectId, SpaceId};
 use hwtally_symbols::instruction::{Motion, Movement, Outline};
 use hwtally_symbols::{ElfAddress, demangle};
 
@@ -20,6 +20,8 @@ use crate::symbols::Symbols;
 
 /// Code with a smaller percentage than this is not decoded.
 const LEAST_LANDING: f64 = 0.05;
+/// A function of more bytes than this takes long to decode, and must have enough samples to be listed.
+const LARGE_FUNCTION: u64 = 2048;
 /// An access with a smaller percentage than this, or with fewer samples, is not listed.
 const LEAST_PERCENT: f64 = 1.0;
 const FEWEST_SAMPLES: u64 = 3;
@@ -43,6 +45,8 @@ pub struct HotAccess {
     /// The other fields of a chain's node whose samples are charged to its link. They only
     /// happened to be read first: the link's load would wait as long without them.
     pub beside: Vec<String>,
+    /// One of its addresses, by which to follow up data with no name.
+    pub address: Option<u64>,
     /// Whether it stores.
     pub writes: bool,
     /// How its address moves.
@@ -80,11 +84,11 @@ type Identity = (Option<String>, Result<Line, Location>, Option<String>, bool);
 
 /// The samples that are charged to one instruction.
 #[derive(Default)]
-struct Charged {
-    charge: Charge,
-    sampled: Vec<Location>,
+pub(crate) struct Charged {
+    pub(crate) charge: Charge,
+    pub(crate) sampled: Vec<Location>,
     /// The accesses to the same node whose samples it took over.
-    beside: Vec<Location>,
+    pub(crate) beside: Vec<Location>,
 }
 
 pub(crate) struct Finder<'a, 'o> {
@@ -117,10 +121,15 @@ impl<'a, 'o> Finder<'a, 'o> {
         accesses
     }
 
-    fn charge(&mut self) -> BTreeMap<Location, Charged> {
+    pub(crate) fn charge(&mut self) -> BTreeMap<Location, Charged> {
         let mut charged: BTreeMap<Location, Charged> = BTreeMap::new();
+        let landings = self.observed.landings.iter();
+        let by_function = summed(landings.map(|((at, _), charge)| (function_of(self.symbols, *at), *charge)));
         for &((sampled, blamed), charge) in &self.observed.landings {
-            let is_hot = self.observed.percent(&charge) >= LEAST_LANDING;
+            let function = function_of(self.symbols, sampled);
+            let is_large = function.is_some_and(|(.., bytes)| bytes > LARGE_FUNCTION);
+            let is_hot = self.observed.percent(&charge) >= LEAST_LANDING
+                && (!is_large || self.observed.percent(&by_function[&function]) >= LEAST_PERCENT);
             let Some(awaited) = is_hot.then(|| blamed.or_else(|| self.awaited(sampled))).flatten()
             else {
                 continue;
@@ -227,6 +236,7 @@ impl<'a, 'o> Finder<'a, 'o> {
             line: own_place(self.symbols, instruction).1,
             data,
             beside,
+            address: touches.get(touches.len() / 2).map(|touch| touch.address),
             writes,
             pattern: evidence.pattern(),
             used: movement.and_then(|movement| match movement.motion {
@@ -240,6 +250,13 @@ impl<'a, 'o> Finder<'a, 'o> {
             stall: evidence.stall(),
         })
     }
+}
+
+/// The binary, the start and the size of the function at `code`.
+fn function_of(symbols: &Symbols, code: Location) -> Option<(ObjectId, ElfAddress, u64)> {
+    let (elf, pc) = symbols.elf_address(code)?;
+    let range = elf.function_range(pc)?;
+    Some((code.object, range.start, range.end.0.saturating_sub(range.start.0)))
 }
 
 /// The stride that more than half of those with one have.

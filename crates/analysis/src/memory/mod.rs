@@ -6,7 +6,7 @@ pub(crate) mod hot;
 mod latencies;
 pub(crate) mod observed;
 mod pattern;
-pub(crate) mod spread;
+mod spread;
 
 pub use caches::Caches;
 pub use hot::{HotAccess, hot_accesses};

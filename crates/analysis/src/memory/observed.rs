@@ -63,14 +63,14 @@ pub(crate) struct Observed {
     /// By instruction, each in order.
     pub(crate) touches: HashMap<Location, Vec<Touch>>,
     /// The threads that were sampled at each place.
-    pub(crate) threads: HashMap<(Location, u32), u64>,
+    pub(crate) threads: HashMap<Location, Vec<u32>>,
 }
 
 #[derive(Default)]
 struct Tables {
     landings: HashMap<Landing, Charge>,
     touches: HashMap<Location, Vec<Touch>>,
-    threads: HashMap<(Location, u32), u64>,
+    threads: HashSet<(Location, u32)>,
 }
 
 impl Observed {
@@ -97,7 +97,7 @@ impl Observed {
                 }
             },
         );
-        let (mut observed, mut landings, mut threads) = (Self::default(), Vec::new(), Vec::new());
+        let (mut observed, mut landings, mut threads) = (Self::default(), Vec::new(), HashSet::new());
         for (tables, ..) in workers {
             landings.extend(tables.landings);
             threads.extend(tables.threads);
@@ -107,7 +107,7 @@ impl Observed {
         }
         observed.touches.values_mut().for_each(|touches| touches.sort_unstable());
         landings.iter().for_each(|(_, charge)| observed.total += *charge);
-        observed.threads = summed(threads);
+        threads.into_iter().for_each(|(at, tid)| observed.threads.entry(at).or_default().push(tid));
         observed.landings = summed(landings).into_iter().collect();
         observed.landings.sort_unstable_by_key(|(landing, _)| *landing);
         observed
@@ -148,6 +148,7 @@ impl Tables {
             blamed = blamed.or(access.blamed.then_some(access.instruction));
             if keeps {
                 let touch = touch(sample, access.address, access.direction.writes());
+                let touch = Touch { stride: access.stride.map(u64::from), ..touch };
                 self.touches.entry(access.instruction).or_default().push(touch);
             }
         });
@@ -177,7 +178,7 @@ impl Tables {
     fn land(&mut self, landing: Landing, sample: &Sample, charge: Charge) {
         *self.landings.entry(landing).or_default() +=
             Charge { samples: 1, period: sample.period, ..charge };
-        *self.threads.entry((landing.0, sample.task.tid)).or_default() += 1;
+        self.threads.insert((landing.0, sample.task.tid));
     }
 }
 

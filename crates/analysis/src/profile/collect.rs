@@ -4,7 +4,7 @@ use hwtally_format::attr::SampleType;
 use hwtally_format::record::CpuMode;
 use hwtally_recording::ByThread;
 use hwtally_recording::Sample;
-use hwtally_recording::timeline::{MappedObject, ObjectId, Task};
+use hwtally_recording::timeline::{Location, MappedObject, ObjectId, Task};
 
 use super::parent::ParentFinder;
 use super::sort_key::{IN_CONTEXT, KeySet, PER_SAMPLE};
@@ -126,6 +126,7 @@ pub(super) fn renumbering<'a, T: Ord + 'a>(
     own.map(|value| all.partition_point(|other| other < value) as u32).collect()
 }
 
+const TYPE_KEYS: &[SortKey] = &[SortKey::Type, SortKey::TypeOffset];
 const SLOTS: usize = 1 << 14;
 
 /// A direct-mapped cache in front of the hash table, for samples with no stack and no data.
@@ -147,6 +148,7 @@ struct Worker<'a> {
     reading: Reading,
     reads_source: bool,
     reads_address: bool,
+    inference: Option<&'a Inference<'a>>,
     reads_access: bool,
     resolver: Resolver<'a>,
     contexts: IndexSet<Context>,
@@ -186,10 +188,11 @@ impl<'a> Worker<'a> {
             reading,
             reads_source: keys.reads(SampleType::DATA_SRC),
             reads_address: keys.reads(SampleType::ADDR),
+            inference,
             reads_access: keys.reads(PER_SAMPLE),
             resolver,
             contexts: IndexSet::default(),
-            context_is_task: !keys.reads(IN_CONTEXT),
+            context_is_task: !keys.reads(IN_CONTEXT) && !keys.has_any(TYPE_KEYS),
             known_contexts: ByThread::default(),
             parents: keys
                 .has(SortKey::Parent)
@@ -304,11 +307,21 @@ impl<'a> Worker<'a> {
                 .map(|at| self.query.quantised(at)),
             parent: self.parents.as_mut().and_then(|parents| parents.parent_of(sample)),
             branch: None,
+            accessed_at: self.keys.has_any(TYPE_KEYS).then(|| self.accessed_at(sample)).flatten(),
         };
         let index = self.contexts.insert_full(context).0 as u32;
         *self.known_contexts.slot(sample.task.tid) =
             self.context_is_task.then_some((sample.task, index));
         index
+    }
+
+    /// A type needs no address, so an access that overwrote its own has one too.
+    fn accessed_at(&self, sample: &Sample) -> Option<Location> {
+        let recorded = || {
+            let (instruction, is_exact) = self.resolver.access(sample).ok()?.instruction(self.symbols, sample);
+            is_exact.then_some(instruction)
+        };
+        self.inference.map_or_else(recorded, |inference| inference.blamed_instruction(sample))
     }
 
     fn with_access(&mut self, mut key: Key, sample: &Sample) -> Key {

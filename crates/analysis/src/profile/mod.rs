@@ -32,7 +32,7 @@ pub use decaying::DecayingProfile;
 pub use flame::{Flame, FlameBox, FunctionCost, Part};
 use hashbrown::HashMap;
 use hwtally_format::data_source::DataSource;
-use hwtally_recording::timeline::{ObjectId, Task};
+use hwtally_recording::timeline::{Location, ObjectId, Task};
 pub use parent::ParentPattern;
 pub use row_key::RowKey;
 pub use sort_key::SortKey;
@@ -101,6 +101,8 @@ struct Context {
     time: Option<u64>,
     parent: Option<SymbolRef>,
     branch: Option<BranchFlags>,
+    /// The instruction that made the access, which says what type the data has.
+    accessed_at: Option<Location>,
 }
 
 /// Everything that tells samples apart, as integers. What no key reads is 0.

@@ -75,6 +75,8 @@ sort_keys! {
     TotalInstructionLatency: "ins_lat", "INSTR Latency", WEIGHT_STRUCT;
     StageCycles: "local_p_stage_cyc", "Local Pipeline Stage Cycle", WEIGHT_STRUCT;
     TotalStageCycles: "p_stage_cyc", "Pipeline Stage Cycle", WEIGHT_STRUCT;
+    Type: "type", "Data Type", ADDR;
+    TypeOffset: "typeoff", "Data Type Offset", ADDR;
     SymbolOffset: "symoff", "Symbol Offset", IP;
     Parent: "parent", "Parent symbol", CALLCHAIN;
     Time: "time", "Time", TIME;

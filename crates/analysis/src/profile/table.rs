@@ -10,9 +10,10 @@ use rayon::slice::ParallelSliceMut;
 use super::call_graph::{self, Branch, Calls, Direction};
 use super::groups::Groups;
 use super::value::context_value;
-use super::{Key, Profile, SortKey, Totals, Value};
+use super::{Context, Key, Profile, SortKey, Totals, Value};
 use crate::filter::Filter;
 use crate::frames::FrameId;
+use crate::inference::DataNames;
 use crate::resolve::StackId;
 
 /// Below this, starting threads costs more than they save.
@@ -87,8 +88,12 @@ pub struct ProfileTable<'p> {
 impl Profile<'_> {
     /// The table of one event.
     pub fn table(&self, event: usize, options: &TableOptions) -> ProfileTable<'_> {
-        let values = |context| {
-            options.keys.iter().map(|key| context_value(self.symbols, context, *key)).collect()
+        let (mut names, mut types) = (DataNames::new(self.symbols), HashMap::new());
+        let values = |context: &Context| {
+            let of_access = |at| types.entry(at).or_insert_with(|| names.data_type(at)).clone();
+            let data_type = context.accessed_at.and_then(of_access);
+            let value = |key: &SortKey| context_value(self.symbols, context, data_type.as_ref(), *key);
+            options.keys.iter().map(value).collect()
         };
         let context_values: Vec<Vec<Value>> = self.contexts.iter().map(values).collect();
         let groups = Groups::new(self, &options.keys, &options.filter, &context_values);

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use hwtally_format::data_source::DataSource;
 use hwtally_recording::timeline::Task;
+use hwtally_symbols::DataType;
 
 use super::{BranchFlags, Context, SortKey};
 use crate::symbols::Symbols;
@@ -61,6 +62,7 @@ fn seconds(time: u64) -> String {
 pub(super) fn context_value<'a>(
     symbols: &Symbols<'a>,
     context: &Context,
+    data_type: Option<&DataType>,
     key: SortKey,
 ) -> Value<'a> {
     let timeline = symbols.recording().timeline();
@@ -75,6 +77,10 @@ pub(super) fn context_value<'a>(
         SortKey::Cpu => context.cpu.map_or(Value::Unknown, id),
         SortKey::Operation => source(|source| source.operation_text().into()),
         SortKey::Level => source(|source| source.level_text().trim_end().into()),
+        SortKey::Type => Value::text(data_type.map(|it| it.name.clone())),
+        SortKey::TypeOffset => Value::text(data_type.map(|DataType { name, offset, member }| {
+            format!("{name} +{offset:#x} ({})", member.as_deref().unwrap_or("no field"))
+        })),
         SortKey::Snoop => source(DataSource::snoop_text),
         SortKey::Tlb => source(DataSource::tlb_text),
         SortKey::Locked => source(|source| source.lock_text().into()),

@@ -2,6 +2,7 @@
 
 pub(crate) mod annotate;
 pub(crate) mod findings;
+pub(crate) mod layout;
 pub(crate) mod memory;
 pub(crate) mod profile;
 pub(crate) mod recording;

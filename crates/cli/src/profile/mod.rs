@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 pub(crate) use flags::Flags;
-pub(crate) use report::report;
+pub(crate) use report::{report, unusable};
 
 use crate::destination::{Destination, Format};
 use crate::documents;

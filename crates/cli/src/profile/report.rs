@@ -46,7 +46,7 @@ pub(crate) fn report(
 }
 
 /// Says why a recording cannot answer for memory, and what would.
-fn unusable(opened: &Opened, why: inference::Error) -> anyhow::Error {
+pub(crate) fn unusable(opened: &Opened, why: inference::Error) -> anyhow::Error {
     let next = match why {
         inference::Error::NoBinaries => "give the recorded ones with --symfs",
         inference::Error::NoSamples => "record processes that are busy, or raise -F",

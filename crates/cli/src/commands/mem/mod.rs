@@ -1,5 +1,7 @@
 //! `hwtally mem`.
 
+mod layout;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -39,18 +41,21 @@ enum Action {
     /// Show the levels that served the accesses, and the code and data that cost most
     ///
     /// With --sort, --stdio or --format it is a table instead. The memory keys are mem, snoop, tlb,
-    /// locked, blocked, op, symbol_daddr, dso_daddr, addr, dcacheline, phys_daddr, data_page_size,
+    /// locked, blocked, op, symbol_daddr, dso_daddr, type, typeoff, addr, dcacheline, phys_daddr, data_page_size,
     /// code_page_size, symbol_iaddr, local_weight, weight, local_ins_lat, ins_lat,
     /// local_p_stage_cyc and p_stage_cyc.
     Report(Box<Flags>),
+    /// Show a structure's fields with their use, and propose a better order
+    Layout(Box<layout::Args>),
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.action {
         Some(Action::Record(args)) => memory::run(*args, memory::Reader::Mem),
         Some(Action::Report(args)) => profile::run(&Flags { mem_mode: true, ..*args }),
+        Some(Action::Layout(args)) => layout::run(*args),
         None if args.command.is_empty() && args.one_step.pid.is_empty() => {
-            let choices = "give `record`, `report`, `-p PID` or `-- COMMAND`";
+            let choices = "give `record`, `report`, `layout`, `-p PID` or `-- COMMAND`";
             Err(crate::exit::Usage(choices.to_owned()).into())
         }
         None => {
