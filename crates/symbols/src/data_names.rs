@@ -3,7 +3,8 @@
 use crate::address::ElfAddress;
 use crate::architecture::Architecture;
 use crate::data::{
-    Base, Candidate, DataType, Field, Globals, InRecord, Place, Record, RecordId, Root, Type, TypedOffset, find_record, offsets_of_register,
+    Base, Candidate, DataType, Field, Globals, InRecord, Place, Record, RecordId, Root, Type,
+    TypedOffset, find_record, offsets_of_register,
 };
 use crate::demangle::demangle;
 use crate::object::Object;
@@ -103,7 +104,9 @@ impl Object {
     /// The program's own structures that `place` is in, outermost first.
     pub fn records_at(&self, place: &Place) -> Vec<InRecord> {
         let found = self.debug_info().and_then(|info| {
-            info.with_index(|index| place.0.iter().rev().map(|typed| typed.records(index)).max_by_key(Vec::len))
+            info.with_index(|index| {
+                place.0.iter().rev().map(|typed| typed.records(index)).max_by_key(Vec::len)
+            })
         });
         found.unwrap_or_default()
     }

@@ -53,7 +53,9 @@ pub use address::{ElfAddress, FileOffset, RuntimeAddress};
 pub use architecture::Architecture;
 pub use build_id::BuildId;
 pub use cache::{Artifact, Cache, CacheError, KeptFile};
-pub use data::{DataType, Field, InRecord, Language, Place, Record, RecordField, RecordId, Role, is_called};
+pub use data::{
+    DataType, Field, InRecord, Language, Place, Record, RecordField, RecordId, Role, is_called,
+};
 pub use debuginfod::Debuginfod;
 pub use demangle::demangle;
 pub use elf::Segment;

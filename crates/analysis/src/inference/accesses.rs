@@ -148,9 +148,12 @@ impl SampleAccesses {
                 address,
                 pointer,
                 offset: access.offset,
-                stride: (decoded.stride.as_ref().filter(|_| site.blamed == Ok(index) && address.is_some()))
-                    .and_then(|step| Some((step.evaluate(state)? as i64).unsigned_abs()))
-                    .and_then(|bytes| (1..=LONGEST_STRIDE).contains(&bytes).then_some(bytes as u32)),
+                stride: (decoded
+                    .stride
+                    .as_ref()
+                    .filter(|_| site.blamed == Ok(index) && address.is_some()))
+                .and_then(|step| Some((step.evaluate(state)? as i64).unsigned_abs()))
+                .and_then(|bytes| (1..=LONGEST_STRIDE).contains(&bytes).then_some(bytes as u32)),
             });
         }
         found

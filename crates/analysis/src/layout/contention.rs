@@ -23,9 +23,15 @@ pub(super) enum Contention {
 /// Costliest first.
 pub(super) fn falsely_shared(symbols: &Symbols, observed: &Observed, types: &[Usage]) -> Vec<Line> {
     let threads: BTreeSet<u32> = observed.threads.values().flatten().copied().collect();
-    let options = Options { most_lines: MOST_LINES, source_lines: false, stacks: false, ..Options::default() };
+    let options = Options {
+        most_lines: MOST_LINES,
+        source_lines: false,
+        stacks: false,
+        ..Options::default()
+    };
     // A recording that cannot show sharing still shows locality.
-    let found = (threads.len() > 1 && !types.is_empty()).then(|| sharing::analyse(symbols, options).ok());
+    let found =
+        (threads.len() > 1 && !types.is_empty()).then(|| sharing::analyse(symbols, options).ok());
     let mut lines = found.flatten().map(|sharing| sharing.lines).unwrap_or_default();
     lines.retain(|line| line.verdict.blames_layout() && !line.in_libc);
     lines
@@ -35,7 +41,10 @@ pub(super) fn of(usage: &Usage, lines: &[Line]) -> Option<Contention> {
     let objects = BTreeSet::from_iter(usage.objects.iter().copied());
     let locate = |line: &Line, access: &sharing::Access| {
         let address = line.address.wrapping_add(access.offset.into());
-        let object = *objects.range(..=address).next_back().filter(|it| address - **it < usage.record.size)?;
+        let object = *objects
+            .range(..=address)
+            .next_back()
+            .filter(|it| address - **it < usage.record.size)?;
         Some((object, usage.record.field_at(address - object)?))
     };
     let ((object, field), other) = lines.iter().find_map(|line| {
@@ -49,7 +58,9 @@ pub(super) fn of(usage: &Usage, lines: &[Line]) -> Option<Contention> {
     }
     // Another object of the type may have other threads, so the writers are those of this one.
     let mut writers: BTreeMap<usize, BTreeSet<u32>> = BTreeMap::new();
-    for (line, access) in lines.iter().flat_map(|line| line.accesses.iter().map(move |it| (line, it))) {
+    for (line, access) in
+        lines.iter().flat_map(|line| line.accesses.iter().map(move |it| (line, it)))
+    {
         if let Some((_, field)) = locate(line, access).filter(|(within, _)| *within == object) {
             writers.entry(field).or_default().extend(access.writes.then_some(access.tid));
         }

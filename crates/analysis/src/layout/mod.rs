@@ -161,7 +161,8 @@ pub struct Layouts {
 /// The types that samples waited for, or those called `wanted`, sampled or not.
 pub fn analyse<'a>(symbols: &'a Symbols<'a>, wanted: Option<&str>) -> Result<Layouts, Error> {
     let inference = Inference::if_needed(symbols)?;
-    let observed = Observed::collect(symbols, inference.as_ref(), &Window::default(), &Filter::default());
+    let observed =
+        Observed::collect(symbols, inference.as_ref(), &Window::default(), &Filter::default());
     let caches = Caches::of(symbols.recording());
     let mut all = usage::collect(symbols, &observed, inference.is_some());
     all.retain(|it| wanted.map_or(it.is_whole, |name| is_called(&it.record.name, name)));
@@ -181,12 +182,16 @@ pub fn analyse<'a>(symbols: &'a Symbols<'a>, wanted: Option<&str>) -> Result<Lay
             proposal,
         }
     });
-    let is_listed = |it: &TypeLayout| wanted.is_some() || it.percent >= LEAST_PERCENT || it.proposal.is_ok();
+    let is_listed =
+        |it: &TypeLayout| wanted.is_some() || it.percent >= LEAST_PERCENT || it.proposal.is_ok();
     let mut types: Vec<TypeLayout> = described.filter(is_listed).collect();
-    types.sort_by(|a, b| a.proposal.is_err().cmp(&b.proposal.is_err()).then(b.percent.total_cmp(&a.percent)));
-    let undescribed = observed.landings.iter().filter(|((at, _), _)| {
-        symbols.elf_address(*at).is_none_or(|(elf, pc)| !elf.describes(pc))
+    types.sort_by(|a, b| {
+        a.proposal.is_err().cmp(&b.proposal.is_err()).then(b.percent.total_cmp(&a.percent))
     });
+    let undescribed = observed
+        .landings
+        .iter()
+        .filter(|((at, _), _)| symbols.elf_address(*at).is_none_or(|(elf, pc)| !elf.describes(pc)));
     Ok(Layouts {
         addresses: Addresses::of(symbols.recording()),
         undescribed: undescribed.fold(0.0, |sum, (_, charge)| sum + observed.percent(charge)),

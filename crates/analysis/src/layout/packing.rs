@@ -30,8 +30,10 @@ pub(super) fn is_understood(record: &Record) -> bool {
     let mut packer = Packer::new(record);
     units(record).iter().for_each(|unit| packer.place(unit, None));
     let packed = packer.finish();
-    let is_unmoved = |slot: &Slot| slot.field.is_some_and(|at| record.fields[at].offset == slot.offset);
-    record.language == Some(Language::Rust) || packed.size == record.size && packed.slots.iter().all(is_unmoved)
+    let is_unmoved =
+        |slot: &Slot| slot.field.is_some_and(|at| record.fields[at].offset == slot.offset);
+    record.language == Some(Language::Rust)
+        || packed.size == record.size && packed.slots.iter().all(is_unmoved)
 }
 
 pub(super) struct Packed {
@@ -43,7 +45,8 @@ pub(super) struct Packed {
 impl Packed {
     /// By field.
     pub(super) fn offsets(&self) -> Vec<u64> {
-        let mut fields = Vec::from_iter(self.slots.iter().filter_map(|it| Some((it.field?, it.offset))));
+        let mut fields =
+            Vec::from_iter(self.slots.iter().filter_map(|it| Some((it.field?, it.offset))));
         fields.sort_unstable();
         fields.into_iter().map(|(_, offset)| offset).collect()
     }
@@ -101,12 +104,19 @@ impl<'r> Packer<'r> {
             let alignment = raised.take().unwrap_or(1).max(field.alignment);
             let start = match field.bits {
                 Some(_) if self.record.is_packed => self.bits,
-                Some((_, width)) if self.bits % (8 * alignment) + width <= 8 * alignment => self.bits,
+                Some((_, width)) if self.bits % (8 * alignment) + width <= 8 * alignment => {
+                    self.bits
+                }
                 _ => self.bits.next_multiple_of(8 * alignment),
             };
             let size = field.size.unwrap_or(0);
             let stated = (alignment > field.natural_alignment).then_some(alignment);
-            self.slots.push(Slot { field: Some(index), offset: start / 8, size, alignment: stated });
+            self.slots.push(Slot {
+                field: Some(index),
+                offset: start / 8,
+                size,
+                alignment: stated,
+            });
             self.bits = start + field.bits.map_or(8 * size, |(_, width)| width);
             self.align_whole(alignment);
         }

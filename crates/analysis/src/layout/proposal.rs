@@ -20,7 +20,11 @@ const PRICE_OF_ALIGNING: f64 = 0.25;
 const SCANNED: u64 = 64;
 const FEWEST_OBJECTS: usize = 4;
 
-pub(super) fn propose(usage: &Usage, contention: Option<Contention>, line: u64) -> Result<Proposal, NoProposal> {
+pub(super) fn propose(
+    usage: &Usage,
+    contention: Option<Contention>,
+    line: u64,
+) -> Result<Proposal, NoProposal> {
     let (record, planner) = (&usage.record, Planner::new(usage, line));
     match contention {
         Some(Contention::Elements(field)) => return Err(NoProposal::SharedElements(field)),
@@ -31,7 +35,8 @@ pub(super) fn propose(usage: &Usage, contention: Option<Contention>, line: u64) 
         None if usage.objects.len() < FEWEST_OBJECTS => return Err(NoProposal::FewAddresses),
         None => return Err(NoProposal::NoStall),
     }
-    let is_written = record.fields.iter().all(|it| it.declaration.is_some() || it.role == Role::Base);
+    let is_written =
+        record.fields.iter().all(|it| it.declaration.is_some() || it.role == Role::Base);
     if record.has_fixed_order {
         return Err(NoProposal::FixedOrder);
     } else if record.language.is_none() || !is_written || !packing::is_understood(record) {
@@ -80,7 +85,8 @@ impl<'u> Planner<'u> {
     /// Where in a line objects of this size and alignment would start, with how often.
     fn starts(&self, size: u64, alignment: u64) -> Vec<(u64, u64)> {
         let seen = (0..).zip(&self.starts).filter(|(_, count)| **count > 0);
-        let mut seen = Vec::from_iter(seen.map(|(start, count)| (start - start % alignment, *count)));
+        let mut seen =
+            Vec::from_iter(seen.map(|(start, count)| (start - start % alignment, *count)));
         if size == self.record.size && !seen.is_empty() {
             return seen;
         }
@@ -103,12 +109,17 @@ impl<'u> Planner<'u> {
             let objects = if visit.is_scan { SCANNED } else { 1 };
             let from = |start: u64| {
                 let bytes = (0..objects).flat_map(|nth| {
-                    visit.parts().map(move |(field, at, bytes)| (start + nth * size + offsets[field] + at, bytes))
+                    visit.parts().map(move |(field, at, bytes)| {
+                        (start + nth * size + offsets[field] + at, bytes)
+                    })
                 });
-                let lines = bytes.flat_map(|(at, bytes)| at / self.line..=(at + bytes - 1) / self.line);
+                let lines =
+                    bytes.flat_map(|(at, bytes)| at / self.line..=(at + bytes - 1) / self.line);
                 BTreeSet::from_iter(lines).len() as u64
             };
-            let (lines, all) = starts.iter().fold((0u64, 0u64), |(lines, all), (start, count)| (lines + count * from(*start), all + count));
+            let (lines, all) = starts.iter().fold((0u64, 0u64), |(lines, all), (start, count)| {
+                (lines + count * from(*start), all + count)
+            });
             lines as f64 / (all * objects) as f64
         };
         let whole: f64 = self.visits.iter().map(|visit| visit.percent).sum();
@@ -118,7 +129,8 @@ impl<'u> Planner<'u> {
     /// The bytes that the costliest visit uses, if it is a scan that needs under half of each element.
     fn sparse_use(&self) -> Option<u64> {
         let parts = self.visits.first().filter(|visit| visit.is_scan)?.parts();
-        let bytes = parts.flat_map(|(field, at, bytes)| (at..at + bytes).map(move |byte| (field, byte)));
+        let bytes =
+            parts.flat_map(|(field, at, bytes)| (at..at + bytes).map(move |byte| (field, byte)));
         Some(BTreeSet::from_iter(bytes).len() as u64).filter(|used| 2 * used < self.record.size)
     }
 
@@ -129,10 +141,13 @@ impl<'u> Planner<'u> {
 
     /// The units in the order of the visits that use them, and the units that none does.
     fn by_heat(&self) -> (Vec<Vec<Unit>>, Vec<Unit>) {
-        let used = self.visits.iter().map(|visit| BTreeSet::from_iter(visit.parts().map(|part| part.0)));
+        let used =
+            self.visits.iter().map(|visit| BTreeSet::from_iter(visit.parts().map(|part| part.0)));
         let (mut hot, mut cold) = (Vec::new(), packing::units(self.record));
         for fields in used.chain(self.visits.iter().map(|visit| visit.possible.clone())) {
-            let mut together = Vec::from_iter(cold.extract_if(.., |unit| unit.iter().any(|it| fields.contains(it))));
+            let mut together = Vec::from_iter(
+                cold.extract_if(.., |unit| unit.iter().any(|it| fields.contains(it))),
+            );
             self.widest_first(&mut together);
             // A long array is mostly used at its start, which the others then lie just before.
             together.sort_by_key(|unit| self.record.fields[unit[0]].size > Some(self.line / 2));
@@ -147,7 +162,9 @@ impl<'u> Planner<'u> {
             loop {
                 let fits = |other: &Unit| {
                     let size = self.record.fields[other[0]].size.filter(|_| other.len() == 1);
-                    size.is_some_and(|size| size > 0 && packer.hole_before(other) + size <= packer.hole_before(unit))
+                    size.is_some_and(|size| {
+                        size > 0 && packer.hole_before(other) + size <= packer.hole_before(unit)
+                    })
                 };
                 let Some(at) = spare.iter().position(fits) else { break };
                 packer.place(&spare.remove(at), None);
@@ -171,7 +188,10 @@ impl<'u> Planner<'u> {
             packer
         };
         let mut hot_last = Packer::new(self.record);
-        packed_cold.iter().chain(hot.iter().rev().flatten()).for_each(|it| hot_last.place(it, None));
+        packed_cold
+            .iter()
+            .chain(hot.iter().rev().flatten())
+            .for_each(|it| hot_last.place(it, None));
         [hot_first(cold), hot_first(packed_cold), hot_last]
     }
 
@@ -187,11 +207,18 @@ impl<'u> Planner<'u> {
             aligned.align_whole(self.line);
             let aligned = Some(aligned.finish()).filter(|it| it.size <= self.record.size);
             candidates.push((packer.finish(), 0.0));
-            candidates.extend((!self.is(Language::Rust) && !has_tail).then(|| (padded.finish(), 0.0)));
+            candidates
+                .extend((!self.is(Language::Rust) && !has_tail).then(|| (padded.finish(), 0.0)));
             let may_align = self.is(Language::Rust) || self.is(Language::Cpp);
-            candidates.extend(aligned.filter(|_| may_align && !self.record.is_packed).map(|it| (it, PRICE_OF_ALIGNING)));
+            candidates.extend(
+                aligned
+                    .filter(|_| may_align && !self.record.is_packed)
+                    .map(|it| (it, PRICE_OF_ALIGNING)),
+            );
         }
-        candidates.sort_by_cached_key(|(packed, price)| (((self.lines_of(packed) + price) * 20.0).round() as u64, packed.size));
+        candidates.sort_by_cached_key(|(packed, price)| {
+            (((self.lines_of(packed) + price) * 20.0).round() as u64, packed.size)
+        });
         candidates.swap_remove(0).0
     }
 
@@ -203,17 +230,25 @@ impl<'u> Planner<'u> {
 
     /// Keeps the end of one object off the line where the next starts.
     fn close(&self, mut packer: Packer) -> Packed {
-        if self.is(Language::Go) { packer.pad(self.line) } else { packer.align_whole(self.line) }
+        if self.is(Language::Go) {
+            packer.pad(self.line)
+        } else {
+            packer.align_whole(self.line)
+        }
         packer.finish()
     }
 
     /// Nothing if the sets are in bases, or in one run of bit-fields, and so cannot be parted.
     fn separated(&self, sets: &[Vec<usize>]) -> Option<Packed> {
         let (mut packer, mut rest) = (Packer::new(self.record), packing::units(self.record));
-        let is_pinned = |set: &Vec<usize>| set.iter().any(|at| matches!(self.record.fields[*at].role, Role::Base | Role::Header));
+        let is_pinned = |set: &Vec<usize>| {
+            set.iter().any(|at| matches!(self.record.fields[*at].role, Role::Base | Role::Header))
+        };
         let mut sets = Vec::from_iter(sets);
         sets.sort_by_key(|set| !is_pinned(set));
-        let take = |set: &&Vec<usize>| Vec::from_iter(rest.extract_if(.., |unit| unit.iter().any(|it| set.contains(it))));
+        let take = |set: &&Vec<usize>| {
+            Vec::from_iter(rest.extract_if(.., |unit| unit.iter().any(|it| set.contains(it))))
+        };
         let mut groups: Vec<Vec<Unit>> = sets.iter().map(take).collect();
         (!sets.iter().skip(1).any(|set| is_pinned(set))).then_some(())?;
         groups.first_mut()?.append(&mut rest);
@@ -221,7 +256,8 @@ impl<'u> Planner<'u> {
         groups[0].iter().for_each(|unit| packer.place(unit, None));
         for group in &groups[1..] {
             let (first, others) = group.split_first()?;
-            let can_align = (self.is(Language::C) || self.is(Language::Cpp)) && self.record.fields[first[0]].bits.is_none();
+            let can_align = (self.is(Language::C) || self.is(Language::Cpp))
+                && self.record.fields[first[0]].bits.is_none();
             match can_align {
                 true => {}
                 false if self.is(Language::Go) => packer.pad(self.line),

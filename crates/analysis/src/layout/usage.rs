@@ -84,15 +84,22 @@ struct Collector<'a, 'o> {
     all: Vec<Usage>,
 }
 
-pub(super) fn collect<'a>(symbols: &'a Symbols<'a>, observed: &Observed, is_inferred: bool) -> Vec<Usage> {
+pub(super) fn collect<'a>(
+    symbols: &'a Symbols<'a>,
+    observed: &Observed,
+    is_inferred: bool,
+) -> Vec<Usage> {
     let mut finder = Finder::new(symbols, observed, is_inferred);
     let accesses = finder.accesses();
     let (functions, names) = (FunctionCache::new(symbols), DataNames::new(symbols));
-    let mut collector = Collector { symbols, observed, functions, names, numbers: HashMap::new(), all: Vec::new() };
+    let mut collector =
+        Collector { symbols, observed, functions, names, numbers: HashMap::new(), all: Vec::new() };
     for (instruction, charged) in finder.charge() {
         let Some((object, records)) = collector.records(instruction) else { continue };
-        let hot = accesses.iter().find(|it| it.sampled.iter().any(|at| charged.sampled.contains(at)));
-        let (stalls, is_shared) = hot.map_or((false, false), |it| (it.stall.is_some(), it.is_shared));
+        let hot =
+            accesses.iter().find(|it| it.sampled.iter().any(|at| charged.sampled.contains(at)));
+        let (stalls, is_shared) =
+            hot.map_or((false, false), |it| (it.stall.is_some(), it.is_shared));
         let waited = Waited { stalls, is_shared, ..collector.waited(instruction, &charged) };
         for within in records {
             if let Some(number) = collector.number(object, within.record) {
@@ -104,8 +111,14 @@ pub(super) fn collect<'a>(symbols: &'a Symbols<'a>, observed: &Observed, is_infe
 }
 
 /// The type called `name` in the sampled binaries, which may be known to samples by another name.
-pub(super) fn by_search<'a>(symbols: &'a Symbols<'a>, observed: &Observed, is_inferred: bool, name: &str) -> Vec<Usage> {
-    let samples = crate::summed(observed.landings.iter().map(|((at, _), it)| (at.object, it.samples)));
+pub(super) fn by_search<'a>(
+    symbols: &'a Symbols<'a>,
+    observed: &Observed,
+    is_inferred: bool,
+    name: &str,
+) -> Vec<Usage> {
+    let samples =
+        crate::summed(observed.landings.iter().map(|((at, _), it)| (at.object, it.samples)));
     let mut objects = Vec::from_iter(samples);
     objects.sort_unstable_by_key(|(object, samples)| (std::cmp::Reverse(*samples), *object));
     let found = objects.into_iter().find_map(|(object, _)| {
@@ -113,7 +126,9 @@ pub(super) fn by_search<'a>(symbols: &'a Symbols<'a>, observed: &Observed, is_in
         Some(Usage::new(elf.record(elf.record_named(name)?)?, object))
     });
     let Some(found) = found else { return Vec::new() };
-    let sampled = collect(symbols, observed, is_inferred).into_iter().find(|it| it.is(&found.record, found.object));
+    let sampled = collect(symbols, observed, is_inferred)
+        .into_iter()
+        .find(|it| it.is(&found.record, found.object));
     vec![sampled.unwrap_or(found)]
 }
 
@@ -125,12 +140,14 @@ impl<'o> Collector<'_, 'o> {
         });
         by_code.map(|records| (instruction.object, records)).or_else(|| {
             let touch = self.observed.touches_of(instruction).first()?;
-            let (object, address) = self.symbols.data_at(touch.space, touch.moment, touch.address).image?;
+            let (object, address) =
+                self.symbols.data_at(touch.space, touch.moment, touch.address).image?;
             let elf = self.symbols.elf(object)?;
             let records = elf.records_at(&elf.place_of_global(address)?);
             // An instruction that is given one field and then another says nothing of either.
             let size = elf.record(records.first()?.record)?.size.max(1);
-            let is_same = |other: &Touch| other.address.abs_diff(touch.address).is_multiple_of(size);
+            let is_same =
+                |other: &Touch| other.address.abs_diff(touch.address).is_multiple_of(size);
             self.observed.touches_of(instruction).iter().all(is_same).then_some((object, records))
         })
     }
@@ -158,7 +175,8 @@ impl<'o> Collector<'_, 'o> {
             waited.siblings.push((sibling, observed.touches_of(at)));
         }
         waited.visit = waited.visit.filter(|_| function.loop_at(pc).is_some());
-        if let Some(Motion::Steps { stride, .. }) = function.movement(pc, line).map(|it| it.motion) {
+        if let Some(Motion::Steps { stride, .. }) = function.movement(pc, line).map(|it| it.motion)
+        {
             waited.stride = Some(stride);
         }
         waited
@@ -178,12 +196,22 @@ impl<'o> Collector<'_, 'o> {
 impl Usage {
     fn new(record: Record, object: ObjectId) -> Self {
         let (uses, visits) = (vec![FieldUse::default(); record.fields.len()], BTreeMap::new());
-        Self { record, object, is_whole: false, uses, visits, objects: Vec::new(), stalled: 0.0, is_shared: false }
+        Self {
+            record,
+            object,
+            is_whole: false,
+            uses,
+            visits,
+            objects: Vec::new(),
+            stalled: 0.0,
+            is_shared: false,
+        }
     }
 
     fn is(&self, record: &Record, object: ObjectId) -> bool {
         let mut fields = self.record.fields.iter().zip(&record.fields);
-        (self.object, &self.record.full_name, self.record.size) == (object, &record.full_name, record.size)
+        (self.object, &self.record.full_name, self.record.size)
+            == (object, &record.full_name, record.size)
             && fields.all(|(own, other)| own.name == other.name)
     }
 

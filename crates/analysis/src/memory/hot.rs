@@ -124,7 +124,8 @@ impl<'a, 'o> Finder<'a, 'o> {
     pub(crate) fn charge(&mut self) -> BTreeMap<Location, Charged> {
         let mut charged: BTreeMap<Location, Charged> = BTreeMap::new();
         let landings = self.observed.landings.iter();
-        let by_function = summed(landings.map(|((at, _), charge)| (function_of(self.symbols, *at), *charge)));
+        let by_function =
+            summed(landings.map(|((at, _), charge)| (function_of(self.symbols, *at), *charge)));
         for &((sampled, blamed), charge) in &self.observed.landings {
             let function = function_of(self.symbols, sampled);
             let is_large = function.is_some_and(|(.., bytes)| bytes > LARGE_FUNCTION);

@@ -97,7 +97,8 @@ impl Observed {
                 }
             },
         );
-        let (mut observed, mut landings, mut threads) = (Self::default(), Vec::new(), HashSet::new());
+        let (mut observed, mut landings, mut threads) =
+            (Self::default(), Vec::new(), HashSet::new());
         for (tables, ..) in workers {
             landings.extend(tables.landings);
             threads.extend(tables.threads);

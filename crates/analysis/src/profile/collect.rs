@@ -318,7 +318,8 @@ impl<'a> Worker<'a> {
     /// A type needs no address, so an access that overwrote its own has one too.
     fn accessed_at(&self, sample: &Sample) -> Option<Location> {
         let recorded = || {
-            let (instruction, is_exact) = self.resolver.access(sample).ok()?.instruction(self.symbols, sample);
+            let (instruction, is_exact) =
+                self.resolver.access(sample).ok()?.instruction(self.symbols, sample);
             is_exact.then_some(instruction)
         };
         self.inference.map_or_else(recorded, |inference| inference.blamed_instruction(sample))

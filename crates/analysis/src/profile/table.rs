@@ -92,7 +92,8 @@ impl Profile<'_> {
         let values = |context: &Context| {
             let of_access = |at| types.entry(at).or_insert_with(|| names.data_type(at)).clone();
             let data_type = context.accessed_at.and_then(of_access);
-            let value = |key: &SortKey| context_value(self.symbols, context, data_type.as_ref(), *key);
+            let value =
+                |key: &SortKey| context_value(self.symbols, context, data_type.as_ref(), *key);
             options.keys.iter().map(value).collect()
         };
         let context_values: Vec<Vec<Value>> = self.contexts.iter().map(values).collect();

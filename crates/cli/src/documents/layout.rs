@@ -33,7 +33,8 @@ fn of_type(layout: &TypeLayout, line: u64) -> Value {
             "readers": used.readers, "writers": used.writers,
         })
     });
-    let holes = layout.holes().into_iter().map(|(offset, size)| json!({"offset": offset, "size": size}));
+    let holes =
+        layout.holes().into_iter().map(|(offset, size)| json!({"offset": offset, "size": size}));
     json!({
         "name": record.name, "object": layout.object, "language": record.language.map(Language::name),
         "size": record.size, "alignment": record.alignment,
@@ -46,7 +47,10 @@ fn of_type(layout: &TypeLayout, line: u64) -> Value {
 }
 
 fn proposal(record: &Record, proposal: &Proposal) -> Value {
-    let fields = proposal.slots.iter().filter_map(|slot| Some((&record.fields[slot.field?].name, slot.offset)));
+    let fields = proposal
+        .slots
+        .iter()
+        .filter_map(|slot| Some((&record.fields[slot.field?].name, slot.offset)));
     let (order, offsets): (Vec<_>, Vec<_>) = fields.unzip();
     let lines = |mean| match rounded_lines(mean) {
         whole if whole.fract() == 0.0 => json!(whole as u64),
@@ -65,12 +69,26 @@ fn proposal(record: &Record, proposal: &Proposal) -> Value {
 }
 
 pub(crate) fn write_csv(out: &mut impl Write, layouts: &Layouts) -> io::Result<()> {
-    let header = ["type", "field", "offset", "size", "samples", "percent", "readers", "writers", "proposed_offset"];
+    let header = [
+        "type",
+        "field",
+        "offset",
+        "size",
+        "samples",
+        "percent",
+        "readers",
+        "writers",
+        "proposed_offset",
+    ];
     let mut csv = Writer::new(out, &header)?;
-    let (number, tids) = (|it: Option<u64>| it.map_or(Cell::Unknown, Cell::Integer), |it: &BTreeSet<u32>| it.iter().join(" "));
+    let (number, tids) = (
+        |it: Option<u64>| it.map_or(Cell::Unknown, Cell::Integer),
+        |it: &BTreeSet<u32>| it.iter().join(" "),
+    );
     for TypeLayout { record, uses, proposal, .. } in &layouts.types {
         for (index, (field, used)) in record.fields.iter().zip(uses).enumerate() {
-            let slot = proposal.iter().flat_map(|it| &it.slots).find(|slot| slot.field == Some(index));
+            let slot =
+                proposal.iter().flat_map(|it| &it.slots).find(|slot| slot.field == Some(index));
             csv.row([
                 Cell::Text(&record.name),
                 Cell::Text(&field.name),

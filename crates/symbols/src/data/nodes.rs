@@ -4,8 +4,12 @@ use super::Field;
 use super::types::Type;
 
 /// The functions of the shared library that walk a tree, by how their mangled names end.
-const TREE_WALKERS: [&str; 4] =
-    ["_Rb_tree_increment", "_Rb_tree_decrement", "_Rb_tree_insert_and_rebalance", "_Rb_tree_rebalance_for_erase"];
+const TREE_WALKERS: [&str; 4] = [
+    "_Rb_tree_increment",
+    "_Rb_tree_decrement",
+    "_Rb_tree_insert_and_rebalance",
+    "_Rb_tree_rebalance_for_erase",
+];
 const TREE_NODE: &str = "std::_Rb_tree_node";
 
 /// What a node type is called. A map's and a set's share a base, which keeps the library's name.
@@ -51,8 +55,13 @@ pub(super) fn stored<'i, 'a>(storage: &Type<'i, 'a>) -> Option<Type<'i, 'a>> {
 /// The field at `offset` from a pointer in the function `symbol`, if that walks a tree. The shared
 /// library seldom has debug information, but its nodes are part of the ABI.
 pub(crate) fn tree_field(symbol: &str, offset: i64) -> Option<Field> {
-    (symbol.starts_with("_ZSt") && TREE_WALKERS.iter().any(|it| symbol.contains(it))).then_some(())?;
+    (symbol.starts_with("_ZSt") && TREE_WALKERS.iter().any(|it| symbol.contains(it)))
+        .then_some(())?;
     let at = usize::try_from(offset).ok().filter(|offset| offset % 8 == 0)?;
     let member = ["color", "parent", "left", "right"].get(at / 8)?;
-    Some(Field { path: format!("{TREE_NODE}.{member}"), offset: 0, size: if at == 0 { 4 } else { 8 } })
+    Some(Field {
+        path: format!("{TREE_NODE}.{member}"),
+        offset: 0,
+        size: if at == 0 { 4 } else { 8 },
+    })
 }

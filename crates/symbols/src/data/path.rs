@@ -5,8 +5,8 @@
 
 use std::fmt::Write;
 
-use super::{InRecord, RecordId, nodes};
 use super::types::{Array, MAX_DEPTH, Member, Type};
+use super::{InRecord, RecordId, nodes};
 
 /// A type that starts a name of its own, as `Queue` does in `Queue.tail`.
 pub(crate) struct Owner {
@@ -107,14 +107,18 @@ impl<'i, 'a> Path<'i, 'a> {
         let within = offset - member.offset;
         let extent = (within, member.size.unwrap_or(u64::MAX));
         let name = member.name.as_deref().unwrap_or_default();
-        self.to_many |=
-            matches!(name, "_M_start" | "__begin_" | "_M_buckets")
+        self.to_many |= matches!(name, "_M_start" | "__begin_" | "_M_buckets")
             || (matches!(name, "data_ptr" | "array") && is_slice(record));
         self.in_library = opaque;
         if let Some((counter, count)) =
             reference_count(record, name).filter(|_| self.owner.is_none())
         {
-            self.owner = Some(Owner { name: counter, size: record.size()?, from: self.text.len(), is_node: false });
+            self.owner = Some(Owner {
+                name: counter,
+                size: record.size()?,
+                from: self.text.len(),
+                is_node: false,
+            });
             self.push_member(count, extent);
         } else if let Some(link) = nodes::member(name).filter(|_| self.in_node()) {
             self.push_member(link, extent);
@@ -215,7 +219,7 @@ fn is_opaque(record: &Type<'_, '_>, members: &[Member<'_, '_>]) -> bool {
     let mut names = members.iter().filter_map(|member| member.name.as_deref()).peekable();
     let is_wide_pointer =
         matches!(Vec::from_iter(names.clone())[..], ["data_ptr", "length"] | ["pointer", "vtable"])
-        || record.entry.name().is_some_and(|name| name == "string" || name.starts_with("[]"));
+            || record.entry.name().is_some_and(|name| name == "string" || name.starts_with("[]"));
     is_wide_pointer
         || record.entry.is_library()
         || (names.peek().is_some() && names.all(is_reserved))

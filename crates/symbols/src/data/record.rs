@@ -107,7 +107,8 @@ impl Record {
         let mut fields: Vec<RecordField> = fields.into_iter().flatten().collect();
         fields.sort_by_key(|it| it.bits.map_or(it.offset.saturating_mul(8), |(first, _)| first));
         let is_packed = fields.iter().any(|it| {
-            !size.is_multiple_of(it.alignment) || it.bits.is_none() && !it.offset.is_multiple_of(it.alignment)
+            !size.is_multiple_of(it.alignment)
+                || it.bits.is_none() && !it.offset.is_multiple_of(it.alignment)
         });
         fields.iter_mut().filter(|_| is_packed).for_each(|field| field.alignment = 1);
         let stated = entry.number(gimli::DW_AT_alignment).filter(|it| it.is_power_of_two());
@@ -127,7 +128,11 @@ impl Record {
             language,
             keyword: keyword(entry)?,
             has_tag: entry.name().is_some(),
-            typedef: if entry.name().is_none() { Some(name.clone()) } else { typedef_around(entry) },
+            typedef: if entry.name().is_none() {
+                Some(name.clone())
+            } else {
+                typedef_around(entry)
+            },
             size,
             alignment: fields.iter().map(|field| field.alignment).chain(stated).max().unwrap_or(1),
             is_packed,
@@ -142,14 +147,17 @@ impl Record {
     pub fn field_at(&self, offset: u64) -> Option<usize> {
         self.fields.iter().rposition(|field| {
             let within = offset.checked_sub(field.offset);
-            within.is_some_and(|it| field.role == Role::Flexible || field.size.is_none_or(|size| it < size))
+            within.is_some_and(|it| {
+                field.role == Role::Flexible || field.size.is_none_or(|size| it < size)
+            })
         })
     }
 }
 
 fn fields_of<'i, 'a>(record: &Entry<'i, 'a>) -> impl Iterator<Item = Entry<'i, 'a>> + use<'i, 'a> {
     record.children().filter(|child| {
-        matches!(child.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance) && !child.is_declaration()
+        matches!(child.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance)
+            && !child.is_declaration()
     })
 }
 
@@ -160,7 +168,9 @@ fn typedef_around(record: &Entry<'_, '_>) -> Option<String> {
     let last = fields_of(record).filter_map(|field| line(&field)).max()?;
     let outer = record.scopes().pop().or_else(|| record.unit.root())?;
     let typedef = outer.children().filter(|it| it.tag() == gimli::DW_TAG_typedef).find(|it| {
-        line(it).and_then(|own| own.checked_sub(last)).is_some_and(|it| it <= MOST_LINES_AFTER_FIELDS)
+        line(it)
+            .and_then(|own| own.checked_sub(last))
+            .is_some_and(|it| it <= MOST_LINES_AFTER_FIELDS)
             && it.declaration_file() == record.declaration_file()
             && it.type_entry().is_some_and(|target| target.id() == record.id())
     });
@@ -176,13 +186,21 @@ fn access(entry: &Entry<'_, '_>) -> Option<&'static str> {
 }
 
 /// Nothing for a virtual base, whose offset is known only at run time.
-fn field(member: &Entry<'_, '_>, record: &Entry<'_, '_>, speller: &Speller, language: Option<Language>) -> Option<RecordField> {
+fn field(
+    member: &Entry<'_, '_>,
+    record: &Entry<'_, '_>,
+    speller: &Speller,
+    language: Option<Language>,
+) -> Option<RecordField> {
     let ty = Type::of(member)?;
-    let start = member.value(gimli::DW_AT_data_member_location).map_or(Some(0), |it| it.udata_value())?;
+    let start =
+        member.value(gimli::DW_AT_data_member_location).map_or(Some(0), |it| it.udata_value())?;
     let bits = bits(member, start);
     let role = role(member, record, &ty, language);
     let declaration = match (language, member.name()) {
-        (Some(Language::Go), _) if matches!(member.value(GO_EMBEDDED), Some(gimli::AttributeValue::Flag(true))) => {
+        (Some(Language::Go), _)
+            if matches!(member.value(GO_EMBEDDED), Some(gimli::AttributeValue::Flag(true))) =>
+        {
             speller.declare(member.type_entry(), "")
         }
         (Some(Language::Go), name) => speller.declare(member.type_entry(), &name?),
@@ -194,7 +212,8 @@ fn field(member: &Entry<'_, '_>, record: &Entry<'_, '_>, speller: &Speller, lang
         _ => speller.member(member, 0),
     };
     let type_name = speller.declare(member.type_entry(), "");
-    let is_empty = role == Role::Base && ty.size() == Some(1) && fields_of(&ty.entry).next().is_none();
+    let is_empty =
+        role == Role::Base && ty.size() == Some(1) && fields_of(&ty.entry).next().is_none();
     let natural_alignment = alignment(&member.type_entry()?, &mut { FUEL }, 0);
     let by_default = if record.tag() == gimli::DW_TAG_class_type { "private" } else { "public" };
     Some(RecordField {
@@ -219,14 +238,25 @@ fn field(member: &Entry<'_, '_>, record: &Entry<'_, '_>, speller: &Speller, lang
     })
 }
 
-fn role(member: &Entry<'_, '_>, record: &Entry<'_, '_>, ty: &Type<'_, '_>, language: Option<Language>) -> Role {
+fn role(
+    member: &Entry<'_, '_>,
+    record: &Entry<'_, '_>,
+    ty: &Type<'_, '_>,
+    language: Option<Language>,
+) -> Role {
     /// A larger first member is more likely data than a header that all objects share.
     const LARGEST_HEADER: u64 = 32;
     let is = |other: Option<Entry<'_, '_>>| other.is_some_and(|other| other.id() == member.id());
     let is_c = matches!(language, Some(Language::C | Language::Cpp));
-    if member.tag() == gimli::DW_TAG_inheritance || member.name().is_some_and(|it| it.starts_with("_vptr")) {
+    if member.tag() == gimli::DW_TAG_inheritance
+        || member.name().is_some_and(|it| it.starts_with("_vptr"))
+    {
         Role::Base
-    } else if is_c && ty.is_array() && matches!(ty.lengths().first(), Some(None | Some(0 | 1))) && is(fields_of(record).last()) {
+    } else if is_c
+        && ty.is_array()
+        && matches!(ty.lengths().first(), Some(None | Some(0 | 1)))
+        && is(fields_of(record).last())
+    {
         Role::Flexible
     } else if language == Some(Language::C)
         && ty.entry.tag() == gimli::DW_TAG_structure_type
@@ -258,19 +288,29 @@ fn alignment(entry: &Entry<'_, '_>, fuel: &mut usize, depth: usize) -> u64 {
     const WIDEST_SCALAR: u64 = 16;
     *fuel = fuel.saturating_sub(1);
     let entry = &entry.definition().unwrap_or_else(|| entry.clone());
-    if let Some(stated) = stated_alignment(entry).or((*fuel == 0 || depth > MAX_DEPTH).then_some(1)) {
+    if let Some(stated) = stated_alignment(entry).or((*fuel == 0 || depth > MAX_DEPTH).then_some(1))
+    {
         return stated;
     }
-    let size = || Type::new(entry.clone()).and_then(|ty| ty.size()).filter(|size| *size > 0).unwrap_or(1);
+    let size =
+        || Type::new(entry.clone()).and_then(|ty| ty.size()).filter(|size| *size > 0).unwrap_or(1);
     let dividing = |bytes: u64| 1u64 << bytes.trailing_zeros().min(30);
-    let mut of_type = |of: &Entry<'_, '_>| of.type_entry().map_or(1, |ty| alignment(&ty, fuel, depth + 1));
+    let mut of_type =
+        |of: &Entry<'_, '_>| of.type_entry().map_or(1, |ty| alignment(&ty, fuel, depth + 1));
     match entry.tag() {
-        gimli::DW_TAG_array_type if entry.value(gimli::DW_AT_GNU_vector).is_some() => dividing(size()),
+        gimli::DW_TAG_array_type if entry.value(gimli::DW_AT_GNU_vector).is_some() => {
+            dividing(size())
+        }
         gimli::DW_TAG_atomic_type if size() <= WIDEST_SCALAR => dividing(size()),
-        gimli::DW_TAG_base_type if entry.name().is_some_and(|it| it.starts_with("complex")) => dividing(size().div_ceil(2)),
-        gimli::DW_TAG_base_type | gimli::DW_TAG_enumeration_type => dividing(size()).min(WIDEST_SCALAR),
+        gimli::DW_TAG_base_type if entry.name().is_some_and(|it| it.starts_with("complex")) => {
+            dividing(size().div_ceil(2))
+        }
+        gimli::DW_TAG_base_type | gimli::DW_TAG_enumeration_type => {
+            dividing(size()).min(WIDEST_SCALAR)
+        }
         gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
-            let members = fields_of(entry).map(|it| stated_alignment(&it).unwrap_or_else(|| of_type(&it)));
+            let members =
+                fields_of(entry).map(|it| stated_alignment(&it).unwrap_or_else(|| of_type(&it)));
             members.max().unwrap_or(1).min(dividing(size()))
         }
         gimli::DW_TAG_typedef
@@ -295,14 +335,25 @@ pub fn is_called(name: &str, wanted: &str) -> bool {
 /// The first record that is called `wanted`, itself or through a `typedef`.
 pub(crate) fn find(index: &Index<'_>, wanted: &str) -> Option<RecordId> {
     let is_named = |tag| {
-        matches!(tag, gimli::DW_TAG_typedef | gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type)
+        matches!(
+            tag,
+            gimli::DW_TAG_typedef
+                | gimli::DW_TAG_structure_type
+                | gimli::DW_TAG_class_type
+                | gimli::DW_TAG_union_type
+        )
     };
     index.units().find_map(|unit| {
         let mut found = None;
         unit.walk(None, is_named, |entry, _| {
-            let is_plain = |name: &str| name.starts_with(|it: char| it.is_alphabetic() || it == '_');
-            if found.is_none() && entry.name().is_some_and(|it| is_plain(&it) && is_called(&it, wanted)) {
-                found = Type::new(entry.clone()).filter(|ty| ty.is_record() && ty.size().is_some()).map(|ty| ty.id());
+            let is_plain =
+                |name: &str| name.starts_with(|it: char| it.is_alphabetic() || it == '_');
+            if found.is_none()
+                && entry.name().is_some_and(|it| is_plain(&it) && is_called(&it, wanted))
+            {
+                found = Type::new(entry.clone())
+                    .filter(|ty| ty.is_record() && ty.size().is_some())
+                    .map(|ty| ty.id());
             }
         });
         found.map(RecordId)
@@ -313,12 +364,16 @@ pub(crate) fn find(index: &Index<'_>, wanted: &str) -> Option<RecordId> {
 pub(super) fn title(ty: &Type<'_, '_>) -> Option<String> {
     let language = Language::of(&ty.entry).unwrap_or(Language::C);
     match (keyword(&ty.entry), language) {
-        (Some(keyword), Language::C) if ty.entry.name().is_some() => Some(format!("{keyword} {}", ty.name()?)),
+        (Some(keyword), Language::C) if ty.entry.name().is_some() => {
+            Some(format!("{keyword} {}", ty.name()?))
+        }
         (Some(keyword), Language::Cpp) if ty.entry.name().is_some() => {
             Some(format!("{keyword} {}", qualified_name(&ty.entry)?))
         }
         (Some(_), Language::C | Language::Cpp) => ty.name(),
-        (None, Language::C | Language::Cpp) if ty.entry.tag() == gimli::DW_TAG_base_type => ty.name(),
+        (None, Language::C | Language::Cpp) if ty.entry.tag() == gimli::DW_TAG_base_type => {
+            ty.name()
+        }
         _ => Speller::new(&ty.entry, language).declare(Some(ty.entry.clone()), ""),
     }
 }

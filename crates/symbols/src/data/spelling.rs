@@ -22,11 +22,17 @@ pub enum Language {
 impl Language {
     pub(super) fn of(entry: &Entry<'_, '_>) -> Option<Self> {
         const C17: gimli::DwLang = gimli::DwLang(0x2c);
-        let gimli::AttributeValue::Language(language) = entry.unit.root()?.value(gimli::DW_AT_language)? else {
+        let gimli::AttributeValue::Language(language) =
+            entry.unit.root()?.value(gimli::DW_AT_language)?
+        else {
             return None;
         };
         Some(match language {
-            gimli::DW_LANG_C | gimli::DW_LANG_C89 | gimli::DW_LANG_C99 | gimli::DW_LANG_C11 | C17 => Self::C,
+            gimli::DW_LANG_C
+            | gimli::DW_LANG_C89
+            | gimli::DW_LANG_C99
+            | gimli::DW_LANG_C11
+            | C17 => Self::C,
             gimli::DW_LANG_Rust => Self::Rust,
             gimli::DW_LANG_Go => Self::Go,
             _ if language.static_string()?.contains("C_plus_plus") => Self::Cpp,
@@ -102,11 +108,15 @@ impl Speller {
         let (target, beneath) = (ty.type_entry(), unqualified_target(&ty));
         let next = |inner: String| self.declarator(target.clone(), inner, depth + 1);
         let pointer = |sign: &str| match beneath {
-            Some(gimli::DW_TAG_array_type | gimli::DW_TAG_subroutine_type) => next(format!("({sign}{inner})")),
+            Some(gimli::DW_TAG_array_type | gimli::DW_TAG_subroutine_type) => {
+                next(format!("({sign}{inner})"))
+            }
             _ => next(format!("{sign}{inner}")),
         };
         let qualified = |word: &str| match beneath {
-            Some(gimli::DW_TAG_pointer_type | gimli::DW_TAG_ptr_to_member_type) => next(before(word)),
+            Some(gimli::DW_TAG_pointer_type | gimli::DW_TAG_ptr_to_member_type) => {
+                next(before(word))
+            }
             // The elements have the qualifier too.
             Some(gimli::DW_TAG_array_type) => next(inner.clone()),
             _ => Some(format!("{word} {}", next(inner.clone())?)),
@@ -125,9 +135,16 @@ impl Speller {
             gimli::DW_TAG_array_type if ty.value(gimli::DW_AT_GNU_vector).is_some() => None,
             gimli::DW_TAG_array_type => {
                 let bound = |it: Option<u64>| it.map_or("[]".to_owned(), |it| format!("[{it}]"));
-                next(inner.clone() + &String::from_iter(Type::new(ty.clone())?.lengths().into_iter().map(bound)))
+                next(
+                    inner.clone()
+                        + &String::from_iter(
+                            Type::new(ty.clone())?.lengths().into_iter().map(bound),
+                        ),
+                )
             }
-            gimli::DW_TAG_subroutine_type => next(format!("{inner}({})", self.parameters(&ty, depth)?)),
+            gimli::DW_TAG_subroutine_type => {
+                next(format!("{inner}({})", self.parameters(&ty, depth)?))
+            }
             _ => Some(before(&self.specifier(&ty, depth)?)),
         }
     }
@@ -207,7 +224,10 @@ fn unqualified_target(ty: &Entry<'_, '_>) -> Option<gimli::DwTag> {
     targets.map(|target| target.tag()).find(|tag| {
         !matches!(
             *tag,
-            gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type | gimli::DW_TAG_restrict_type | gimli::DW_TAG_atomic_type
+            gimli::DW_TAG_const_type
+                | gimli::DW_TAG_volatile_type
+                | gimli::DW_TAG_restrict_type
+                | gimli::DW_TAG_atomic_type
         )
     })
 }
@@ -256,7 +276,8 @@ pub(super) fn qualified_name(ty: &Entry<'_, '_>) -> Option<String> {
 
 /// Leaves out the last arguments of the standard library's templates, where they are the defaults.
 fn without_defaults(name: &str) -> String {
-    const DEFAULTS: [&str; 6] = ["allocator", "char_traits", "default_delete", "equal_to", "hash", "less"];
+    const DEFAULTS: [&str; 6] =
+        ["allocator", "char_traits", "default_delete", "equal_to", "hash", "less"];
     let is_default = |argument: &String| {
         let template = argument.strip_prefix("std::").and_then(|it| it.split_once('<'));
         template.is_some_and(|(name, of)| DEFAULTS.contains(&name) && of != "void>")
@@ -269,8 +290,12 @@ fn without_defaults(name: &str) -> String {
             (',' | '>', Some((before, arguments))) => {
                 arguments.push(std::mem::take(&mut text).trim().to_owned());
                 if letter == '>' {
-                    let is_standard = before.rsplit([' ', '(']).next().is_some_and(|it| it.starts_with("std::"));
-                    while is_standard && arguments.len() > 1 && arguments.pop_if(|it| is_default(it)).is_some() {}
+                    let is_standard =
+                        before.rsplit([' ', '(']).next().is_some_and(|it| it.starts_with("std::"));
+                    while is_standard
+                        && arguments.len() > 1
+                        && arguments.pop_if(|it| is_default(it)).is_some()
+                    {}
                     text = format!("{before}<{}>", arguments.join(", "));
                     open.pop();
                 }
@@ -278,15 +303,21 @@ fn without_defaults(name: &str) -> String {
             _ => text.push(letter),
         }
     }
-    if open.is_empty() { text.replace("std::basic_string<char>", "std::string") } else { name.to_owned() }
+    if open.is_empty() {
+        text.replace("std::basic_string<char>", "std::string")
+    } else {
+        name.to_owned()
+    }
 }
 
 /// rustc writes every path in full, through private modules, and every default argument. The
 /// source has imported the last part. Lifetimes are not recorded, so all references get one.
 pub(super) fn rust_name(name: &str) -> String {
     let short = map_paths(name, ":", |path| path.rsplit("::").next().unwrap_or(path));
-    let mut short = short.replace(", Global>", ">").replace(", RandomState>", ">").replace('&', "&'a ");
-    for integer in ["bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize"] {
+    let mut short =
+        short.replace(", Global>", ">").replace(", RandomState>", ">").replace('&', "&'a ");
+    for integer in ["bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize"]
+    {
         let alias = format!("Atomic{}{}", integer[..1].to_uppercase(), &integer[1..]);
         short = short.replace(&format!("Atomic<{integer}>"), &alias);
     }
@@ -311,7 +342,10 @@ mod tests {
     fn cpp_names_lose_only_default_arguments() {
         let map = "std::map<std::basic_string<char, std::char_traits<char>, std::allocator<char> >, \
                    Own<int, std::less<int> >, std::less<void>, std::allocator<int> >";
-        assert_eq!(without_defaults(map), "std::map<std::string, Own<int, std::less<int>>, std::less<void>>");
+        assert_eq!(
+            without_defaults(map),
+            "std::map<std::string, Own<int, std::less<int>>, std::less<void>>"
+        );
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! An address as an offset into an object of a known type.
 
-use super::{DataType, Field, InRecord, nodes, record};
 use super::path::{Path, count_arrays, push_subscript};
 use super::types::Type;
+use super::{DataType, Field, InRecord, nodes, record};
 use crate::dwarf::{EntryId, Index};
 
 /// How the object was reached, which decides its name.
@@ -131,7 +131,8 @@ impl TypedOffset {
             None if matches!(self.root, Root::Target { .. }) => ty.clone(),
             None => return false,
         };
-        element.is_record() && element.size().is_some_and(|size| size > 1 && stride.is_multiple_of(size))
+        element.is_record()
+            && element.size().is_some_and(|size| size > 1 && stride.is_multiple_of(size))
     }
 
     /// The program's own records that the byte is in, outermost first.
@@ -146,7 +147,8 @@ impl TypedOffset {
         let ty = ty.array().map_or(ty, |array| array.element);
         let size = ty.size().filter(|size| *size > 0)?;
         let offset = self.offset as u64;
-        let has_tail = nodes::is_base(&ty) || ty.members().last().is_some_and(|it| it.size.is_none());
+        let has_tail =
+            nodes::is_base(&ty) || ty.members().last().is_some_and(|it| it.size.is_none());
         let offset = if has_tail { offset } else { offset % size };
         let member = Path::find(&ty, offset, false).text.strip_prefix('.').map(str::to_owned);
         Some((DataType { name: record::title(&ty)?, offset, member }, size))

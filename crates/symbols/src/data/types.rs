@@ -158,7 +158,9 @@ impl<'i, 'a> Type<'i, 'a> {
     }
 
     pub(crate) fn first_argument(&self) -> Option<Self> {
-        Self::of(&self.entry.children().find(|it| it.tag() == gimli::DW_TAG_template_type_parameter)?)
+        Self::of(
+            &self.entry.children().find(|it| it.tag() == gimli::DW_TAG_template_type_parameter)?,
+        )
     }
 
     /// Its data members and bases. Which variant of a Rust enum is live is not known, so enums

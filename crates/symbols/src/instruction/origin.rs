@@ -236,7 +236,8 @@ impl Function {
         }
         // The largest displacement belongs to the outermost type, which gives the fullest name.
         found.sort_by_key(|(displacement, _)| (displacement.indexed, Reverse(displacement.offset)));
-        let mut places = Vec::from_iter(found.into_iter().map(|(_, place)| place).take(MOST_PLACES));
+        let mut places =
+            Vec::from_iter(found.into_iter().map(|(_, place)| place).take(MOST_PLACES));
         if context.name(&places).is_none() {
             for &(id, _) in &address.terms {
                 if let Some(displacement) = self.displacement(context, address, &Expr::of(id)) {
@@ -280,11 +281,14 @@ impl Function {
         let (seeds, mut agreed) = (self.seeds(id), None::<(String, Vec<Place>)>);
         for (insn, address) in seeds.values {
             let places = self.places_of(context, &Target { insn, address }, loads_left).into_iter();
-            let moved = |place: Place| if seeds.stride > 0 { place.strided(seeds.stride) } else { place };
+            let moved =
+                |place: Place| if seeds.stride > 0 { place.strided(seeds.stride) } else { place };
             let places: Vec<Place> = places.map(moved).collect();
             let Some(Field { path, .. }) = context.name(&places) else { continue };
             // A node and the links that it starts with are one thing.
-            let is_same = |other: &str| other == path || other.starts_with("std::") && path.starts_with("std::");
+            let is_same = |other: &str| {
+                other == path || other.starts_with("std::") && path.starts_with("std::")
+            };
             if !is_same(&agreed.get_or_insert_with(|| (path.clone(), places)).0) {
                 return Vec::new();
             }

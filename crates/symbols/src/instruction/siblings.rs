@@ -31,7 +31,8 @@ impl Function {
         let all = self.insns.iter().zip(&self.dataflow.addresses).enumerate();
         let siblings = all.filter_map(|(index, (insn, addresses))| {
             let distance = addresses.first()?.as_ref()?.distance_from(&address)?;
-            let (operand, other) = (insn.operands.first()?, blocks::containing(&self.blocks, index));
+            let (operand, other) =
+                (insn.operands.first()?, blocks::containing(&self.blocks, index));
             Some(Sibling {
                 instruction: ElfAddress(insn.address),
                 distance,
@@ -51,7 +52,10 @@ impl Function {
                 return true;
             }
             for &from in &self.blocks[at].predecessors {
-                if from != other && body.is_none_or(|it| it.holds(from)) && !std::mem::replace(&mut seen[from], true) {
+                if from != other
+                    && body.is_none_or(|it| it.holds(from))
+                    && !std::mem::replace(&mut seen[from], true)
+                {
                     pending.push(from);
                 }
             }

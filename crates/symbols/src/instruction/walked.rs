@@ -32,7 +32,10 @@ impl Function {
             _ => 1,
         };
         let sum = |expr: &Expr, of: &dyn Fn(ValueId) -> u64| {
-            let terms = expr.terms.iter().map(|&(id, scale)| scale.unsigned_abs().checked_mul(of(id)).unwrap_or(1));
+            let terms = expr
+                .terms
+                .iter()
+                .map(|&(id, scale)| scale.unsigned_abs().checked_mul(of(id)).unwrap_or(1));
             terms.fold(expr.constant.unsigned_abs(), gcd)
         };
         // An index that was scaled in 32 bits is taken not to have wrapped.
@@ -55,7 +58,9 @@ impl Function {
         let mut seeds = Seeds::default();
         for (at, value) in values {
             match value.scale_of(id).map(|_| value.plus(&Expr::of(id), -1)) {
-                Some(step) => seeds.stride = gcd(seeds.stride, step.map_or(1, |it| self.divisor(&it))),
+                Some(step) => {
+                    seeds.stride = gcd(seeds.stride, step.map_or(1, |it| self.divisor(&it)))
+                }
                 None => seeds.values.push((at, value)),
             }
         }
@@ -64,14 +69,17 @@ impl Function {
 
     /// What is stored in the frame slot that `load` reads.
     fn spilled(&mut self, load: usize) -> Vec<(usize, Expr)> {
-        let is_reload = self.insns[load].inputs == 0 && self.insns[load].operands.first().is_some_and(|it| self.is_local(it));
+        let is_reload = self.insns[load].inputs == 0
+            && self.insns[load].operands.first().is_some_and(|it| self.is_local(it));
         let Some(slot) = self.address_of(load, 0).filter(|_| is_reload) else { return Vec::new() };
         let stores = (0..self.insns.len()).filter_map(|at| {
             let register = self.insns[at].operands.first()?.stored?;
             (self.dataflow.addresses[at].first()?.as_ref() == Some(&slot)).then_some((at, register))
         });
         let stores: Vec<_> = stores.take(MOST_STORES).collect();
-        let value = |(at, register): (usize, u8)| (at, self.state_before(at).registers[usize::from(register)].clone());
+        let value = |(at, register): (usize, u8)| {
+            (at, self.state_before(at).registers[usize::from(register)].clone())
+        };
         stores.into_iter().map(value).collect()
     }
 
@@ -80,20 +88,25 @@ impl Function {
     pub(super) fn births(&self, id: ValueId) -> Vec<usize> {
         match *self.dataflow.table.definition(id) {
             Definition::Entry { block: 0, .. } => vec![0],
-            Definition::Result { insn, .. } => {
-                [1, 2, 4, 8, 16].iter().map(|after| insn + after).filter(|at| *at < self.insns.len()).collect()
-            }
+            Definition::Result { insn, .. } => [1, 2, 4, 8, 16]
+                .iter()
+                .map(|after| insn + after)
+                .filter(|at| *at < self.insns.len())
+                .collect(),
             _ => Vec::new(),
         }
     }
 
     /// The first instruction that stores `id`, if a call has just returned it.
     pub(super) fn first_store(&mut self, id: ValueId) -> Option<usize> {
-        let Definition::Result { insn, .. } = *self.dataflow.table.definition(id) else { return None };
+        let Definition::Result { insn, .. } = *self.dataflow.table.definition(id) else {
+            return None;
+        };
         (self.insns[insn].flow == Flow::Call).then_some(())?;
         (insn + 1..self.insns.len().min(insn + REACH)).find(|&at| {
             let stored = self.insns[at].operands.first().and_then(|operand| operand.stored);
-            stored.is_some_and(|it| self.state_before(at).registers[usize::from(it)] == Expr::of(id))
+            stored
+                .is_some_and(|it| self.state_before(at).registers[usize::from(it)] == Expr::of(id))
         })
     }
 }

@@ -105,7 +105,8 @@ fn lift_one(instruction: &Instruction, factory: &mut InstructionInfoFactory) -> 
     }
     insn.product = product(instruction);
     if instruction.mnemonic() == Mnemonic::And {
-        insn.low_zeros = instruction.try_immediate(1).map_or(0, |mask| mask.trailing_zeros() % 64) as u8;
+        insn.low_zeros =
+            instruction.try_immediate(1).map_or(0, |mask| mask.trailing_zeros() % 64) as u8;
     }
     if !is_fence(instruction) {
         insn.operands.extend(info.used_memory().iter().filter_map(|m| operand(instruction, m)));

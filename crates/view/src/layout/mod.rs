@@ -37,11 +37,17 @@ pub fn view(layouts: &Layouts, medium: Medium) -> View<'_> {
             view = view.tab(&format!("New {name}"), move || proposed(layout, proposal, medium));
         }
     }
-    let others = others.iter().map(|it| format!("{} ({})", it.record.name, rounded_percent(it.percent)));
+    let others =
+        others.iter().map(|it| format!("{} ({})", it.record.name, rounded_percent(it.percent)));
     let others = Some(others.collect::<Vec<_>>().join(", ")).filter(|it| !it.is_empty());
-    view.notes.extend(others.map(|it| Text::new(format!("`hwtally mem layout TYPE` shows the others: {it}.")).into()));
+    view.notes.extend(
+        others.map(|it| {
+            Text::new(format!("`hwtally mem layout TYPE` shows the others: {it}.")).into()
+        }),
+    );
     if layouts.addresses == Addresses::Inferred && !shown.is_empty() {
-        let basis = "Inferred from timer samples, which fall on the first field that a visit waits for.";
+        let basis =
+            "Inferred from timer samples, which fall on the first field that a visit waits for.";
         view.notes.push(Text::styled(basis, style::DIM).into());
     }
     view
@@ -54,7 +60,10 @@ fn finding(layouts: &Layouts) -> String {
             "No sample was tied to a structure: {} are in code with no debug information; build with -g",
             rounded_percent(layouts.undescribed)
         ),
-        None => "No structure has a notable share of the samples; `hwtally mem report` shows what has".to_owned(),
+        None => {
+            "No structure has a notable share of the samples; `hwtally mem report` shows what has"
+                .to_owned()
+        }
     }
 }
 
@@ -70,7 +79,11 @@ fn fields(layout: &TypeLayout, line: u64, with_verdict: bool) -> Section<'_> {
     let TypeLayout { record, uses, .. } = layout;
     let holes = layout.holes();
     let all = record.fields.iter().enumerate();
-    let mut rows = Vec::from_iter(all.map(|(at, it)| Row { offset: it.offset, size: it.size, field: Some(at) }));
+    let mut rows = Vec::from_iter(all.map(|(at, it)| Row {
+        offset: it.offset,
+        size: it.size,
+        field: Some(at),
+    }));
     rows.extend(holes.iter().map(|&(offset, size)| Row { offset, size: Some(size), field: None }));
     rows.sort_by_key(|row| row.offset);
     let used = move |row: Row| row.field.map(|at| &uses[at]).filter(|it| it.samples > 0);
@@ -86,13 +99,21 @@ fn fields(layout: &TypeLayout, line: u64, with_verdict: bool) -> Section<'_> {
             None => Cell::styled("(hole)", style::DIM),
         })
         .column(Number("Share"), move |row| {
-            used(row).map_or(Cell::Blank, |it| Cell::Share(it.percent, |percent| format!("{percent:.1}%")))
+            used(row).map_or(Cell::Blank, |it| {
+                Cell::Share(it.percent, |percent| format!("{percent:.1}%"))
+            })
         })
         .column(Column::Bar, move |row| used(row).map_or(Cell::Blank, |it| Cell::Bar(it.percent)))
-        .column(Column::Text("Readers"), |row| row.field.map_or(Cell::Blank, |at| threads(&uses[at].readers)))
-        .column(Column::Text("Writers"), |row| row.field.map_or(Cell::Blank, |at| threads(&uses[at].writers)))
+        .column(Column::Text("Readers"), |row| {
+            row.field.map_or(Cell::Blank, |at| threads(&uses[at].readers))
+        })
+        .column(Column::Text("Writers"), |row| {
+            row.field.map_or(Cell::Blank, |at| threads(&uses[at].writers))
+        })
         .column(Column::Text("Type"), |row| {
-            row.field.and_then(|at| record.fields[at].type_name.as_ref()).map_or(Cell::Blank, Cell::from)
+            row.field
+                .and_then(|at| record.fields[at].type_name.as_ref())
+                .map_or(Cell::Blank, Cell::from)
         })
         .without_empty_columns();
     let facts = format!(
@@ -103,7 +124,8 @@ fn fields(layout: &TypeLayout, line: u64, with_verdict: bool) -> Section<'_> {
         rounded_percent(layout.percent),
         layout.object,
     );
-    let mut above: Vec<Block> = vec![Text::labelled(format!("{}:", record.full_name), style::HEADING, facts).into()];
+    let mut above: Vec<Block> =
+        vec![Text::labelled(format!("{}:", record.full_name), style::HEADING, facts).into()];
     above.extend(with_verdict.then(|| Text::new(verdict(layout) + ".").into()));
     Section { above, ..table.finish() }
 }

@@ -20,20 +20,29 @@ pub fn verdict(layout: &TypeLayout) -> String {
         ),
         Ok(Proposal { goal: Goal::Separation(sets), .. }) => {
             let sets = sets.iter().map(|set| set.iter().map(field).collect::<Vec<_>>().join(", "));
-            format!("Threads falsely share {name}; these need a line each: {}", sets.collect::<Vec<_>>().join(" | "))
+            format!(
+                "Threads falsely share {name}; these need a line each: {}",
+                sets.collect::<Vec<_>>().join(" | ")
+            )
         }
         Ok(Proposal { goal: Goal::Isolation, .. }) => {
             format!("Threads write neighbouring objects of {name}; each needs its own cache line")
         }
         Err(NoProposal::Unsampled) => format!("No sample was tied to {name}"),
-        Err(NoProposal::NoStall) => format!("The program hardly waits for {name}, so no order would help"),
+        Err(NoProposal::NoStall) => {
+            format!("The program hardly waits for {name}, so no order would help")
+        }
         Err(NoProposal::Shared) => format!(
             "Threads share {name}, but no false sharing of it was seen; `hwtally c2c report` says whether it could have been"
         ),
         Err(NoProposal::FewAddresses) => {
-            format!("Too few samples had addresses to tell whether the order of {name} matters; record for longer")
+            format!(
+                "Too few samples had addresses to tell whether the order of {name} matters; record for longer"
+            )
         }
-        Err(NoProposal::Compact) => format!("The fields of {name} that are used together are together already"),
+        Err(NoProposal::Compact) => {
+            format!("The fields of {name} that are used together are together already")
+        }
         Err(NoProposal::Sparse(used)) => format!(
             "No order of {name} would help, but a scan uses {used} of its {size} bytes: keep those fields in an array of their own"
         ),
@@ -42,7 +51,9 @@ pub fn verdict(layout: &TypeLayout) -> String {
             field(at)
         ),
         Err(NoProposal::FixedOrder) => format!("The fields of {name} that matter cannot be moved"),
-        Err(NoProposal::Unwritable) => format!("The debug information does not say enough to declare {name} again"),
+        Err(NoProposal::Unwritable) => {
+            format!("The debug information does not say enough to declare {name} again")
+        }
     }
 }
 
@@ -58,11 +69,20 @@ pub(super) fn cautions(layout: &TypeLayout, proposal: &Proposal) -> String {
     }];
     let is = |language| record.language == Some(language);
     let cautions = [
-        (!order.is_sorted() && !is(Language::Rust), "Check initialisers that go by position, and any file or ABI that has the old order."),
-        (is(Language::Cpp), "Keep the members' default values; they are initialised in the new order."),
+        (
+            !order.is_sorted() && !is(Language::Rust),
+            "Check initialisers that go by position, and any file or ABI that has the old order.",
+        ),
+        (
+            is(Language::Cpp),
+            "Keep the members' default values; they are initialised in the new order.",
+        ),
         (is_more_aligned && is(Language::C), "On the heap it needs `aligned_alloc`."),
         (is_more_aligned && is(Language::Cpp), "`new` honours the alignment from C++17."),
-        (is(Language::Rust), "Keep its attributes; without `repr(C)`, rustc chooses the order itself."),
+        (
+            is(Language::Rust),
+            "Keep its attributes; without `repr(C)`, rustc chooses the order itself.",
+        ),
         (has_padding && is(Language::Rust), "Initialise the padding with `[0; _]`."),
     ];
     words.extend(cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, it)| it.to_owned()));

@@ -58,7 +58,8 @@ pub(super) fn rows<'r>(accesses: &'r [HotAccess], caches: &'r Caches) -> Rows<'r
             (None, None) => Cell::Count(None),
         })
         .column(Subject("Access"), |it| {
-            let unnamed = || it.address.map_or("(unnamed)".to_owned(), |at| format!("(near {at:#x})"));
+            let unnamed =
+                || it.address.map_or("(unnamed)".to_owned(), |at| format!("(near {at:#x})"));
             let name = it.data.clone().unwrap_or_else(unnamed);
             Cell::styled(format!("{name}{}", if it.writes { " (store)" } else { "" }), style::NAME)
         })

@@ -2,6 +2,7 @@
 
 mod gains;
 mod known;
+mod layouts;
 mod programs;
 
 use std::path::Path;
@@ -25,7 +26,8 @@ pub(super) fn score(hwtally: &Path, root: &Path, filter: &[String]) -> Result<()
     shell.change_dir(shell.create_dir(root.join("target/bench/memory"))?);
     let trial = Trial { shell, hwtally, root, filter };
     gains::score(&trial)?;
-    known::score(&trial)
+    known::score(&trial)?;
+    layouts::score(&trial)
 }
 
 impl Trial<'_> {

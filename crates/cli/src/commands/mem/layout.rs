@@ -52,13 +52,19 @@ pub(crate) struct Args {
 pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let records = !args.command.is_empty() || !args.one_step.pid.is_empty();
     let prints = !args.tui && (records || args.stdio || args.output.is_some());
-    let request = Request { format: args.format, perf: false, prints, insists_on_browser: args.tui };
+    let request =
+        Request { format: args.format, perf: false, prints, insists_on_browser: args.tui };
     let destination = Destination::new(&request)?;
     if !records {
         return report(&args, destination, &args.input).map(|()| ExitCode::SUCCESS);
     }
     let (flags, command) = (std::mem::take(&mut args.one_step), std::mem::take(&mut args.command));
-    let step = OneStep { flags, command, result: args.output.as_deref(), is_document: args.format.is_some() };
+    let step = OneStep {
+        flags,
+        command,
+        result: args.output.as_deref(),
+        is_document: args.format.is_some(),
+    };
     // The sharing of fields is a part of the answer, so this records as `c2c` does.
     let recorded = memory::record_to_report(memory::Reader::C2c, step)?;
     report(&args, destination, &recorded.input()?)?;

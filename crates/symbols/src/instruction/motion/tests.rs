@@ -9,7 +9,8 @@ fn motions(architecture: Architecture, listing: &str) -> Vec<Motion> {
     let (mut code, mut starts) = (Vec::new(), Vec::new());
     for hex in listing.lines().filter_map(|line| line.split_whitespace().next()) {
         starts.push(ElfAddress(code.len() as u64));
-        let bytes = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap());
+        let bytes =
+            (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap());
         if architecture == Aarch64 { code.extend(bytes.rev()) } else { code.extend(bytes) }
     }
     let mut function = Function::decode(architecture, ElfAddress(0), &code).unwrap();
@@ -78,7 +79,8 @@ fn unrolled_indexed_and_fixed_accesses_are_told_apart() {
                11000442 add w2, w2, #1
                910004e7 add x7, x7, #1
                b5fffee8 cbnz x8, 0";
-    let (field, rest) = (Steps { stride: 192, used: 8 }, [dense(4), Irregular, dense(8), AcrossRows, Fixed]);
+    let (field, rest) =
+        (Steps { stride: 192, used: 8 }, [dense(4), Irregular, dense(8), AcrossRows, Fixed]);
     assert_eq!(motions(X86_64, x86), [&[field; 2], &rest[..]].concat());
     assert_eq!(motions(Aarch64, arm), [&[Strides], &rest[..]].concat());
 }
