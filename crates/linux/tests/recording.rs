@@ -283,3 +283,78 @@ fn spe_does_without_physical_addresses_where_they_need_a_capability() {
     assert_eq!((events[0].attr.kind, events[0].attr.config & 2), (100, 0));
     assert!(notes[0].contains("Arm SPE (without physical addresses"), "{notes:?}");
 }
+
+/// Sums the samples, and says that each takes `size` bytes on disk.
+struct Weighed {
+    layout: Layout,
+    size: u64,
+    by_period: BTreeMap<u64, u64>,
+    samples: u64,
+}
+
+impl RecordSink for Weighed {
+    fn records(&mut self, records: &[u8]) -> io::Result<()> {
+        for record in native_records(records).filter(|record| record.kind == RecordKind::SAMPLE) {
+            *self.by_period.entry(self.layout.parse(&record).unwrap().period()).or_default() += 1;
+            self.samples += 1;
+        }
+        Ok(())
+    }
+
+    fn end_round(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &Statistics, _: &[String]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn stored_bytes(&self) -> Option<u64> {
+        Some(self.samples * self.size)
+    }
+}
+
+/// Records `threads` busy threads as `run` does, and checks that the periods add up to the CPU
+/// time, in one event and with no loss.
+fn adaptively(cpus: u32, threads: u32, time: Duration, size: u64) -> Weighed {
+    let mut machine = model("skylake");
+    (machine.online, machine.guest) = ((0..cpus).collect(), true);
+    let kernel = Simulated::new(cpus).with_tick((time / 1000).min(Duration::from_millis(200)));
+    // The simulated kernel has no inheritance, so one thread stands for all.
+    let on_cpu = |cpu| Running { tid: CHILD, cpu, cgroup: "" };
+    let mut workload = SimulatedWorkload { threads: (0..threads).map(on_cpu).collect(), time };
+    let request = Request { ring_size: Some(4 << 20), ..request(&machine, &["cpu-clock"], memory::overview(&machine)) };
+    let places = AttachPoints::of_child(CHILD);
+    let mut recorder = Recorder::open(&kernel, &machine, &request, &places).unwrap();
+    let [event] = &recorder.description().events[..] else { panic!("more than one event") };
+    assert_eq!((event.attr.sample_period, event.ids.len() as u32), (997, 4 * cpus));
+    let layout = Layout::new(&event.attr);
+    let mut sink = Weighed { layout, size, by_period: BTreeMap::new(), samples: 0 };
+    recorder.start(&mut sink).unwrap();
+    kernel.exec(CHILD);
+    assert_eq!(recorder.run(&mut workload, &mut sink, |_| {}).unwrap().statistics.lost, 0);
+    let sampled: u64 = sink.by_period.iter().map(|(period, samples)| period * samples).sum();
+    let share = sampled as f64 / (time * threads).as_nanos() as f64;
+    assert!((0.95..1.01).contains(&share), "{share}");
+    sink
+}
+
+#[test]
+fn a_run_starts_fast_and_goes_on_at_the_usual_rate() {
+    let samples = adaptively(2, 1, Duration::from_secs(1), 200).samples;
+    assert!((1180..1260).contains(&samples), "{samples}");
+}
+
+#[test]
+fn costly_samples_are_thinned_and_still_stand_for_all_the_time() {
+    let samples = adaptively(2, 2, Duration::from_secs(5), 200_000).samples;
+    assert!(samples < 3000, "{samples}");
+}
+
+#[test]
+#[ignore = "230 million samples: minutes in a release build"]
+fn an_hour_of_64_threads_takes_under_2_gb() {
+    let Weighed { samples, size, .. } = adaptively(64, 64, Duration::from_secs(3600), 250);
+    println!("{samples} samples, {} MB", samples * size / 1_000_000);
+    assert!(samples * size < 2_000_000_000 && samples < 4_500_000);
+}

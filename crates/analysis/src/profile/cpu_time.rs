@@ -52,7 +52,7 @@ pub struct CpuTime {
     pub sampled: u64,
     /// The rest, by cause. The sum is measured, and its division is an estimate.
     pub unsampled: Vec<(Unsampled, u64)>,
-    /// The timer's period.
+    /// The timer's mean period.
     pub period: u64,
     /// How many threads there were, in all processes.
     pub threads: u64,
@@ -74,7 +74,7 @@ impl CpuTime {
         let Some(timer) = recording.events().first().map(|event| &event.attr) else {
             return Self::default();
         };
-        let period = match timer.flags.contains(AttrFlags::FREQ) {
+        let nominal_period = match timer.flags.contains(AttrFlags::FREQ) {
             true => 1_000_000_000 / timer.sample_period.max(1),
             false => timer.sample_period,
         };
@@ -88,7 +88,8 @@ impl CpuTime {
         // Every thread has a FORK record, but for the first of a command that was started.
         let first = u64::from(timer.flags.contains(AttrFlags::ENABLE_ON_EXEC));
         let threads = first + statistics.records.get(&RecordKind::FORK).unwrap_or(&0);
-        let sampled = profile.total(0).period;
+        let Totals { period: sampled, samples, .. } = profile.total(0);
+        let period = sampled.checked_div(samples).unwrap_or(nominal_period);
         Self { sampled, unsampled: Vec::new(), period, threads }.checked(counted, coverage)
     }
 

@@ -78,6 +78,12 @@ impl Simulated {
         self
     }
 
+    /// Lets time pass in steps of `tick`, for long runs.
+    pub fn with_tick(self, tick: Duration) -> Self {
+        self.world().tick = tick;
+        self
+    }
+
     /// Starts the events that wait for this thread's exec.
     pub fn exec(&self, tid: u32) {
         self.world().exec(tid);
@@ -85,11 +91,11 @@ impl Simulated {
 
     /// Lets `time` pass while these threads run and the other CPUs idle.
     pub fn run(&self, time: Duration, threads: &[Running]) {
-        const TURN: Duration = Duration::from_millis(1);
+        let tick = self.world().tick;
         let mut left = time;
         while !left.is_zero() {
-            self.world().turn(left.min(TURN), threads);
-            left = left.saturating_sub(TURN);
+            self.world().turn(left.min(tick), threads);
+            left = left.saturating_sub(tick);
         }
     }
 

@@ -14,8 +14,6 @@ use crate::Errno;
 use crate::process::{End, ProcessError};
 use crate::record::{Ring, RingKernel};
 
-const TICK: Duration = Duration::from_millis(1);
-
 /// Threads that run for a while and then end.
 #[derive(Clone, Debug)]
 pub struct SimulatedWorkload {
@@ -51,21 +49,19 @@ impl World {
             let count = is_group.then_some(values.len() as u64);
             let readings: Vec<_> = count.into_iter().chain(values.concat()).collect();
             let tid = threads.iter().find(|thread| thread.cpu == cpu).map_or(0, |t| t.tid);
-            for _ in done..due {
-                let mut records = Records::new(attr, *id as u64 + 1);
-                records.task(tid, tid).cpu(cpu).time(self.now.as_nanos() as u64);
-                if buffer.lost > 0 {
-                    records.lost(buffer.lost);
-                }
-                let period = event.value / due;
-                records.sample(&SampleFields { period, readings: &readings, ..Default::default() });
-                if buffer.bytes.len() + records.as_bytes().len() > buffer.size {
-                    buffer.lost += 1;
-                } else {
-                    buffer.bytes.extend_from_slice(records.as_bytes());
-                    buffer.lost = 0;
-                }
+            let mut notice = Records::new(attr, *id as u64 + 1);
+            let mut sample = notice.task(tid, tid).cpu(cpu).time(self.now.as_nanos() as u64).clone();
+            let period = event.value / due;
+            sample.sample(&SampleFields { period, readings: &readings, ..Default::default() });
+            let notice = if buffer.lost > 0 { notice.lost(buffer.lost).as_bytes() } else { &[] };
+            let room = buffer.size.saturating_sub(buffer.bytes.len() + notice.len());
+            let fitting = (due - done).min((room / sample.as_bytes().len()) as u64);
+            if fitting > 0 {
+                buffer.bytes.extend_from_slice(notice);
+                buffer.bytes.extend_from_slice(&sample.as_bytes().repeat(fitting as usize));
+                buffer.lost = 0;
             }
+            buffer.lost += due - done - fitting;
         }
         self.rings.buffers.values().any(|buffer| buffer.bytes.len() * 2 >= buffer.size)
     }
@@ -117,9 +113,10 @@ impl RingKernel for Simulated {
         timeout: Duration,
     ) -> Result<Option<End>, ProcessError> {
         self.world().rings.runnable_threads = workload.threads.len() as u64;
-        for _ in 0..timeout.min(workload.time).as_millis().max(1) {
-            self.run(TICK, &workload.threads);
-            workload.time = workload.time.saturating_sub(TICK);
+        let tick = self.world().tick;
+        for _ in 0..(timeout.min(workload.time).as_nanos() / tick.as_nanos()).max(1) {
+            self.run(tick, &workload.threads);
+            workload.time = workload.time.saturating_sub(tick);
             if self.world().write_samples(&workload.threads) {
                 break;
             }

@@ -25,6 +25,8 @@ pub(super) struct World {
     pub(super) pmus: Vec<Box<dyn Pmu>>,
     pub(super) circumstances: Circumstances,
     pub(super) now: Duration,
+    /// The step in which time passes.
+    pub(super) tick: Duration,
     cpus: u32,
     pub(super) events: BTreeMap<usize, Event>,
     #[cfg(feature = "record")]
@@ -46,6 +48,7 @@ impl World {
             pmus,
             circumstances,
             now: Duration::ZERO,
+            tick: Duration::from_millis(1),
             cpus,
             events,
             #[cfg(feature = "record")]
