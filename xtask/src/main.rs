@@ -8,6 +8,7 @@ mod dist;
 mod emulator;
 mod event_tables;
 mod guests;
+mod spark;
 mod toolchains;
 
 use clap::Parser;
@@ -38,6 +39,8 @@ enum Task {
     Fetch,
     /// Check the static binaries against real kernels, in Arm and POWER guests.
     Guests(guests::Args),
+    /// Check the fleet queries on Apache Spark, over 100 simulated hosts.
+    Spark(spark::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -53,5 +56,6 @@ fn main() -> anyhow::Result<()> {
         Task::EventTables(args) => event_tables::run(args),
         Task::Fetch => toolchains::fetch(&bare_metal::IMAGES.map(|image| image.target)),
         Task::Guests(args) => guests::run(args),
+        Task::Spark(args) => spark::run(args),
     }
 }

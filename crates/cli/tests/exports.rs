@@ -7,6 +7,7 @@ mod common;
 mod exports {
     pub(crate) mod chromium;
     pub(crate) mod consumers;
+    pub(crate) mod fleet;
     pub(crate) mod formats;
     pub(crate) mod page;
     pub(crate) mod planted;

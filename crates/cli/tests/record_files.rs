@@ -125,3 +125,108 @@ fn two_builds_at_one_path_are_told_apart() {
     let is_misnamed = |line: &str| pid(line) == second && line.ends_with(" hot");
     assert!(second.is_some() && !lines.lines().any(is_misnamed), "{lines}");
 }
+
+fn samples(folder: &Folder, file: &str) -> Vec<String> {
+    let script = folder.hwtally(&format!("script -F comm,ip,dso -i {file}")).ok().stdout;
+    script.lines().map(|line| line.trim().to_owned()).collect()
+}
+
+/// Works until it has done a fixed amount.
+const BUSY: &str = "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done";
+
+fn names(folder: &Folder) -> Vec<String> {
+    let entries = fs::read_dir(folder.path()).unwrap();
+    let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut names = Vec::from_iter(names.filter(|name| name.starts_with("perf.data")));
+    names.sort();
+    names
+}
+
+#[test]
+fn only_what_runs_between_enable_and_disable_is_sampled() {
+    let Some(folder) = folder() else { return };
+    for name in ["before", "during", "after"] {
+        std::os::unix::fs::symlink("/bin/sh", folder.join(name)).unwrap();
+    }
+    let script = format!(
+        "say() {{ echo $1 > ctl; head -c 5 ack >> answers; }}
+         ./before -c '{BUSY}'; say enable; ./during -c '{BUSY}'; say disable; ./after -c '{BUSY}'
+         say ping; echo stop > ctl; exec sleep 100"
+    );
+    fs::write(folder.join("script"), script).unwrap();
+    folder.run("mkfifo", "ctl ack").ok();
+    folder
+        .hwtally("record -D -1 --control fifo:ctl,ack sh script")
+        .exits(143)
+        .says("Events enabled");
+    assert_eq!(fs::read(folder.join("answers")).unwrap(), b"ack\n\0".repeat(3));
+    let samples = samples(&folder, "perf.data");
+    let ran = |name| samples.iter().any(|line| line.starts_with(name));
+    assert_eq!(["before", "during", "after"].map(ran), [false, true, false]);
+    folder.hwtally("record --control fd:7 true").exits(1).says("descriptor 7 is not open");
+}
+
+#[test]
+fn each_part_names_its_code_and_only_the_last_are_kept() {
+    let Some(folder) = folder() else { return };
+    // The work is done by a process that started in the first part and is no child of the command.
+    let script = format!(
+        "recorder=$PPID
+         (sh -c 'for part in 1 2 3; do
+             {BUSY}; old=$(echo perf.data.*); kill -USR2 '$recorder'
+             while [ \"$(echo perf.data.*)\" = \"$old\" ]; do sleep 0.02; done
+          done; {BUSY}; echo > done' &)
+         cat done"
+    );
+    fs::write(folder.join("script"), script).unwrap();
+    folder.run("mkfifo", "done").ok();
+    folder
+        .hwtally("record --all-user --switch-output=1d,signal --switch-max-files=2 sh script")
+        .ok();
+    let names = names(&folder);
+    assert_eq!(
+        Vec::from_iter(names.iter().map(String::len)),
+        ["perf.data.2026010203040506".len(); 2]
+    );
+    for name in names {
+        let samples = samples(&folder, &name);
+        let named = samples.iter().filter(|it| it.starts_with("sh ") && !it.contains("unknown"));
+        assert!(named.count() * 2 > samples.len(), "{samples:?}");
+    }
+}
+
+#[test]
+fn a_size_ends_a_part_or_the_recording_or_drops_the_oldest_samples() {
+    let Some(folder) = folder() else { return };
+    let line = "record -g --switch-output=20K --max-size 100K sh -c 'while :; do :; done'";
+    folder.hwtally(line).exits(143).says("size limit");
+    assert!(!names(&folder).is_empty());
+    std::os::unix::fs::symlink("/bin/sh", folder.join("last")).unwrap();
+    let script = format!("{BUSY}; exec ./last -c 'for j in 1 2 3 4; do {BUSY}; done'");
+    fs::write(folder.join("script"), script).unwrap();
+    let kept = rustix::param::page_size() * std::thread::available_parallelism().unwrap().get();
+    folder.hwtally("record --overwrite -m 1 -F 10000 -o latest sh script").ok();
+    let samples = samples(&folder, "latest");
+    // On a large machine the buffers hold the whole run.
+    if kept <= 8192 {
+        assert!(samples.iter().all(|line| line.starts_with("last")), "{samples:?}");
+    }
+    assert!(samples.last().unwrap().starts_with("last"));
+}
+
+#[test]
+fn a_user_s_processes_are_sampled_and_no_others() {
+    use std::os::unix::process::CommandExt;
+    // Nothing else on the machine has this uid.
+    let uid = 2_000_000_000 + std::process::id();
+    let Some(folder) = folder().filter(|_| common::is_root()) else { return };
+    folder.hwtally(&format!("record -u {uid} true")).exits(1).says("no process");
+    folder.run("mkfifo", "-m 666 go done").ok();
+    let script = format!("read x < go; {BUSY}; echo > done");
+    let Ok(mut shell) = folder.command("sh").args(["-c", &script]).uid(uid).spawn() else { return };
+    folder.hwtally(&format!("record -u {uid} -- sh -c '{BUSY}; echo > go; cat done'")).ok();
+    shell.wait().unwrap();
+    let pids = folder.hwtally("script -F pid").ok().stdout;
+    let pids = std::collections::BTreeSet::from_iter(pids.split_whitespace());
+    assert_eq!(Vec::from_iter(pids), [shell.id().to_string()]);
+}

@@ -18,6 +18,7 @@
 //! ```
 
 pub mod firefox;
+pub mod fleet;
 pub mod page;
 pub mod parquet;
 pub mod pprof;

@@ -323,7 +323,10 @@ fn adaptively(cpus: u32, threads: u32, time: Duration, size: u64) -> Weighed {
     // The simulated kernel has no inheritance, so one thread stands for all.
     let on_cpu = |cpu| Running { tid: CHILD, cpu, cgroup: "" };
     let mut workload = SimulatedWorkload { threads: (0..threads).map(on_cpu).collect(), time };
-    let request = Request { ring_size: Some(4 << 20), ..request(&machine, &["cpu-clock"], memory::overview(&machine)) };
+    let request = Request {
+        ring_size: Some(4 << 20),
+        ..request(&machine, &["cpu-clock"], memory::overview(&machine))
+    };
     let places = AttachPoints::of_child(CHILD);
     let mut recorder = Recorder::open(&kernel, &machine, &request, &places).unwrap();
     let [event] = &recorder.description().events[..] else { panic!("more than one event") };

@@ -66,6 +66,12 @@ impl<'a> Package<'a> {
         generate()?.arg("man").arg(&manual).quiet().run()?;
         cmd!(shell, "gzip -9n --recursive {manual}").quiet().run()?;
 
+        // Nothing enables it: the package has no scripts.
+        if flavour.name == FULL.name {
+            let unit = usr.join("lib/systemd/system/hwtally-fleet.service");
+            shell.write_file(unit, include_str!("hwtally-fleet.service"))?;
+        }
+
         let documents = shell.create_dir(usr.join("share/doc").join(flavour.name))?;
         cmd!(shell, "cp -r README.md CHANGELOG.md CONTRIBUTING.md docs LICENSE-APACHE LICENSE-MIT {documents}").quiet().run()?;
         shell.write_file(documents.join("copyright"), licences::notices(tools, arch, flavour)?)?;

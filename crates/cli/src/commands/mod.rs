@@ -10,6 +10,8 @@ mod decode;
 mod demo;
 mod doctor;
 mod evlist;
+#[cfg(feature = "export")]
+mod fleet;
 mod freq;
 mod generate;
 mod import;
@@ -46,6 +48,9 @@ pub(crate) enum Command {
     Freq(Box<freq::Args>),
     /// Sample into perf.data
     Record(Box<record::Args>),
+    /// Record continuously on many hosts, and query them together
+    #[cfg(feature = "export")]
+    Fleet(Box<fleet::Args>),
     /// Turn a firmware's sample buffer into a recording
     Import(Box<import::Args>),
     /// Show where a recording's samples fall
@@ -94,6 +99,8 @@ impl Command {
             Self::Ddr(args) => ddr::run(*args),
             Self::Freq(args) => freq::run(*args),
             Self::Record(args) => record::run(*args),
+            #[cfg(feature = "export")]
+            Self::Fleet(args) => fleet::run(*args),
             Self::Import(args) => import::run(*args),
             Self::Report(args) => report::run(*args),
             Self::Annotate(args) => annotate::run(*args),

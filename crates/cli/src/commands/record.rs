@@ -2,8 +2,21 @@
 
 use std::process::ExitCode;
 
-pub(crate) use crate::sampling::Args;
+use crate::sampling::{self, parts};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    record: sampling::Args,
+
+    #[command(flatten)]
+    parts: parts::Flags,
+}
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    crate::sampling::record(&args)?.announce("report")
+    if args.parts.are_given() {
+        return parts::record(args.record, &args.parts);
+    }
+    sampling::record(&args.record)?.announce("report")
 }

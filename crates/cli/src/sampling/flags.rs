@@ -1,16 +1,18 @@
 //! `record`'s flags, and the request that they amount to.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use hwtally_archive::runtimes::Enabled;
 use hwtally_events::Machine;
 use hwtally_format::attr::{BranchSampleType, SampleType};
+use hwtally_linux::process::{ProcessError, processes_of_user};
 use hwtally_linux::record::{CallGraph, Rate, Request, Sampling, all_registers, named_registers};
+use hwtally_linux::target::{Scope, Target, TargetError};
 
-use super::Selection;
 use super::one_step::OneStep;
+use super::steering::{Steering, Tuning};
 use super::values::{self, RingSizes};
+use super::{DEFAULT_EVENT, Selection};
 use crate::exit::Usage;
 use crate::output::is_same_file;
 
@@ -43,9 +45,13 @@ pub(crate) struct Args {
     #[arg(short = 'i', long)]
     pub(super) no_inherit: bool,
 
-    /// Let the target run for this long before sampling it
-    #[arg(short = 'D', long, value_name = "MS")]
-    delay: Option<u32>,
+    /// Measure this user's running processes, and what they start
+    #[arg(short = 'u', long, value_name = "USER", value_parser = values::user)]
+    #[arg(conflicts_with_all = ["pid", "tid", "cpu", "cgroup"])]
+    uid: Option<u32>,
+
+    #[command(flatten)]
+    pub(super) steering: Steering,
 
     #[command(flatten)]
     pub(super) events_dir: crate::machine::EventsDir,
@@ -58,6 +64,9 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     pub(crate) target: crate::target::Args,
+
+    #[command(flatten)]
+    tuning: Tuning,
 }
 
 #[derive(clap::Args, Default)]
@@ -69,6 +78,10 @@ pub(super) struct Contents {
     /// Record the data's address and source, and the mappings of data
     #[arg(short, long)]
     data: bool,
+
+    /// Record the mappings of data
+    #[arg(long)]
+    data_mmap: bool,
 
     /// Record the data's physical address
     #[arg(long)]
@@ -93,6 +106,10 @@ pub(super) struct Contents {
     /// Record the CPU's number
     #[arg(long)]
     sample_cpu: bool,
+
+    /// Record the event's id
+    #[arg(long)]
+    sample_identifier: bool,
 
     /// Record the time, which is the default
     #[arg(short = 'T', long)]
@@ -135,7 +152,7 @@ pub(super) struct Contents {
     latency: bool,
 
     /// Record why threads are blocked too, with their stacks; `hwtally waits` shows that
-    #[arg(long, conflicts_with = "delay")]
+    #[arg(long, conflicts_with_all = ["delay", "control"])]
     pub(super) off_cpu: bool,
 }
 
@@ -166,6 +183,10 @@ pub(super) struct FileFlags {
     /// Whether waits are recorded too, where no flag says so.
     #[arg(skip)]
     pub(super) waits: super::waits::Waits,
+
+    /// Only the timer may touch the target: no watchpoints are set on it.
+    #[arg(skip)]
+    pub(super) is_passive: bool,
 
     /// That report is a document on standard output.
     #[arg(skip)]
@@ -242,6 +263,32 @@ impl Args {
         self.file.output.as_deref().unwrap_or(Path::new(DEFAULT_OUTPUT))
     }
 
+    /// Calls `prepare` with what is to be measured.
+    pub(super) fn prepare_target<T>(
+        &self,
+        prepare: impl Fn(&Target) -> Result<T, ProcessError>,
+    ) -> anyhow::Result<T> {
+        let mut target = self.target.target()?;
+        let Some(uid) = self.uid else { return Ok(prepare(&target)?) };
+        let mut pids = processes_of_user(uid);
+        loop {
+            anyhow::ensure!(!pids.is_empty(), "user {uid} has no process that may be measured");
+            target.scope = Scope::Processes(pids.iter().copied().collect());
+            match prepare(&target) {
+                // It has ended since it was listed.
+                Err(ProcessError::Target(TargetError::NoProcess(pid))) if pids.remove(&pid) => {}
+                result => return Ok(result?),
+            }
+        }
+    }
+
+    /// The request for the events of `-e`, or for the default one.
+    pub(super) fn default_request(&self, machine: &Machine) -> Result<Request, Usage> {
+        let by_default = Selection::of(vec![DEFAULT_EVENT.to_owned()]);
+        let selection = if self.selection.lists.is_empty() { &by_default } else { &self.selection };
+        self.request(machine, selection, Sampling::default())
+    }
+
     /// The request for the events of `selection`, with the flags on top of `base`.
     pub(super) fn request(
         &self,
@@ -272,9 +319,8 @@ impl Args {
             ring_size: sizes.records,
             aux_size: sizes.aux,
             compression: self.file.compression_level.filter(|level| *level > 0),
-            delay: Duration::from_millis(self.delay.unwrap_or(0).into()),
             build_ids: !self.file.no_buildid,
-            ..Request::default()
+            ..self.steering.request()
         })
     }
 }
@@ -302,7 +348,7 @@ impl Contents {
             interrupt_registers: registers(&self.intr_regs)?,
             branches: self.branch_filter.or(any_branch).unwrap_or_default(),
             clock: self.clockid.or(base.clock),
-            data_mappings: base.data_mappings || self.data,
+            data_mappings: base.data_mappings || self.data || self.data_mmap,
             switches: self.switch_events || self.latency,
             ..base
         })
@@ -317,6 +363,7 @@ impl Contents {
             (self.weight, SampleType::WEIGHT),
             (self.transaction, SampleType::TRANSACTION),
             (self.sample_cpu, SampleType::CPU),
+            (self.sample_identifier, SampleType::IDENTIFIER),
             (self.timestamp, SampleType::TIME),
             (self.period, SampleType::PERIOD),
             (self.raw_samples, SampleType::RAW | SampleType::CPU),

@@ -1,21 +1,25 @@
 //! The flags and steps that every command that records shares.
 
+#[cfg(feature = "export")]
+pub(crate) mod continuous;
 mod flags;
 pub(crate) mod live;
 pub(crate) mod memory;
 pub(crate) mod one_step;
 pub(crate) mod overview;
+pub(crate) mod parts;
 mod pipeline;
 mod session;
 mod stacks;
+mod steering;
 mod summary;
-mod values;
+pub(crate) mod values;
 pub(crate) mod waits;
 
 pub(crate) use flags::Args;
 use hwtally_counting::breakpoints;
 use hwtally_linux::Linux;
-use hwtally_linux::record::{Recorder, Sampling};
+use hwtally_linux::record::Recorder;
 
 pub(crate) use session::{Recorded, Session};
 
@@ -26,9 +30,7 @@ const DEFAULT_EVENT: &str = "cycles:P";
 
 pub(crate) fn record(args: &Args) -> anyhow::Result<Recorded> {
     let machine = args.events_dir.load()?;
-    let by_default = Selection::of(vec![DEFAULT_EVENT.to_owned()]);
-    let selection = if args.selection.lists.is_empty() { &by_default } else { &args.selection };
-    let mut request = args.request(&machine, selection, Sampling::default())?;
+    let mut request = args.default_request(&machine)?;
     let workload = session::prepare(args)?;
     if !breakpoints::has_symbols(request.groups.iter().flat_map(|group| &group.events)) {
         let open = |places: &_| Ok(Recorder::open(&Linux, &machine, &request, places)?);

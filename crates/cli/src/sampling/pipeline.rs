@@ -61,7 +61,9 @@ impl Pipeline {
         // The stages, from the last to the first.
         let mut sink: Box<dyn RecordSink> = Box::new(file.clone());
         if let Some(pinned) = pinned {
-            sink = Box::new(WatchingSink::new(sink, &stored)?);
+            if !args.file.is_passive {
+                sink = Box::new(WatchingSink::new(sink, &stored)?);
+            }
             sink = Box::new(ResolvingSink::new(sink, &raw, pinned)?);
         }
         if let Some(watcher) = watcher {

@@ -50,6 +50,7 @@ impl Started {
     /// Creates the file and starts `recorder`.
     fn new(args: &Args, (mut recorder, watcher): waits::Opened) -> anyhow::Result<Self> {
         let (path, quiet) = (args.path().to_owned(), args.file.quiet);
+        args.steering.apply(&mut recorder)?;
         let destination = Destination::create(&path)
             .with_context(|| format!("cannot create {}", path.display()))?;
         let pipeline = Pipeline::new(args, recorder.description(), watcher, &destination)
@@ -70,6 +71,7 @@ impl Started {
 
 /// Forks the command, if there is one, and holds it.
 pub(super) fn prepare(args: &Args) -> anyhow::Result<Workload> {
+    args.steering.check()?;
     let is_piped = is_stdout(args.path());
     if is_piped && io::stdout().is_terminal() {
         bail!(Usage("a recording is binary: pipe it, or name a file with -o".into()));
@@ -81,7 +83,8 @@ pub(super) fn prepare(args: &Args) -> anyhow::Result<Workload> {
     };
     let runtimes = &args.file.runtimes;
     runtimes.note().into_iter().for_each(output::note);
-    let mut workload = Workload::prepare_with(&args.target.target()?, &runtimes.variables, output)?;
+    let mut workload =
+        args.prepare_target(|it| Workload::prepare_with(it, &runtimes.variables, output))?;
     if args.file.is_one_step {
         workload.include_descendants();
     }

@@ -1,7 +1,7 @@
 //! What the user is told when a recording ends.
 
 use hwtally_format::write::Event;
-use hwtally_linux::record::Outcome;
+use hwtally_linux::record::{Outcome, Statistics};
 use hwtally_view::number::{counted, grouped, si};
 
 /// More names than this would fill the line.
@@ -24,7 +24,11 @@ pub(super) fn contents(outcome: &Outcome, events: &[Event], path: &str, size: u6
 
 /// Whatever makes the recording less than the user may take it for.
 pub(super) fn warnings(outcome: &Outcome) -> Vec<String> {
-    let statistics = &outcome.statistics;
+    warnings_of(&outcome.statistics, &outcome.warnings)
+}
+
+/// The same, given the recorder's own `others`.
+pub(super) fn warnings_of(statistics: &Statistics, others: &[String]) -> Vec<String> {
     let mut warnings = Vec::new();
     if statistics.lost > 0 {
         let share = 100.0 * statistics.lost as f64 / (statistics.lost + statistics.samples) as f64;
@@ -42,6 +46,6 @@ pub(super) fn warnings(outcome: &Outcome) -> Vec<String> {
             counted(statistics.stacks, "stack")
         ));
     }
-    warnings.extend_from_slice(&outcome.warnings);
+    warnings.extend_from_slice(others);
     warnings
 }

@@ -1,5 +1,7 @@
 //! Reads the values of `record`'s flags.
 
+use std::time::Duration;
+
 use hwtally_format::attr::BranchSampleType;
 use hwtally_linux::{Kernel, Linux};
 
@@ -54,6 +56,37 @@ fn ring_size(text: &str) -> Result<usize, String> {
         Some(bytes @ 1..=LARGEST_RING) => Ok(bytes.max(page).next_power_of_two()),
         _ => Err("give a number of pages, or a size up to 2G that ends in B, K, M or G".into()),
     }
+}
+
+/// A positive number, times what `units` gives for its last letter.
+fn scaled(text: &str, units: &[(char, u64)]) -> Option<u64> {
+    let number = |(letter, unit): &(char, u64)| {
+        text.strip_suffix(*letter)?.parse::<u64>().ok()?.checked_mul(*unit)
+    };
+    units.iter().find_map(number).filter(|value| *value > 0)
+}
+
+/// A size as perf writes it, in bytes.
+pub(crate) fn size(text: &str) -> Result<u64, &'static str> {
+    scaled(text, &[('B', 1), ('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)])
+        .ok_or("give a size that ends in B, K, M or G")
+}
+
+/// A time as perf writes it.
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = scaled(text, &[('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)]);
+    let seconds = seconds.filter(|seconds| *seconds <= u32::MAX.into());
+    seconds.map(Duration::from_secs).ok_or("give a time that ends in s, m, h or d")
+}
+
+/// `-u`. A static binary cannot ask a directory service, so names are those of /etc/passwd.
+pub(super) fn user(text: &str) -> Result<u32, String> {
+    let users = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let entry = users.lines().find(|line| line.split(':').next() == Some(text));
+    let number = entry.and_then(|line| line.split(':').nth(2)).unwrap_or(text);
+    number
+        .parse()
+        .map_err(|_| format!("/etc/passwd has no such user; give the number from `id -u {text}`"))
 }
 
 /// `-k`.

@@ -13,6 +13,7 @@ use hwtally_recording::timeline::{MappedObject, ObjectId, Task};
 #[derive(Clone, Copy)]
 pub(super) struct Cells<'a> {
     pub(super) symbols: &'a Symbols<'a>,
+    pub(super) host: Option<&'a str>,
     pub(super) row: &'a ResolvedSample,
     pub(super) code: &'a NamedFrame,
 }
@@ -54,12 +55,7 @@ impl Kind {
 }
 
 pub(super) const COLUMNS: &[(&str, Kind)] = &[
-    (
-        "host",
-        Kind::Text(|at| {
-            at.symbols.recording().header().features.hostname.as_deref().map(Cow::from)
-        }),
-    ),
+    ("host", Kind::Text(|at| at.host.map(Cow::from))),
     (
         "event",
         Kind::Text(|at| Some(Cow::from(&at.symbols.recording().events()[at.row.event].name))),

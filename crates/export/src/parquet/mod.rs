@@ -1,6 +1,7 @@
 //! Parquet, with one row for each sample. Only one row group is in memory at a time.
 
 mod columns;
+mod labels;
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use columns::{COLUMNS, Cells, Kind};
 use hwtally_analysis::frames::FrameId;
 use hwtally_analysis::samples::{Lookup, Samples};
+pub use labels::Label;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::data_type::{ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::{ParquetError, Result};
@@ -20,39 +22,81 @@ use parquet::schema::parser::parse_message_type;
 const GROUP_ROWS: usize = 1 << 16;
 const GROUP_FRAMES: usize = 1 << 20;
 
-/// Writes the samples in time order.
-pub fn write(samples: &mut Samples, out: impl Write + Send) -> io::Result<()> {
-    // A closed pipe or a full disk must still be recognised as one.
-    write_groups(samples, out).map_err(|error| match error {
-        ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |io| *io),
-        other => io::Error::other(other),
-    })
+/// Where in a fleet the samples are from.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    pub(crate) host: &'a str,
+    pub(crate) labels: &'a [Label],
 }
 
-fn write_groups(samples: &mut Samples, out: impl Write + Send) -> Result<()> {
-    let fields: String = COLUMNS.iter().map(|(name, kind)| kind.declare(name)).collect();
+/// The times of the first and the last sample, if samples have times.
+type Span = Option<(u64, u64)>;
+
+/// Writes the samples in time order.
+pub fn write(samples: &mut Samples, out: impl Write + Send) -> io::Result<()> {
+    write_groups(samples, None, out).map(drop).map_err(to_io)
+}
+
+/// The same in the second format, which adds the labels.
+pub(crate) fn write_part(
+    samples: &mut Samples,
+    origin: Origin,
+    out: impl Write + Send,
+) -> io::Result<Span> {
+    write_groups(samples, Some(origin), out).map_err(to_io)
+}
+
+/// A closed pipe or a full disk must still be recognised as one.
+fn to_io(error: ParquetError) -> io::Error {
+    match error {
+        ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |io| *io),
+        other => io::Error::other(other),
+    }
+}
+
+fn write_groups(
+    samples: &mut Samples,
+    origin: Option<Origin>,
+    out: impl Write + Send,
+) -> Result<Span> {
+    let mut fields: String = COLUMNS.iter().map(|(name, kind)| kind.declare(name)).collect();
+    fields.extend(origin.map(|_| labels::DECLARATION));
     let schema = parse_message_type(&format!("message sample {{ {fields} }}"))?;
-    let mut file = SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties()))?;
+    let mut file = SerializedFileWriter::new(
+        out,
+        Arc::new(schema),
+        Arc::new(properties(if origin.is_some() { "2" } else { "1" })),
+    )?;
     let (symbols, mut group) = (samples.symbols, Group::new());
+    let recorded_host = symbols.recording().header().features.hostname.as_deref();
+    let (host, mut span): (_, Span) = (origin.map(|origin| origin.host).or(recorded_host), None);
     let mut labels: Vec<ByteArray> = Vec::new();
     samples.each(Lookup::Data, |row, stack, frames| {
         labels.extend(frames[labels.len()..].iter().map(|named| named.label.as_str().into()));
-        group.add(Cells { symbols, row, code: &frames[row.frame.0 as usize] }, stack, &labels);
+        span = row.time.map(|time| (span.map_or(time, |(first, _)| first), time)).or(span);
+        group.add(
+            Cells { symbols, host, row, code: &frames[row.frame.0 as usize] },
+            stack,
+            &labels,
+        );
         if group.rows >= GROUP_ROWS || group.frames >= GROUP_FRAMES {
-            std::mem::replace(&mut group, Group::new()).write(&mut file)?;
+            std::mem::replace(&mut group, Group::new()).write(origin, &mut file)?;
         }
         Ok::<_, ParquetError>(())
     })?;
     if group.rows > 0 {
-        group.write(&mut file)?;
+        group.write(origin, &mut file)?;
     }
-    file.close().map(drop)
+    file.close().map(|_| span)
 }
 
-fn properties() -> WriterProperties {
+fn properties(version: &str) -> WriterProperties {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        .set_key_value_metadata(Some(vec![KeyValue::new("hwtally.schema".into(), "1".to_owned())]));
+        .set_key_value_metadata(Some(vec![KeyValue::new(
+            "hwtally.schema".into(),
+            version.to_owned(),
+        )]));
     for rising in ["time", "clock_ns"] {
         properties = properties
             .set_column_dictionary_enabled(rising.into(), false)
@@ -85,12 +129,19 @@ impl Group {
         }
     }
 
-    fn write(self, file: &mut SerializedFileWriter<impl Write + Send>) -> Result<()> {
+    fn write(
+        self,
+        origin: Option<Origin>,
+        file: &mut SerializedFileWriter<impl Write + Send>,
+    ) -> Result<()> {
         let mut group = file.next_row_group()?;
         for (column, (_, kind)) in self.columns.iter().zip(COLUMNS) {
             if let Some(writer) = group.next_column()? {
                 column.write(*kind, writer)?;
             }
+        }
+        if let Some(origin) = origin {
+            labels::write(origin.labels, self.rows, &mut group)?;
         }
         group.close().map(drop)
     }

@@ -17,7 +17,7 @@ pub use child::{ChildOutput, Exit};
 pub use interrupt::interruption;
 use poll::{pidfd, readable};
 use rustix::process::Signal;
-pub use tree::TreeClock;
+pub use tree::{TreeClock, processes_of_user};
 pub use usage::Usage;
 
 use crate::target::{Scope, TargetError, thread_status};

@@ -27,6 +27,14 @@ pub(crate) fn may_measure(pid: u32) -> bool {
     !matches!(Linux.open(&dummy(), &point, None), Err(Errno::ACCESS | Errno::PERM))
 }
 
+/// The processes that run as `uid` and may be measured, apart from this one.
+pub fn processes_of_user(uid: u32) -> BTreeSet<u32> {
+    let owner = |pid| thread_status(pid, "Uid:")?.split_whitespace().nth(1)?.parse().ok();
+    let is_wanted =
+        |pid: &u32| *pid != std::process::id() && owner(*pid) == Some(uid) && may_measure(*pid);
+    all_processes().into_iter().filter(is_wanted).collect()
+}
+
 /// `roots`, and those of their descendants that this user may measure.
 pub(super) fn with_descendants(mut roots: BTreeSet<u32>) -> BTreeSet<u32> {
     roots.extend(descendants(&roots).into_iter().filter(|pid| may_measure(*pid)));

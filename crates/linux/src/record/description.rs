@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hwtally_events::Machine;
-use hwtally_format::attr::{SampleType, kind};
+use hwtally_format::attr::{AttrFlags, SampleType, kind};
 use hwtally_format::spe;
 use hwtally_format::write::{Description, Event};
 
@@ -51,6 +51,14 @@ pub(super) fn describe<K: Kernel>(
     }
     let groups = samplers.groups.clone();
     Description { events, groups, features, notes, compression: request.compression }
+}
+
+/// Relates the samples' clock to the wall clock anew, which may have been set since.
+pub fn refresh_wall_clock(description: &mut Description) {
+    let mut attrs = description.events.iter().map(|event| event.attr);
+    if let Some(attr) = attrs.find(|attr| attr.flags.contains(AttrFlags::USE_CLOCKID)) {
+        host::add_clock(&mut description.features, attr.clockid);
+    }
 }
 
 /// Names each CPU's design, which decides what its data sources mean.

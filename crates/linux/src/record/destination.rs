@@ -59,6 +59,11 @@ impl Destination {
         self.file.try_clone()
     }
 
+    /// The bytes in an ordinary file so far.
+    pub fn size(&self) -> u64 {
+        self.file.metadata().map_or(0, |found| found.len())
+    }
+
     /// Takes some room on the file's disk, which is free again once the result is dropped. `None`
     /// if there is none to spare, or the file system has no unnamed files.
     pub fn reserve_room(&self) -> Option<File> {

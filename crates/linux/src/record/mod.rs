@@ -32,6 +32,7 @@ use std::io;
 use std::time::Duration;
 
 pub use binaries::{BuildIds, Identity};
+pub use description::refresh_wall_clock;
 pub use destination::Destination;
 use hwtally_events::Group;
 pub use kernel::{Ring, RingKernel};

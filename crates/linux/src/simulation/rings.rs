@@ -50,7 +50,8 @@ impl World {
             let readings: Vec<_> = count.into_iter().chain(values.concat()).collect();
             let tid = threads.iter().find(|thread| thread.cpu == cpu).map_or(0, |t| t.tid);
             let mut notice = Records::new(attr, *id as u64 + 1);
-            let mut sample = notice.task(tid, tid).cpu(cpu).time(self.now.as_nanos() as u64).clone();
+            let mut sample =
+                notice.task(tid, tid).cpu(cpu).time(self.now.as_nanos() as u64).clone();
             let period = event.value / due;
             sample.sample(&SampleFields { period, readings: &readings, ..Default::default() });
             let notice = if buffer.lost > 0 { notice.lost(buffer.lost).as_bytes() } else { &[] };
