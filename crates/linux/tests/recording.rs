@@ -330,7 +330,7 @@ fn adaptively(cpus: u32, threads: u32, time: Duration, size: u64) -> Weighed {
     let places = AttachPoints::of_child(CHILD);
     let mut recorder = Recorder::open(&kernel, &machine, &request, &places).unwrap();
     let [event] = &recorder.description().events[..] else { panic!("more than one event") };
-    assert_eq!((event.attr.sample_period, event.ids.len() as u32), (997, 4 * cpus));
+    assert_eq!((event.attr.sample_period, event.ids.len() as u32), (499, 4 * cpus));
     let layout = Layout::new(&event.attr);
     let mut sink = Weighed { layout, size, by_period: BTreeMap::new(), samples: 0 };
     recorder.start(&mut sink).unwrap();
@@ -345,7 +345,7 @@ fn adaptively(cpus: u32, threads: u32, time: Duration, size: u64) -> Weighed {
 #[test]
 fn a_run_starts_fast_and_goes_on_at_the_usual_rate() {
     let samples = adaptively(2, 1, Duration::from_secs(1), 200).samples;
-    assert!((1180..1260).contains(&samples), "{samples}");
+    assert!((850..1020).contains(&samples), "{samples}");
 }
 
 #[test]
@@ -355,7 +355,7 @@ fn costly_samples_are_thinned_and_still_stand_for_all_the_time() {
 }
 
 #[test]
-#[ignore = "230 million samples: minutes in a release build"]
+#[ignore = "115 million samples: minutes in a release build"]
 fn an_hour_of_64_threads_takes_under_2_gb() {
     let Weighed { samples, size, .. } = adaptively(64, 64, Duration::from_secs(3600), 250);
     println!("{samples} samples, {} MB", samples * size / 1_000_000);

@@ -54,6 +54,8 @@ pub struct CpuTime {
     pub unsampled: Vec<(Unsampled, u64)>,
     /// The timer's mean period.
     pub period: u64,
+    /// The recorder has sampled less often than usual, since it could not have kept up.
+    pub is_rate_lowered: bool,
     /// How many threads there were, in all processes.
     pub threads: u64,
 }
@@ -90,7 +92,9 @@ impl CpuTime {
         let threads = first + statistics.records.get(&RecordKind::FORK).unwrap_or(&0);
         let Totals { period: sampled, samples, .. } = profile.total(0);
         let period = sampled.checked_div(samples).unwrap_or(nominal_period);
-        Self { sampled, unsampled: Vec::new(), period, threads }.checked(counted, coverage)
+        let is_rate_lowered = period > nominal_period;
+        Self { sampled, unsampled: Vec::new(), period, is_rate_lowered, threads }
+            .checked(counted, coverage)
     }
 
     fn checked(mut self, counted: CountedTime, coverage: Coverage) -> Self {
@@ -159,7 +163,7 @@ mod tests {
         by: Coverage,
     ) -> Vec<(Unsampled, u64)> {
         let [task_clock, user, kernel] = counted.map(|time| Some(time * MS));
-        let time = CpuTime { sampled: sampled * MS, period: MS, threads, unsampled: vec![] };
+        let time = CpuTime { sampled: sampled * MS, period: MS, threads, ..CpuTime::default() };
         let time = time.checked(CountedTime { task_clock, user, kernel }, by);
         time.unsampled.into_iter().map(|(cause, time)| (cause, time / MS)).collect()
     }

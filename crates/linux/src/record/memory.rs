@@ -13,8 +13,8 @@ use crate::AttachPoints;
 
 /// Prime, so that it does not keep step with the program's own timers.
 const INFERENCE_HZ: u64 = 1999;
-/// A timer's interrupt goes through the hypervisor, and can take 25 µs where a host's takes 2.
-const GUEST_OVERVIEW_HZ: u64 = 997;
+/// A timer's interrupt goes through the hypervisor, and can then take 25 µs.
+const GUEST_OVERVIEW_HZ: u64 = 499;
 /// Enough for pointers that the function has spilled, and for the caller of a library's lock.
 const INFERENCE_STACK: u32 = 512;
 

@@ -122,7 +122,7 @@ fn short_threads(time: &CpuTime, max_sample_rate: Option<u64>) -> String {
     let hertz = 1_000_000_000 / time.period.max(1);
     let highest = max_sample_rate.unwrap_or(u64::MAX).min(HIGHEST_ADVISED_HZ);
     let advised = (10 * hertz).next_multiple_of(1000).min(highest);
-    let remedy = match advised > hertz {
+    let remedy = match advised > hertz && !time.is_rate_lowered {
         true => format!("Run again with -F {advised}"),
         false => "Give each thread more work, as a thread pool does".to_owned(),
     };

@@ -87,9 +87,12 @@ impl<K: Kernel> Session<K> {
             requested: schedule.requested.clone(),
         };
         if places.awaits_exec {
+            // If every event is inherited, the kernel hands the running ones from thread to thread.
+            // Otherwise it stops and starts them at each switch, and timers lose their progress.
+            let inherited = session.flags_at(&places.each(), None) & AttrFlags::INHERIT;
             let faults = Attr {
                 config: PAGE_FAULTS,
-                flags: dummy().flags | AttrFlags::ENABLE_ON_EXEC,
+                flags: dummy().flags | AttrFlags::ENABLE_ON_EXEC | inherited,
                 ..dummy()
             };
             session.canary = session.open_own(faults, &places.each()).ok();

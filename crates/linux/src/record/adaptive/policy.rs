@@ -6,7 +6,7 @@ use super::filter::Seen;
 use super::ladder::{Rates, SLOW, USUAL};
 
 /// For this long, the rate is at least that of the starting rung.
-const START: Duration = Duration::from_millis(100);
+const START: Duration = Duration::from_millis(150);
 /// The share of CPU time that may go unsampled at the ends of threads.
 const TOLERATED: f64 = 0.04;
 /// Fewer exits than this are a program's end, and not its way of working.
