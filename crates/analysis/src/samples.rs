@@ -13,7 +13,7 @@ use crate::IndexSet;
 use crate::filter::SampleFilter;
 use crate::frames::{Detail, FrameId, NamedFrame};
 use crate::inference::Inference;
-use crate::profile::{Profile, Query, SortKey, Totals, Weight};
+use crate::profile::{Profile, Query, Slices, SortKey, Split, Totals, Weight};
 use crate::resolve::{Access, Data, Resolver, StackQuality};
 use crate::symbols::{SymbolRef, Symbols};
 
@@ -88,10 +88,18 @@ impl<'a> Samples<'a> {
     /// Sums the samples by thread and stack.
     pub fn profile(&mut self, lookup: Lookup) -> Profile<'a> {
         let keys = Vec::from_iter((lookup >= Lookup::Lines).then_some(SortKey::Srcline));
-        let profile = Profile::collect_any_stacks(
-            self.symbols,
-            &Query { keys, stacks: true, ..self.query.clone() },
-        );
+        self.collect(Query { keys, ..self.query.clone() })
+    }
+
+    /// Sums them by slice of time too, if they have times.
+    pub fn profile_over_time(&mut self) -> Profile<'a> {
+        let slices = Slices::of(self.symbols.recording(), &self.query.window);
+        let split = slices.map_or(Split::None, Split::Time);
+        self.collect(Query { keys: Vec::new(), split, ..self.query.clone() })
+    }
+
+    fn collect(&mut self, query: Query) -> Profile<'a> {
+        let profile = Profile::collect_any_stacks(self.symbols, &Query { stacks: true, ..query });
         self.visited = profile.events().map(|event| profile.total(event).samples).sum();
         (self.hidden, self.quality) = (profile.filtered_out(), profile.stack_quality());
         profile

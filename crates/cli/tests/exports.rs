@@ -11,4 +11,5 @@ mod exports {
     pub(crate) mod formats;
     pub(crate) mod page;
     pub(crate) mod planted;
+    pub(crate) mod selection;
 }

@@ -6,9 +6,9 @@ mod common;
 
 mod reports {
     mod against_perf;
+    mod diff;
     mod memory;
     mod planted;
-    mod row_keys;
     mod stacks;
     mod stored;
     mod survival;

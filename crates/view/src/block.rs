@@ -1,8 +1,10 @@
 //! The parts of a view that are not rows.
 
-use std::ops::RangeInclusive;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-use hwtally_analysis::profile::{Flame, Lane};
+use hwtally_analysis::diff::Verdict;
+use hwtally_analysis::profile::Flame;
 
 use crate::bytes::ByteMap;
 use crate::plots::Plot;
@@ -92,7 +94,15 @@ pub struct FlameGraph<'a> {
     /// What its costs count.
     pub unit: &'static str,
     /// Its call tree.
-    pub flame: Flame<'a>,
-    /// A span of nanoseconds, and the threads' costs over it. `None` if samples have no times.
-    pub activity: Option<(RangeInclusive<u64>, Vec<Lane>)>,
+    pub flame: Cow<'a, Flame>,
+    /// What makes it a differential graph, whose lanes are the earlier side and the later.
+    pub comparison: Option<Comparison>,
+}
+
+/// How the two sides of a differential flame graph stand.
+pub struct Comparison {
+    /// How many recordings each side is the sum of.
+    pub runs: [usize; 2],
+    /// By label and binary, the functions whose own cost changed beyond the noise.
+    pub verdicts: BTreeMap<(String, Option<String>), Verdict>,
 }

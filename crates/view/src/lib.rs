@@ -26,6 +26,7 @@
 pub mod annotate;
 mod block;
 pub mod bytes;
+pub mod diff;
 pub mod findings;
 pub mod flame;
 pub mod layout;
@@ -43,6 +44,6 @@ pub mod tree;
 mod view;
 pub mod waits;
 
-pub use block::{Block, FlameGraph, Overflow, Text};
+pub use block::{Block, Comparison, FlameGraph, Overflow, Text};
 pub use print::print;
 pub use view::{About, Action, Key, Medium, Response, Rows, Section, Selection, Tab, View};

@@ -49,7 +49,7 @@ pub struct View<'a> {
     pub tabs: Vec<Tab<'a>>,
     /// The one that the browser opens on.
     pub first_tab: usize,
-    /// One for each event. Only the page draws them.
+    /// One for each event. Only the page draws them, and it opens on the first.
     pub flames: Vec<FlameGraph<'a>>,
     /// What the result rests on: last in print, and under the finding on a screen.
     pub notes: Vec<Block>,

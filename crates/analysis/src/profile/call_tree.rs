@@ -5,13 +5,13 @@ use crate::IndexSet;
 use crate::frames::FrameId;
 use crate::resolve::StackId;
 
-const NO_PARENT: u32 = u32::MAX;
+pub(super) const NO_PARENT: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Node {
-    parent: u32,
+pub(super) struct Node {
+    pub(super) parent: u32,
     /// For a root, the number that it was added with.
-    frame: FrameId,
+    pub(super) frame: FrameId,
 }
 
 pub(super) struct CallTreeBuilder<'p> {
@@ -57,13 +57,7 @@ impl<'p> CallTreeBuilder<'p> {
     }
 
     pub(super) fn finish(self) -> CallTree {
-        let (nodes, mut totals) = (Vec::from_iter(self.nodes), self.totals);
-        for (index, node) in nodes.iter().enumerate().rev() {
-            let total = totals[index];
-            totals.get_mut(node.parent as usize).into_iter().for_each(|parent| *parent += total);
-        }
-        let (children, first_child) = by_parent(&nodes);
-        CallTree { nodes, totals, children, first_child }
+        CallTree::new(Vec::from_iter(self.nodes), self.totals)
     }
 }
 
@@ -78,6 +72,16 @@ pub(super) struct CallTree {
 }
 
 impl CallTree {
+    /// `totals` are each node's own.
+    pub(super) fn new(nodes: Vec<Node>, mut totals: Vec<Totals>) -> Self {
+        for (index, node) in nodes.iter().enumerate().rev() {
+            let total = totals[index];
+            totals.get_mut(node.parent as usize).into_iter().for_each(|parent| *parent += total);
+        }
+        let (children, first_child) = by_parent(&nodes);
+        Self { nodes, totals, children, first_child }
+    }
+
     pub(super) fn frame(&self, node: u32) -> FrameId {
         self.nodes[node as usize].frame
     }

@@ -8,7 +8,7 @@ use hwtally_recording::timeline::{Location, MappedObject, ObjectId, Task};
 
 use super::parent::ParentFinder;
 use super::sort_key::{IN_CONTEXT, KeySet, PER_SAMPLE};
-use super::{BranchFlags, Context, Key, Profile, Query, SortKey, TableOptions, Totals};
+use super::{BranchFlags, Context, Key, Profile, Query, SortKey, Split, TableOptions, Totals};
 use crate::filter::SampleFilter;
 use crate::frames::{Detail, Frame, FrameId, Function};
 use crate::inference::Inference;
@@ -61,6 +61,9 @@ impl<'a> Profile<'a> {
         let frames = sorted(workers.iter().flat_map(|worker| worker.resolver.frames().cloned()));
         let contexts = sorted(workers.iter().flat_map(|worker| worker.contexts.iter().copied()));
         let mut profile = Self::without_entries(symbols, frames, contexts);
+        if let Split::Time(slices) = &query.split {
+            profile.slices = Some(slices.clone());
+        }
         workers.into_iter().for_each(|worker| profile.absorb(worker));
         profile.landed =
             query.for_landed(symbols).map(|raw| Self::read(symbols, &raw, reading).into());
@@ -84,6 +87,7 @@ impl<'a> Profile<'a> {
             stacks: Default::default(),
             filtered_out: 0,
             landed: None,
+            slices: None,
             entries: vec![Vec::new(); recording.events().len()],
             quality: Default::default(),
         }
@@ -192,7 +196,9 @@ impl<'a> Worker<'a> {
             reads_access: keys.reads(PER_SAMPLE),
             resolver,
             contexts: IndexSet::default(),
-            context_is_task: !keys.reads(IN_CONTEXT) && !keys.has_any(TYPE_KEYS),
+            context_is_task: !keys.reads(IN_CONTEXT)
+                && !keys.has_any(TYPE_KEYS)
+                && query.split.is_none(),
             known_contexts: ByThread::default(),
             parents: keys
                 .has(SortKey::Parent)
@@ -297,6 +303,7 @@ impl<'a> Worker<'a> {
         let wanted = |key| self.keys.has(key);
         let context = Context {
             task: sample.task,
+            class: self.query.split.class(sample, self.query.weight),
             cpu: sample.cpu().filter(|_| wanted(SortKey::Cpu)),
             source: sample.data_source().filter(|_| self.reads_source),
             data_page_size: sample.data_page_size().filter(|_| wanted(SortKey::DataPageSize)),

@@ -65,7 +65,8 @@ impl Groups {
         let contexts =
             first_equal(profile.contexts.iter().zip(context_values), |(context, values)| {
                 let is_hidden = filter.with_parent && context.parent.is_none();
-                (filter.allows_task(timeline, context.task) && !is_hidden).then_some(values)
+                (filter.allows_task(timeline, context.task) && !is_hidden)
+                    .then_some((values, context.class))
             });
         let (of_source, others): (Vec<_>, Vec<_>) =
             keys.iter().partition(|key| key.is_branch_source());

@@ -3,7 +3,6 @@
 //! [`Profile::collect`] reads the recording once. [`Profile::table`] then groups, filters and sorts
 //! what it found, as often as a browser likes, and gives call graphs for the rows.
 
-mod activity;
 mod call_graph;
 mod call_tree;
 mod cells;
@@ -13,10 +12,11 @@ mod decaying;
 mod flame;
 mod groups;
 mod landed;
+mod lanes;
 mod names;
 mod parent;
-mod row_key;
 mod sort_key;
+mod split;
 mod table;
 mod value;
 mod weight;
@@ -25,17 +25,17 @@ use std::hash::{Hash, Hasher};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::OnceLock;
 
-pub use activity::{Activity, Lane};
 pub use call_graph::{Branch, Direction};
 pub use cpu_time::{CountedTime, CpuTime, Unsampled};
 pub use decaying::DecayingProfile;
-pub use flame::{Flame, FlameBox, FunctionCost, Part};
+pub use flame::{Cell, Flame, FlameBox, FunctionCost, Part};
 use hashbrown::HashMap;
 use hwtally_format::data_source::DataSource;
 use hwtally_recording::timeline::{Location, ObjectId, Task};
+pub use lanes::Lane;
 pub use parent::ParentPattern;
-pub use row_key::RowKey;
 pub use sort_key::SortKey;
+pub use split::{Slices, Split};
 pub use table::{ByMode, ProfileRow, ProfileTable, RowId, TableOptions};
 pub use value::Value;
 pub use weight::{Totals, Weight};
@@ -58,6 +58,8 @@ pub struct Query {
     pub blame: bool,
     /// What a sample costs.
     pub weight: Weight,
+    /// What keeps samples apart, besides the keys.
+    pub split: Split,
     /// The part of the recording.
     pub window: Window,
     /// The samples to read. Unlike a table's filter, it leaves the others out of the totals.
@@ -94,6 +96,8 @@ struct BranchFlags {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Context {
     task: Task,
+    /// Under the query's [`Split`].
+    class: u8,
     cpu: Option<u32>,
     source: Option<DataSource>,
     data_page_size: Option<u64>,
@@ -164,6 +168,7 @@ pub struct Profile<'a> {
     filtered_out: u64,
     /// The same samples where they landed, if these are where they are blamed.
     landed: Option<Box<Profile<'a>>>,
+    slices: Option<Slices>,
 }
 
 impl<'a> Profile<'a> {
@@ -179,6 +184,11 @@ impl<'a> Profile<'a> {
 
     fn entries_of(&self, event: usize) -> impl Iterator<Item = &(Key, Totals)> {
         self.entries[event].iter().flatten()
+    }
+
+    /// The slice of time that a context is in, or 0 if the profile is not split by time.
+    fn slice(&self, context: Context) -> u8 {
+        if self.slices.is_some() { context.class } else { 0 }
     }
 
     /// A frame. Ids are dense, from 0.

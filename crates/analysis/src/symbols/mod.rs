@@ -334,6 +334,18 @@ impl<'a> Symbols<'a> {
         }
     }
 
+    /// The binary that has a function, and the function's addresses in it.
+    pub(crate) fn code_of(
+        &self,
+        symbol: SymbolRef,
+    ) -> Option<(&Object, std::ops::Range<ElfAddress>)> {
+        let (Origin::Table(id), Some(elf)) = (symbol.origin, self.elf(symbol.object)) else {
+            return None;
+        };
+        let found = elf.symbol(id);
+        Some((elf, found.start..ElfAddress(found.start.0.saturating_add(found.size))))
+    }
+
     /// A symbol's demangled name.
     pub fn name(&self, symbol: SymbolRef) -> String {
         self.spelled(&self.raw_name(symbol))

@@ -8,6 +8,7 @@ mod compare;
 mod ddr;
 mod decode;
 mod demo;
+mod diff;
 mod doctor;
 mod evlist;
 #[cfg(feature = "export")]
@@ -57,6 +58,8 @@ pub(crate) enum Command {
     Report(Box<report::Args>),
     /// Show a function's source and instructions, with their samples
     Annotate(Box<annotate::Args>),
+    /// Show what changed between recordings, beyond the noise
+    Diff(Box<diff::Args>),
     /// Show the profile of a running program or system, live
     Top(Box<top::Args>),
     /// Print a recording's samples, one by one
@@ -104,6 +107,7 @@ impl Command {
             Self::Import(args) => import::run(*args),
             Self::Report(args) => report::run(*args),
             Self::Annotate(args) => annotate::run(*args),
+            Self::Diff(args) => diff::run(*args),
             Self::Top(args) => top::run(*args),
             Self::Script(args) => script::run(*args),
             Self::Inject(args) => inject::run(*args),

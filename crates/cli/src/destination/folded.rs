@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use hwtally_analysis::diff::EventSum;
+use hwtally_analysis::profile::{Part, Totals};
 use hwtally_analysis::samples::{Lookup, Samples};
-
-use hwtally_analysis::profile::Totals;
 use hwtally_view::text::printable;
 
 use crate::output::Output;
@@ -57,4 +57,24 @@ fn frame(name: &str) -> String {
         }
         _ => name,
     }
+}
+
+/// The stacks of several recordings.
+pub(crate) fn write_sums(out: &mut Output, events: &[EventSum], counts: bool) -> io::Result<()> {
+    let mut lines = BTreeMap::<String, u64>::new();
+    for event in events {
+        let mut path = Vec::from_iter((events.len() > 1).then(|| frame(&event.name)));
+        let above = path.len();
+        for found in event.flame.iter().flat_map(|flame| flame.boxes(usize::MAX)) {
+            let (Part::Thread(label) | Part::Code { label, .. }) = found.part else { continue };
+            path.truncate(above + found.depth as usize);
+            path.push(frame(label));
+            let own: Totals = found.own.iter().map(|(_, totals)| *totals).sum();
+            if own.samples > 0 {
+                let sum = lines.entry(path.join(";")).or_default();
+                *sum = sum.saturating_add(if counts { own.samples } else { own.cost });
+            }
+        }
+    }
+    lines.iter().try_for_each(|(line, cost)| writeln!(out, "{line} {cost}"))
 }

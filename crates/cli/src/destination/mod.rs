@@ -9,6 +9,7 @@ use std::io::{self, Write};
 pub(crate) use about::about;
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, ensure};
+pub(crate) use folded::write_sums as write_folded_sums;
 pub(crate) use formats::{Export, Format, ViewWriter};
 use hwtally_browser::Browser;
 use hwtally_view::{About, Medium, View};

@@ -2,10 +2,12 @@
 
 mod open;
 mod selection;
+mod several;
 mod stream;
 mod time_weight;
 
 pub(crate) use open::{Input, Opened, Source, warnings};
 pub(crate) use selection::{Inlining, Selection, names};
+pub(crate) use several::{Several, names_in_brief, recordings_in};
 pub(crate) use stream::Piped;
 pub(crate) use time_weight::TimeWeight;

@@ -29,9 +29,9 @@ const MOST_THREADS: usize = 256;
 #[command(next_help_heading = "Input")]
 pub(crate) struct Input {
     /// The recording: a file, a `--threads` folder, a bundle, or `-` for standard input [default: perf.data,
-    /// or standard input if that is a pipe]
-    #[arg(short = 'i', long = "input", value_name = "FILE")]
-    path: Option<PathBuf>,
+    /// or standard input if that is a pipe]. `report` adds up several, or all that are in a folder
+    #[arg(id = "path", short = 'i', long = "input", value_name = "FILE")]
+    paths: Vec<PathBuf>,
 
     /// A recording that is open already, and what to call it.
     #[arg(skip)]
@@ -89,10 +89,17 @@ impl Input {
 
     /// `path` is as `-i` gives it.
     pub(crate) fn of_path(path: Option<PathBuf>) -> Self {
-        Self { path, ..Self::default() }
+        Self { paths: Vec::from_iter(path), ..Self::default() }
+    }
+
+    /// The same flags for another recording.
+    pub(crate) fn with_path(&self, path: &Path) -> Self {
+        Self { paths: vec![path.to_owned()], ..self.clone() }
     }
 
     fn options(&self) -> anyhow::Result<Options> {
+        let only_one = "this command reads one recording; only `report` and `diff` take several";
+        ensure!(self.paths.len() <= 1, exit::Usage(only_one.into()));
         let mut options = Options { decode_traces: !self.no_itrace, ..Options::default() };
         if let Some(threads) = self.threads {
             ensure!(
@@ -162,14 +169,19 @@ impl Input {
 
     /// The path that `-i` gave.
     pub(crate) fn named_path(&self) -> Option<&Path> {
-        self.path.as_deref()
+        self.paths.first().map(PathBuf::as_path)
+    }
+
+    /// Every path that `-i` gave.
+    pub(crate) fn named_paths(&self) -> &[PathBuf] {
+        &self.paths
     }
 
     /// `None` for standard input. With no `-i` that is read if it is a pipe, as in perf, unless it
     /// ends with nothing in it: scripts often inherit such a one.
     fn path(&self) -> Option<&Path> {
         let default = Path::new(DEFAULT_PATH);
-        match self.path.as_deref() {
+        match self.named_path() {
             Some(path) => (path != Path::new("-")).then_some(path),
             None => {
                 let kind =
@@ -205,6 +217,10 @@ fn servers(urls: Option<String>) -> anyhow::Result<Arc<Debuginfod>> {
     let advice = "--debuginfod needs a server: give it as --debuginfod=URL, or set DEBUGINFOD_URLS";
     ensure!(!servers.is_empty(), exit::Usage(advice.into()));
     Ok(Arc::new(servers))
+}
+
+pub(super) fn is_bundle(path: &Path) -> bool {
+    path.is_file() && File::open(path).is_ok_and(|file| bundle::is_bundle(&file))
 }
 
 /// `None` for anything but a bundle.

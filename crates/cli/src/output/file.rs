@@ -67,7 +67,7 @@ impl Write for ResultFile {
     }
 }
 
-pub(super) fn is_recording(path: &Path) -> bool {
+pub(crate) fn is_recording(path: &Path) -> bool {
     let mut magic = [0; 8];
     let read = |mut file: File| file.read_exact(&mut magic);
     path.is_file() && File::open(path).and_then(read).is_ok() && Header::byte_order(&magic).is_ok()

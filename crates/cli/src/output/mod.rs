@@ -17,7 +17,7 @@ use anyhow::{Context, ensure};
 use hwtally_view::{style, text};
 
 use self::file::ResultFile;
-pub(crate) use self::file::is_same_file;
+pub(crate) use self::file::{is_recording, is_same_file};
 use crate::exit::Usage;
 
 /// A buffered destination that knows whether a person is looking at it.

@@ -297,6 +297,7 @@ impl Flags {
                     && matches!(destination, Destination::Text | Destination::Browser),
                 parent: self.parent.clone(),
                 time_quantum: self.time_quantum,
+                ..Query::default()
             },
             options: TableOptions { keys, children, filter },
             by_children: self.children,
@@ -347,6 +348,12 @@ impl Flags {
             by_parent: self.parent.is_some() || self.exclude_other,
             pid_is_thread: self.has_perfs_defaults() || self.in_perf_layout(),
         }
+    }
+
+    /// Whether perf's layout is to have other columns or levels than usual.
+    pub(super) fn shapes_perfs_table(&self) -> bool {
+        let perf = &self.perf;
+        perf.hierarchy || perf.group || perf.show_cpu_utilization || perf.fields.is_some()
     }
 
     pub(super) fn names_keys(&self) -> bool {

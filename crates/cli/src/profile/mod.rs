@@ -4,6 +4,7 @@ mod findings;
 mod flags;
 mod keys;
 mod report;
+mod several;
 mod warnings;
 
 use std::io::Write;
@@ -16,14 +17,17 @@ pub(crate) use report::{report, unusable};
 use crate::destination::{Destination, Format};
 use crate::documents;
 use crate::exit::Usage;
-use crate::input::Opened;
+use crate::input::{Opened, recordings_in};
 use crate::output::{Output, json};
 use crate::perf::header;
 
 pub(crate) fn run(flags: &Flags) -> anyhow::Result<ExitCode> {
     // A mistyped key is refused before a long recording is read.
     flags.keys()?;
-    if flags.header_only || flags.stats {
+    let paths = recordings_in(flags.input.named_paths())?;
+    if paths.len() > 1 || paths != flags.input.named_paths() {
+        several::report(flags, &paths)?;
+    } else if flags.header_only || flags.stats {
         describe(flags, &flags.input.open()?)?;
     } else {
         let destination = flags.destination()?;

@@ -7,7 +7,7 @@ use hwtally_analysis::Symbols;
 use hwtally_analysis::inference::{self, Addresses};
 use hwtally_analysis::memory::Summary;
 use hwtally_analysis::profile::{Profile, Query};
-use hwtally_analysis::samples::{Lookup, Samples};
+use hwtally_analysis::samples::Samples;
 use hwtally_format::attr::SampleType;
 use hwtally_view::profile::{self, Profiles, Settings};
 use hwtally_view::{About, Medium, annotate, flame, memory};
@@ -170,10 +170,10 @@ impl<'a> Report<'a> {
             false => has_levels.then(|| self.summary().ok()).flatten(),
         };
         let (mut samples, profiles) = (self.samples(), Profiles::new(self.symbols, self.settings));
-        let profile = samples.profile(Lookup::Functions);
         let Settings { query, options, sources, .. } = self.settings;
         let hottest =
             annotate::Hottest::collect(self.symbols, &query.window, &options.filter, sources);
+        let profile = samples.profile_over_time();
         let mut views = vec![self.with_findings(flame::view(&samples, &profile))];
         views.extend(
             summary.as_ref().map(|summary| memory::view(summary, &profiles, Medium::Screen)),
@@ -182,7 +182,8 @@ impl<'a> Report<'a> {
             views.reverse();
         }
         views.push(hottest.view());
-        let warnings = self.warnings(&warnings::of_samples(&samples));
+        let warnings =
+            self.warnings(&[profile.naming_advice(), warnings::of_samples(&samples)].concat());
         let about = About { slice: self.flags.selection.given(), ..about(self.opened, warnings) };
         write(&views, &about, out)?;
         out.flush()?;

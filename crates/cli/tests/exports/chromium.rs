@@ -20,6 +20,8 @@ const LAUNCH: &str = "exec chromium --headless --remote-debugging-pipe --user-da
     '--host-resolver-rules=MAP * ~NOTFOUND' --window-size=1280,1000 about:blank \
     3<&0 4>&1 </dev/null >/dev/null 2>&1";
 
+pub(crate) const SHIFT: u8 = 8;
+
 pub(crate) struct Chromium {
     process: Child,
     messages: Receiver<Value>,
@@ -49,11 +51,37 @@ impl Chromium {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
         browser.call("Emulation.setFocusEmulationEnabled", json!({ "enabled": true }));
-        browser.call("Page.navigate", json!({ "url": format!("file://{}", page.display()) }));
-        browser.evaluate(
-            "new Promise(done => document.readyState == 'complete' ? done() : onload = () => done())",
-        );
+        browser.visit(page);
         browser
+    }
+
+    pub(crate) fn visit(&mut self, page: &Path) {
+        self.load("Page.navigate", json!({ "url": format!("file://{}", page.display()) }));
+    }
+
+    pub(crate) fn reload(&mut self) {
+        self.load("Page.reload", json!({}));
+    }
+
+    fn load(&mut self, method: &str, params: Value) {
+        let is_load = |event: &Value| event["method"] == "Page.loadEventFired";
+        self.evaluate("new Promise(done => document.readyState == 'complete' ? setTimeout(done) : onload = () => setTimeout(done))");
+        self.events.retain(|event| !is_load(event));
+        self.call(method, params);
+        while !self.events.iter().any(is_load) {
+            self.events.push(self.messages.recv_timeout(PATIENCE).unwrap());
+        }
+    }
+
+    /// It returns once the page has been laid out for that width.
+    pub(crate) fn resize(&mut self, width: u32) {
+        let screen =
+            json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        self.call("Emulation.setDeviceMetricsOverride", screen);
+        self.evaluate(&format!(
+            "(async () => {{ const frame = () => new Promise(requestAnimationFrame);
+                do await frame(); while (innerWidth != {width}); await frame(); }})()"
+        ));
     }
 
     pub(crate) fn call(&mut self, method: &str, params: Value) -> Value {
@@ -91,11 +119,15 @@ impl Chromium {
 
     /// Clicks the middle of the first match whose text holds `text`.
     pub(crate) fn click(&mut self, selector: &str, text: &str) {
+        self.click_holding(selector, text, 0);
+    }
+
+    pub(crate) fn click_holding(&mut self, selector: &str, text: &str, modifiers: u8) {
         let mut event = self.evaluate(&format!(
             "{{ const found = {}.find(at => at.innerText.includes({}));
                 found.scrollIntoView({{ block: 'center' }});
                 const {{ x, y, width, height }} = found.getBoundingClientRect();
-                ({{ x: x + width / 2, y: y + height / 2, button: 'left', clickCount: 1 }}) }}",
+                ({{ x: x + width / 2, y: y + height / 2, button: 'left', clickCount: 1, modifiers: {modifiers} }}) }}",
             visible(selector),
             json!(text),
         ));
@@ -105,14 +137,32 @@ impl Chromium {
         }
     }
 
-    /// Presses a key, such as `a` or `ArrowDown`.
+    /// Drags across the first match, between two parts of its width.
+    pub(crate) fn drag(&mut self, selector: &str, from: f64, to: f64) {
+        let place = self.evaluate(&format!(
+            "{{ const found = {}[0]; found.scrollIntoView({{ block: 'center' }}); found.getBoundingClientRect().toJSON() }}",
+            visible(selector)
+        ));
+        let [x, y, width] = ["x", "y", "width"].map(|key| place[key].as_f64().unwrap());
+        for (step, part) in [("mousePressed", from), ("mouseMoved", to), ("mouseReleased", to)] {
+            let (x, y) = (x + part * width, y + 5.0);
+            let event = json!({ "type": step, "x": x, "y": y, "button": "left", "clickCount": 1 });
+            self.call("Input.dispatchMouseEvent", event);
+        }
+    }
+
+    /// Presses a key, such as `a`, `ArrowDown` or `Shift+End`.
     pub(crate) fn press(&mut self, key: &str) {
+        let (key, modifiers) = key.strip_prefix("Shift+").map_or((key, 0), |key| (key, SHIFT));
         let text = match key {
             "Enter" => "\r",
             letter if letter.len() == 1 => letter,
             _ => "",
         };
-        self.call("Input.dispatchKeyEvent", json!({ "type": "keyDown", "key": key, "text": text }));
+        self.call(
+            "Input.dispatchKeyEvent",
+            json!({ "type": "keyDown", "key": key, "text": text, "modifiers": modifiers }),
+        );
         self.call("Input.dispatchKeyEvent", json!({ "type": "keyUp", "key": key }));
     }
 

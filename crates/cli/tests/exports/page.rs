@@ -1,23 +1,49 @@
 //! The HTML page, used as a reader would use it.
 
 use hwtally_format::attr::SampleType;
+use hwtally_format::write::SampleFields;
+use hwtally_view::bytes::{ByteMap, Extent, Lane, Use};
+use hwtally_view::plots::{Plots, Point};
+use hwtally_view::{About, Block, View};
 use serde_json::json;
 
 use super::chromium::Chromium;
-use super::planted::{INPUT, LINE, PID, Planted};
+use super::planted::{INPUT, L1_LOAD, L1_STORE, LINE, PID, Planted};
 use crate::common::{Folder, needs_program};
 
 const SHOWN_FUNCTION: &str = r#"=</script><img src=x onerror=alert(1)><!--"';\u{1b}[2J 7"#;
 const SHOWN_THREAD: &str = r"a;b\n</script>";
-const ROWS: &str = "#function-table tbody tr";
+pub(super) const ROWS: &str = "#function-table tbody tr";
 
-fn open(folder: &Folder, command: &str) -> Option<Chromium> {
+pub(super) fn open(folder: &Folder, command: &str) -> Option<Chromium> {
     folder.hwtally(&command.replace("PAGE", "--format html -o page.html")).ok();
     needs_program("chromium").then(|| Chromium::open(&folder.join("page.html")))
 }
 
+/// The same in a browser that is open already.
+pub(super) fn visit(page: &mut Chromium, folder: &Folder, command: &str) {
+    folder.hwtally(&command.replace("PAGE", "--format html -o page.html")).ok();
+    page.visit(&folder.join("page.html"));
+}
+
+fn write_page(folder: &Folder, view: View) {
+    let file = std::fs::File::create(folder.join("built.html")).unwrap();
+    hwtally_export::page::write(&[view], &About::default(), file).unwrap();
+}
+
+/// The matches that are cut short, or that it takes scrolling sideways to see.
+pub(super) fn out_of_view(page: &mut Chromium, selector: &str) -> Vec<String> {
+    let found = page.evaluate(&format!(
+        "[document.body, ...document.querySelectorAll({})].filter(at => at.checkVisibility())
+            .filter(at => at.getBoundingClientRect().right > innerWidth || at.scrollWidth > at.clientWidth + 1)
+            .map(at => at.outerHTML.slice(0, 200))",
+        json!(selector)
+    ));
+    serde_json::from_value(found).unwrap()
+}
+
 /// The labels of the flame graph's boxes, by row and from the left.
-fn boxes(page: &mut Chromium) -> Vec<String> {
+pub(super) fn boxes(page: &mut Chromium) -> Vec<String> {
     let labels = page.evaluate(
         "[...document.querySelectorAll('.box')]
             .sort((a, b) => a.offsetTop - b.offsetTop || a.offsetLeft - b.offsetLeft)
@@ -61,21 +87,27 @@ fn a_profile_can_be_zoomed_searched_and_sorted() {
     page.click("#reset", "");
     page.click("#callers", "");
     assert_eq!(boxes(&mut page)[..5], ["all", "parse", "lex", "walk", SHOWN_FUNCTION]);
+    page.click("#callees", "");
     page.click("#lanes button", "71");
     assert_eq!(boxes(&mut page), ["all", SHOWN_THREAD, "serve", "lex", SHOWN_FUNCTION]);
 
+    page.click("#reset", "");
+    page.click(".box", "parse");
     for key in ["Escape", "ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"] {
         page.press(key);
     }
     assert_eq!(boxes(&mut page), ["all", "app", "main", "walk", "walk", "walk"]);
-    assert!(page.texts("#tip")[0].contains("15.00% · 15 samples"));
+    assert!(page.texts("#tip")[0].contains("15.00% of all · 15 samples"));
 
+    page.press("Escape");
     page.click("th button", "Total");
     assert!(page.texts(ROWS)[0].contains("main"));
+    page.click("th button", "Total");
+    assert!(page.texts(ROWS)[0].contains(SHOWN_FUNCTION));
     for key in ["/", "W", "a"] {
         page.press(key);
     }
-    assert_eq!(page.texts("#matched"), ["15.00% matches"]);
+    assert_eq!(page.texts("#matched"), ["15.00% of all matches"]);
     assert_eq!((page.texts(".match").len(), page.texts(ROWS).len()), (3, 1));
 
     page.click("#events button", "cache-misses");
@@ -105,10 +137,10 @@ fn a_search_counts_functions_and_not_what_bears_their_program_s_name() {
     let folder = planted.save("one");
     let Some(mut page) = open(&folder, &format!("report {INPUT} PAGE")) else { return };
     "/app".chars().for_each(|key| page.press(&key.to_string()));
-    assert_eq!(page.texts("#matched"), ["30.00% matches"]);
+    assert_eq!(page.texts("#matched"), ["30.00% of all matches"]);
     assert_eq!(page.texts(".match"), ["append"]);
     page.evaluate("search.value = '[app'; search.oninput()");
-    assert_eq!(page.texts("#matched"), ["50.00% matches"]);
+    assert_eq!(page.texts("#matched"), ["50.00% of all matches"]);
     page.had_no_complaints();
 }
 
@@ -168,6 +200,35 @@ fn memory_has_a_histogram_for_each_level() {
     page.click("#levels tr:nth-child(2) .histogram i", "");
     assert_eq!(page.texts("#tip"), ["40 at 200 to 200 cycles"]);
     assert!(page.texts("#data tbody tr")[0].ends_with("[heap]"));
+
+    page.evaluate("document.querySelector('.histogram').focus()");
+    page.press("End");
+    assert_eq!(page.texts("#tip"), ["40 at 5 to 5 cycles"]);
+    for first in ["97.56%", "-"] {
+        page.click("#levels th button", "Share");
+        assert!(page.texts("#levels tbody tr")[0].starts_with(first));
+    }
+    for width in [480, 640, 1280] {
+        page.resize(width);
+        assert_eq!(out_of_view(&mut page, "td, .histogram"), [""; 0], "at {width}");
+    }
+
+    let mut planted = Planted::new(SampleType::ADDR | SampleType::WEIGHT | SampleType::DATA_SRC);
+    let access = |data_source, weight| SampleFields {
+        address: LINE,
+        data_source,
+        weight,
+        period: 1,
+        ..Default::default()
+    };
+    (0..9).for_each(|_| planted.sample(PID, &["write"], access(L1_STORE, 0)));
+    planted.event("mem-loads");
+    planted.sample(PID, &["read"], access(L1_LOAD, 5));
+    let folder = planted.save("one");
+    for (command, cost) in [("mem report", "5 cycles"), ("report", "1 event")] {
+        visit(&mut page, &folder, &format!("{command} {INPUT} PAGE"));
+        assert_eq!(page.texts("#selected"), [format!("All of mem-loads: 1 sample, {cost}")]);
+    }
     page.had_no_complaints();
 }
 
@@ -190,11 +251,33 @@ fn a_cache_line_opens_to_its_bytes() {
     assert_eq!([&written[0][0], &written[1][0]], [0, 8]);
     assert_ne!(written[0][1], written[1][1]);
     assert!(page.texts("details tbody tr")[1].contains(SHOWN_FUNCTION));
-    for width in [480, 800] {
-        let screen =
-            json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
-        page.call("Emulation.setDeviceMetricsOverride", screen);
-        assert_eq!(page.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
+    assert_eq!(page.texts("h1"), ["perf.data · cache lines"]);
+    page.evaluate("document.querySelector('.bytes').focus()");
+    page.press("End");
+    assert!(page.texts("#tip")[0].ends_with("written by 71"));
+
+    let field = |offset, name: &str| Extent {
+        offset,
+        size: Some(8),
+        used: Use::Written,
+        name: Some(name.into()),
+    };
+    let extents = vec![
+        field(0, "Ring.first"),
+        field(48, "Ring.consumer_position"),
+        field(56, "Ring.producer_position"),
+    ];
+    let map =
+        ByteMap { size: 64, lanes: vec![Lane { tid: 70, comm: "app".into(), offset: 0, extents }] };
+    write_page(&folder, View { lead: vec![Block::Bytes(map)], ..View::default() });
+    for (name, labels) in [("page.html", 0), ("built.html", 3)] {
+        page.visit(&folder.join(name));
+        for width in [480, 640, 900, 1280] {
+            page.resize(width);
+            assert_eq!(page.texts(".fields span").len(), labels);
+            let parts = "td, .who, .bytes .written, .fields span, summary .name";
+            assert_eq!(out_of_view(&mut page, parts), [""; 0], "{name} at {width}");
+        }
     }
     page.had_no_complaints();
 }
@@ -210,5 +293,15 @@ fn counts_are_plotted_as_rates() {
     assert!(page.texts("#tip")[0].ends_with("total 1 s/s"), "{:?}", page.texts("#tip"));
     page.click(".keys button", "total");
     assert_eq!(page.evaluate("document.querySelectorAll('path.line').length"), 0);
+
+    let mut plots = Plots::default();
+    for start in (0..1060).map(|tenth| f64::from(tenth) / 10.0) {
+        plots.add("faults", "/s", "total", Point { start, end: start + 0.1, value: Some(1.0) });
+    }
+    write_page(&folder, View::of_plots(plots.finish()));
+    page.visit(&folder.join("built.html"));
+    page.click(".area", "");
+    page.press("End");
+    assert!(page.texts("#tip")[0].starts_with("at 105.95 s"), "{:?}", page.texts("#tip"));
     page.had_no_complaints();
 }

@@ -19,9 +19,9 @@ pub(crate) const LINE: u64 = 0x7000_0040;
 const CODE: u64 = 0x10_0000;
 const FUNCTION_SIZE: u64 = 0x40;
 const USER_CONTEXT: u64 = -512i64 as u64;
-const L1_LOAD: DataSource = DataSource(0x02 | 0x0a << 5);
+pub(crate) const L1_LOAD: DataSource = DataSource(0x02 | 0x0a << 5);
 const HITM_LOAD: DataSource = DataSource(0x02 | 0x42 << 5 | 0x10 << 19);
-const L1_STORE: DataSource = DataSource(0x04 | 0x0a << 5);
+pub(crate) const L1_STORE: DataSource = DataSource(0x04 | 0x0a << 5);
 
 /// A process whose functions are named by a JIT map. It takes a sample each millisecond from 1 s.
 pub(crate) struct Planted {
@@ -81,6 +81,11 @@ impl Planted {
         planted
     }
 
+    /// Starts a thread.
+    pub(crate) fn thread(&mut self, tid: u32, name: &str) {
+        self.records.task(PID, tid).fork(PID, PID).comm(name);
+    }
+
     /// Later samples are of this event.
     pub(crate) fn event(&mut self, name: &str) {
         let id = self.events.len() as u64 + 1;
@@ -107,7 +112,7 @@ impl Planted {
         }
     }
 
-    fn sample(&mut self, tid: u32, stack: &[&str], fields: SampleFields) {
+    pub(crate) fn sample(&mut self, tid: u32, stack: &[&str], fields: SampleFields) {
         let mut callchain = vec![USER_CONTEXT];
         for name in stack.iter().rev() {
             let number = *self.numbers.entry_ref(*name).or_insert_with(|| {

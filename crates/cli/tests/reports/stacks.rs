@@ -107,7 +107,7 @@ fn a_stack_ends_before_a_return_address_that_is_in_data() {
 }
 
 /// Compiles a program that loads at [`APP`], and returns the folder and its symbols' addresses.
-pub(super) fn compile(source: &str, flags: &str) -> Option<(Folder, BTreeMap<String, u64>)> {
+fn compile(source: &str, flags: &str) -> Option<(Folder, BTreeMap<String, u64>)> {
     needs_program("gcc").then_some(())?;
     let folder = Folder::new();
     std::fs::write(folder.join("app.c"), source).unwrap();

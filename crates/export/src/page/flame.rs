@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use hwtally_analysis::profile::{Flame, FunctionCost, Lane, Part};
 use hwtally_view::FlameGraph;
-use hwtally_view::number::grouped;
 use indexmap::IndexSet;
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
+use super::cells::Thinning;
 use super::scripts::embedded;
 use super::text::name;
 
@@ -17,7 +17,11 @@ const MOST_BYTES: usize = 3_500_000;
 /// For all events together, to begin with.
 const MOST_BOXES: usize = 120_000;
 const BOXES_PER_FUNCTION: usize = 8;
-pub(super) const SCRIPTS: [&str; 4] = [
+/// Long names leave room for few boxes, but that is no reason to blur the timeline.
+const FEWEST_CELLS: usize = 80_000;
+pub(super) const SCRIPTS: [&str; 6] = [
+    include_str!("assets/samples.js"),
+    include_str!("assets/selection.js"),
     include_str!("assets/activity.js"),
     include_str!("assets/flame.js"),
     include_str!("assets/functions.js"),
@@ -39,8 +43,31 @@ pub(super) fn data(graphs: &[FlameGraph]) -> Value {
     }
 }
 
+/// The bar that says which samples the sections under it are of.
+pub(super) fn selection() -> Markup {
+    html! {
+        div #selection role="group" aria-label="Selection" {
+            span #selected role="status" {}
+            span #chips {}
+            button #reset type="button" { "Reset" }
+        }
+    }
+}
+
+pub(super) fn activity() -> Markup {
+    html! {
+        div #lanes {}
+        p #lane-keys .note {
+            button #every-thread type="button" hidden {}
+            "Click a thread to select it, with " kbd { "Shift" } " to add it. "
+            span #drag { "Drag to select a time, or move with " kbd { "←" } kbd { "→" } " and hold " kbd { "Shift" } "." }
+        }
+    }
+}
+
 pub(super) fn controls(graphs: &[FlameGraph]) -> Markup {
     let has_stacks = graphs.iter().any(|graph| graph.flame.has_callers());
+    let is_comparison = graphs[0].comparison.is_some();
     html! {
         div.toolbar {
             input #search type="search" placeholder="Search functions  ( / )"
@@ -49,19 +76,30 @@ pub(super) fn controls(graphs: &[FlameGraph]) -> Markup {
                 button #callees type="button" { "Callees" }
                 button #callers type="button" { "Callers" }
             }
-            button #reset type="button" { "Reset" }
+            @if is_comparison {
+                div.choices role="group" aria-label="Widths" {
+                    button #before type="button" { "Before" }
+                    button #after type="button" { "After" }
+                }
+            }
             span #matched role="status" {}
             span.legend {
-                span { i.swatch.user {} "user" }
-                span { i.swatch.kernel {} "kernel" }
-                span { i.swatch.unnamed {} "no symbol" }
+                @if is_comparison {
+                    span { i.swatch.compared.higher {} "own cost higher" }
+                    span { i.swatch.compared.lower {} "lower" }
+                    span { i.swatch.compared {} "within noise" }
+                } @else {
+                    span { i.swatch.user {} "user" }
+                    span { i.swatch.kernel {} "kernel" }
+                    span { i.swatch.unnamed {} "no symbol" }
+                }
                 em { "inlined" }
             }
         }
         div #graph tabindex="0" role="application" aria-label="Flame graph" aria-describedby="keys" {}
         p #keys .note {
             "Click a box to zoom. " kbd { "←" } kbd { "↑" } kbd { "↓" } kbd { "→" } " move, "
-            kbd { "Enter" } " zooms, " kbd { "Esc" } " resets."
+            kbd { "Enter" } " zooms, " kbd { "Esc" } " zooms out."
         }
         @if !has_stacks {
             p.note { "The samples have no callers; record with " code { "-g" } " or " code { "--call-graph dwarf" } "." }
@@ -71,33 +109,64 @@ pub(super) fn controls(graphs: &[FlameGraph]) -> Markup {
 }
 
 fn document(graphs: &[FlameGraph], most: usize) -> Value {
-    let (mut parts, mut events) = (IndexSet::new(), Vec::new());
-    for FlameGraph { name: event, unit, flame, activity } in graphs {
-        let mut number = |part| parts.insert_full(part).0 as u64;
-        let boxes: Vec<u64> = (flame.boxes(most).iter())
-            .flat_map(|at| [at.depth.into(), number(at.part), at.totals.samples, at.totals.cost])
-            .collect();
-        let functions: Vec<_> = (costliest(flame, most.div_ceil(BOXES_PER_FUNCTION)).iter())
-            .map(|at| [number(at.part), at.own.samples, at.own.cost, at.total.cost])
-            .collect();
-        let activity = activity.as_ref().map(|(span, lanes)| {
-            let (start, end) = (*span.start(), *span.end());
-            let lanes: Vec<_> = lanes.iter().map(lane).collect();
-            json!({ "start": start as f64 / 1e9, "seconds": (end - start) as f64 / 1e9, "lanes": lanes })
-        });
-        events.push(json!({
-            "name": name(event), "unit": unit,
-            "samples": flame.total.samples, "cost": flame.total.cost,
-            "boxes": boxes, "allBoxes": flame.size(),
-            "functions": functions, "allFunctions": flame.functions().count(),
-            "activity": activity,
-        }));
-    }
+    let mut parts = IndexSet::new();
+    let most_cells = most.max(FEWEST_CELLS / graphs.len());
+    let events = graphs.iter().map(|graph| event(graph, (most, most_cells), &mut parts));
+    let events = Vec::from_iter(events);
     json!({ "parts": parts.into_iter().map(part).collect::<Vec<_>>(), "events": events })
 }
 
+fn event<'g>(
+    graph: &'g FlameGraph,
+    (most, most_cells): (usize, usize),
+    parts: &mut IndexSet<&'g Part>,
+) -> Value {
+    let FlameGraph { name: event, unit, flame, comparison } = graph;
+    let mut number = |part| parts.insert_full(part).0 as u64;
+    let slices = flame.slices.as_ref().map_or(1, |slices| u64::from(slices.count));
+    let kept = Vec::from_iter(flame.boxes(most).into_iter().map(|at| (at, at.cells())));
+    // A comparison's cells are its two sides, which must stay apart.
+    let is_thinned = comparison.is_none()
+        && kept.iter().map(|(_, cells)| cells.len()).sum::<usize>() > kept.len() + most_cells;
+    let mut thinning =
+        Thinning::new(if is_thinned { flame.total.cost / most_cells.max(1) as u64 + 1 } else { 0 });
+    // Each box is its depth, its part and the number of its cells; each cell its place, samples and cost.
+    let (mut boxes, mut verdicts) = (Vec::new(), serde_json::Map::new());
+    for (at, cells) in kept {
+        let (id, cells) = (number(at.part), thinning.thin(cells));
+        boxes.extend([at.depth.into(), id, cells.len() as u64]);
+        for (cell, totals) in cells {
+            boxes.extend([
+                u64::from(cell.lane) * slices + u64::from(cell.slice),
+                totals.samples,
+                totals.cost,
+            ]);
+        }
+        if let (Some(comparison), Part::Code { label, object, .. }) = (comparison, at.part) {
+            let verdict = comparison.verdicts.get(&(label.clone(), object.clone()));
+            verdicts.extend(verdict.map(|verdict| (id.to_string(), json!(verdict.key()))));
+        }
+    }
+    let costliest =
+        costliest(flame, if comparison.is_some() { 0 } else { most.div_ceil(BOXES_PER_FUNCTION) });
+    let functions =
+        costliest.iter().map(|at| [number(at.part), at.own.samples, at.own.cost, at.total.cost]);
+    let time = flame.slices.as_ref().map(|slices| {
+        let (start, end) = (*slices.span.start(), *slices.span.end());
+        json!({ "start": start as f64 / 1e9, "seconds": (end - start) as f64 / 1e9 })
+    });
+    json!({
+        "name": name(event), "unit": unit,
+        "samples": flame.total.samples, "cost": flame.total.cost,
+        "boxes": boxes, "allBoxes": flame.size(), "isThinned": is_thinned,
+        "functions": Vec::from_iter(functions), "allFunctions": flame.functions().count(),
+        "time": time, "slices": slices, "lanes": Vec::from_iter(flame.lanes.iter().map(lane)),
+        "runs": comparison.as_ref().map(|comparison| comparison.runs), "verdicts": verdicts,
+    })
+}
+
 /// The `most` with the highest own cost, then the `most` of the others with the highest total.
-fn costliest<'f>(flame: &'f Flame, most: usize) -> Vec<FunctionCost<'f>> {
+fn costliest(flame: &Flame, most: usize) -> Vec<FunctionCost<'_>> {
     let mut functions: Vec<_> = flame.functions().collect();
     functions.sort_unstable_by_key(|at| (Reverse((at.own.cost, at.total.cost)), at.part));
     if let Some(others) = functions.get_mut(most..) {
@@ -119,15 +188,12 @@ fn part(part: &Part) -> Value {
                 () if !named => " unnamed",
                 () => "",
             };
-            json!([format!("{place}{manner}"), name(label), object.map(name)])
+            json!([format!("{place}{manner}"), name(label), object.as_deref().map(name)])
         }
     }
 }
 
 fn lane(lane: &Lane) -> Value {
-    let threads = match lane.tids[..] {
-        [only] => only.cast_signed().to_string(),
-        ref several => format!("{} threads", grouped(several.len() as u64)),
-    };
-    json!({ "comm": lane.comm.as_deref().map(name), "threads": threads, "costs": lane.costs })
+    let tid = lane.tids.first().filter(|_| lane.tids.len() == 1).map(|tid| tid.cast_signed());
+    json!({ "comm": lane.comm.as_deref().map(name), "tid": tid, "threads": lane.tids.len(), "costs": lane.costs })
 }

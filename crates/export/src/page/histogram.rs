@@ -32,7 +32,7 @@ impl Axis {
         let Some(tallest) = bins.clone().map(count).max() else { return html! {} };
         let columns = (self.end - self.first) * BINS_PER_DOUBLING;
         html! {
-            div.histogram style={ "--columns:" (columns) ";--doublings:" (self.end - self.first) } {
+            div.histogram.steps tabindex="0" role="application" aria-label="Histogram; the arrow keys read out its bars" style={ "--columns:" (columns) ";--doublings:" (self.end - self.first) } {
                 @for found in bins {
                     @let (least, most) = (found[0].0, found[found.len() - 1].0);
                     @let column = bin(least).saturating_sub(self.first * BINS_PER_DOUBLING) + 1;

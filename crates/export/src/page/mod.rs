@@ -4,7 +4,9 @@
 //! scripts in `assets/` turn into text nodes, never into markup.
 
 mod bytes;
+mod cells;
 mod flame;
+mod heading;
 mod histogram;
 mod listing;
 mod plots;
@@ -22,13 +24,15 @@ use text::name;
 const POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const STYLE: &str = include_str!("assets/page.css");
-const COMMON_SCRIPT: &str = include_str!("assets/common.js");
-const MOST_WARNINGS: usize = 50;
+const COMMON_SCRIPTS: [&str; 2] =
+    [include_str!("assets/common.js"), include_str!("assets/tables.js")];
 
 /// Writes the page of `views`, under what `about` says of them.
 pub fn write(views: &[View], about: &About, mut out: impl Write) -> io::Result<()> {
-    let mut page = Page { contents: Vec::new(), scripts: vec![COMMON_SCRIPT] };
-    let body = html! { @for view in views { (page.view(view)) } };
+    let mut page = Page { contents: Vec::new(), scripts: COMMON_SCRIPTS.into() };
+    let finding = views.first().map(|view| page.lead(view)).unwrap_or_default();
+    let body =
+        html! { @for (nth, view) in views.iter().enumerate() { (page.view(view, nth > 0)) } };
     let html = html! {
         (DOCTYPE)
         html lang="en" {
@@ -37,7 +41,7 @@ pub fn write(views: &[View], about: &About, mut out: impl Write) -> io::Result<(
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
-                title { (name(&about.name)) " · hwtally" }
+                title { (name(&about.name)) " · " (heading::kind(views)) " · hwtally" }
                 style { (PreEscaped(STYLE)) }
             }
             body {
@@ -46,7 +50,7 @@ pub fn write(views: &[View], about: &About, mut out: impl Write) -> io::Result<(
                     @for (anchor, heading) in &page.contents { a href={ "#" (anchor) } { (heading) } }
                     button #theme type="button" { "Light / dark" }
                 }
-                main { (heading(views, about)) (body) }
+                main { (heading::heading(views, about, finding)) (body) }
                 footer { "Made by hwtally " (env!("CARGO_PKG_VERSION")) }
                 div #tip role="status" hidden {}
                 script type="module" { @for script in &page.scripts { (PreEscaped(script)) } }
@@ -64,18 +68,23 @@ struct Page {
 }
 
 impl Page {
-    fn view(&mut self, view: &View) -> Markup {
+    /// The first view's finding is in the page's heading.
+    fn view(&mut self, view: &View, has_lead: bool) -> Markup {
         html! {
-            div.lead { (self.blocks(&view.lead)) div.dim { (self.blocks(&view.notes)) } }
+            @if has_lead { (self.lead(view)) }
             @for tab in &view.tabs {
                 @let section = (tab.build)();
                 @if section.len + section.above.len() > 0 {
                     @let content = self.section(&section, false);
-                    (self.card(&tab.name.to_lowercase(), section.heading.unwrap_or(&tab.name), content))
+                    (self.card(&anchor(&tab.name), section.heading.unwrap_or(&tab.name), content))
                 }
             }
             @if !view.flames.is_empty() { (self.flames(&view.flames)) }
         }
+    }
+
+    fn lead(&mut self, view: &View) -> Markup {
+        html! { div.lead { (self.blocks(&view.lead)) div.dim { (self.blocks(&view.notes)) } } }
     }
 
     fn card(&mut self, anchor: &str, heading: &str, content: Markup) -> Markup {
@@ -126,46 +135,18 @@ impl Page {
     fn flames(&mut self, flames: &[FlameGraph]) -> Markup {
         self.scripts.extend(flame::SCRIPTS);
         html! {
-            div #events .choices role="group" aria-label="Event" {}
-            @if flames[0].activity.is_some() { (self.card("activity", "Activity", html! { div #lanes {} })) }
-            (self.card("flame", "Flame graph", flame::controls(flames)))
-            (self.card("costs", "Functions", html! { div #function-table {} }))
+            div #profile {
+                div #events .choices role="group" aria-label="Event" {}
+                (flame::selection())
+                @if !flames[0].flame.lanes.is_empty() { (self.card("activity", "Activity", flame::activity())) }
+                (self.card("flame", "Flame graph", flame::controls(flames)))
+                (self.card("costs", "Functions", html! { div #function-table {} }))
+            }
             (scripts::data("profile", &flame::data(flames)))
         }
     }
 }
 
-fn heading(views: &[View], about: &About) -> Markup {
-    let facts = about.facts.iter().chain(views.iter().flat_map(|view| &view.facts));
-    html! {
-        header {
-            h1 { (name(&about.name)) }
-            p.subject { (name(&about.subject)) }
-            dl.facts { @for (label, value) in facts { div { dt { (label) } dd { (name(value)) } } } }
-            @if let Some(flags) = &about.slice {
-                p #slice .warnings {
-                    b { "A slice " } "This page shows only the samples that " code { (name(flags)) } " selects."
-                }
-            }
-            @if !about.warnings.is_empty() { (cautions(&about.warnings)) }
-        }
-    }
-}
-
-/// The first is in plain sight, as flaws of the recording come before missing symbols.
-fn cautions(warnings: &[String]) -> Markup {
-    let paragraph = |text: &String| html! { p { b { "Warning " } (text::sentence(text)) } };
-    let (first, others) = warnings.split_at(if warnings.len() > 2 { 1 } else { warnings.len() });
-    html! {
-        div.warnings {
-            @for warning in first { (paragraph(warning)) }
-            @if !others.is_empty() {
-                details {
-                    summary { (others.len()) " more warnings" }
-                    @for warning in others.iter().take(MOST_WARNINGS) { (paragraph(warning)) }
-                    (text::pruned(MOST_WARNINGS, others.len(), "warnings"))
-                }
-            }
-        }
-    }
+fn anchor(name: &str) -> String {
+    name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "-")
 }

@@ -41,6 +41,11 @@ fn content(cell: &Cell) -> Markup {
     } }
 }
 
+/// What `tables.js` sorts a cell by, if not by its words.
+fn order(cell: &Cell) -> Option<u64> {
+    cell.sort_key().or(matches!(cell, Cell::Count(None)).then_some(0))
+}
+
 pub(super) fn tree(nodes: &[Node]) -> Markup {
     let lines = nodes.iter().map(|node| {
         let (amount, indent) = (node.amount.words_on_screen().0, 2 * node.depth);
@@ -62,13 +67,13 @@ pub(super) fn table(section: &Section, is_nested: bool) -> Markup {
     let axis = Axis::over(histograms.iter().flatten().map(|(values, _)| &values[..]));
     let unit = histograms.iter().flatten().map(|(_, unit)| *unit).next().unwrap_or_default();
     html! {
-        div.scroll.tall[axis.is_none()] tabindex="0" { table.plotted[axis.is_some()] {
+        div.scroll.tall[axis.is_none()] tabindex="0" { table.sortable.plotted[axis.is_some()] {
             thead { tr {
                 @for column in columns(section) { th class=(alignment(column)) { (column.title()) } }
                 @if let Some(axis) = axis { th.axis { (axis.labels()) } }
             } }
             tbody { @for (row, histogram) in rows.iter().zip(&histograms) { tr {
-                @for (column, cell) in cells(section, *row) { td class=(alignment(column)) {
+                @for (column, cell) in cells(section, *row) { td class=(alignment(column)) data-order=[order(&cell)] {
                     @match (column, &section.tree) {
                         (Column::Subject(_), Some((_, nodes))) => details.tree {
                             summary { (content(&cell)) } (tree(&nodes(*row)))
@@ -77,7 +82,7 @@ pub(super) fn table(section: &Section, is_nested: bool) -> Markup {
                     }
                 } }
                 @if let Some((axis, (values, _))) = axis.zip(histogram.as_ref()) {
-                    td { (axis.histogram(values, unit)) }
+                    td.plot-cell { (axis.histogram(values, unit)) }
                 }
             } } }
         } }
@@ -110,7 +115,7 @@ pub(super) fn openable(section: &Section, mut detail: impl FnMut(usize) -> Marku
             @for (nth, row) in rows.iter().enumerate() {
                 details open[nth == 0] {
                     summary { @for (column, cell) in cells(section, *row) {
-                        div class=(alignment(column)) title=(column.title()) { (content(&cell)) }
+                        div class=(alignment(column)) title=(column.title()) data-order=[order(&cell)] { (content(&cell)) }
                     } }
                     (detail(*row))
                 }

@@ -20,3 +20,4 @@ pub use printed::printed;
 pub use python::python_functions;
 pub use settings::{Graphs, Profiles, Settings};
 pub(crate) use source::Scope;
+pub(crate) use table::title;

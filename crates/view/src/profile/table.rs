@@ -29,7 +29,7 @@ pub(super) fn has_latencies(table: &ProfileTable, settings: &Settings) -> bool {
     settings.query.weight == Weight::Latency && table.total.cost != table.total.samples
 }
 
-pub(super) fn title(key: SortKey) -> &'static str {
+pub(crate) fn title(key: SortKey) -> &'static str {
     match key {
         SortKey::Symbol => "Function",
         SortKey::Dso => "Object",

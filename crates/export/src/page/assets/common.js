@@ -53,9 +53,17 @@ function multiples(step, from, to) {
   return Array.from({ length }, (_, index) => (first + index) * step);
 }
 
+// A time, with as many digits as tell it from one that is `step` seconds away.
+function moment(seconds, step) {
+  const [scale, unit] = seconds >= 1 || step >= 1 ? [1, "s"] : [1e3, "ms"];
+  const decimals = Math.ceil(-Math.log10(step * scale) - 1e-9);
+  return `${(seconds * scale).toFixed(Math.min(Math.max(decimals, 0), 9))} ${unit}`;
+}
+
 function timeAxis(seconds) {
-  const ticks = multiples(roundStep(seconds, 8), 0, seconds * 0.96).map((time) =>
-    element("span", { style: `left:${(100 * time) / seconds}%` }, quantity(time, "s")),
+  const step = roundStep(seconds, 8);
+  const ticks = multiples(step, 0, seconds * 0.92).map((time) =>
+    element("span", { style: `left:${(100 * time) / seconds}%` }, moment(time, step)),
   );
   return element("div", { className: "ticks" }, ...ticks);
 }
@@ -92,6 +100,37 @@ addEventListener(
 );
 addEventListener("wheel", tip.hide, { passive: true });
 addEventListener("focusout", tip.hide);
+
+// The arrow keys step through the parts of a picture that have tips.
+for (const picture of document.querySelectorAll(".steps")) {
+  const steps = [...picture.querySelectorAll("[data-tip]")];
+  let at = 0;
+  const show = (next) => {
+    steps[at]?.classList.remove("cursor");
+    at = Math.min(Math.max(next, 0), steps.length - 1);
+    if (!steps[at]) return;
+    steps[at].classList.add("cursor");
+    const { left, bottom } = steps[at].getBoundingClientRect();
+    tip.show(left, bottom, steps[at].dataset.tip);
+  };
+  picture.onfocus = () => picture.matches(":focus-visible") && show(at);
+  picture.onkeydown = (key) => {
+    const next = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: Infinity }[key.key];
+    if (next === undefined || key.altKey) return;
+    key.preventDefault();
+    show(next);
+  };
+}
+
+// The address holds the selection, so the links to sections leave it alone.
+for (const link of document.querySelectorAll("nav a")) {
+  link.onclick = (click) => {
+    click.preventDefault();
+    const section = Object.assign(byId(link.getAttribute("href").slice(1)), { tabIndex: -1 });
+    section.scrollIntoView();
+    section.focus({ preventScroll: true });
+  };
+}
 
 byId("theme").onclick = () => {
   const { style } = document.documentElement;

@@ -4,58 +4,33 @@
 const ROW_HEIGHT = 20;
 const NARROWEST_BOX = 1;
 const NARROWEST_LABEL = 24;
-const EVERYTHING = { kind: "thread", label: "all" };
+// A change by this part of a cost has the strongest colour.
+const FULL_CHANGE = 0.2;
 
-// The boxes come depth first, as depth, part, samples and cost. Returns the nodes, root first.
-function callTree(event, parts) {
-  const node = (part, parent, samples, cost) => ({ part, parent, samples, cost, children: [] });
-  const path = [node(EVERYTHING, null, event.samples, event.cost)];
-  const nodes = [path[0]];
-  for (let at = 0; at < event.boxes.length; at += 4) {
-    const [depth, part, samples, cost] = event.boxes.slice(at, at + 4);
-    path[depth + 1] = node(parts[part], path[depth], samples, cost);
-    path[depth].children.push(path[depth + 1]);
-    nodes.push(path[depth + 1]);
-  }
-  return nodes;
-}
-
-// The matching nodes that have none above them, so that recursion counts once.
-function outermost(root, matches) {
-  const found = [];
-  for (const pending = [root]; pending.length; ) {
-    const node = pending.pop();
-    if (matches(node.part)) found.push(node);
-    else node.children.forEach((child) => pending.push(child));
-  }
-  return found;
-}
-
-// A strand is some samples, followed as far as one node of the call tree.
-const wholeStrand = (node) => ({ node, samples: node.samples, cost: node.cost });
-
-function ownStrand(node) {
-  const own = (key) => node[key] - sum(node.children.map((child) => child[key]));
-  return { node, samples: own("samples"), cost: own("cost") };
-}
-
-const toCallees = ({ node }) => node.children.map(wholeStrand);
-const toCallers = (strand) =>
-  strand.node.parent?.parent ? [{ ...strand, node: strand.node.parent }] : [];
-
-// Strands that have come to the same function.
+// Strands that have come to the same function. A strand is some samples, followed as far as one
+// node of the call tree: their `weight`, and the part of it that ends there as `own`.
 class Box {
   #children;
 
   constructor(part, parent, strands, advance) {
     Object.assign(this, { part, parent, strands, advance });
     this.depth = parent ? parent.depth + 1 : 0;
-    this.samples = sum(strands.map((strand) => strand.samples));
-    this.cost = sum(strands.map((strand) => strand.cost));
+    this.weight = strands.reduce((total, { weight }) => total.add(weight), new Weight());
   }
 
   get children() {
     return this.#children ?? this.branch(this.strands.flatMap(this.advance));
+  }
+
+  get path() {
+    const parts = [];
+    for (let box = this; box.parent; box = box.parent) parts.unshift(box.part);
+    return parts;
+  }
+
+  // The box of a callee or a caller, which is empty if none of the samples go there.
+  child(part) {
+    return this.children.find((box) => box.part === part) ?? new Box(part, this, [], this.advance);
   }
 
   branch(strands) {
@@ -65,81 +40,53 @@ class Box {
       byPart.has(part) ? byPart.get(part).push(strand) : byPart.set(part, [strand]);
     }
     const boxes = [...byPart].map(([part, alike]) => new Box(part, this, alike, this.advance));
-    return (this.#children = boxes.sort((one, other) => other.cost - one.cost));
+    return (this.#children = boxes.sort((one, other) => other.weight.cost - one.weight.cost));
   }
+}
+
+// The top box, of samples whose nodes weigh `own` and `total`.
+function topBox(samples, { callers, focus }, { own, total }) {
+  const whole = (node) => ({ node, weight: total[node.index], own: own[node.index] });
+  const toCallees = ({ node }) => node.children.map(whole);
+  const toCallers = ({ node, weight }) => (node.parent?.parent ? [{ node: node.parent, weight }] : []);
+  const starts = focus ? samples.outermost((part) => part === focus) : [samples.nodes[0]];
+  const top = new Box(focus ?? EVERYTHING, null, starts.map(whole), callers ? toCallers : toCallees);
+  if (callers && !focus) {
+    const sampled = samples.nodes.filter((node) => node.first < node.end);
+    top.branch(sampled.map((node) => ({ node, weight: own[node.index], own: own[node.index] })));
+  }
+  return top;
 }
 
 class FlameGraph {
   #graph = byId("graph");
   #drawn = new Map();
-  #matches = null;
 
-  constructor() {
+  // `change` takes a function that alters the selection.
+  constructor(change) {
+    this.change = change;
     const graph = this.#graph;
-    graph.onclick = ({ target }) => target.box && this.zoom(target.box);
+    graph.onclick = ({ target }) => target.box && this.#zoom(target.box);
     graph.onmousemove = ({ target, clientX, clientY }) =>
       target.box && this.#describe(target.box, clientX, clientY);
     graph.onkeydown = (key) => this.#press(key);
-    byId("callees").onclick = () => this.#view(this.focused, false);
-    byId("callers").onclick = () => this.#view(this.focused, true);
-    byId("reset").onclick = () => this.reset();
+    byId("callees").onclick = () => change((selection) => selection.turn(false));
+    byId("callers").onclick = () => change((selection) => selection.turn(true));
     addEventListener("resize", () => this.#draw());
   }
 
-  show(event, parts) {
-    this.event = event;
-    this.nodes = callTree(event, parts);
-    const pruned = this.nodes.filter((node) => node.part.kind === "pruned");
-    const kept = this.nodes.length - 1 - pruned.length;
-    const share = percent(sum(pruned.map((node) => node.cost)), event.cost);
-    this.isPruned = pruned.length > 0;
-    byId("flame-pruned").textContent = this.isPruned
-      ? `Pruned to the ${grouped(kept)} costliest of ${grouped(event.allBoxes)} boxes: ${share} ` +
-        "of the cost ends in a (pruned) box. The figures in the table of functions are exact."
-      : "";
-    this.reset();
-  }
-
-  reset() {
-    this.#view(null, false);
-  }
-
-  // Gathers the calls of one function from wherever they are.
-  focus(part) {
-    this.#view(part, part && this.towardsCallers);
-  }
-
-  zoomToThread(comm) {
-    this.reset();
-    this.zoom(this.root.children.find((box) => box.part.label === comm) ?? this.root);
-  }
-
-  zoom(box) {
-    this.zoomed = this.cursor = box;
-    byId("reset").disabled = !box.parent && !this.focused && !this.towardsCallers;
+  // `weights` are those before the zoom, and `whole` is the event's cost.
+  draw({ event, zoom }, samples, weights, { matches, whole }) {
+    Object.assign(this, { event, matches, whole });
+    byId("callees").ariaPressed = !zoom.callers;
+    byId("callers").ariaPressed = zoom.callers;
+    const top = topBox(samples, zoom, weights);
+    this.zoomed = this.cursor = zoom.path.reduce((box, part) => box.child(part), top);
     this.#draw();
   }
 
-  search(matches) {
-    this.#matches = matches;
-    const found = matches ? outermost(this.nodes[0], matches) : [];
-    const share = percent(sum(found.map((node) => node.cost)), this.event.cost);
-    const result = found.length ? `${this.isPruned ? "at least " : ""}${share} matches` : "no match";
-    byId("matched").textContent = matches ? result : "";
-    this.#draw();
-  }
-
-  #view(part, towardsCallers) {
-    Object.assign(this, { focused: part, towardsCallers });
-    byId("callees").ariaPressed = !towardsCallers;
-    byId("callers").ariaPressed = towardsCallers;
-    const starts = part ? outermost(this.nodes[0], (other) => other === part) : [this.nodes[0]];
-    const advance = towardsCallers ? toCallers : toCallees;
-    this.root = new Box(part ?? EVERYTHING, null, starts.map(wholeStrand), advance);
-    if (towardsCallers && !part) {
-      this.root.branch(this.nodes.map(ownStrand).filter((strand) => strand.samples > 0));
-    }
-    this.zoom(this.root);
+  #zoom(box) {
+    this.change((selection) => (selection.zoom.path = box.path));
   }
 
   #draw() {
@@ -150,14 +97,14 @@ class FlameGraph {
       boxes.appendChild(this.#place(above, 0, 1, pixels)).classList.add("above");
     }
     // An event that records no periods has only its samples to go by.
-    const weight = this.zoomed.cost ? "cost" : "samples";
+    const measure = this.zoomed.weight.cost ? "cost" : "samples";
     let deepest = 0;
     for (const pending = [[this.zoomed, 0, 1]]; pending.length; ) {
       let [box, left, width] = pending.pop();
       boxes.append(this.#place(box, left, width, pixels));
       deepest = Math.max(deepest, box.depth);
       for (const child of box.children) {
-        const share = child[weight] / this.zoomed[weight];
+        const share = child.weight[measure] / this.zoomed.weight[measure];
         if (share * pixels >= NARROWEST_BOX) pending.push([child, left, share]);
         left += share;
       }
@@ -167,31 +114,47 @@ class FlameGraph {
     this.#drawn.get(this.cursor)?.classList.add("cursor");
   }
 
+  // From 0 to 1: how far a function's own cost moved in this box, in the direction of its verdict.
+  #change({ part, strands }) {
+    const verdict = this.event.verdicts[part.id];
+    if (!verdict) return 0;
+    const own = new Weight();
+    for (const pending = [...strands]; pending.length; ) {
+      const strand = pending.pop();
+      if (strand.own) own.add(strand.own);
+      const inlined = this.zoomed.advance(strand).filter((it) => it.own && it.node.part.kind.includes("inlined"));
+      pending.push(...inlined);
+    }
+    const rise = (own.after - own.before) / (Math.max(own.after, own.before) || 1);
+    return Math.min(Math.max(rise / (verdict === "higher" ? FULL_CHANGE : -FULL_CHANGE), 0), 1);
+  }
+
   #place(box, left, width, pixels) {
     const { part } = box;
-    const found = this.#matches ? (this.#matches(part) ? "match" : "miss") : "";
+    const found = this.matches ? (this.matches(part) ? "match" : "miss") : "";
+    const change = this.#change(box);
+    const compared = this.event.runs ? `compared ${change ? this.event.verdicts[part.id] : ""}` : "";
     const drawn = element("div", {
       box,
-      className: `box ${part.kind} ${found}`,
+      className: `box ${part.kind} ${found} ${compared}`,
       textContent: width * pixels >= NARROWEST_LABEL ? part.label : "",
       style:
         `left:${100 * left}%;width:${100 * width}%;top:${box.depth * ROW_HEIGHT}px;` +
-        `--binary:${scatter(part.binary ?? "")};--function:${scatter(part.label)}`,
+        `--binary:${scatter(part.binary ?? "")};--function:${scatter(part.label)};` +
+        (change ? `--strength:${10 + 60 * change}%` : ""),
     });
     this.#drawn.set(box, drawn);
     return drawn;
   }
 
-  #describe({ part, samples, cost }, x, y) {
+  #describe({ part, weight }, x, y) {
+    const { describe, runs, verdicts } = this.event;
     const place = [part.binary, part.kind.includes("inlined") && "inlined"].filter(Boolean);
-    const figures = [percent(cost, this.event.cost), counted(samples, "sample")];
-    tip.show(
-      x,
-      y,
-      span("name", part.label),
-      span("dim", place.join(" · ")),
-      [...figures, this.event.describe(cost)].join(" · "),
-    );
+    const figures = [`${percent(weight.cost, this.whole)} of all`, counted(weight.samples, "sample")];
+    const lines = runs
+      ? [`${describe(weight.before)} → ${describe(weight.after)}`, isFunction(part) && `Its own cost in all stacks is ${verdicts[part.id] ?? "within noise"}`]
+      : [[...figures, describe(weight.cost)].join(" · ")];
+    tip.show(x, y, span("name", part.label), span("dim", place.join(" · ")), ...lines.filter(Boolean));
   }
 
   #press(key) {
@@ -205,8 +168,8 @@ class FlameGraph {
       ArrowLeft: beside[beside.indexOf(cursor) - 1],
       ArrowRight: beside[beside.indexOf(cursor) + 1],
     };
-    if (key.key === "Escape") this.reset();
-    else if (key.key === "Enter" || key.key === " ") this.zoom(cursor);
+    if (key.key === "Escape") this.change((selection) => selection.zoomOut());
+    else if (key.key === "Enter" || key.key === " ") this.#zoom(cursor);
     else if (key.key in moves) this.#moveTo(moves[key.key] ?? cursor);
     else return;
     key.preventDefault();

@@ -1,70 +1,75 @@
-// The table of functions, which can be sorted and is narrowed by the search.
+// The table of the selection's functions, which can be sorted and is narrowed by the search.
 
 const FIRST_ROWS = 25;
 
 class FunctionTable {
-  #order = "Self";
   #shown = FIRST_ROWS;
-  #matches = null;
 
-  constructor(choose) {
-    const share = (cost) => {
-      const style = `--share:${(100 * cost) / (this.event.cost || 1)}%`;
-      return element("span", { className: "share", style }, percent(cost, this.event.cost));
-    };
-    const link = (part) =>
-      element("button", { className: `link ${part.kind}`, onclick: () => choose(part) }, part.label);
-    const falling = (key) => (one, other) => other[key] - one[key];
-    const alphabetical = (key) => (one, other) =>
-      (one.part[key] ?? "").localeCompare(other.part[key] ?? "", "en");
-    // Each has its class, its content and its order.
-    this.columns = {
-      Self: ["number", (row) => share(row.own), falling("own")],
-      Total: ["number", (row) => share(row.total), falling("total")],
-      Samples: ["number", (row) => grouped(row.samples), falling("samples")],
-      Function: ["name wide", (row) => link(row.part), alphabetical("label")],
-      Binary: ["dim whole", (row) => row.part.binary ?? "unknown", alphabetical("binary")],
-    };
+  // `change` takes a function that alters the selection, and `choose` a function's part.
+  constructor(change, choose) {
+    Object.assign(this, { change, choose });
   }
 
-  show(event, parts) {
-    this.event = event;
-    const row = ([part, samples, own, total]) => ({ part: parts[part], samples, own, total });
-    this.rows = event.functions.map(row);
-  }
-
-  search(matches) {
-    this.#matches = matches;
+  // `rows` have each function's `own` and `total` weight, and `whole` is the selection's cost.
+  draw(selection, rows, { matches, whole, remark }) {
+    Object.assign(this, { selection, whole, remark });
+    this.rows = rows.filter((row) => !matches || matches(row.part));
     this.#shown = FIRST_ROWS;
     this.#draw();
   }
 
-  #heading(title, className) {
-    const onclick = () => {
-      this.#order = title;
-      this.#draw();
-      byId(`sort-${title}`).focus();
+  // Each has its title, its class, the value that it sorts by, and its content for that value.
+  #columns() {
+    const { describe, runs } = this.selection.event;
+    const share = (cost) => {
+      const style = `--share:${(100 * cost) / (this.whole || 1)}%`;
+      return element("span", { className: "share", style }, percent(cost, this.whole));
     };
-    const direction = className === "number" ? "descending" : "ascending";
-    const ariaSort = title === this.#order ? direction : null;
-    const button = element("button", { id: `sort-${title}`, className: "link", onclick }, title);
-    return element("th", { className, ariaSort }, button);
+    const signed = (change) => `${change < 0 ? "-" : "+"}${describe(Math.abs(change))}`;
+    const link = (label, { part }) =>
+      element("button", { className: `link ${part.kind}`, onclick: () => this.choose(part) }, label);
+    const figures = runs
+      ? [
+          ["Self before", "number", ({ own }) => own.before, describe],
+          ["Self change", "number", ({ own }) => own.after - own.before, signed],
+          ["Total before", "number", ({ total }) => total.before, describe],
+          ["Total change", "number", ({ total }) => total.after - total.before, signed],
+        ]
+      : [
+          ["Self", "number", ({ own }) => own.cost, share],
+          ["Total", "number", ({ total }) => total.cost, share],
+          ["Samples", "number", ({ own }) => own.samples, grouped],
+        ];
+    const binary = ["Binary", "dim whole", ({ part }) => part.binary ?? "unknown", String];
+    return [...figures, ["Function", "name wide", ({ part }) => part.label, link], binary];
+  }
+
+  #heading([title, className], column, direction) {
+    return sortHeading(element("th", { className }, title), direction, (next) => {
+      this.change((selection) => (selection.sort = [column, next]));
+      byId("function-table").querySelectorAll("th button")[column].focus();
+    });
   }
 
   #draw() {
-    const columns = Object.entries(this.columns);
-    const found = this.rows.filter((row) => !this.#matches || this.#matches(row.part));
-    found.sort(this.columns[this.#order][2]);
-    const headings = columns.map(([title, [className]]) => this.#heading(title, className));
+    const columns = this.#columns();
+    const { sort } = this.selection;
+    const isKnown = sort && columns.some((_, column) => column === Number(sort[0]));
+    const [by, direction] = isKnown ? [Number(sort[0]), sort[1]] : [0, "descending"];
+    const [sign, value] = [direction === "ascending" ? 1 : -1, columns[by][2]];
+    const rising = (one, other) => one.localeCompare?.(other, "en") ?? one - other;
+    const order = (one, other) => sign * rising(value(one), value(other)) || other.total.cost - one.total.cost;
+    const headings = columns.map((it, column) => this.#heading(it, column, column === by ? direction : null));
     const cells = (row) =>
-      columns.map(([, [className, content]]) => element("td", { className }, content(row)));
-    const rows = found.slice(0, this.#shown).map((row) => element("tr", {}, ...cells(row)));
+      columns.map(([, className, value, content]) => element("td", { className }, content(value(row), row)));
+    const rows = this.rows.toSorted(order).slice(0, this.#shown).map((row) => element("tr", {}, ...cells(row)));
     const head = element("thead", {}, element("tr", {}, ...headings));
-    const table = element("table", {}, head, element("tbody", {}, ...rows));
+    const table = element("table", { className: "sortable" }, head, element("tbody", {}, ...rows));
     byId("function-table").replaceChildren(
       element("div", { className: "scroll" }, table),
-      this.#footnote(found.length - rows.length),
+      this.#footnote(this.rows.length - rows.length),
     );
+    fit(table);
   }
 
   #footnote(unseen) {
@@ -74,13 +79,11 @@ class FunctionTable {
       this.#draw();
       byId("function-table").querySelectorAll("tbody button")[first].focus();
     };
-    const [kept, all] = [this.rows.length, this.event.allFunctions];
     return element(
       "p",
       { className: "note" },
       unseen ? element("button", { onclick }, `More (${grouped(unseen)})`) : "",
-      "Choose a function to see all its callees, or its callers, in the flame graph.",
-      kept < all ? ` Pruned to the ${grouped(kept)} costliest of ${grouped(all)} functions.` : "",
+      `${this.remark} Choose a function to see all its callees, or its callers, in the flame graph.`,
     );
   }
 }

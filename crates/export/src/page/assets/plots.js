@@ -82,9 +82,11 @@ class Chart {
     shown.sort(([, one], [, other]) => (other ?? 0) - (one ?? 0));
     const line = ([series, value]) =>
       span("", this.#swatch(series), `${series.name} `, element("b", {}, this.#value(value)));
+    const { points } = this.series[0];
+    const [start, end] = points.find(([, end]) => time < end) ?? points.at(-1);
     const more = shown.length > MOST_IN_TIP ? [`and ${shown.length - MOST_IN_TIP} more`] : [];
     const lines = shown.slice(0, MOST_IN_TIP).map(line);
-    tip.show(left + x, y, span("dim", `at ${quantity(time, "s")}`), ...lines, ...more);
+    tip.show(left + x, y, span("dim", `at ${moment(time, (end - start) / 2 || 0.001)}`), ...lines, ...more);
   }
 
   #press(key) {

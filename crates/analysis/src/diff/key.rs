@@ -1,0 +1,221 @@
+//! Keys that mean the same in another recording, so that tables can be joined.
+
+use std::fmt;
+
+use hwtally_recording::timeline::ObjectId;
+use hwtally_symbols::demangle;
+
+use crate::frames::{FrameId, Function};
+use crate::profile::{Profile, ProfileRow, ProfileTable, SortKey, Value};
+
+/// What compilers append, with a number, to copies of a function. They change from build to build.
+const CLONE_SUFFIXES: [&str; 6] = ["constprop", "isra", "llvm", "lto_priv", "part", "__uniq"];
+
+/// How closely two rows must agree to be one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Naming {
+    /// In all that a report shows of them.
+    Exact,
+    /// In what lasts from run to run and from build to build: no process id, no address, and no
+    /// suffix that a compiler chose.
+    #[default]
+    Portable,
+}
+
+/// What some code is called.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum CodeName {
+    /// A function's demangled name.
+    Symbol(String),
+    /// The same for one that was inlined.
+    Inlined(String),
+    /// Where a stripped function starts, such as `+0x88f0`. It holds for one build.
+    Stripped(String),
+    /// An offset that no symbol covers.
+    Address(u64),
+    /// All of an object's code that has no name.
+    Unnamed,
+}
+
+/// A function.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionKey {
+    /// The short name of its binary.
+    pub object: Option<String>,
+    /// Its own.
+    pub name: CodeName,
+}
+
+/// A row's value under one sort key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum KeyPart {
+    /// The recording does not say, or what it says means nothing in another.
+    Unknown,
+    /// Words that need no translation.
+    Text(String),
+    /// A size, a latency or a CPU.
+    Number(u64),
+    /// An address.
+    Address(u64),
+    /// A thread or a process.
+    Task {
+        /// Its name.
+        comm: String,
+        /// Its id, under [`Naming::Exact`] and a key that has one.
+        id: Option<u32>,
+    },
+    /// A binary.
+    Object(String),
+    /// A function, or an instruction at an offset in it.
+    Code(FunctionKey, Option<u64>),
+    /// A source line.
+    Line {
+        /// The file's name.
+        file: String,
+        /// The line.
+        number: u32,
+        /// Whether it is an earlier build's line that the latest does not have.
+        is_gone: bool,
+    },
+}
+
+/// A row by its names alone: a part for each sort key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RowKey(pub Vec<KeyPart>);
+
+impl RowKey {
+    /// The row's function, if a key names it.
+    pub fn function(&self) -> Option<&FunctionKey> {
+        self.0.iter().find_map(|part| match part {
+            KeyPart::Code(function, _) => Some(function),
+            _ => None,
+        })
+    }
+}
+
+impl fmt::Display for FunctionKey {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let object = self.object.as_deref().unwrap_or("unknown");
+        match &self.name {
+            CodeName::Symbol(name) => out.write_str(name),
+            CodeName::Inlined(name) => write!(out, "{name} (inlined)"),
+            CodeName::Stripped(offset) => write!(out, "{object}{offset}"),
+            CodeName::Address(offset) => write!(out, "{offset:#x}"),
+            CodeName::Unnamed if object.starts_with('[') => out.write_str(object),
+            CodeName::Unnamed => write!(out, "[{object}]"),
+        }
+    }
+}
+
+impl fmt::Display for KeyPart {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Unknown => out.write_str("unknown"),
+            Self::Text(text) | Self::Object(text) | Self::Task { comm: text, id: None } => {
+                out.write_str(text)
+            }
+            Self::Number(number) => write!(out, "{number}"),
+            Self::Address(address) => write!(out, "{address:#x}"),
+            Self::Task { comm, id: Some(id) } => write!(out, "{} {comm}", id.cast_signed()),
+            Self::Code(function, None) => write!(out, "{function}"),
+            Self::Code(function, Some(offset)) => write!(out, "{function}+{offset:#x}"),
+            Self::Line { file, number, .. } => write!(out, "{file}:{number}"),
+        }
+    }
+}
+
+impl Naming {
+    pub(super) fn row(self, table: &ProfileTable, row: &ProfileRow) -> RowKey {
+        let (profile, task) = (table.profile, table.task(row));
+        let timeline = profile.symbols().recording().timeline();
+        let thread = |id: u32| KeyPart::Task {
+            comm: timeline.comm(timeline.last_seen(task.pid, id)).into(),
+            id: (self == Self::Exact).then_some(id),
+        };
+        let part = |(column, key): (usize, &SortKey)| {
+            let id = table.code(row, column);
+            let frame = profile.frame(id);
+            match (key.base(), &frame.line) {
+                (SortKey::Comm, _) => KeyPart::Task { comm: timeline.comm(task).into(), id: None },
+                (SortKey::Pid, _) => thread(task.pid),
+                (SortKey::Tid, _) => thread(task.tid),
+                (SortKey::Dso, _) => {
+                    self.object(profile, frame.object).map_or(KeyPart::Unknown, KeyPart::Object)
+                }
+                (SortKey::Symbol, _) | (SortKey::Srcline, None) => {
+                    KeyPart::Code(self.function(profile, id), None)
+                }
+                (SortKey::Srcline, Some(line)) => {
+                    KeyPart::Line { file: line.file().into(), number: line.number, is_gone: false }
+                }
+                (SortKey::Instruction, _) => {
+                    let function = self.function(profile, id);
+                    let has_offset =
+                        !matches!(function.name, CodeName::Unnamed | CodeName::Address(_));
+                    KeyPart::Code(function, has_offset.then_some(frame.offset))
+                }
+                (SortKey::DataSymbol, _) if self == Self::Portable => {
+                    table.data_name(row).map_or(KeyPart::Unknown, KeyPart::Text)
+                }
+                _ => match table.value(row, column) {
+                    Value::Text(text) if *key == SortKey::DataDso => KeyPart::Object(text.into()),
+                    Value::Text(text) => KeyPart::Text(text.into()),
+                    Value::Number(number) => KeyPart::Number(number),
+                    Value::Address(address) if self == Self::Exact => KeyPart::Address(address),
+                    Value::Address(_) | Value::Unknown => KeyPart::Unknown,
+                },
+            }
+        };
+        RowKey(table.options.keys.iter().enumerate().map(part).collect())
+    }
+
+    pub(super) fn object(self, profile: &Profile, object: ObjectId) -> Option<String> {
+        let is_generated = profile.symbols().recording().timeline().object(object).is_generated();
+        match self {
+            _ if object == ObjectId::UNKNOWN => None,
+            // Its usual name has the process id in it.
+            Self::Portable if is_generated => Some("[JIT]".to_owned()),
+            _ => Some(profile.object_name(object).to_owned()),
+        }
+    }
+
+    pub(super) fn function(self, profile: &Profile, id: FrameId) -> FunctionKey {
+        let frame = profile.frame(id);
+        let name = |raw: &str| match self {
+            Self::Exact => profile.name(id).unwrap_or_default().to_owned(),
+            Self::Portable => demangle(without_clone_suffixes(raw)).into_owned(),
+        };
+        let name = match &frame.function {
+            Function::Symbol(symbol) => {
+                let raw = profile.symbols().raw_name(*symbol);
+                match raw.rfind("+0x").filter(|_| symbol.is_placeholder()) {
+                    Some(offset) => CodeName::Stripped(raw[offset..].to_owned()),
+                    None => CodeName::Symbol(name(&raw)),
+                }
+            }
+            Function::Inlined(raw) => CodeName::Inlined(name(raw)),
+            Function::Unnamed(_) => (frame.address().filter(|_| self == Self::Exact))
+                .map_or(CodeName::Unnamed, CodeName::Address),
+        };
+        FunctionKey { object: self.object(profile, frame.object), name }
+    }
+}
+
+/// Whether a key's values are runtime addresses, which [`Naming::Portable`] leaves out.
+pub(super) fn is_address(key: SortKey) -> bool {
+    matches!(key, SortKey::DataAddress | SortKey::CacheLine | SortKey::PhysicalAddress)
+}
+
+/// `parse.constprop.0.cold` as `parse`. Go's `main.func1.2` stays as it is.
+fn without_clone_suffixes(mut name: &str) -> &str {
+    loop {
+        let unnumbered = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('.');
+        match unnumbered.unwrap_or(name).rsplit_once('.') {
+            Some((stem, "cold")) => name = stem,
+            Some((stem, suffix)) if unnumbered.is_some() && CLONE_SUFFIXES.contains(&suffix) => {
+                name = stem
+            }
+            _ => return name,
+        }
+    }
+}
