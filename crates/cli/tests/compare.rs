@@ -113,3 +113,20 @@ fn ddr_and_freq_measure_or_say_why_not_before_running_the_command() {
         }
     }
 }
+
+#[test]
+fn a_profile_names_the_function_that_explains_a_difference() {
+    let folder = Folder::new();
+    if !can_count(&folder) || !common::needs_program("cc") {
+        return;
+    }
+    let source = "#include <sys/prctl.h>
+        static volatile char pages[600][65536];
+        void touch(int count) { while (count--) pages[count][0] = 1; }
+        int main(int words) { prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); touch(words * 300); return 0; }";
+    std::fs::write(folder.join("app.c"), source).unwrap();
+    folder.run("cc", "-O0 app.c -o app").ok();
+    let line = "compare -r 4 -e page-faults --profile --format json ./app './app more'";
+    let top = &folder.hwtally(line).ok().json()["profile"]["rows"][0];
+    assert_eq!((&top["symbol"], &top["verdict"]), (&"touch".into(), &"higher".into()), "{top}");
+}

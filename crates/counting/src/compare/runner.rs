@@ -60,6 +60,13 @@ pub struct Options {
     pub output: ChildOutput,
 }
 
+impl Options {
+    /// The words that are executed for each command.
+    pub fn command_lines(&self) -> Result<[Vec<OsString>; 2], Error> {
+        Ok(command_lines(self.commands.each_ref().map(String::as_str), self.shell)?)
+    }
+}
+
 /// The events to compare, arranged for counting.
 pub struct Runner {
     machine: Machine,
@@ -96,7 +103,7 @@ impl Runner {
     /// Makes the whole trial, or as much as precedes Ctrl-C. `progress` gets the pairs done and due.
     pub fn run(&self, options: &Options, progress: impl Fn(u32, u32)) -> Result<Outcome, Error> {
         let commands = options.commands.each_ref().map(String::as_str);
-        let lines = command_lines(commands, options.shell)?;
+        let lines = options.command_lines()?;
         let mut failures = [('A', 0), ('B', 0)];
         let design = Design { warm_ups: options.warmup, pairs: options.runs };
         let pairs = design.run(&RandomState::new(), |side, stage| {

@@ -1,16 +1,18 @@
 //! `hwtally compare`: whether two commands differ in their counts, and by how much.
 
+mod profile;
 mod render;
 
 use std::process::ExitCode;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use hwtally_counting::Error;
 use hwtally_counting::compare::{Limit, Options, Outcome, Runner};
 use hwtally_linux::process::{ChildOutput, interruption};
 use indicatif::ProgressBar;
 
-use crate::exit;
+use crate::documents;
+use crate::exit::{self, Usage};
 use crate::machine::EventsDir;
 use crate::output::format::{Destination, Rows};
 use crate::output::{self, Output, json};
@@ -42,6 +44,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "EVENT=PERCENT")]
     fail_on_regression: Vec<Limit>,
 
+    /// If they differ, record more runs of each and say which functions explain it
+    #[arg(long)]
+    profile: bool,
+
     /// Measure runs that exit with a status other than 0, instead of stopping
     #[arg(long)]
     ignore_failure: bool,
@@ -61,9 +67,20 @@ pub(crate) struct Args {
     events_dir: EventsDir,
 }
 
+#[derive(serde::Serialize)]
+struct Document<'a> {
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+    /// Under `--profile`: as `diff` writes it, or null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<Option<serde_json::Value>>,
+}
+
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let no_csv = "--profile does not fit in the rows of CSV; use text or --format json";
+    ensure!(!args.profile || args.destination.format != Rows::Csv, Usage(no_csv.into()));
     let runner = Runner::new(args.events_dir.load()?, &args.event, &args.fail_on_regression)?;
-    let out = Output::create(args.destination.output.as_deref())?;
+    let out = &mut Output::create(args.destination.output.as_deref())?;
     let (output, progress) = match args.show_output {
         true => (ChildOutput::ToStderr, ProgressBar::hidden()),
         false => (ChildOutput::Discard, ProgressBar::new(1)),
@@ -76,7 +93,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     });
     progress.finish_and_clear();
     let interrupted = interruption().map(|signal| ExitCode::from(128 + signal as u8));
-    let outcome = match outcome {
+    let mut outcome = match outcome {
         Ok(outcome) => outcome,
         Err(error) => {
             let status = match error {
@@ -87,9 +104,18 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             return Ok(status.unwrap_or(failure));
         }
     };
+    let explains = args.profile && interrupted.is_none();
+    let diff = explains.then(|| profile::explain(&options, &mut outcome)).flatten();
+    let interrupted = interruption().map(|signal| ExitCode::from(128 + signal as u8));
     let written = match args.destination.format {
-        Rows::Text => render::text(out, &outcome),
-        Rows::Json => json::write(&mut { out }, &outcome, &outcome.warnings),
+        Rows::Text => render::text(out, &outcome).and_then(|()| match explains {
+            true => profile::print(out, &outcome, diff.as_ref()),
+            false => Ok(()),
+        }),
+        Rows::Json => {
+            let profile = args.profile.then(|| diff.map(|it| documents::diff::document(&it, None)));
+            json::write(out, &Document { outcome: &outcome, profile }, &outcome.warnings)
+        }
         Rows::Csv => render::csv(out, &outcome),
     };
     outcome.warnings.iter().for_each(output::warn);

@@ -28,7 +28,7 @@ const CSV_HEADER: &[&str] = &[
     "reason",
 ];
 
-pub(super) fn csv(out: Output, outcome: &Outcome) -> io::Result<()> {
+pub(super) fn csv(out: &mut Output, outcome: &Outcome) -> io::Result<()> {
     use csv::Cell::{Integer, Real, Text, Unknown};
     let mut writer = csv::Writer::new(out, CSV_HEADER)?;
     for row in &outcome.events {
@@ -50,7 +50,7 @@ pub(super) fn csv(out: Output, outcome: &Outcome) -> io::Result<()> {
     writer.flush()
 }
 
-pub(super) fn text(mut out: Output, outcome: &Outcome) -> io::Result<()> {
+pub(super) fn text(out: &mut Output, outcome: &Outcome) -> io::Result<()> {
     let (bold, dim) = (out.style(style::HEADING), out.style(style::DIM));
     writeln!(out, "{bold}{}{bold:#}", text::printable(&finding(outcome)))?;
     for (label, command) in ["A", "B"].iter().zip(&outcome.commands) {
@@ -61,7 +61,7 @@ pub(super) fn text(mut out: Output, outcome: &Outcome) -> io::Result<()> {
     let columns = [Column::Text("event")].into_iter().chain(numbers).chain([Column::Text("")]);
     let mut table = Table::new(columns).indent(2);
     outcome.events.iter().for_each(|row| table.row(cells(row)));
-    table.write(&mut out)?;
+    table.write(out)?;
 
     let (runs, confidence) = (counted(outcome.runs as u64, "run"), 100.0 * outcome.confidence);
     writeln!(
