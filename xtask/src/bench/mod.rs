@@ -4,6 +4,7 @@
 mod agreement;
 mod cases;
 mod causes;
+mod diff;
 mod inputs;
 mod memory;
 mod recorder;
@@ -21,7 +22,7 @@ use xshell::{Shell, cmd};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run only these: a case's name, `memory`, `recorder`, `samply`, `scale` or `waits` [default: all].
+    /// Run only these: a case's name, `diff`, `memory`, `recorder`, `samply`, `scale` or `waits` [default: all].
     names: Vec<String>,
     /// Time the binary of the packages, in place of a plain release build.
     #[arg(long, conflicts_with = "binary")]
@@ -48,7 +49,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         CASES
             .iter()
             .map(|case| case.name)
-            .chain(["causes", "memory", "recorder", "samply", "scale", "waits"])
+            .chain(["causes", "diff", "memory", "recorder", "samply", "scale", "waits"])
     };
     for name in &args.names {
         ensure!(
@@ -109,6 +110,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     if wanted("waits") {
         waits::measure(&bench.hwtally, &root)?;
+    }
+    if wanted("diff") {
+        diff::score(&bench.hwtally, &root)?;
     }
     if wanted("recorder") {
         recorder::compare(&bench.hwtally, &bench.runner)?;
