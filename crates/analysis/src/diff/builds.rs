@@ -79,7 +79,7 @@ impl Builds {
         }
     }
 
-    /// The first `columns` parts of a key. Any after those only say which function a line is in.
+    /// The first `columns` parts of a key, and its reason. Any others only served to read it.
     pub(super) fn row(&self, key: &RowKey, columns: usize, moved: &MovedLines) -> RowKey {
         let part = |part: &KeyPart| match part {
             KeyPart::Object(object) => KeyPart::Object(self.object(object)),
@@ -98,7 +98,9 @@ impl Builds {
             }
             other => other.clone(),
         };
-        RowKey(key.0.iter().take(columns).map(part).collect())
+        RowKey(
+            key.0.iter().take(columns).map(part).chain(key.reason().map(KeyPart::Reason)).collect(),
+        )
     }
 
     /// For each of `recordings`, which end with the latest.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::builds::Builds;
-use super::costs::{Costs, by_event};
+use super::costs::{Costs, Measure, RowCost, by_event};
 use super::join::{DiffRow, EventDiff, Join, by_size, hides_kernel};
 use super::key::is_address;
 use crate::profile::SortKey;
@@ -49,7 +49,13 @@ impl Diff {
             let lacking = found.iter().position(Option::is_none).map(|nth| &recordings[nth].name);
             let event = Vec::from_iter(found.into_iter().flatten());
             match lacking {
-                Some(name) => warnings.push(format!("{name} has no samples of {}", event[0].name)),
+                Some(name) => warnings.push(format!(
+                    "{name} has no {}",
+                    match event[0].measure {
+                        Measure::BlockedTime => "record of waits".to_owned(),
+                        _ => format!("samples of {}", event[0].name),
+                    }
+                )),
                 None => common.push(event),
             }
         }
@@ -66,6 +72,12 @@ impl Diff {
         warnings.extend(keys.iter().filter(|key| is_address(**key)).map(|key| {
             format!("addresses differ from run to run, so `{}` tells no rows apart; sort by symbol_daddr", key.name())
         }));
+        // A program that never waits needs no word of that, and no share of the risk.
+        let is_busy = |cost: &RowCost| cost.wait.is_none_or(|wait| !wait.is_idle);
+        common.retain(|event| {
+            event[0].measure != Measure::BlockedTime
+                || event.iter().any(|it| it.rows.values().any(is_busy))
+        });
         let risk = RISK / common.len() as f64;
         let length =
             |side: &[Costs]| side.iter().map(|costs| Some(costs.length? / side.len() as u64)).sum();

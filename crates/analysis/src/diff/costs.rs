@@ -1,18 +1,15 @@
 //! One recording's costs by name. They outlive the recording, so that many can be read in turn.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
-use hwtally_format::attr::{Attr, AttrFlags, SampleType};
+use hwtally_format::attr::{Attr, AttrFlags};
 use hwtally_format::record::CpuMode;
 use hwtally_recording::timeline::ObjectId;
 
 use super::key::{CodeName, FunctionKey, Naming, RowKey};
-use super::lines::{self, LineSizes};
-use crate::frames::FrameId;
-use crate::profile::{
-    Flame, Part, Profile, ProfileTable, Query, SortKey, Split, TableOptions, Totals, Weight,
-};
+use super::lines::LineSizes;
+use crate::profile::{Flame, Part, Query, SortKey, TableOptions, Totals};
 use crate::symbols::Symbols;
 
 /// What to read from each recording.
@@ -33,6 +30,8 @@ pub struct Request {
 pub enum Measure {
     /// Nanoseconds on a CPU.
     CpuTime,
+    /// Nanoseconds for which threads were blocked.
+    BlockedTime,
     /// Events.
     Events,
     /// Cycles of latency.
@@ -43,7 +42,7 @@ impl Measure {
     /// The name of its unit.
     pub fn unit(self) -> &'static str {
         match self {
-            Self::CpuTime => "ns",
+            Self::CpuTime | Self::BlockedTime => "ns",
             Self::Events => "events",
             Self::Latency => "cycles",
         }
@@ -83,6 +82,26 @@ pub struct RowCost {
     pub with_children: Amount,
     /// The privilege level of its code, if the keys tell.
     pub mode: Option<CpuMode>,
+    /// What its waits have in common, if it is of waits.
+    pub wait: Option<WaitKind>,
+}
+
+/// What holds for all of some waits.
+#[derive(Clone, Copy, Debug)]
+pub struct WaitKind {
+    /// They did not slow the program.
+    pub is_idle: bool,
+    /// Only time had to pass.
+    pub is_sleep: bool,
+}
+
+impl WaitKind {
+    pub(super) fn of_both(one: Option<Self>, other: Option<Self>) -> Option<Self> {
+        one.into_iter().chain(other).reduce(|one, other| Self {
+            is_idle: one.is_idle && other.is_idle,
+            is_sleep: one.is_sleep && other.is_sleep,
+        })
+    }
 }
 
 impl AddAssign for RowCost {
@@ -90,6 +109,7 @@ impl AddAssign for RowCost {
         self.own += other.own;
         self.with_children += other.with_children;
         self.mode = self.mode.or(other.mode);
+        self.wait = WaitKind::of_both(self.wait, other.wait);
     }
 }
 
@@ -111,6 +131,8 @@ pub struct EventCosts {
     /// Its stacks, if they were asked for.
     pub flame: Option<Flame>,
     pub(super) attr: Attr,
+    /// The amount by which any row is taken to vary between runs.
+    pub(super) least_spread: f64,
     /// The same samples by function, under [`Naming::Portable`].
     pub(super) functions: BTreeMap<FunctionKey, RowCost>,
 }
@@ -126,7 +148,8 @@ impl EventCosts {
 
     /// Whether a machine that runs more slowly gives more of it.
     pub(super) fn follows_speed(&self) -> bool {
-        self.measure != Measure::Events || stem(&self.name).contains("cycles")
+        matches!(self.measure, Measure::CpuTime | Measure::Latency)
+            || stem(&self.name).contains("cycles")
     }
 }
 
@@ -150,149 +173,60 @@ pub struct Costs {
     pub name: String,
     /// The nanoseconds from its first sample to its last, if they have times.
     pub length: Option<u64>,
-    /// Each event that was sampled, even if it got no samples.
+    /// Each event that has samples, or else the first; then its waits, if it has any.
     pub events: Vec<EventCosts>,
     /// How to get the names and the stacks that it lacks.
     pub warnings: Vec<String>,
     /// For each object with samples, what tells its build from others.
     pub(super) builds: BTreeMap<String, Option<String>>,
     /// The threads' names.
-    pub(super) comms: Vec<String>,
+    pub(super) comms: BTreeSet<String>,
     pub(super) lines: LineSizes,
 }
 
 impl Request {
-    /// The keys that rows are read with. A line is found in another build through its function.
-    fn keys(&self) -> Vec<SortKey> {
+    /// The keys that rows are read with. A line is found in another build through its function,
+    /// and the kernel's part of any row through its binary.
+    pub(super) fn keys(&self) -> Vec<SortKey> {
         let mut keys = self.options.keys.clone();
-        let follows_lines = self.naming == Naming::Portable && keys.contains(&SortKey::Srcline);
-        keys.extend(follows_lines.then_some(SortKey::Symbol));
+        if self.naming == Naming::Portable && keys.contains(&SortKey::Srcline) {
+            keys.push(SortKey::Symbol);
+        } else if self.naming == Naming::Portable && !self.options.children {
+            keys.push(SortKey::Dso);
+        }
         keys
     }
 }
 
 impl Costs {
-    /// Reads the recording of `symbols`.
-    pub fn read(name: &str, symbols: &Symbols, request: &Request) -> Self {
-        let (recording, keys) = (symbols.recording(), request.keys());
-        let query = Query {
-            keys: keys.clone(),
-            stacks: request.options.children || request.flames,
-            branches: request.query.branches
-                || keys.iter().any(|key| key.field() == SampleType::BRANCH_STACK),
-            split: Split::Magnitude,
-            ..request.query.clone()
-        };
-        let profile = match request.flames {
-            true => Profile::collect_any_stacks(symbols, &query),
-            false => Profile::collect(symbols, &query),
-        };
-        let length = query.window.span(recording).map(|span| span.end() - span.start());
-        let mut costs = Self { name: name.to_owned(), length, ..Self::default() };
-        let is_sampled = |event: &usize| {
-            recording.statistics().samples[*event] > 0
-                || (*event == 0 && recording.sampled_events().next().is_none())
-        };
-        for event in (0..recording.events().len()).filter(is_sampled) {
-            let table = profile
-                .table(event, &TableOptions { keys: keys.clone(), ..request.options.clone() });
-            let mut read = event_costs(&table, request);
-            if request.naming == Naming::Portable {
-                read.functions = costs.functions(&profile, event, request);
-                costs.lines.extend(lines::sizes(&table));
-            }
-            costs.events.push(read);
-        }
-        costs.comms.sort();
-        costs.comms.dedup();
-        costs.warnings = profile.stack_quality().warnings();
-        costs.warnings.extend(profile.naming_advice());
-        costs
-    }
-
-    /// It also notes the builds and the threads that it meets.
-    fn functions(
+    /// Notes the build that a function is in, and a thread that ran it.
+    pub(super) fn note(
         &mut self,
-        profile: &Profile,
-        event: usize,
-        request: &Request,
-    ) -> BTreeMap<FunctionKey, RowCost> {
-        let (keys, filter) = (vec![SortKey::Comm, SortKey::Symbol], request.options.filter.clone());
-        let table = profile.table(event, &TableOptions { keys, filter, ..request.options });
-        let timeline = profile.symbols().recording().timeline();
-        let mut functions = BTreeMap::<_, RowCost>::new();
-        for row in &table.rows {
-            let (id, own) = (table.frame(row), Amount::of_alike(row.own));
-            let (function, frame) = (Naming::Portable.function(profile, id), profile.frame(id));
-            if let Some(object) = function.object.clone() {
-                self.builds.entry(object).or_insert_with(|| build(profile, frame.object));
-            }
-            self.comms.push(timeline.comm(table.task(row)).into());
-            let cost = RowCost { own, with_children: own, mode: Some(frame.mode) };
-            *functions.entry(function).or_default() += cost;
+        symbols: &Symbols,
+        function: &FunctionKey,
+        object: ObjectId,
+        comm: String,
+    ) {
+        let recorded = symbols.recording().timeline().object(object).build_id;
+        let found = || Some(symbols.elf(object)?.build_id()?.to_string());
+        if let Some(name) = function.object.clone() {
+            self.builds
+                .entry(name)
+                .or_insert_with(|| recorded.map(|id| id.to_string()).or_else(found));
         }
-        functions
-    }
-}
-
-fn build(profile: &Profile, object: ObjectId) -> Option<String> {
-    let symbols = profile.symbols();
-    let recorded = symbols.recording().timeline().object(object).build_id;
-    let found = || Some(symbols.elf(object)?.build_id()?.to_string());
-    recorded.map(|id| id.to_string()).or_else(found)
-}
-
-fn event_costs(table: &ProfileTable, request: &Request) -> EventCosts {
-    let (profile, naming) = (table.profile, request.naming);
-    let attr = profile.symbols().recording().events()[table.event].attr;
-    let is_code =
-        |key: &SortKey| matches!(key.base(), SortKey::Dso | SortKey::Symbol | SortKey::Instruction);
-    let has_mode = table.options.keys.iter().any(is_code);
-    let (mut rows, mut shown) = (BTreeMap::<_, RowCost>::new(), Amount::default());
-    for row in &table.rows {
-        let [own, with_children] = [row.own, table.rank(row)].map(Amount::of_alike);
-        shown += own;
-        let cost = RowCost { own, with_children, mode: has_mode.then(|| table.mode(row)) };
-        *rows.entry(naming.row(table, row)).or_default() += cost;
-    }
-    let flame = || match naming {
-        Naming::Exact => Flame::new(profile, table.event, 1),
-        Naming::Portable => Flame::of_parts(profile, table.event, 1, portable_parts(profile)),
-    };
-    EventCosts {
-        name: table.event_name().to_owned(),
-        measure: match request.query.weight {
-            Weight::Latency => Measure::Latency,
-            _ if attr.is_clock() => Measure::CpuTime,
-            _ => Measure::Events,
-        },
-        total: table.total,
-        shown,
-        has_children: table.options.children,
-        rows,
-        flame: request.flames.then(flame),
-        attr,
-        functions: BTreeMap::new(),
+        self.comms.insert(comm);
     }
 }
 
 /// A stripped function's label is only its offset, until its binary's final name is known.
-fn portable_parts(profile: &Profile) -> impl Iterator<Item = Part> {
-    (0..).zip(profile.named_frames()).map(|(id, frame)| {
-        let FunctionKey { object, name } = Naming::Portable.function(profile, FrameId(id));
-        let (label, named) = match name {
-            CodeName::Symbol(name) | CodeName::Inlined(name) => (name, true),
-            CodeName::Stripped(offset) => (offset, false),
-            CodeName::Address(_) | CodeName::Unnamed => (String::new(), false),
-        };
-        Part::Code {
-            label,
-            object,
-            kernel: frame.is_kernel(),
-            inlined: frame.frame.is_inlined(),
-            named,
-        }
-    })
+pub(super) fn portable_part(FunctionKey { object, name }: FunctionKey, kernel: bool) -> Part {
+    let inlined = matches!(name, CodeName::Inlined(_));
+    let (label, named) = match name {
+        CodeName::Symbol(name) | CodeName::Inlined(name) => (name, true),
+        CodeName::Stripped(offset) => (offset, false),
+        CodeName::Address(_) | CodeName::Unnamed => (String::new(), false),
+    };
+    Part::Code { label, object, kernel, inlined, named }
 }
 
 /// For each distinct event, its costs in every recording that has it. Events of one name are the

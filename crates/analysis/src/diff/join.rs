@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use hwtally_format::record::CpuMode;
 
 use super::builds::{Builds, MovedLines};
-use super::costs::{Amount, EventCosts, Measure, RowCost};
+use super::costs::{Amount, EventCosts, Measure, RowCost, WaitKind};
 use super::key::{FunctionKey, KeyPart, RowKey};
 use super::speed::Witnesses;
 use super::statistics::{Allowance, Change, Trial};
@@ -19,6 +19,8 @@ const LEAST_SPREAD: f64 = 0.01;
 /// Interrupts and the scheduler are charged to whatever runs, so the kernel's rows vary by about
 /// this part of the whole, however small they are.
 const KERNEL_SPREAD: f64 = 0.005;
+/// A wait for another thread or a device depends on timing, and varies by about this part.
+const WAIT_SPREAD: f64 = 0.1;
 
 /// What changed in one event.
 #[derive(Clone, Debug)]
@@ -78,6 +80,9 @@ fn is_kernel(cost: &RowCost) -> bool {
 #[derive(Default)]
 struct Joined {
     amounts: Vec<Amount>,
+    /// The same without callees.
+    own: Vec<Amount>,
+    wait: Option<WaitKind>,
     is_kernel: bool,
     moved_from: Option<u32>,
     /// The function that it is part of.
@@ -88,7 +93,15 @@ impl Joined {
     fn add(&mut self, nth: usize, recordings: usize, cost: &RowCost) {
         self.amounts.resize(recordings, Amount::default());
         self.amounts[nth] += cost.with_children;
+        self.own.resize(recordings, Amount::default());
+        self.own[nth] += cost.own;
         self.is_kernel |= is_kernel(cost);
+        self.wait = WaitKind::of_both(self.wait, cost.wait);
+    }
+
+    /// A wait that slowed the program in any recording is compared in all.
+    fn is_idle(&self) -> bool {
+        self.wait.is_some_and(|wait| wait.is_idle)
     }
 
     fn cost(&self) -> f64 {
@@ -115,7 +128,12 @@ impl Join<'_> {
         let trial = Trial { wholes: &wholes, earlier: self.earlier };
         let witnesses = functions.iter().filter(|(_, it)| latest.follows_speed() && !it.is_kernel);
         let witnesses = Witnesses::of(&trial, witnesses.map(|(key, it)| (key, &it.amounts[..])));
-        let judge = Judge { whole: trial.sides(&wholes)[0].mean, trial, witnesses };
+        let judge = Judge {
+            whole: trial.sides(&wholes)[0].mean,
+            least_spread: event[0].least_spread,
+            trial,
+            witnesses,
+        };
 
         let risk_of_rows = risk * (1.0 - RISK_OF_TOTAL);
         let rows = judge.all(&rows, risk_of_rows).map(|(key, row, change)| DiffRow {
@@ -130,7 +148,8 @@ impl Join<'_> {
         let changed = changed.filter(|(.., change)| change.is_real());
         let changed_functions = changed.map(|(key, _, change)| (key.clone(), change)).collect();
         let is_kernel = functions.values().any(|function| function.is_kernel);
-        let all = Joined { amounts: wholes.clone(), is_kernel, ..Joined::default() };
+        let wait = functions.values().map(|function| function.wait).fold(None, WaitKind::of_both);
+        let all = Joined { amounts: wholes.clone(), is_kernel, wait, ..Joined::default() };
         let allowance = judge.allowance(&all, risk * RISK_OF_TOTAL);
         let (total, drift) = (judge.trial.judge(&wholes, &allowance), allowance.drift);
         let (name, measure) = (latest.name.clone(), latest.measure);
@@ -139,9 +158,7 @@ impl Join<'_> {
 
     /// The rows, and their sum in each recording.
     fn rows(&self, event: &[&EventCosts]) -> (BTreeMap<RowKey, Joined>, Vec<Amount>) {
-        let (mut rows, mut wholes) =
-            (BTreeMap::<_, Joined>::new(), vec![Amount::default(); event.len()]);
-        let hides_kernel = hides_kernel(event);
+        let (mut rows, hides_kernel) = (BTreeMap::<_, Joined>::new(), hides_kernel(event));
         for (nth, costs) in event.iter().enumerate() {
             for (key, cost) in costs.rows.iter().filter(|(_, it)| !(hides_kernel && is_kernel(it)))
             {
@@ -151,8 +168,12 @@ impl Join<'_> {
                 row.add(nth, event.len(), cost);
                 row.moved_from = row.moved_from.or(moved_from);
                 row.function = key.function().map(|function| self.builds.function(function));
-                wholes[nth] += cost.own;
             }
+        }
+        rows.retain(|_, row| !row.is_idle());
+        let mut wholes = vec![Amount::default(); event.len()];
+        for row in rows.values() {
+            wholes.iter_mut().zip(&row.own).for_each(|(whole, own)| *whole += *own);
         }
         (rows, wholes)
     }
@@ -169,6 +190,7 @@ impl Join<'_> {
                 function.function = Some(later);
             }
         }
+        functions.retain(|_, function| !function.is_idle());
         functions
     }
 
@@ -192,14 +214,20 @@ struct Judge<'a> {
     witnesses: Witnesses<'a>,
     /// The earlier side's total.
     whole: f64,
+    least_spread: f64,
 }
 
 impl Judge<'_> {
     fn allowance(&self, row: &Joined, risk: f64) -> Allowance {
         let (function, has_repeats) = (row.function.as_ref(), self.trial.has_repeats());
+        let part =
+            if row.wait.is_some_and(|wait| !wait.is_sleep) { WAIT_SPREAD } else { LEAST_SPREAD };
         Allowance {
             risk,
-            spread: (LEAST_SPREAD, if row.is_kernel { KERNEL_SPREAD * self.whole } else { 0.0 }),
+            spread: (
+                part,
+                if row.is_kernel { KERNEL_SPREAD * self.whole } else { self.least_spread },
+            ),
             drift: if has_repeats { 0.0 } else { self.witnesses.drift(function) },
             slowness: function.filter(|_| has_repeats).and_then(|it| self.witnesses.slowness(it)),
         }

@@ -5,8 +5,10 @@ use std::fmt;
 use hwtally_recording::timeline::ObjectId;
 use hwtally_symbols::demangle;
 
-use crate::frames::{FrameId, Function};
-use crate::profile::{Profile, ProfileRow, ProfileTable, SortKey, Value};
+use crate::frames::{Frame, Function};
+use crate::profile::{ProfileRow, ProfileTable, SortKey, Value};
+use crate::symbols::Symbols;
+use crate::waits::Reason;
 
 /// What compilers append, with a number, to copies of a function. They change from build to build.
 const CLONE_SUFFIXES: [&str; 6] = ["constprop", "isra", "llvm", "lto_priv", "part", "__uniq"];
@@ -68,6 +70,8 @@ pub enum KeyPart {
     Object(String),
     /// A function, or an instruction at an offset in it.
     Code(FunctionKey, Option<u64>),
+    /// What a wait was for. It follows the parts of the sort keys.
+    Reason(Reason),
     /// A source line.
     Line {
         /// The file's name.
@@ -84,6 +88,12 @@ pub enum KeyPart {
 pub struct RowKey(pub Vec<KeyPart>);
 
 impl RowKey {
+    /// What its waits were for, if it is of waits.
+    pub fn reason(&self) -> Option<Reason> {
+        let Some(KeyPart::Reason(reason)) = self.0.last() else { return None };
+        Some(*reason)
+    }
+
     /// The row's function, if a key names it.
     pub fn function(&self) -> Option<&FunctionKey> {
         self.0.iter().find_map(|part| match part {
@@ -114,6 +124,7 @@ impl fmt::Display for KeyPart {
             Self::Text(text) | Self::Object(text) | Self::Task { comm: text, id: None } => {
                 out.write_str(text)
             }
+            Self::Reason(reason) => out.write_str(reason.key()),
             Self::Number(number) => write!(out, "{number}"),
             Self::Address(address) => write!(out, "{address:#x}"),
             Self::Task { comm, id: Some(id) } => write!(out, "{} {comm}", id.cast_signed()),
@@ -127,29 +138,28 @@ impl fmt::Display for KeyPart {
 impl Naming {
     pub(super) fn row(self, table: &ProfileTable, row: &ProfileRow) -> RowKey {
         let (profile, task) = (table.profile, table.task(row));
-        let timeline = profile.symbols().recording().timeline();
+        let (symbols, timeline) = (profile.symbols(), profile.symbols().recording().timeline());
         let thread = |id: u32| KeyPart::Task {
             comm: timeline.comm(timeline.last_seen(task.pid, id)).into(),
             id: (self == Self::Exact).then_some(id),
         };
         let part = |(column, key): (usize, &SortKey)| {
-            let id = table.code(row, column);
-            let frame = profile.frame(id);
+            let frame = profile.frame(table.code(row, column));
             match (key.base(), &frame.line) {
                 (SortKey::Comm, _) => KeyPart::Task { comm: timeline.comm(task).into(), id: None },
                 (SortKey::Pid, _) => thread(task.pid),
                 (SortKey::Tid, _) => thread(task.tid),
                 (SortKey::Dso, _) => {
-                    self.object(profile, frame.object).map_or(KeyPart::Unknown, KeyPart::Object)
+                    self.object(symbols, frame.object).map_or(KeyPart::Unknown, KeyPart::Object)
                 }
                 (SortKey::Symbol, _) | (SortKey::Srcline, None) => {
-                    KeyPart::Code(self.function(profile, id), None)
+                    KeyPart::Code(self.function(symbols, frame), None)
                 }
                 (SortKey::Srcline, Some(line)) => {
                     KeyPart::Line { file: line.file().into(), number: line.number, is_gone: false }
                 }
                 (SortKey::Instruction, _) => {
-                    let function = self.function(profile, id);
+                    let function = self.function(symbols, frame);
                     let has_offset =
                         !matches!(function.name, CodeName::Unnamed | CodeName::Address(_));
                     KeyPart::Code(function, has_offset.then_some(frame.offset))
@@ -169,25 +179,24 @@ impl Naming {
         RowKey(table.options.keys.iter().enumerate().map(part).collect())
     }
 
-    pub(super) fn object(self, profile: &Profile, object: ObjectId) -> Option<String> {
-        let is_generated = profile.symbols().recording().timeline().object(object).is_generated();
+    pub(super) fn object(self, symbols: &Symbols, object: ObjectId) -> Option<String> {
+        let mapped = symbols.recording().timeline().object(object);
         match self {
             _ if object == ObjectId::UNKNOWN => None,
             // Its usual name has the process id in it.
-            Self::Portable if is_generated => Some("[JIT]".to_owned()),
-            _ => Some(profile.object_name(object).to_owned()),
+            Self::Portable if mapped.is_generated() => Some("[JIT]".to_owned()),
+            _ => Some(mapped.name()),
         }
     }
 
-    pub(super) fn function(self, profile: &Profile, id: FrameId) -> FunctionKey {
-        let frame = profile.frame(id);
+    pub(super) fn function(self, symbols: &Symbols, frame: &Frame) -> FunctionKey {
         let name = |raw: &str| match self {
-            Self::Exact => profile.name(id).unwrap_or_default().to_owned(),
+            Self::Exact => frame.name(symbols).unwrap_or_default(),
             Self::Portable => demangle(without_clone_suffixes(raw)).into_owned(),
         };
         let name = match &frame.function {
             Function::Symbol(symbol) => {
-                let raw = profile.symbols().raw_name(*symbol);
+                let raw = symbols.raw_name(*symbol);
                 match raw.rfind("+0x").filter(|_| symbol.is_placeholder()) {
                     Some(offset) => CodeName::Stripped(raw[offset..].to_owned()),
                     None => CodeName::Symbol(name(&raw)),
@@ -197,7 +206,7 @@ impl Naming {
             Function::Unnamed(_) => (frame.address().filter(|_| self == Self::Exact))
                 .map_or(CodeName::Unnamed, CodeName::Address),
         };
-        FunctionKey { object: self.object(profile, frame.object), name }
+        FunctionKey { object: self.object(symbols, frame.object), name }
     }
 }
 

@@ -9,8 +9,8 @@ use hashbrown::{HashMap, HashSet};
 use hwtally_symbols::ElfAddress;
 
 use super::key::{FunctionKey, Naming};
-use crate::frames::Function;
-use crate::profile::{ProfileTable, SortKey};
+use crate::frames::{Frame, Function};
+use crate::symbols::Symbols;
 
 /// Only this much of a function is looked at.
 const MOST_BYTES: u64 = 256 << 10;
@@ -22,23 +22,24 @@ const SAME_SHIFT: f32 = 0.75;
 /// For each function and file, the bytes of code of each line.
 pub(super) type LineSizes = BTreeMap<(FunctionKey, String), BTreeMap<u32, u32>>;
 
-/// Those of the functions in a table that is by line.
-pub(super) fn sizes(table: &ProfileTable) -> LineSizes {
-    let (profile, mut sizes, mut seen) = (table.profile, LineSizes::new(), HashSet::new());
-    let rows = table.rows.iter().filter(|_| table.options.keys.contains(&SortKey::Srcline));
-    for id in rows.map(|row| table.frame(row)) {
-        let frame = profile.frame(id);
+/// Those of the functions of `frames`.
+pub(super) fn sizes<'f>(
+    symbols: &Symbols,
+    frames: impl IntoIterator<Item = &'f Frame>,
+) -> LineSizes {
+    let (mut sizes, mut seen) = (LineSizes::new(), HashSet::new());
+    for frame in frames {
         let Function::Symbol(symbol) = frame.function else { continue };
         if frame.line.is_none() || !seen.insert(symbol) {
             continue;
         }
-        let Some((elf, code)) = profile.symbols().code_of(symbol) else { continue };
+        let Some((elf, code)) = symbols.code_of(symbol) else { continue };
         let mut bytes = HashMap::<_, u32>::new();
         let addresses = (code.start.0..code.end.0).take(MOST_BYTES as usize);
         for line in addresses.filter_map(|address| elf.source_line(ElfAddress(address))) {
             *bytes.entry((line.file, line.line)).or_default() += 1;
         }
-        let function = Naming::Portable.function(profile, id);
+        let function = Naming::Portable.function(symbols, frame);
         for ((path, line), bytes) in bytes.into_iter().filter(|((_, line), _)| *line != 0) {
             let file = path.rsplit('/').next().unwrap_or(path).to_owned();
             *sizes.entry((function.clone(), file)).or_default().entry(line).or_default() += bytes;

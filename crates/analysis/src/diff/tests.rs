@@ -66,7 +66,7 @@ impl Setup {
             }
             shown += own;
             let key = FunctionKey { object: None, name: CodeName::Symbol(format!("f{nth}")) };
-            let cost = RowCost { own, with_children: own, mode: Some(CpuMode::User) };
+            let cost = RowCost { own, with_children: own, mode: Some(CpuMode::User), wait: None };
             functions.extend((own.totals.samples > 0).then_some((key, cost)));
         }
         let row = |(key, cost): (&FunctionKey, &RowCost)| {
@@ -81,6 +81,7 @@ impl Setup {
             rows: functions.iter().map(row).collect(),
             flame: None,
             attr: Attr::default(),
+            least_spread: 0.0,
             functions,
         };
         Costs { events: vec![event], ..Costs::default() }

@@ -154,6 +154,32 @@ impl Flame {
                 cells.extend(here.map(|(_, totals)| (node, Cell { lane, slice: 0 }, *totals)));
             }
         }
+        Self::of_nodes(nodes, parts, own, cells)
+    }
+
+    /// The graph of some stacks, each from its thread inwards.
+    pub(crate) fn of_stacks(stacks: Vec<(Vec<Part>, Totals)>) -> Self {
+        let (mut parts, mut nodes) = (IndexSet::default(), IndexSet::default());
+        let (mut own, mut cells) = (Vec::new(), Vec::new());
+        for (stack, totals) in stacks {
+            let (mut parent, mut frame) = (NO_PARENT, FrameId(0));
+            for part in stack {
+                frame = FrameId(parts.insert_full(part).0 as u32);
+                parent = nodes.insert_full(Node { parent, frame }).0 as u32;
+            }
+            own.resize(parts.len(), Totals::default());
+            own[frame.0 as usize] += totals;
+            cells.push((parent, Cell::default(), totals));
+        }
+        Self::of_nodes(nodes, parts, own, cells)
+    }
+
+    fn of_nodes(
+        nodes: IndexSet<Node>,
+        parts: IndexSet<Part>,
+        own: Vec<Totals>,
+        cells: Vec<(u32, Cell, Totals)>,
+    ) -> Self {
         let mut totals = vec![Totals::default(); nodes.len()];
         cells.iter().for_each(|(node, _, own)| totals[*node as usize] += *own);
         Self::of_tree(&CallTree::new(Vec::from_iter(nodes), totals), parts, own, cells)

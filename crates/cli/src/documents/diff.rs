@@ -53,6 +53,7 @@ pub(crate) fn document(diff: &Diff, least_percent: Option<f64>) -> Value {
     let rows = rows(diff, least_percent).map(|(event, row)| {
         let mut entries = row_key::entries(&diff.keys, &row.key);
         entries.extend(row.moved_from.map(|line| ("line_before".to_owned(), json!(line))));
+        entries.extend(row.key.reason().map(|reason| ("reason".to_owned(), json!(reason.key()))));
         entries.insert("event".to_owned(), json!(event.name));
         with_change(entries, event, &row.change)
     });
@@ -73,7 +74,9 @@ pub(crate) fn write_csv(
     least_percent: Option<f64>,
 ) -> io::Result<()> {
     let keys = diff.keys.iter().map(|key| key.name());
-    let header = Vec::from_iter(["event", "unit"].into_iter().chain(keys).chain(CSV_FIGURES));
+    let header = Vec::from_iter(
+        ["event", "unit"].into_iter().chain(keys).chain(CSV_FIGURES).chain(["reason"]),
+    );
     let mut csv = csv::Writer::new(out, &header)?;
     for (event, DiffRow { key, change, .. }) in rows(diff, least_percent) {
         let (first, words) =
@@ -87,6 +90,7 @@ pub(crate) fn write_csv(
             Cell::Integer(change.samples[0]),
             Cell::Integer(change.samples[1]),
             Cell::Text(change.verdict().key()),
+            key.reason().map_or(Cell::Unknown, |reason| Cell::Text(reason.key())),
         ]))?;
     }
     csv.flush()

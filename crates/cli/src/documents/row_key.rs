@@ -38,7 +38,11 @@ pub(super) fn entries(keys: &[SortKey], row: &RowKey) -> Map<String, Value> {
 
 /// The words of its cells, for [`cells`].
 pub(super) fn words(row: &RowKey) -> Vec<String> {
-    row.0.iter().map(KeyPart::to_string).collect()
+    row.0
+        .iter()
+        .filter(|part| !matches!(part, KeyPart::Reason(_)))
+        .map(KeyPart::to_string)
+        .collect()
 }
 
 pub(super) fn cells<'a>(row: &'a RowKey, words: &'a [String]) -> impl Iterator<Item = Cell<'a>> {

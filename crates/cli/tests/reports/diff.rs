@@ -7,7 +7,7 @@ use hwtally_format::write::{Description, Event, Mapping, Records, SampleFields};
 use serde_json::Value;
 
 use super::planted;
-use crate::common::{Folder, needs_program};
+use crate::common::{Folder, needs, needs_program};
 
 const BEFORE: &str = "int parse(int n) {
         n = n * 3 + n / 7;
@@ -130,7 +130,7 @@ fn rows_are_joined_across_builds_and_judged_by_their_cost() {
     );
     diff("old.data new.data")
         .ok()
-        .prints("`parse` takes less cycles")
+        .prints("`parse` takes fewer cycles")
         .prints("cannot show run-to-run noise");
     diff("old.data new.data --format csv")
         .ok()
@@ -190,4 +190,24 @@ fn perfs_layout_is_perfs() {
         let ours = words(folder.hwtally(&format!("{line} --stdio")).ok().stdout);
         assert_eq!(ours, words(folder.run("perf", &line).ok().stdout), "{flags}");
     }
+}
+
+#[test]
+fn a_longer_wait_is_found_in_the_function_that_waits() {
+    if !needs_program("cc") {
+        return;
+    }
+    let folder = Folder::new();
+    let source = "#include <unistd.h>
+        void flush_log(int words) { usleep(words > 1 ? 900000 : 100000); }
+        int main(int words) { flush_log(words); return 0; }";
+    std::fs::write(folder.join("app.c"), source).unwrap();
+    folder.run("cc", "-g app.c -o app").ok();
+    if !needs("perf events", folder.hwtally("waits --recording a.data -- ./app").code == Some(0)) {
+        return;
+    }
+    folder.hwtally("waits --recording b.data -- ./app longer").ok();
+    let top = &folder.hwtally("diff a.data b.data --format json").ok().json()["rows"][0];
+    let found = ["symbol", "event", "reason", "verdict"].map(|key| top[key].as_str());
+    assert_eq!(found, ["flush_log", "blocked", "sleep", "higher"].map(Some), "{top}");
 }

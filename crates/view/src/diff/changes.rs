@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use hwtally_analysis::diff::{Change, Diff, DiffRow, EventDiff, RISK, Verdict};
+use hwtally_analysis::diff::{Change, Diff, DiffRow, EventDiff, Measure, RISK, Verdict};
 
 use super::wording::{amount, key_columns, noun, signed, signed_percent, subject};
 use crate::block::{Block, Comparison, FlameGraph, Text};
@@ -51,15 +51,21 @@ fn finding(diff: &Diff) -> String {
         };
     };
     let [before, after] = [change.before, change.after].map(|cost| amount(event.measure, cost));
+    let (noun, rose) = (noun(&event.name, event.measure), change.verdict() == Verdict::Higher);
+    let words = match (key.reason(), rose) {
+        (Some(reason), true) => format!("waits longer ({})", reason.key()),
+        (Some(reason), false) => format!("waits less ({})", reason.key()),
+        (None, true) => format!("takes more {noun}"),
+        (None, false) if event.measure == Measure::Events => format!("takes fewer {noun}"),
+        (None, false) => format!("takes less {noun}"),
+    };
     let others = match changed.len() as u64 - 1 {
         0 => String::new(),
         others => format!("; {} changed too", counted(others, "other row")),
     };
     format!(
-        "`{}` takes {} {}: {before} → {after} ({}){others}",
+        "`{}` {words}: {before} → {after} ({}){others}",
         shorten(&subject(&diff.keys, key), LONGEST_NAME),
-        if change.verdict() == Verdict::Higher { "more" } else { "less" },
-        noun(&event.name, event.measure),
         signed_percent(change),
     )
 }
@@ -70,11 +76,12 @@ fn total(event: &EventDiff) -> String {
         [total.before, total.after, total.noise].map(|it| amount(measure, it));
     let verdict = if total.is_real() { "beyond" } else { "within" };
     format!(
-        "All {}: {before} → {after} ({}), {verdict} the noise of {noise}; from {} and {} samples",
+        "All {}: {before} → {after} ({}), {verdict} the noise of {noise}; from {} and {} {}",
         noun(&event.name, measure),
         signed_percent(&total),
         grouped(total.samples[0]),
         grouped(total.samples[1]),
+        if measure == Measure::BlockedTime { "waits, leaving out idle ones" } else { "samples" },
     )
 }
 
@@ -110,7 +117,7 @@ fn notes(diff: &Diff) -> Vec<String> {
     if let [Some(before), Some(after)] = diff.lengths {
         let [before, after] = [before, after].map(|length| si(length as f64 / 1e9, "s"));
         notes.push(format!(
-            "The samples span {before} and {after}. Costs are absolute, so both sides must have done the same work."
+            "The recordings span {before} and {after}. Costs are absolute, so both sides must have done the same work."
         ));
     }
     notes.extend(
@@ -171,6 +178,9 @@ fn section<'a>(
         .column(Column::Text("Verdict"), |row| {
             let (style, word) = tone(&row.change);
             Cell::styled(word, style)
+        })
+        .column_if(measure == Measure::BlockedTime, Column::Text("Wait"), |row| {
+            row.key.reason().map_or(Cell::Blank, |reason| reason.key().into())
         })
         .importance(|row| (row.change.is_real().into(), row.change.difference().abs() as u64));
     let was = |row: &DiffRow| row.moved_from.map(|line| format!(" (was {line})"));

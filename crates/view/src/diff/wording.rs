@@ -36,6 +36,7 @@ pub fn signed_percent(change: &Change) -> String {
 pub(super) fn noun(name: &str, measure: Measure) -> String {
     match measure {
         Measure::CpuTime => "CPU time".to_owned(),
+        Measure::BlockedTime => "blocked time".to_owned(),
         Measure::Events => name.to_owned(),
         Measure::Latency => format!("latency of {name}"),
     }

@@ -47,6 +47,15 @@ fn recorder(outcome: &Outcome) -> Option<Vec<String>> {
             changes.clone().find(|(row, _)| row.name.split(':').next() == Some(name))?;
         Some(of(change) / if row.unit == "msec" { 1e3 } else { 1e9 })
     };
+    let rise = |name| seconds(name, |it| it.difference.value);
+    // Threads wait where the elapsed time changed by far more than their CPU time.
+    if differing.clone().any(|(row, _)| row.name == "duration_time")
+        && rise("duration_time")
+            .zip(rise("task-clock"))
+            .is_some_and(|(elapsed, cpu)| cpu / elapsed < 0.5)
+    {
+        return Some(["waits", "-N", "--recording"].map(String::from).into());
+    }
     let (event, flag, amount) = if differing.clone().any(|(row, _)| is_time(&row.name)) {
         let length =
             seconds("task-clock", |it| it.a.mean).or(seconds("duration_time", |it| it.a.mean));

@@ -1,0 +1,116 @@
+//! Reduces a recording to its costs.
+
+use std::collections::BTreeMap;
+
+use hwtally_format::attr::SampleType;
+
+use super::costs::{Amount, Costs, EventCosts, Measure, Request, RowCost, portable_part};
+use super::key::{FunctionKey, Naming};
+use super::{blocked, lines};
+use crate::profile::{
+    Flame, Part, Profile, ProfileTable, Query, SortKey, Split, TableOptions, Weight,
+};
+use crate::symbols::Symbols;
+
+impl Costs {
+    /// Reads the recording of `symbols`.
+    pub fn read(name: &str, symbols: &Symbols, request: &Request) -> Self {
+        let (recording, keys) = (symbols.recording(), request.keys());
+        let query = Query {
+            keys: keys.clone(),
+            stacks: request.options.children || request.flames,
+            branches: request.query.branches
+                || keys.iter().any(|key| key.field() == SampleType::BRANCH_STACK),
+            split: Split::Magnitude,
+            ..request.query.clone()
+        };
+        let profile = match request.flames {
+            true => Profile::collect_any_stacks(symbols, &query),
+            false => Profile::collect(symbols, &query),
+        };
+        let length = query.window.span(recording).map(|span| span.end() - span.start());
+        let mut costs = Self { name: name.to_owned(), length, ..Self::default() };
+        // A program that was too short for any sample still has a cost of about 0.
+        let mut events = Vec::from_iter(recording.sampled_events());
+        events.extend(events.is_empty().then_some(0));
+        for event in events {
+            let table = profile
+                .table(event, &TableOptions { keys: keys.clone(), ..request.options.clone() });
+            let mut read = event_costs(&table, request);
+            if request.naming == Naming::Portable {
+                read.functions = costs.functions(&profile, event, request);
+                let frames = table.rows.iter().map(|row| profile.frame(table.frame(row)));
+                costs.lines.extend(lines::sizes(symbols, frames));
+            }
+            costs.events.push(read);
+        }
+        costs.warnings = profile.stack_quality().warnings();
+        costs.warnings.extend(profile.naming_advice());
+        if request.naming == Naming::Portable {
+            blocked::read(&mut costs, symbols, request);
+        }
+        costs
+    }
+
+    fn functions(
+        &mut self,
+        profile: &Profile,
+        event: usize,
+        request: &Request,
+    ) -> BTreeMap<FunctionKey, RowCost> {
+        let (keys, filter) = (vec![SortKey::Comm, SortKey::Symbol], request.options.filter.clone());
+        let table = profile.table(event, &TableOptions { keys, filter, children: false });
+        let (symbols, mut functions) = (profile.symbols(), BTreeMap::<_, RowCost>::new());
+        for row in &table.rows {
+            let (frame, own) = (profile.frame(table.frame(row)), Amount::of_alike(row.own));
+            let function = Naming::Portable.function(symbols, frame);
+            let comm = symbols.recording().timeline().comm(table.task(row));
+            self.note(symbols, &function, frame.object, comm.into());
+            let cost = RowCost { own, with_children: own, mode: Some(frame.mode), wait: None };
+            *functions.entry(function).or_default() += cost;
+        }
+        functions
+    }
+}
+
+fn event_costs(table: &ProfileTable, request: &Request) -> EventCosts {
+    let (profile, naming) = (table.profile, request.naming);
+    let attr = profile.symbols().recording().events()[table.event].attr;
+    let is_code =
+        |key: &SortKey| matches!(key.base(), SortKey::Dso | SortKey::Symbol | SortKey::Instruction);
+    let has_mode = table.options.keys.iter().any(is_code);
+    let (mut rows, mut shown) = (BTreeMap::<_, RowCost>::new(), Amount::default());
+    for row in &table.rows {
+        let [own, with_children] = [row.own, table.rank(row)].map(Amount::of_alike);
+        shown += own;
+        let cost =
+            RowCost { own, with_children, mode: has_mode.then(|| table.mode(row)), wait: None };
+        *rows.entry(naming.row(table, row)).or_default() += cost;
+    }
+    let flame = || match naming {
+        Naming::Exact => Flame::new(profile, table.event, 1),
+        Naming::Portable => Flame::of_parts(profile, table.event, 1, portable_parts(profile)),
+    };
+    EventCosts {
+        name: table.event_name().to_owned(),
+        measure: match request.query.weight {
+            Weight::Latency => Measure::Latency,
+            _ if attr.is_clock() => Measure::CpuTime,
+            _ => Measure::Events,
+        },
+        total: table.total,
+        shown,
+        has_children: table.options.children,
+        rows,
+        flame: request.flames.then(flame),
+        attr,
+        functions: BTreeMap::new(),
+        least_spread: 0.0,
+    }
+}
+
+fn portable_parts(profile: &Profile) -> impl Iterator<Item = Part> {
+    profile.named_frames().iter().map(|named| {
+        portable_part(Naming::Portable.function(profile.symbols(), &named.frame), named.is_kernel())
+    })
+}
