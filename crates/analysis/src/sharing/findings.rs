@@ -48,11 +48,11 @@ pub(super) fn group(lines: &[Contended], whole: u64) -> Vec<Group> {
         group.numbers.push(line.number);
         group.finding.absorb(Finding {
             lines: 1,
-            share: share(line.cost),
+            share: share(line.cost.saturating_add(line.unseen)),
             waits: line.counts().waits.samples,
             polling: share(line.polling),
             is_confirmed: line.is_confirmed,
-            has_unseen_lines: line.is_thin,
+            has_unseen_lines: line.unseen > 0,
             ..Finding::default()
         });
     }

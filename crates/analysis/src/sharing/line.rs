@@ -121,6 +121,8 @@ pub(super) struct Contended {
     /// What its waits cost, and what is spent polling it, in the unit of the basis.
     pub(super) cost: u64,
     pub(super) polling: u64,
+    /// An estimate of the cost of its pool's lines that have no verdict for lack of samples.
+    pub(super) unseen: u64,
     /// The lines that it was judged with.
     pub(super) pool: Option<usize>,
     /// It has so few samples that others like it must have had none.

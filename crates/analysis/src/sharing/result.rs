@@ -258,7 +258,7 @@ pub struct Finding {
     pub is_confirmed: bool,
     /// Plain stores move the lines. They stall later instructions, so the share may be far off.
     pub has_plain_stores: bool,
-    /// Only the lines on which two threads happened to be sampled count, so the share is too low.
+    /// The share includes an estimate for further lines, on which only one thread was sampled.
     pub has_unseen_lines: bool,
 }
 
@@ -277,7 +277,7 @@ pub enum Basis {
 pub struct Total {
     /// How many.
     pub lines: u64,
-    /// Their shares, summed.
+    /// Their shares, summed, with those of their findings' unseen lines.
     pub share: f64,
 }
 

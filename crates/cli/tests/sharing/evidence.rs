@@ -33,8 +33,9 @@ fn thousands_of_lines_with_a_sample_or_two_are_one_finding() {
         let report = simulation.pair(visit).report();
         assert_eq!(summary(&report), json!([["false-sharing", ["timer"]]]), "{field}");
         assert!(report["findings"][0]["lines"].as_array().is_some_and(|all| all.len() > 300));
+        assert!(report["false_sharing_percent"].as_f64() > Some(85.0), "all the time is there");
         let run = simulation.save().hwtally("c2c report --symfs .").ok();
-        let text = run.prints("lines like this one").prints("may be far higher").stdout;
+        let text = run.prints("lines like this one").prints("may be far off").stdout;
         assert_eq!(text.matches("False sharing:").count(), 1, "{text}");
     }
 }

@@ -11,6 +11,9 @@ const BATCH: usize = 100;
 /// Further samples of a batch are ignored, which bounds the work on the recorder's thread.
 const LARGEST_BATCH: usize = 4000;
 const MOST_SUSPECTS: usize = 32;
+/// A wait counts this many times at a line on which another thread was sampled too.
+const COMPANY: u32 = 16;
+const MOST_REMEMBERED: usize = 1 << 16;
 /// Each costs system calls in every burst.
 const MOST_THREADS: usize = 8;
 
@@ -33,6 +36,8 @@ pub(super) struct Recent {
     threads: HashMap<u32, HashMap<u32, u32>>,
     /// By process, thread and line: the samples that waited there, and the latest one's bytes.
     waits: HashMap<(u32, u32, u64), (u32, Piece)>,
+    /// From earlier batches too, by process and line: its only thread, or nothing for several.
+    users: HashMap<(u32, u64), Option<u32>>,
 }
 
 /// The largest piece at the start of an access that holds no other bytes.
@@ -52,14 +57,19 @@ impl Recent {
         if let Some((address, size)) = blamed {
             let (line, piece) = (address - address % WATCHED_BYTES, piece_at(address, size));
             let waits = self.waits.entry((pid, tid, line)).or_insert((0, piece));
-            *waits = (waits.0 + 1, piece);
+            let user = self.users.entry((pid, line)).or_insert(Some(tid));
+            *user = user.filter(|user| *user == tid);
+            *waits = (waits.0 + if user.is_some() { 1 } else { COMPANY }, piece);
         }
     }
 
     /// The lines with the most waits, first, once a batch is complete and has any.
     pub(super) fn take_suspects(&mut self) -> Option<Arc<[Suspect]>> {
         (self.samples >= BATCH).then_some(())?;
-        let Self { threads, waits, .. } = std::mem::take(self);
+        let Self { threads, waits, users, .. } = std::mem::take(self);
+        if users.len() < MOST_REMEMBERED {
+            self.users = users;
+        }
         let has_company = |pid: &u32| threads[pid].len() > 1;
         let mut waits: Vec<_> = waits.into_iter().filter(|(at, _)| has_company(&at.0)).collect();
         waits.sort_unstable_by_key(|(_, (samples, _))| Reverse(*samples));

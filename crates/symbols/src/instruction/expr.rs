@@ -6,8 +6,10 @@ use smallvec::SmallVec;
 use super::insn::Extend;
 use super::snapshot::Register;
 
-/// Addresses are a base, an index or two, and an offset. Longer sums are not followed.
-const MOST_TERMS: usize = 3;
+/// Addresses are a base, an index or two, and an offset.
+const USUAL_TERMS: usize = 3;
+/// An index may be a sum itself, as a remainder is. Longer sums are not followed.
+const MOST_TERMS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct ValueId(pub(super) u32);
@@ -31,7 +33,7 @@ pub(super) enum Definition {
     Extended(Extend, Expr),
 }
 
-pub(super) type Terms = SmallVec<[(ValueId, i64); MOST_TERMS]>;
+pub(super) type Terms = SmallVec<[(ValueId, i64); USUAL_TERMS]>;
 
 /// Terms are sorted and never zero, so that equal values compare equal. Arithmetic wraps.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

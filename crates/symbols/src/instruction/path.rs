@@ -55,11 +55,21 @@ impl Function {
         let branches = |from: &usize| {
             matches!(self.insns[self.blocks[*from].insns.end - 1].flow, Flow::Branch(_))
         };
-        let (branching, others): (Vec<usize>, Vec<usize>) =
-            block.predecessors.iter().copied().partition(branches);
+        let usual = block.predecessors.iter().copied().filter(|from| !self.enters_loop(*from, at));
+        let (branching, others): (Vec<usize>, Vec<usize>) = usual.partition(branches);
         let [only] = others[..] else { return None };
         let edges = branching.into_iter().map(|from| self.edge(from, at));
         Some((only, edges.collect::<Option<_>>()?))
+    }
+
+    /// Whether the block `from` jumps over a loop's body to its test at `at`. That happens once for
+    /// all the iterations, and a jump holds nothing up.
+    fn enters_loop(&self, from: usize, at: usize) -> bool {
+        let jump = &self.insns[self.blocks[from].insns.end - 1];
+        let body = jump.address.saturating_add(1)..self.insns[at].address;
+        let mut test = self.insns[at..].iter().take(LONGEST_SPIN_LOOP);
+        jump.flow == Flow::Jump(body.end)
+            && test.any(|insn| matches!(insn.flow, Flow::Branch(to) if body.contains(&to)))
     }
 
     fn edge(&self, from: usize, to: usize) -> Option<Edge> {

@@ -178,6 +178,17 @@ fn a_slot_that_changes_in_a_loop_is_not_taken_for_its_first_value() {
 }
 
 #[test]
+fn the_test_of_a_loop_that_is_entered_by_a_jump_follows_its_body() {
+    let mut code = x86("
+        eb03                   jmp #2
+        48ff07                 inc qword [rdi]
+        833e00                 cmp dword [rsi], 0
+        74f8                   je #1
+        c3                     ret");
+    assert_eq!(code.blamed(2, &[(RDI, 0x4000)]), Ok((Some(0x4000), 8, Modify)));
+}
+
+#[test]
 fn a_pointer_chase_gives_the_next_link() {
     let mut list = x86("
         90                     nop

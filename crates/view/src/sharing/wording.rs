@@ -66,8 +66,9 @@ pub fn explain_finding(sharing: &Sharing, finding: &Finding) -> String {
     let cost = match (finding.lines, sharing.source) {
         (1, _) => cost(sharing, finding.share),
         (lines, Source::Inferred) => format!(
-            "{} of all samples wait at {} like this one",
+            "{} of all samples wait at {}{} like this one",
             percent(finding.share),
+            if finding.has_unseen_lines { "over " } else { "" },
             counted(lines, "line")
         ),
         (lines, Source::Hardware) => {
@@ -90,7 +91,7 @@ pub fn explain_finding(sharing: &Sharing, finding: &Finding) -> String {
 pub fn cost_caveat(finding: &Finding) -> Option<&'static str> {
     match finding.verdict.blames_layout() {
         true if finding.has_unseen_lines => Some(
-            "The cost may be far higher: it leaves out the lines on which only one thread was sampled.",
+            "The cost may be far off: it includes an estimate for the lines on which only one thread was sampled.",
         ),
         true if finding.has_plain_stores => Some(
             "The cost may be far off: a plain store does not wait for its line, but stalls later \

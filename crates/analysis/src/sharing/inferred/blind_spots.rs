@@ -119,7 +119,8 @@ pub(super) fn buffered_stores(
         stores.map(|access| ((access.tid(), access.moment), access.period)).collect();
     let threads: HashSet<u32> = stores.keys().map(|(tid, _)| *tid).collect();
     let storing: u64 = threads.iter().filter_map(|tid| first.storing.get(tid)).sum();
-    let elsewhere = storing.saturating_sub(stores.values().sum());
-    (elsewhere > avoidable().map(|line| line.cost).sum())
+    let unseen: u64 = avoidable().map(|line| line.unseen).sum();
+    let elsewhere = storing.saturating_sub(stores.values().sum::<u64>() + unseen);
+    (elsewhere > avoidable().map(|line| line.cost + line.unseen).sum())
         .then(|| BlindSpot::BufferedStores { share: elsewhere as f64 / first.time as f64 })
 }

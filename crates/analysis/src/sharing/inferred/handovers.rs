@@ -52,6 +52,8 @@ pub(super) struct Handovers {
     /// Those with a write by both.
     between_writers: u64,
     within_threads: Meetings,
+    /// A thread's samples on different lines, which meet if they are at the same offsets.
+    across_lines: Meetings,
 }
 
 /// One line's handovers.
@@ -62,6 +64,8 @@ pub(super) struct LineHandovers {
     pub(super) accesses: Vec<usize>,
     /// From the commonest handover between different bytes, and between the same bytes.
     rivals: [Option<[Contender; 2]>; 2],
+    /// Each thread's bytes in its last sample.
+    last_bytes: Vec<(u32, Bytes)>,
 }
 
 /// In order of time. Polling says that a thread waits, not which bytes it works on.
@@ -114,6 +118,7 @@ impl LineHandovers {
                 *rivals.entry((met, [before.contender, visit.contender])).or_default() += 1;
             }
         }
+        found.last_bytes.extend(latest.iter().map(|(tid, last)| (*tid, visits[*last].touched)));
         found.accesses.sort_unstable();
         found.accesses.dedup();
         found.rivals = [false, true].map(|met| {
@@ -134,11 +139,21 @@ impl LineHandovers {
 }
 
 impl Handovers {
-    pub(super) fn add(&mut self, other: &Self) {
-        self.samples += other.samples;
-        self.between_threads.add(other.between_threads.pairs, other.between_threads.met);
-        self.between_writers += other.between_writers;
-        self.within_threads.add(other.within_threads.pairs, other.within_threads.met);
+    pub(super) fn sum<'a>(lines: impl Iterator<Item = &'a LineHandovers>) -> Self {
+        let (mut sum, mut last_bytes) = (Self::default(), HashMap::new());
+        for line in lines {
+            let Self { samples, between_threads, between_writers, within_threads, .. } = line.counts;
+            sum.samples += samples;
+            sum.between_threads.add(between_threads.pairs, between_threads.met);
+            sum.between_writers += between_writers;
+            sum.within_threads.add(within_threads.pairs, within_threads.met);
+            for &(tid, bytes) in &line.last_bytes {
+                if let Some(before) = last_bytes.insert(tid, bytes) {
+                    sum.across_lines.add(1, (before & bytes != 0).into());
+                }
+            }
+        }
+        sum
     }
 
     pub(super) fn count(&self) -> u64 {
@@ -152,9 +167,18 @@ impl Handovers {
 
     /// The meetings between threads, as a part of what threads that use the bytes alike would have.
     fn meeting_ratio(&self) -> Option<f64> {
-        let (within, between) = (self.within_threads, self.between_threads);
-        let expected = between.pairs as f64 * within.met as f64 / within.pairs.max(1) as f64;
-        (expected.min(within.met as f64) >= FEWEST_EXPECTED).then(|| between.met as f64 / expected)
+        // A thread meets its own bytes on one line at least as often as its own offsets on two. But
+        // a message's writer and reader also keep to their offsets, where each of them stalls.
+        let across = self.are_between_writers().then_some(self.across_lines);
+        [self.within_threads].into_iter().chain(across).find_map(|own| {
+            let expected = self.count() as f64 * own.met as f64 / own.pairs.max(1) as f64;
+            let is_enough = expected.min(own.met as f64) >= FEWEST_EXPECTED;
+            is_enough.then(|| self.between_threads.met as f64 / expected)
+        })
+    }
+
+    fn are_between_writers(&self) -> bool {
+        2 * self.between_writers >= self.count()
     }
 
     pub(super) fn verdict(&self) -> Verdict {
@@ -168,7 +192,7 @@ impl Handovers {
     /// Whether the threads write different bytes at any one time, though all of them in the end:
     /// tasks with their own data, which move from thread to thread.
     pub(super) fn show_moving_owners(&self) -> bool {
-        2 * self.between_writers >= self.count()
+        self.are_between_writers()
             && self.meeting_ratio().is_some_and(|ratio| ratio * STRAYS as f64 <= 1.0)
     }
 }

@@ -24,7 +24,7 @@ pub(super) const FEWEST_SAMPLES: u64 = 8;
 /// The part of their time together that each must spend at the line.
 pub(super) const LEAST_PRESENCE: f64 = 0.01;
 /// A plain store does not hold its thread up, so it is sampled far less often than it is made.
-const LEAST_PRESENCE_OF_STORES: f64 = 0.0025;
+pub(super) const LEAST_PRESENCE_OF_STORES: f64 = 0.0025;
 /// The part of the two threads' whole run that must be spent contending.
 const LEAST_SHARE: f64 = 0.002;
 /// Threads that each spin elsewhere for this part of their time may be waiting for their turns.

@@ -11,6 +11,7 @@ mod pairs;
 mod pools;
 mod reader;
 mod schedule;
+mod unseen;
 mod watch;
 mod watched;
 
@@ -61,6 +62,7 @@ pub(super) fn analyse(
         line.rows.shrink_to_fit();
         lines.push(line);
     }
+    unseen::estimate(&reader, &mut lines, &accesses);
 
     let one_thread = first.threads.are_alone(recording);
     let mut totals = first.totals;

@@ -24,6 +24,8 @@ pub(super) struct LineResult {
     pub(super) outcome: Option<Outcome>,
     pub(super) verdict: Verdict,
     pub(super) rivals: Option<[Contender; 2]>,
+    /// Two threads that follow each other on different bytes, in a line with no verdict of its own.
+    pub(super) apart: Option<[Contender; 2]>,
     /// Two threads use it often, but ran at once too briefly for the test.
     pub(super) lacks_overlap: bool,
     /// The verdict is that of its pool.

@@ -64,6 +64,7 @@ pub(super) fn judge(
                 result.decide(Verdict::FalseSharing, own.rivals(Verdict::FalseSharing));
             }
         } else if result.outcome != Some(Outcome::InTurns) && own.counts.are_common() {
+            result.apart = own.rivals(Verdict::FalseSharing);
             members.entry(pools[line]).or_default().push(line);
         }
     }
@@ -84,8 +85,7 @@ fn verdict(
     handovers: &[LineHandovers],
     members: &[usize],
 ) -> Option<Verdict> {
-    let mut sum = Handovers::default();
-    members.iter().for_each(|line| sum.add(&handovers[*line].counts));
+    let sum = Handovers::sum(members.iter().map(|line| &handovers[*line]));
     let verdict = sum.verdict();
     // Data that passes to another thread once, as between phases, has the same bytes in common too.
     let keep_moving = sum.count() >= 2 * FEWEST_SAMPLES * members.len() as u64;

@@ -81,12 +81,12 @@ impl FirstPass {
 }
 
 pub(super) struct Reader<'a> {
-    recording: &'a Recording,
+    pub(super) recording: &'a Recording,
     inference: Inference<'a>,
     pub(super) event: usize,
     /// For samples that do not have their own.
     period: u64,
-    line_size: u64,
+    pub(super) line_size: u64,
 }
 
 impl<'a> Reader<'a> {
@@ -97,7 +97,7 @@ impl<'a> Reader<'a> {
     }
 
     /// In nanoseconds.
-    fn period(&self, sample: &Sample) -> u64 {
+    pub(super) fn period(&self, sample: &Sample) -> u64 {
         let attr = sample.attr();
         let has_own = attr.is_clock() && attr.sample_type.contains(SampleType::PERIOD);
         (if has_own { sample.period } else { self.period }).clamp(SHORTEST_PERIOD, LONGEST_PERIOD)

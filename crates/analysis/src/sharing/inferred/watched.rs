@@ -10,15 +10,16 @@ use hwtally_recording::timeline::Location;
 use hwtally_symbols::{Architecture, ElfAddress};
 
 use super::access::LineAccess;
-use super::interleaving::{LEAST_PRESENCE, Outcome};
+use super::interleaving::{LEAST_PRESENCE, LEAST_PRESENCE_OF_STORES, Outcome};
 use super::pairs::LineResult;
+use super::pools::AMPLE;
 use super::watch::Sighting;
 use crate::inference::FunctionCache;
 use crate::sharing::line::{Contender, Row, RowKey, SampleInfo};
 use crate::sharing::{Counts, Verdict};
 use crate::symbols::Symbols;
 
-/// One watch may have met a rare moment.
+/// One watch may have met a rare moment, unless the timer saw the same threads apart too.
 const FEWEST_WATCHES: u32 = 2;
 
 /// The verdicts of several watches.
@@ -37,11 +38,11 @@ impl Votes {
 
     /// The verdict of three quarters of those that have one. The other thread may not have been
     /// running, so a quarter of all watches is enough.
-    fn verdict(&self) -> Option<Verdict> {
+    fn verdict(&self, fewest: u32) -> Option<Verdict> {
         let cast: u32 = self.by_verdict.iter().sum();
         Verdict::ALL.into_iter().filter(|it| *it != Verdict::Unknown).find(|verdict| {
             let votes = self.by_verdict[*verdict as usize];
-            votes >= FEWEST_WATCHES && 4 * votes >= 3 * cast && 4 * votes >= self.watches
+            votes >= fewest && 4 * votes >= 3 * cast && 4 * votes >= self.watches
         })
     }
 }
@@ -95,22 +96,26 @@ impl<'a> Watched<'a> {
         results: &mut [LineResult],
         all: u64,
     ) {
-        let mut pooled: HashMap<usize, (Votes, u64)> = HashMap::new();
-        for (accesses, pool) in lines.iter().zip(pools) {
-            let (votes, cost) = pooled.entry(*pool).or_default();
+        let mut pooled: HashMap<usize, (Votes, f64)> = HashMap::new();
+        for ((accesses, pool), result) in lines.iter().zip(pools).zip(&*results) {
+            let (votes, weight) = pooled.entry(*pool).or_default();
             let sightings = self.of_line(accesses);
             sightings.iter().for_each(|(_, sighting)| votes.add(sighting));
-            let waits = accesses.iter().filter(|it| it.inferred.blamed && !it.polls);
-            let waits = waits.filter(|_| !sightings.is_empty());
-            *cost = waits.fold(*cost, |sum, access| sum.saturating_add(access.period));
+            if !sightings.is_empty() || result.apart.is_some() {
+                *weight += accesses.iter().map(presence).sum::<f64>() / all as f64;
+            }
         }
         for ((accesses, pool), result) in lines.iter().zip(pools).zip(results) {
-            let (sightings, (pool_votes, cost)) = (self.of_line(accesses), pooled[pool]);
+            let (sightings, (pool_votes, weight)) = (self.of_line(accesses), pooled[pool]);
             let mut own = Votes::default();
             sightings.iter().for_each(|(_, sighting)| own.add(sighting));
             let votes = if own.watches >= FEWEST_WATCHES { own } else { pool_votes };
-            if let Some(verdict) = votes.verdict() {
-                self.apply(verdict, sightings, cost as f64 >= LEAST_PRESENCE * all as f64, result);
+            let is_seen_apart = result.apart.is_some() || result.verdict.blames_layout();
+            let once = own.verdict(1).filter(|it| is_seen_apart && *it == Verdict::FalseSharing);
+            if let Some(verdict) = votes.verdict(FEWEST_WATCHES).or(once) {
+                let was_contended = result.is_contended();
+                self.apply(verdict, sightings, weight >= 1.0, result);
+                result.is_pooled |= !was_contended && accesses.len() < AMPLE;
             }
         }
     }
@@ -130,6 +135,7 @@ impl<'a> Watched<'a> {
                 offset: (watch.address % self.line_size) as u16 + u16::from(offset),
             }))
         });
+        let rivals = rivals.or(result.apart.filter(|_| seen == Verdict::FalseSharing));
         // Watchpoints cannot tell a lock's own fields from a queue's two ends, but the timer can.
         let overrules = match (result.is_contended().then_some(result.verdict), seen) {
             (None, _) if result.outcome == Some(Outcome::InTurns) || !matters => false,
@@ -203,6 +209,15 @@ impl<'a> Watched<'a> {
         };
         let code = Location { offset: code.offset.wrapping_sub(into), ..code };
         (RowKey { offset: (address % self.line_size) as u16, tid: hit.tid, code }, row)
+    }
+}
+
+/// The access's time, over the least share of all time that makes such accesses matter.
+fn presence(access: &LineAccess) -> f64 {
+    match access.writes() && !access.inferred.atomic {
+        true => access.period as f64 / LEAST_PRESENCE_OF_STORES,
+        false if access.inferred.blamed && !access.polls => access.period as f64 / LEAST_PRESENCE,
+        false => 0.0,
     }
 }
 
