@@ -160,7 +160,10 @@ impl Sharing {
         });
         for line in &lines {
             let total = &mut self.by_verdict[line.verdict as usize];
-            *total = Total { lines: total.lines + 1, share: total.share + share(line) + line.unseen as f64 / whole.max(1) as f64 };
+            *total = Total {
+                lines: total.lines + 1,
+                share: total.share + share(line) + line.unseen as f64 / whole.max(1) as f64,
+            };
         }
         let groups = findings::group(&lines, whole);
         self.keep_worst(&mut lines, &groups, options);

@@ -142,7 +142,8 @@ impl Handovers {
     pub(super) fn sum<'a>(lines: impl Iterator<Item = &'a LineHandovers>) -> Self {
         let (mut sum, mut last_bytes) = (Self::default(), HashMap::new());
         for line in lines {
-            let Self { samples, between_threads, between_writers, within_threads, .. } = line.counts;
+            let Self { samples, between_threads, between_writers, within_threads, .. } =
+                line.counts;
             sum.samples += samples;
             sum.between_threads.add(between_threads.pairs, between_threads.met);
             sum.between_writers += between_writers;
