@@ -84,12 +84,13 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Recording {
-    /// Runs `each` on every sample in time order, on this thread. It is for a stream's batch: it
+    /// Runs `each` once on every sample record in time order, on this thread. It is for a stream's batch: it
     /// holds 32 bytes for each sample.
     pub fn for_each_in_order(&self, mut each: impl FnMut(&Sample)) {
         let (mut all, mut threads) = (Vec::new(), ByThread::default());
         self.chunks.iter().for_each(|chunk| self.each_sample(chunk, |found, _| all.push(found)));
         all.sort_by_key(|found| (found.moment, found.position));
+        all.dedup_by_key(|found| found.position);
         all.into_iter().for_each(|found| self.visit(found, &mut threads, &mut each));
     }
 

@@ -12,11 +12,17 @@ static volatile unsigned long sink;
 
 SEPARATE void spin(unsigned long turns)
 {
+#ifdef LEAF
+	/* With no frame, only the link register holds the caller. */
+	while (turns-- > 0)
+		sink++;
+#else
 	/* A local in memory makes the compiler give this leaf a stack frame. */
 	volatile unsigned long left = turns;
 	while (left > 0)
 		left--;
 	sink++;
+#endif
 }
 
 SEPARATE void heavy(void)

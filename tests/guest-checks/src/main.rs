@@ -9,6 +9,7 @@ mod groups;
 mod library;
 mod machine;
 mod sampling;
+mod stacks;
 mod system_wide;
 mod verify;
 mod waits;
@@ -18,9 +19,10 @@ use anyhow::{Context, Result};
 /// A check returns what it measured.
 type Check = (&'static str, fn() -> Result<String>);
 
-const SUITES: [(&str, &[Check]); 7] = [
+const SUITES: [(&str, &[Check]); 8] = [
     ("counting", counting::CHECKS),
     ("sampling", sampling::CHECKS),
+    ("stacks", stacks::CHECKS),
     ("library", library::CHECKS),
     ("groups", groups::CHECKS),
     ("machine", machine::CHECKS),

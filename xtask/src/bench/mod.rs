@@ -8,6 +8,7 @@ mod diff;
 mod inputs;
 mod memory;
 mod recorder;
+mod resolving;
 mod timing;
 mod waits;
 
@@ -22,7 +23,7 @@ use xshell::{Shell, cmd};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run only these: a case's name, `diff`, `memory`, `recorder`, `samply`, `scale` or `waits` [default: all].
+    /// Run only these: a case's name, `diff`, `memory`, `recorder`, `run`, `samply`, `scale` or `waits` [default: all].
     names: Vec<String>,
     /// Time the binary of the packages, in place of a plain release build.
     #[arg(long, conflicts_with = "binary")]
@@ -49,7 +50,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         CASES
             .iter()
             .map(|case| case.name)
-            .chain(["causes", "diff", "memory", "recorder", "samply", "scale", "waits"])
+            .chain(["causes", "diff", "memory", "recorder", "run", "samply", "scale", "waits"])
     };
     for name in &args.names {
         ensure!(
@@ -113,6 +114,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     if wanted("diff") {
         diff::score(&bench.hwtally, &root)?;
+    }
+    if wanted("run") {
+        resolving::measure(&bench.hwtally, &bench.runner, &root)?;
     }
     if wanted("recorder") {
         recorder::compare(&bench.hwtally, &bench.runner)?;

@@ -23,8 +23,8 @@ struct Guest {
     suites: &'static [&'static str],
 }
 
-const ARM: &[&str] = &["counting", "sampling", "library", "groups", "machine", "verify"];
-const POWER: &[&str] = &["counting", "sampling", "groups", "machine", "verify"];
+const ARM: &[&str] = &["counting", "sampling", "stacks", "library", "groups", "machine", "verify"];
+const POWER: &[&str] = &["counting", "sampling", "stacks", "groups", "machine", "verify"];
 
 /// Counts are exact only on one CPU: QEMU's Arm counters also see the other CPU's instructions.
 const GUESTS: [Guest; 8] = [

@@ -13,15 +13,19 @@ use crate::toolchains::{Arch, GuestSystem, Tools, target_folder};
 const SOURCES: &str = "tests/guest-checks/programs";
 
 /// Each program's name, source and compiler flags.
-const PROGRAMS: [(&str, &str, &[&str]); 7] = [
+const PROGRAMS: [(&str, &str, &[&str]); 9] = [
     ("loop", "loop.S", &["-static", "-nostdlib"]),
     ("faults", "faults.c", &[]),
     ("neighbours", "neighbours.c", &["-g", "-pthread"]),
     ("split", "split.c", &["-g", "-fno-omit-frame-pointer"]),
     ("split-frameless", "split.c", &["-g", "-fomit-frame-pointer"]),
+    ("split-leaf", "split.c", &["-g", "-DLEAF"]),
+    ("secret", "secret.c", &[]),
     ("waits", "waits.c", &["-g", "-pthread", "-fno-omit-frame-pointer"]),
     ("waits-frameless", "waits.c", &["-g", "-pthread", "-fomit-frame-pointer"]),
 ];
+const ARM_PROGRAMS: [(&str, &str, &[&str]); 1] =
+    [("split-signed", "split.c", &["-g", "-mbranch-protection=pac-ret+leaf"])];
 
 pub(super) struct Root {
     /// The files, as the host sees them.
@@ -59,7 +63,8 @@ impl Root {
 /// They are linked dynamically, as most programs that users measure are.
 fn add_programs(tools: &Tools, arch: Arch, folder: &Path) -> Result<()> {
     let (shell, gcc) = (&tools.shell, tools.gcc(arch)?);
-    for (name, source, flags) in PROGRAMS {
+    let on_arm = ARM_PROGRAMS.into_iter().filter(|_| arch != Arch::Ppc64le);
+    for (name, source, flags) in PROGRAMS.into_iter().chain(on_arm) {
         cmd!(
             shell,
             "{gcc} -O2 -Wall -Wextra -Werror {flags...} {SOURCES}/{source} -o {folder}/bin/{name}"

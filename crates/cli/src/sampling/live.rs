@@ -13,7 +13,9 @@ use hwtally_format::record::RecordKind;
 use hwtally_format::write::{Description, native_records};
 use hwtally_linux::Linux;
 use hwtally_linux::process::{ChildOutput, End, Workload};
-use hwtally_linux::record::{RecordSink, Recorder, Sampling, Statistics};
+use hwtally_linux::record::{PinnedFiles, RecordSink, Recorder, Sampling, Statistics};
+use hwtally_linux::target::Scope;
+use hwtally_live::{ResolvingSink, stored_description};
 
 use super::flags::Stacks;
 use super::values::{self, RingSizes};
@@ -79,15 +81,19 @@ impl Flags {
         let selection = if self.selection.lists.is_empty() { &by_default } else { &self.selection };
         let request =
             args.request(&machine, selection, Sampling { fields, ..Sampling::default() })?;
+        let target = self.target.target()?;
+        // Copying the stacks of a whole machine takes more than one thread can unwind.
+        args.file.resolves = self.has_stacks() && !matches!(target.scope, Scope::Cpus { .. });
+        let request = args.with_whole_stacks(&machine, request);
         ensure!(
             !breakpoints::has_symbols(request.groups.iter().flat_map(|group| &group.events)),
             Usage("a breakpoint on a symbol needs `hwtally record`; here, give its address".into())
         );
-        let mut workload = Workload::prepare(&self.target.target()?, output)?;
+        let mut workload = Workload::prepare(&target, output)?;
         let mut recorder =
             workload.attach(|places| Recorder::open(&Linux, &machine, &request, places))?;
         workload.attach_warning().into_iter().for_each(|warning| recorder.note(warning));
-        Ok(Sampler { workload, recorder })
+        Ok(Sampler { resolves: args.resolves(recorder.description()), workload, recorder })
     }
 }
 
@@ -95,6 +101,7 @@ impl Flags {
 pub(crate) struct Sampler {
     workload: Workload,
     recorder: Recorder<Linux>,
+    resolves: bool,
 }
 
 /// How sampling ended.
@@ -111,7 +118,8 @@ impl Sampler {
 
     /// What a reader of the records needs to know.
     pub(crate) fn header(&self) -> anyhow::Result<Header> {
-        Ok(Header::describing(self.description())?)
+        let stored = self.resolves.then(|| stored_description(self.description()));
+        Ok(Header::describing(stored.as_ref().unwrap_or(self.description()))?)
     }
 
     /// Drains the rings into a queue, which `read` gets on a thread of its own, until it returns.
@@ -119,15 +127,20 @@ impl Sampler {
         self,
         read: impl FnOnce(&Queue) -> anyhow::Result<T> + Send,
     ) -> anyhow::Result<(T, Ended)> {
-        let (Self { mut workload, mut recorder }, queue) = (self, &Queue::default());
-        recorder.start(&mut &*queue)?;
+        let (Self { mut workload, mut recorder, resolves }, queue) = (self, &Queue::default());
+        let mut sink: Box<dyn RecordSink> = Box::new(queue);
+        if resolves {
+            let raw = recorder.description();
+            sink = Box::new(ResolvingSink::new(sink, raw, PinnedFiles::default())?);
+        }
+        recorder.start(&mut sink)?;
         workload.release()?;
         std::thread::scope(|scope| {
             let reader = std::thread::Builder::new().spawn_scoped(scope, || {
                 let _closing = CloseOnDrop(queue);
                 read(queue)
             })?;
-            let outcome = recorder.run(&mut workload, &mut &*queue, |_| {});
+            let outcome = recorder.run(&mut workload, &mut sink, |_| {});
             queue.lock().is_last = true;
             queue.is_worth_reading.notify_one();
             let result = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));

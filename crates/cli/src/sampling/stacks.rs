@@ -9,9 +9,10 @@ use hwtally_linux::record::{CallGraph, Request, Sampling, all_registers};
 use super::Args;
 
 /// The kernel reserves the whole size for each sample, and a ring should have room for this many.
-const SAMPLES_IN_A_RING: u64 = 64;
+const SAMPLES_IN_A_RING: u64 = 32;
 const SMALLEST_COPY: u64 = 8 << 10;
-const LARGEST_COPY: u64 = 32 << 10;
+/// A record has at most 64 KB, and the kernel shortens a copy to fit.
+const LARGEST_COPY: u64 = 65528;
 
 impl Args {
     /// Whether the flags ask for registers or stacks as `perf record` stores them.
@@ -44,7 +45,8 @@ impl Args {
 fn copy_size(machine: &Machine, ring_size: Option<usize>) -> u32 {
     let allowed = || Some(lockable_bytes()? / machine.online.len().max(1) as u64);
     let ring = ring_size.map(|size| size as u64).or_else(allowed).unwrap_or(u64::MAX);
-    1 << (ring / SAMPLES_IN_A_RING).clamp(SMALLEST_COPY, LARGEST_COPY).ilog2()
+    let share: u64 = 1 << (ring / SAMPLES_IN_A_RING).max(SMALLEST_COPY).ilog2();
+    share.min(LARGEST_COPY) as u32
 }
 
 /// What to tell whoever is about to make a file that `description` describes, if that is sensitive.
