@@ -37,7 +37,8 @@ libfuzzer_sys::fuzz_target!(|samples: Vec<(u16, &[u8])>| {
         || (),
         |(), sample| {
             let mut blamed = None;
-            inference.accesses(sample, |access| blamed = blamed.or(access.blamed.then_some(access)));
+            inference
+                .accesses(sample, |access| blamed = blamed.or(access.blamed.then_some(access)));
             assert_eq!(blamed, inference.blamed(sample).ok());
         },
     );

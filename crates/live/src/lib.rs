@@ -6,8 +6,8 @@
 //! the same that a report applies to a raw recording. [`WatchingSink`] then aims watchpoints at
 //! the cache lines that those samples wait for.
 
+mod generated;
 mod sink;
-mod target;
 mod watching;
 mod worker;
 

@@ -9,7 +9,8 @@ use hwtally_format::sample::Sample;
 use hwtally_format::write::{Description, native_records};
 use hwtally_linux::record::{PinnedFiles, RecordSink, Statistics};
 
-use crate::worker::{Resolved, Worker};
+use crate::generated::CodeCopier;
+use crate::worker::{Resolved, Round, Worker};
 
 /// Samples lose their stacks while this many bytes wait to be resolved.
 const MOST_WAITING: usize = 192 << 20;
@@ -36,6 +37,7 @@ pub struct ResolvingSink<S> {
     next: S,
     events: Events,
     worker: Worker,
+    code: CodeCopier,
     stored_bytes: u64,
     /// What the resolver will get of the current round.
     raw: Vec<u8>,
@@ -75,6 +77,7 @@ impl<S: RecordSink> ResolvingSink<S> {
             next,
             events: header.events.clone(),
             worker: Worker::spawn(header, pinned)?,
+            code: CodeCopier::new(),
             stored_bytes: 0,
             raw: Vec::new(),
             passed: Vec::new(),
@@ -98,9 +101,10 @@ impl<S: RecordSink> ResolvingSink<S> {
 
     fn send_round(&mut self) {
         self.rounds.ended += 1;
-        self.waiting += self.raw.len();
-        let next = self.worker.spare_buffer();
-        self.worker.send(std::mem::replace(&mut self.raw, next));
+        let records = std::mem::replace(&mut self.raw, self.worker.spare_buffer());
+        let round = Round { records, code: self.code.end_round() };
+        self.waiting += round.size();
+        self.worker.send(round);
     }
 }
 
@@ -138,12 +142,16 @@ impl<S: RecordSink> RecordSink for ResolvingSink<S> {
                 }
                 Route::Resolved(sample) => {
                     self.rounds.last_with_samples = self.rounds.ended + 1;
+                    if let Some((pid, pc)) = sample.pid().zip(sample.ip()) {
+                        self.code.note_sample(pid, pc);
+                    }
                     sample.write_trimmed(&mut self.raw);
                 }
                 Route::Never => {}
             }
             if SIDE_BAND.contains(&record.kind) {
                 self.raw.extend_from_slice(bytes);
+                self.code.note_side_band(&record);
             }
         }
         let result = self.pass(&passed);

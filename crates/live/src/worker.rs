@@ -5,11 +5,11 @@ use std::sync::mpsc::{self, Receiver, Sender, SyncSender, TryRecvError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use hwtally_analysis::inference::CodeBlock;
 use hwtally_analysis::resolve::LiveResolver;
 use hwtally_format::read::Header;
 use hwtally_linux::record::PinnedFiles;
-
-use crate::target::Processes;
+use hwtally_recording::timeline::MappedObject;
 
 /// It yields to the program, but still gets a tenth of a CPU that the two compete for.
 const NICENESS: i32 = 10;
@@ -18,6 +18,18 @@ const BATCH_TIME: Duration = Duration::from_millis(25);
 const BATCH_SIZE: usize = 1 << 20;
 /// Buffers are used again, since the kernel would have to clear the pages of new ones.
 const SPARE_BUFFERS: usize = 4;
+
+/// What one reading of every ring gave.
+pub(crate) struct Round {
+    pub(crate) records: Vec<u8>,
+    pub(crate) code: Vec<CodeBlock>,
+}
+
+impl Round {
+    pub(crate) fn size(&self) -> usize {
+        self.records.len() + self.code.len() * CodeBlock::SIZE as usize
+    }
+}
 
 /// One batch of results.
 pub(crate) struct Resolved {
@@ -30,7 +42,7 @@ pub(crate) struct Resolved {
 
 /// The recorder's end of the thread. If it is dropped, the thread ends after its current batch.
 pub(crate) struct Worker {
-    rounds: Option<Sender<Vec<u8>>>,
+    rounds: Option<Sender<Round>>,
     results: Receiver<Resolved>,
     spares: Receiver<Vec<u8>>,
     thread: Option<JoinHandle<io::Result<()>>>,
@@ -43,7 +55,9 @@ impl Worker {
         let thread = thread::Builder::new().name("resolver".into()).spawn(move || {
             // On Linux each thread has its own niceness.
             let _ = rustix::process::nice(NICENESS);
-            let resolver = LiveResolver::new(header, Box::new(Processes(pinned)));
+            let find =
+                move |it: &MappedObject| pinned.find(it.build_id, it.path.as_ref(), it.inode);
+            let resolver = LiveResolver::new(header, Box::new(find));
             resolve_all(resolver, &input, &output, &used)
         })?;
         Ok(Self { rounds: Some(rounds), results, spares, thread: Some(thread) })
@@ -54,7 +68,7 @@ impl Worker {
     }
 
     /// If the thread has failed, receiving says why.
-    pub(crate) fn send(&self, round: Vec<u8>) {
+    pub(crate) fn send(&self, round: Round) {
         let _ = self.rounds.as_ref().map(|rounds| rounds.send(round));
     }
 
@@ -84,7 +98,7 @@ impl Worker {
 
 fn resolve_all(
     mut resolver: LiveResolver,
-    input: &Receiver<Vec<u8>>,
+    input: &Receiver<Round>,
     output: &Sender<Resolved>,
     used: &SyncSender<Vec<u8>>,
 ) -> io::Result<()> {
@@ -93,11 +107,13 @@ fn resolve_all(
         let round = input.recv().ok();
         let is_last = round.is_none();
         match round {
-            Some(mut round) => {
-                resolver.add_round(&round).map_err(io::Error::other)?;
-                (rounds, raw_bytes) = (rounds + 1, raw_bytes + round.len());
-                round.clear();
-                let _ = used.try_send(round);
+            Some(round) => {
+                (rounds, raw_bytes) = (rounds + 1, raw_bytes + round.size());
+                let Round { mut records, code } = round;
+                code.into_iter().for_each(|block| resolver.add_code(block));
+                resolver.add_round(&records).map_err(io::Error::other)?;
+                records.clear();
+                let _ = used.try_send(records);
             }
             None => resolver.finish().map_err(io::Error::other)?,
         }

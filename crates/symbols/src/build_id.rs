@@ -1,11 +1,14 @@
 //! Build ids. A file that the linker gave none is known by a hash of its content.
 
 use std::fmt;
+use std::hash::Hasher;
 use std::ops::Deref;
 
 use object::Endianness;
 use object::elf::{ELF_NOTE_GNU, FileHeader32, NT_GNU_BUILD_ID};
 use object::read::elf::NoteIterator;
+
+use crate::bytes::Bytes;
 
 /// perf.data has room for this much of an id. Longer ones are cut; shorter ones may be padded.
 const RECORDED_LENGTH: usize = 20;
@@ -20,8 +23,18 @@ pub struct BuildId(Box<[u8]>);
 impl BuildId {
     /// The id of a file that has no other.
     pub fn of_content(content: &[u8]) -> Self {
-        let hash = twox_hash::XxHash64::oneshot(0, content).to_be_bytes();
-        let length = (content.len() as u64).to_be_bytes();
+        Self::of_hash(twox_hash::XxHash64::oneshot(0, content), content.len())
+    }
+
+    /// The same for a file that may be large, without keeping it all resident.
+    pub(crate) fn of_mapped(content: &Bytes) -> Self {
+        let mut hasher = twox_hash::XxHash64::with_seed(0);
+        content.read_once(|part| hasher.write(part));
+        Self::of_hash(hasher.finish(), content.len())
+    }
+
+    fn of_hash(hash: u64, length: usize) -> Self {
+        let (hash, length) = (hash.to_be_bytes(), (length as u64).to_be_bytes());
         Self([&CONTENT_HASH_MARK[..], &length, &hash].concat().into())
     }
 

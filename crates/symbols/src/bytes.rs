@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 use rustix::fs::{Mode, OFlags};
 
 /// Bytes as gimli reads them.
@@ -39,6 +39,21 @@ impl Bytes {
         let start = self.range.start.checked_add(usize::try_from(offset).ok()?)?;
         let end = start.checked_add(usize::try_from(size).ok()?)?;
         (end <= self.range.end).then(|| Self { storage: self.storage.clone(), range: start..end })
+    }
+
+    /// Gives `each` one part after another, and drops the pages of a file behind it.
+    #[expect(unsafe_code, reason = "advice on a map")]
+    pub(crate) fn read_once(&self, mut each: impl FnMut(&[u8])) {
+        const PART: usize = 8 << 20;
+        for (start, part) in (self.range.start..).step_by(PART).zip(self.chunks(PART)) {
+            each(part);
+            if let Storage::Mapped(map) = &*self.storage {
+                // SAFETY: the map is shared and read-only, so dropped pages come back as they were.
+                let _ = unsafe {
+                    map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, part.len())
+                };
+            }
+        }
     }
 
     /// All from `offset` on.

@@ -18,7 +18,13 @@ pub fn build_id(path: &Path) -> Option<BuildId> {
 /// The build id of an ELF file or, if it has none, a hash of all of it.
 pub fn identity(file: &File) -> Option<BuildId> {
     let elf = Elf::parse(Bytes::map(file).ok()?).ok()?;
-    Some(elf.build_id.unwrap_or_else(|| BuildId::of_content(&elf.bytes)))
+    Some(elf.build_id.unwrap_or_else(|| BuildId::of_mapped(&elf.bytes)))
+}
+
+/// Whether it is an ELF file for which [`identity`] has to read it all.
+pub fn lacks_build_id(file: &File) -> bool {
+    let elf = Bytes::map(file).ok().and_then(|bytes| Elf::parse(bytes).ok());
+    elf.is_some_and(|elf| elf.build_id.is_none())
 }
 
 /// The running kernel's build id.

@@ -59,7 +59,7 @@ pub use data::{
 pub use debuginfod::Debuginfod;
 pub use demangle::demangle;
 pub use elf::Segment;
-pub use identity::{build_id, identity, kernel_build_id, vdso_build_id};
+pub use identity::{build_id, identity, kernel_build_id, lacks_build_id, vdso_build_id};
 pub use jitdump::JitDump;
 pub use kernel::{KernelError, KernelSymbols, RecordedKernel};
 pub use live_process::LiveProcess;

@@ -25,7 +25,8 @@ fn signed() -> Result<String> {
 fn whole(program: &str) -> Result<String> {
     shell(&format!("hwtally run --recording /tmp/stacks.data {program}"))?;
     let script = shell("hwtally script -F ip,sym -i /tmp/stacks.data")?;
-    let names = |text| Vec::from_iter(str::lines(text).filter_map(|it| it.split_whitespace().nth(1)));
+    let names =
+        |text| Vec::from_iter(str::lines(text).filter_map(|it| it.split_whitespace().nth(1)));
     let stacks = script.split("\n\n").map(names).filter(|stack| stack.first() == Some(&"spin"));
     let (mut heavy, mut light) = (0u32, 0u32);
     for stack in stacks {

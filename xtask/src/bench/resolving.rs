@@ -90,14 +90,20 @@ impl Times {
 
 impl std::fmt::Display for Times {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let [alone, measured, whole] = [self.alone, self.measured, self.whole].map(|it| it.as_secs_f64());
+        let [alone, measured, whole] =
+            [self.alone, self.measured, self.whole].map(|it| it.as_secs_f64());
         let (slowdown, ratio) = (self.slowdown(), self.ratio());
-        write!(out, "| {alone:.2} s | {measured:.2} s | {slowdown:.1}% | {whole:.2} s | {ratio:.2}× |")
+        write!(
+            out,
+            "| {alone:.2} s | {measured:.2} s | {slowdown:.1}% | {whole:.2} s | {ratio:.2}× |"
+        )
     }
 }
 
 fn compare_reports(hwtally: &Path, runner: &Runner, compile: &[&str]) -> Result<()> {
-    println!("\n| Of rustc | Time | Against `report` | Target | Memory | Target |\n|---|---|---|---|---|---|");
+    println!(
+        "\n| Of rustc | Time | Against `report` | Target | Memory | Target |\n|---|---|---|---|---|---|"
+    );
     // The raw one is what the first format held.
     for (form, flags) in [("resolved", ""), ("raw", "--user-regs --call-graph no")] {
         let line = format!("c2c record -q --source inferred -o rustc.data {flags} --");

@@ -6,6 +6,7 @@ use hwtally_recording::{Recording, Sample};
 use hwtally_symbols::instruction::Address;
 
 use super::accesses::{NoAddress, SampleAccesses, UserState};
+use super::generated::CodeBlock;
 use super::sites::SiteCache;
 use super::stored::{self, MOST_OPERANDS, Operand};
 use crate::symbols::Symbols;
@@ -25,6 +26,10 @@ pub(crate) struct LiveInference {
 }
 
 impl LiveInference {
+    pub(crate) fn add_code(&mut self, block: CodeBlock) {
+        self.sites.generated.add(block);
+    }
+
     /// Decodes the code of the current batch's samples, for those of which `is_wanted` holds.
     pub(crate) fn prepare(&mut self, symbols: &Symbols, is_wanted: impl Fn(&Sample) -> bool) {
         let (recording, mut sampled) = (symbols.recording(), HashMap::<Location, u64>::new());

@@ -21,6 +21,7 @@ use hwtally_symbols::instruction::{self, Direction};
 pub use self::accesses::NoAddress;
 use self::accesses::{SampleAccesses, UserState};
 pub(crate) use self::functions::FunctionCache;
+pub use self::generated::CodeBlock;
 pub(crate) use self::live::LiveInference;
 pub use self::names::DataNames;
 pub(crate) use self::saved_registers::SavedRegisters;

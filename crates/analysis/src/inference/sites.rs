@@ -1,6 +1,7 @@
 //! Decodes the instructions around samples: all at once for a file, or batch by batch while recording.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hashbrown::HashMap;
@@ -16,7 +17,9 @@ use crate::symbols::Symbols;
 /// A function with one in this many of the samples is decoded whole, and others near each sample.
 const HOT: u64 = 400;
 /// Early in a recording, every function has that share.
-const FEWEST_HOT_SAMPLES: u64 = 2;
+const FEWEST_HOT_SAMPLES: u64 = 3;
+/// Decoding this much of a function costs about as much as the time that one sample stands for.
+const BYTES_PER_SAMPLE: u64 = 64;
 /// The cache starts afresh at either of these. A site takes about a kilobyte.
 const MOST_SITES: usize = 50_000;
 const MOST_FUNCTION_BYTES: usize = 64 << 20;
@@ -69,14 +72,23 @@ struct Placed<'a> {
     location: Location,
     elf: &'a Object,
     samples: u64,
+    function_size: u64,
+}
+
+impl Placed<'_> {
+    /// Whether its function, which has `samples` of `all`, is worth decoding whole.
+    fn is_hot(&self, samples: u64, all: u64) -> bool {
+        samples * HOT >= all && samples >= self.function_size / BYTES_PER_SAMPLE
+    }
 }
 
 /// Those of `sampled` that are in a known function, in order of function.
 fn place<'a>(symbols: &'a Symbols, sampled: &HashMap<Location, u64>) -> Vec<Placed<'a>> {
     let placed = sampled.iter().filter_map(|(&location, &samples)| {
         let (elf, pc) = symbols.elf_address(location)?;
-        let function = (location.object, elf.function_range(pc)?.start);
-        Some(Placed { function, pc, location, elf, samples })
+        let Range { start, end } = elf.function_range(pc)?;
+        let (function, function_size) = ((location.object, start), end.0.saturating_sub(start.0));
+        Some(Placed { function, pc, location, elf, samples, function_size })
     });
     let mut placed = Vec::from_iter(placed);
     placed.sort_unstable_by_key(|it| (it.function, it.pc));
@@ -94,7 +106,7 @@ pub(super) fn decode_all(
     let sites = by_function.flat_map_iter(|same| {
         let outline = Outline::containing(same[0].elf, same[0].pc);
         let samples: u64 = same.iter().map(|it| it.samples).sum();
-        let mut whole = outline.as_ref().filter(|_| samples * HOT >= all).map(Scope::whole);
+        let mut whole = outline.as_ref().filter(|_| same[0].is_hot(samples, all)).map(Scope::whole);
         same.iter().filter_map(move |&Placed { pc, location, .. }| {
             let site = match &mut whole {
                 Some(whole) => whole.site(pc, numbered),
@@ -111,7 +123,7 @@ pub(super) fn decode_all(
 pub(super) struct SiteCache {
     sites: HashMap<Location, DecodedSite>,
     hot: HashMap<FunctionKey, Scope>,
-    generated: GeneratedCode,
+    pub(super) generated: GeneratedCode,
     /// For each site in generated code, a hash of the bytes that it was decoded from.
     versions: HashMap<Location, u64>,
     hot_bytes: usize,
@@ -128,20 +140,20 @@ impl SiteCache {
     /// Decodes those of a batch's instructions that are new, or whose function has become hot.
     pub(super) fn extend(&mut self, symbols: &Symbols, sampled: &HashMap<Location, u64>) {
         if self.hot_bytes > MOST_FUNCTION_BYTES || self.sites.len() > MOST_SITES {
-            *self = Self { numbered: std::mem::take(&mut self.numbered), ..Self::default() };
+            (self.sites, self.hot, self.versions, self.samples) = Default::default();
+            (self.hot_bytes, self.all_samples) = (0, 0);
         }
         self.all_samples += sampled.values().sum::<u64>();
         for same in place(symbols, sampled).chunk_by(|one, other| one.function == other.function) {
             self.extend_function(same);
         }
-        self.generated.start_batch();
         for &location in sampled.keys() {
             self.extend_generated(symbols, location);
         }
     }
 
     fn extend_generated(&mut self, symbols: &Symbols, location: Location) -> Option<()> {
-        let (start, code) = self.generated.around(symbols, location)?;
+        let (start, code) = self.generated.around(symbols.recording().timeline(), location)?;
         let version = self.versions.hasher().hash_one(code);
         if self.versions.insert(location, version) != Some(version) {
             self.sites.remove(&location);
@@ -156,7 +168,7 @@ impl SiteCache {
         let Placed { function, elf, pc, .. } = same[0];
         let samples = self.samples.entry(function).or_default();
         *samples += same.iter().map(|it| it.samples).sum::<u64>();
-        let is_hot = *samples >= FEWEST_HOT_SAMPLES && *samples * HOT >= self.all_samples;
+        let is_hot = *samples >= FEWEST_HOT_SAMPLES && same[0].is_hot(*samples, self.all_samples);
         let outline = std::cell::LazyCell::new(|| Outline::containing(elf, pc));
         if is_hot
             && !self.hot.contains_key(&function)

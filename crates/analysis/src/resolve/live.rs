@@ -12,8 +12,8 @@ use hwtally_recording::{OpenError, Options, Sample, Stream};
 use hwtally_symbols::{Search, Unwinder};
 
 use super::unwind::{EntryKind, StackEntry, StackWalker};
-use crate::inference::LiveInference;
-use crate::symbols::{LiveTarget, OpenBinaries, Symbols};
+use crate::inference::{CodeBlock, LiveInference};
+use crate::symbols::{FindPinned, OpenBinaries, Symbols};
 
 /// Takes raw records, and gives back their samples as [`Attr::once_resolved`] describes them.
 ///
@@ -21,7 +21,7 @@ use crate::symbols::{LiveTarget, OpenBinaries, Symbols};
 pub struct LiveResolver {
     stream: Stream,
     binaries: OpenBinaries,
-    target: Box<dyn LiveTarget>,
+    find_pinned: Box<FindPinned>,
     search: Search,
     unwinder: Option<Unwinder>,
     inference: LiveInference,
@@ -31,14 +31,14 @@ pub struct LiveResolver {
 
 impl LiveResolver {
     /// For the records that follow `header`. Its only samples must be those that copy the stack.
-    pub fn new(header: Header, target: Box<dyn LiveTarget>) -> Self {
+    pub fn new(header: Header, find_pinned: Box<FindPinned>) -> Self {
         let marks = header.events.iter().map(|it| it.attr.once_resolved()?.resolved());
         let has_accesses = marks.map(|mark| mark.is_some_and(|it| it.has_accesses)).collect();
         let options = Options { threads: NonZeroUsize::MIN, ..Options::default() };
         Self {
             stream: Stream::in_memory(header, options),
             binaries: OpenBinaries::default(),
-            target,
+            find_pinned,
             search: Search::default(),
             unwinder: None,
             inference: LiveInference::default(),
@@ -51,6 +51,11 @@ impl LiveResolver {
         self.stream.feed(records)?;
         self.stream.end_round();
         Ok(())
+    }
+
+    /// Takes a copy of generated code, which replaces any earlier one.
+    pub fn add_code(&mut self, block: CodeBlock) {
+        self.inference.add_code(block);
     }
 
     /// Says that there are no more rounds.
@@ -66,7 +71,7 @@ impl LiveResolver {
         }
         let Self { stream, binaries, unwinder, inference, has_accesses, .. } = self;
         let recording = stream.recording();
-        let symbols = Symbols::new(recording, self.search.clone()).while_live(&*self.target);
+        let symbols = Symbols::new(recording, self.search.clone()).while_live(&*self.find_pinned);
         binaries.lend(symbols, |symbols| {
             inference.prepare(symbols, |sample| has_accesses[sample.event]);
             let mut walker = StackWalker::resuming(symbols, unwinder.take());

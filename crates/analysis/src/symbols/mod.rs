@@ -18,21 +18,8 @@ pub use open_binaries::OpenBinaries;
 /// Ids for files that a recording has none for, by path and inode.
 pub type AssignedIds = hashbrown::HashMap<(String, Option<u64>), BuildId>;
 
-/// A binary that the recorder holds open.
-pub struct Pinned {
-    /// Its identity.
-    pub id: BuildId,
-    /// A way to it, wherever it was mapped from.
-    pub path: PathBuf,
-}
-
-/// The processes that are being recorded.
-pub trait LiveTarget: Send + Sync {
-    /// The file of an object, if the recorder holds it.
-    fn pinned(&self, object: &MappedObject) -> Option<Pinned>;
-    /// Fills `bytes` from a process's memory. Returns whether that could all be read.
-    fn read(&self, pid: u32, address: u64, bytes: &mut [u8]) -> bool;
-}
+/// Gives a path to an object's file, if the recorder has found that and holds it open.
+pub type FindPinned = dyn Fn(&MappedObject) -> Option<PathBuf> + Send + Sync;
 
 /// More missing files than this are counted rather than named.
 const MOST_NAMED: usize = 3;
@@ -98,7 +85,7 @@ pub struct Symbols<'a> {
     search: Search,
     assigned_ids: Option<&'a AssignedIds>,
     /// Set while the recording is being made.
-    live_target: Option<&'a dyn LiveTarget>,
+    find_pinned: Option<&'a FindPinned>,
     has_placeholders: bool,
     demangles: bool,
     has_monotonic_times: bool,
@@ -117,7 +104,7 @@ impl<'a> Symbols<'a> {
             recording,
             search,
             assigned_ids: None,
-            live_target: None,
+            find_pinned: None,
             has_placeholders: true,
             demangles: true,
             has_monotonic_times: recording.has_monotonic_times(),
@@ -133,12 +120,8 @@ impl<'a> Symbols<'a> {
     }
 
     /// For unwinding and decoding while recording: pinned files are used, and perf maps not read.
-    pub(crate) fn while_live(self, target: &'a dyn LiveTarget) -> Self {
-        Self { live_target: Some(target), ..self }
-    }
-
-    pub(crate) fn live_target(&self) -> Option<&'a dyn LiveTarget> {
-        self.live_target
+    pub(crate) fn while_live(self, find_pinned: &'a FindPinned) -> Self {
+        Self { find_pinned: Some(find_pinned), ..self }
     }
 
     /// Leaves code that has no symbol to be shown by address, as perf's layouts show it. Otherwise
@@ -174,9 +157,10 @@ impl<'a> Symbols<'a> {
             let object = self.recording.timeline().object(id);
             let build_id = self.id_of(object);
             match object.kind {
+                ObjectKind::File if let Some(elf) = self.open_pinned(object) => {
+                    Source::Elf(Box::new(elf))
+                }
                 ObjectKind::File => {
-                    let pinned = self.live_target.and_then(|target| target.pinned(object));
-                    let build_id = build_id.or_else(|| Some(pinned.as_ref()?.id.clone()));
                     let code = self.recording.timeline().mappings_of(id).find(|it| it.executable);
                     let file = RecordedFile {
                         path: Path::new(&object.path),
@@ -186,13 +170,9 @@ impl<'a> Symbols<'a> {
                         code: code.map(|it| (it.offset, it.addresses.end - it.addresses.start)),
                     };
                     Object::open_recorded(&self.search, &file, &self.recording.host())
-                        .or_else(|error| match &pinned {
-                            Some(Pinned { id, path }) => Object::open(&self.search, path, Some(id)),
-                            None => Err(error),
-                        })
                         .map_or_else(Source::Unusable, |elf| Source::Elf(Box::new(elf)))
                 }
-                ObjectKind::Jit(pid) if self.live_target.is_none() => {
+                ObjectKind::Jit(pid) if self.find_pinned.is_none() => {
                     let started_after = self.recording.process_started_after(pid);
                     let process =
                         RecordedProcess { pid, started_after, map_id: build_id.as_deref() };
@@ -204,6 +184,16 @@ impl<'a> Symbols<'a> {
                 _ => Source::Nothing,
             }
         })
+    }
+
+    /// The recorded path is tried first, since a debug file may lie beside it. A hash is not checked
+    /// again: that would read the whole file.
+    fn open_pinned(&self, object: &MappedObject) -> Option<Object> {
+        let pinned = self.find_pinned?(object)?;
+        let id = hwtally_symbols::build_id(&pinned);
+        let by_id =
+            id.and_then(|id| Object::open(&self.search, object.path.as_ref(), Some(&id)).ok());
+        by_id.or_else(|| Object::open(&self.search, &pinned, None).ok())
     }
 
     fn kernel(&self) -> Option<&KernelSymbols> {

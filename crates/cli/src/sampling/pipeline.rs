@@ -25,6 +25,7 @@ const BUILD_IDS: BuildIds = BuildIds {
         let id = hwtally_symbols::identity(file)?;
         Some(Identity { id: BuildId::new(&id)?, is_content_hash: id.is_content_hash() })
     },
+    needs_hashing: hwtally_symbols::lacks_build_id,
     generation: hwtally_symbols::generation,
     of_kernel: || BuildId::new(&hwtally_symbols::kernel_build_id()?),
     of_vdso: || BuildId::new(&hwtally_symbols::vdso_build_id()?),

@@ -6,6 +6,8 @@ use std::fs::{File, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use hwtally_format::build_id::BuildId;
 use hwtally_format::record::{Record, RecordKind, misc};
@@ -18,6 +20,8 @@ const IDENTITY: usize = 32;
 const PATH: usize = 64;
 /// For a build that was gone before it could be read. It matches no file.
 const UNKNOWN_BUILD: [u8; 20] = [0xff; 20];
+/// A larger file is hashed on a thread of its own: the rings would overflow meanwhile.
+const LARGEST_HASHED_AT_ONCE: u64 = 8 << 20;
 
 /// What tells one build of a binary from another.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +37,8 @@ pub struct Identity {
 pub struct BuildIds {
     /// That of an open file.
     pub of_file: fn(&File) -> Option<Identity>,
+    /// Whether that takes a hash of all its content.
+    pub needs_hashing: fn(&File) -> bool,
     /// The generation of its inode, which changes when the number is reused.
     pub generation: fn(&File) -> Option<u32>,
     /// That of the running kernel.
@@ -68,6 +74,16 @@ pub(super) fn with_build_id(bytes: &[u8], id: BuildId) -> Vec<u8> {
 /// A file's device, inode, change time and mapped generation.
 type Version = (u64, u64, i64, i64, u32);
 
+/// The first build at a path, while it is being hashed. Until then it counts as having no id.
+struct Hashing {
+    path: PathBuf,
+    version: Version,
+    /// As in `Binaries::last_seen`.
+    inode: [u64; 3],
+    file: File,
+    thread: JoinHandle<Option<Identity>>,
+}
+
 pub(super) struct Binaries {
     source: BuildIds,
     /// The first build that was mapped from each path, if it could be read.
@@ -75,6 +91,7 @@ pub(super) struct Binaries {
     identities: HashMap<Version, Option<Identity>>,
     /// By a record's device, inode and generation, for a file that can no longer be reached.
     last_seen: HashMap<[u64; 3], Identity>,
+    hashing: Vec<Hashing>,
     pub(super) pinned: PinnedFiles,
     /// How many files may be held open.
     pub(super) max_pinned: usize,
@@ -87,6 +104,7 @@ impl Binaries {
             first_builds: HashMap::new(),
             identities: HashMap::new(),
             last_seen: HashMap::new(),
+            hashing: Vec::new(),
             pinned: PinnedFiles::default(),
             max_pinned: 0,
         }
@@ -134,6 +152,28 @@ impl Binaries {
         }
     }
 
+    fn start_hashing(&self, path: &Path, file: &File) -> Option<JoinHandle<Option<Identity>>> {
+        let (file, of_file) = (Arc::new(file.try_clone().ok()?), self.source.of_file);
+        self.pinned.insert_early(path, Arc::clone(&file), self.max_pinned);
+        thread::Builder::new().spawn(move || of_file(&file)).ok()
+    }
+
+    /// The paths whose hashes have become known, with those. It `waits` for all at the end.
+    pub(super) fn take_hashes(&mut self, waits: bool) -> Vec<(Vec<u8>, Identity)> {
+        let done =
+            Vec::from_iter(self.hashing.extract_if(.., |it| waits || it.thread.is_finished()));
+        let identify = |Hashing { path, version, inode, file, thread }| {
+            let identity = thread.join().ok()??;
+            let name = path.as_os_str().as_bytes().to_vec();
+            self.identities.insert(version, Some(identity));
+            self.last_seen.insert(inode, identity);
+            self.first_builds.insert(name.clone(), Some(identity.id));
+            self.pin(identity.id, &path, file);
+            Some((name, identity))
+        };
+        done.into_iter().filter_map(identify).collect()
+    }
+
     /// Pins the file of a record that has the kernel's word for its build id.
     fn find_build(&mut self, record: &Record, path: &Path, id: BuildId) {
         let files = candidates(record, path).filter(|path| path.is_file());
@@ -149,6 +189,7 @@ impl Binaries {
         let (inode, generation) = (word(IDENTITY + 8)?, word(IDENTITY + 16)? as u32);
         // overlayfs puts its layer's number in the high bits.
         let is_mapped = |found: &Metadata| found.is_file() && found.ino() as u32 == inode as u32;
+        let key = [word(IDENTITY)?, inode, generation.into()];
         let identity = candidates(record, path).find_map(|candidate| {
             let found = candidate.metadata().ok().filter(is_mapped)?;
             let version = (found.dev(), inode, found.ctime(), found.ctime_nsec(), generation);
@@ -160,12 +201,22 @@ impl Binaries {
             // Records made from /proc have no generation.
             let is_reused = generation != 0
                 && (self.source.generation)(&file).is_some_and(|now| now != 0 && now != generation);
+            let is_first = !self.first_builds.contains_key(path.as_os_str().as_bytes());
+            if is_first
+                && !is_reused
+                && found.len() > LARGEST_HASHED_AT_ONCE
+                && (self.source.needs_hashing)(&file)
+                && let Some(thread) = self.start_hashing(path, &file)
+            {
+                self.identities.insert(version, None);
+                self.hashing.push(Hashing { path: path.into(), version, inode: key, file, thread });
+                return None;
+            }
             let identity = if is_reused { None } else { (self.source.of_file)(&file) };
             self.identities.insert(version, identity);
             self.pin(identity?.id, path, file);
             identity
         });
-        let key = [word(IDENTITY)?, inode, generation.into()];
         self.last_seen.extend(identity.map(|identity| (key, identity)));
         self.last_seen.get(&key).copied()
     }

@@ -22,47 +22,55 @@ pub struct PinnedFile {
 
 /// A handle on all of them, which another thread may read while the recorder adds to it.
 #[derive(Clone, Debug, Default)]
-pub struct PinnedFiles(Arc<Mutex<HashMap<BuildId, Arc<PinnedFile>>>>);
+pub struct PinnedFiles(Arc<Mutex<Files>>);
+
+#[derive(Debug, Default)]
+struct Files {
+    identified: HashMap<BuildId, Arc<PinnedFile>>,
+    /// Those that were pinned before their hash was known.
+    early: Vec<(PathBuf, Arc<File>)>,
+}
 
 impl PinnedFiles {
-    fn lock(&self) -> MutexGuard<'_, HashMap<BuildId, Arc<PinnedFile>>> {
+    fn lock(&self) -> MutexGuard<'_, Files> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn has_room_for(&self, id: &BuildId, most: usize) -> bool {
         let files = self.lock();
-        files.len() < most && !files.contains_key(id)
+        files.identified.len() + files.early.len() < most && !files.identified.contains_key(id)
     }
 
     pub(super) fn insert(&self, pinned: PinnedFile) {
-        self.lock().insert(pinned.id, Arc::new(pinned));
+        self.lock().identified.insert(pinned.id, Arc::new(pinned));
     }
 
-    /// Those so far.
-    pub fn all(&self) -> Vec<Arc<PinnedFile>> {
-        self.lock().values().cloned().collect()
-    }
-
-    /// The file with this id or, for a mapping that has none, with this path and inode.
-    pub fn find(
-        &self,
-        id: Option<BuildId>,
-        path: &Path,
-        inode: Option<u64>,
-    ) -> Option<Arc<PinnedFile>> {
-        if let Some(id) = id {
-            return self.lock().get(&id).cloned();
+    pub(super) fn insert_early(&self, path: &Path, file: Arc<File>, most: usize) {
+        let mut files = self.lock();
+        if files.identified.len() + files.early.len() < most {
+            files.early.push((path.to_owned(), file));
         }
+    }
+
+    /// Those that have been identified so far.
+    pub fn all(&self) -> Vec<Arc<PinnedFile>> {
+        self.lock().identified.values().cloned().collect()
+    }
+
+    /// A path that leads, from this process, to the file with this id or, for a mapping that has
+    /// none, with this path and inode.
+    pub fn find(&self, id: Option<BuildId>, path: &Path, inode: Option<u64>) -> Option<PathBuf> {
+        let descriptor = |file: &File| format!("/proc/self/fd/{}", file.as_raw_fd()).into();
+        if let Some(id) = id {
+            return self.lock().identified.get(&id).map(|pinned| descriptor(&pinned.file));
+        }
+        let early = self.lock().early.clone();
+        let identified = self.all();
+        let early = early.iter().map(|(path, file)| (path, &**file));
+        let mut files = early.chain(identified.iter().map(|it| (&it.path, &it.file)));
         // overlayfs puts its layer's number in the high bits.
         let inode = inode? as u32;
         let has_inode = |file: &File| file.metadata().is_ok_and(|it| it.ino() as u32 == inode);
-        self.all().into_iter().find(|pinned| pinned.path == path && has_inode(&pinned.file))
-    }
-}
-
-impl PinnedFile {
-    /// A path that leads to it from this process.
-    pub fn descriptor_path(&self) -> PathBuf {
-        format!("/proc/self/fd/{}", self.file.as_raw_fd()).into()
+        files.find(|(own, file)| *own == path && has_inode(file)).map(|(_, file)| descriptor(file))
     }
 }

@@ -128,6 +128,12 @@ impl<S: Sink> PerfDataSink<S> {
         }
     }
 
+    fn write_hashes(&mut self, waits: bool) {
+        for (path, identity) in self.binaries.iter_mut().flat_map(|it| it.take_hashes(waits)) {
+            self.writer.build_id(&path, identity.id, HIDDEN_FROM_PERF);
+        }
+    }
+
     /// The size of the finished recording, in bytes.
     pub fn size(&self) -> u64 {
         self.size
@@ -159,6 +165,7 @@ impl<S: Sink> RecordSink for PerfDataSink<S> {
     }
 
     fn end_round(&mut self) -> io::Result<()> {
+        self.write_hashes(false);
         // A reader releases a round's records only at the next marker, so one follows an idle round.
         let has_records = std::mem::take(&mut self.round_has_records);
         if std::mem::replace(&mut self.last_round_had_records, has_records) || has_records {
@@ -168,6 +175,7 @@ impl<S: Sink> RecordSink for PerfDataSink<S> {
     }
 
     fn finish(&mut self, statistics: &Statistics, warnings: &[String]) -> io::Result<()> {
+        self.write_hashes(true);
         if let Some((first, last)) = statistics.times {
             self.writer.sample_times(first, last);
         }

@@ -99,7 +99,7 @@ impl Found {
             Some(id) if own.as_ref().is_some_and(|own| own.matches(id)) => {
                 Ok(Self { path, elf, id: own, is_presumed: false })
             }
-            Some(id) if id.is_content_hash() => match BuildId::of_content(&elf.bytes) == *id {
+            Some(id) if id.is_content_hash() => match BuildId::of_mapped(&elf.bytes) == *id {
                 true => Ok(Self { path, elf, id: Some(id.clone()), is_presumed: false }),
                 false => Err(OpenError::Changed { path }),
             },
