@@ -115,7 +115,12 @@ impl<'a> Outline<'a> {
         let (first, end) = (at.saturating_sub(WINDOW), self.flows.len().min(at + WINDOW));
         let first = (first..at).rfind(is_call).unwrap_or(first);
         let end = (at..end).find(is_call).map_or(end, |call| call + 1);
-        let near = self.address(first)..self.address(end);
+        self.decode_part(first..end)
+    }
+
+    /// Analyses the instructions that have these indices.
+    pub(super) fn decode_part(&self, part: Range<usize>) -> Function {
+        let near = self.address(part.start)..self.address(part.end);
         let jumps = &self.jumps[self.jumps.partition_point(|(to, _)| *to < near.start)..];
         let jumps = jumps.iter().take_while(|(to, _)| *to < near.end);
         let from_outside = jumps.filter(|(_, from)| !near.contains(from)).map(|(to, _)| *to);

@@ -6,8 +6,8 @@
 
 use smallvec::SmallVec;
 
-use super::Outline;
-use super::insn::{Flow, Insn, Operand, Timing};
+use super::insn::{Extend, Flow, Insn, Operand, Timing, Value};
+use super::{Motion, Outline};
 use crate::ElfAddress;
 
 /// A store leaves the pipeline before it completes, and loads retire in groups with what follows
@@ -15,6 +15,8 @@ use crate::ElfAddress;
 const ACCESS_SKID: usize = 4;
 /// More has finished behind a division or a fence, which are never quick, as an access may be.
 const SLOW_SKID: usize = 6;
+/// The most instructions in a loop that is tested for walking a list.
+const LONGEST_WALK: usize = 96;
 
 /// What a sample waited for, by its place in the path that led to the sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +67,37 @@ impl Outline<'_> {
     /// to the call.
     pub fn blamed(&self, pc: ElfAddress) -> ElfAddress {
         let blamed = self.index_of(pc.0).and_then(|at| self.blamed_index(at));
-        blamed.map_or(pc, |index| ElfAddress(self.flows[index].0))
+        blamed.map_or(pc, |index| self.link(index).unwrap_or(ElfAddress(self.flows[index].0)))
+    }
+
+    /// In a walk along a list, the first access to each node takes the miss. But the load of the
+    /// link would wait as long without it, and so is to blame, as it is in `mem`.
+    fn link(&self, access: usize) -> Option<ElfAddress> {
+        let base = self.insn(access)?.operands.first()?.address.base()?;
+        let mut later = (access..self.flows.len()).take(LONGEST_WALK);
+        let body = later.find_map(|end| {
+            let (Flow::Branch(to) | Flow::Jump(to)) = self.flows[end].1 else { return None };
+            Some(self.index_of(to)?..end + 1)
+                .filter(|it| it.contains(&access) && it.len() <= LONGEST_WALK)
+        })?;
+        // Following values is slow, and few loops load through a pointer that they change.
+        let insns = self.lift(&(self.address(body.start)..self.address(body.end)));
+        let may_link = |insn: &Insn| {
+            insn.address != self.flows[access].0
+                && insn
+                    .assigns
+                    .iter()
+                    .any(|(_, value)| matches!(value, Value::Loaded(Extend::Whole)))
+                && insn.operands.iter().any(|operand| operand.address.base() == Some(base))
+        };
+        let moves = insns.iter().any(|insn| insn.clobbers >> base & 1 == 1);
+        (moves && insns.iter().any(may_link)).then_some(())?;
+        let mut part = self.decode_part(body.start.saturating_sub(1)..body.end);
+        // The size of a cache line has no bearing on a chain.
+        match part.movement(ElfAddress(self.flows[access].0), 64)?.motion {
+            Motion::Chain { link } => link,
+            _ => None,
+        }
     }
 
     fn blamed_index(&self, at: usize) -> Option<usize> {

@@ -155,3 +155,13 @@ fn arm_code_is_judged_by_the_same_rules() {
         d65f03c0       ret";
     check(Aarch64, listing, &[(0, 2), (1, 0), (2, 1), (3, 2), (6, 5)]);
 }
+
+#[test]
+fn a_walk_along_a_list_waits_for_its_link() {
+    // add 0x78(%rdi),%rax; mov (%rdi),%rdi; test %rdi,%rdi; jne to the start; ret
+    let mut code = [0x48, 0x03, 0x47, 0x78, 0x48, 0x8b, 0x3f, 0x48, 0x85, 0xff, 0x75, 0xf4, 0xc3];
+    assert_eq!(Outline::new(X86_64, 0, &code, &|_| None).blamed(ElfAddress(4)), ElfAddress(4));
+    // With mov (%rdi),%rsi there is no chain.
+    code[6] = 0x37;
+    assert_eq!(Outline::new(X86_64, 0, &code, &|_| None).blamed(ElfAddress(4)), ElfAddress(0));
+}
