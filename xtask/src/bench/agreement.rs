@@ -1,6 +1,6 @@
 //! Whether two tools gave the same answer, going by what both print in perf's layout.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 
 use anyhow::{Result, bail, ensure};
@@ -98,4 +98,22 @@ pub(super) fn c2c_totals(ours: &str, theirs: &str) -> Result<()> {
         let totals = lines.filter(|(label, _)| TOTALS.contains(&label.trim()));
         totals.map(|(label, count)| format!("{} {}", label.trim(), count.trim())).collect()
     })
+}
+
+/// Every instruction's count that perf prints. It leaves out stripped functions, which we list.
+pub(super) fn samples_by_instruction(ours: &str, theirs: &str) -> Result<()> {
+    let counts = |text: &str| {
+        let rows = text.lines().filter_map(|line| {
+            let mut fields = line.split(':').map(str::trim);
+            let samples = fields.next()?.parse::<u64>().ok().filter(|samples| *samples > 0)?;
+            Some((fields.next()?.to_owned(), samples))
+        });
+        rows.collect::<BTreeSet<_>>()
+    };
+    let (ours, theirs) = (counts(ours), counts(theirs));
+    ensure!(!theirs.is_empty(), "perf printed nothing to compare");
+    match theirs.difference(&ours).next() {
+        Some((address, samples)) => bail!("only perf has {samples} samples at {address}"),
+        None => Ok(()),
+    }
 }

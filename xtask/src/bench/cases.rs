@@ -26,7 +26,7 @@ const SYNTHETIC: Case = Case {
     check: Some(agreement::shares_by_symbol),
 };
 
-pub(super) const CASES: [Case; 10] = [
+pub(super) const CASES: [Case; 11] = [
     SYNTHETIC,
     Case {
         name: "script",
@@ -81,6 +81,14 @@ pub(super) const CASES: [Case; 10] = [
         faster: 50.0,
         smaller: None,
         check: Some(agreement::totals),
+    },
+    Case {
+        name: "annotate",
+        line: "annotate --stdio -n --percent-limit 0.1",
+        input: Some(Input::Compiler),
+        faster: 10.0,
+        smaller: None,
+        check: Some(agreement::samples_by_instruction),
     },
     Case {
         name: "record",

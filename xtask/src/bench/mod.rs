@@ -9,6 +9,7 @@ mod inputs;
 mod memory;
 mod recorder;
 mod resolving;
+mod skid;
 mod timing;
 mod waits;
 
@@ -23,7 +24,7 @@ use xshell::{Shell, cmd};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run only these: a case's name, `diff`, `memory`, `recorder`, `run`, `samply`, `scale` or `waits` [default: all].
+    /// Run only these: a case's name, `diff`, `memory`, `recorder`, `run`, `samply`, `scale`, `skid` or `waits` [default: all].
     names: Vec<String>,
     /// Time the binary of the packages, in place of a plain release build.
     #[arg(long, conflicts_with = "binary")]
@@ -50,7 +51,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         CASES
             .iter()
             .map(|case| case.name)
-            .chain(["causes", "diff", "memory", "recorder", "run", "samply", "scale", "waits"])
+            .chain(["causes", "diff", "memory", "recorder", "run", "samply", "scale", "skid", "waits"])
     };
     for name in &args.names {
         ensure!(
@@ -117,6 +118,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     if wanted("run") {
         resolving::measure(&bench.hwtally, &bench.runner, &root)?;
+    }
+    if wanted("skid") {
+        skid::score(&bench.hwtally, &root)?;
     }
     if wanted("recorder") {
         recorder::compare(&bench.hwtally, &bench.runner)?;

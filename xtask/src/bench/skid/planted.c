@@ -118,11 +118,22 @@ PROGRAM pointer_chase(uint64_t sum) {
     return sum;
 }
 
+// The first access to each node is not the one that the loop waits for.
+PROGRAM list_sum(uint64_t sum) {
+    static struct Node *at;
+    struct Node *node = at ? at : list;
+    for (int i = 0; i < ROUND / 8; i++) {
+        sum += node->value;
+        node = node->next; // SLOW list_sum
+    }
+    at = node;
+    return sum;
+}
+
 PROGRAM random_load(uint64_t x) {
     for (int i = 0; i < ROUND / 8; i++) {
         uint64_t slot = mix(x) % BIG;
-        uint32_t value = big[slot]; // SLOW random_load
-        x += value;
+        x += big[slot]; // SLOW random_load
         x ^= (uint64_t)i << 7;
     }
     return x;
@@ -132,9 +143,8 @@ PROGRAM random_load(uint64_t x) {
 PROGRAM miss_then_hit(uint64_t x) {
     for (int i = 0; i < ROUND / 8; i++) {
         uint64_t slot = mix(x) % BIG;
-        uint32_t value = big[slot]; // SLOW miss_then_hit
-        x += divisor;
-        x += value;
+        x += ((volatile uint32_t *)big)[slot]; // SLOW miss_then_hit
+        x ^= divisor;
     }
     return x;
 }
@@ -213,6 +223,7 @@ static const struct {
     ENTRY(random_load, fill_big),      ENTRY(miss_then_hit, fill_big),
     ENTRY(compare_and_branch, fill_big), ENTRY(atomic_add, NULL),
     ENTRY(read_timer, NULL),           ENTRY(fence, NULL),
+    ENTRY(list_sum, link_list),
 };
 
 int main(int argc, char **argv) {
