@@ -6,6 +6,7 @@ mod common;
 
 mod reports {
     mod against_perf;
+    mod annotate;
     mod diff;
     mod memory;
     mod planted;

@@ -136,6 +136,20 @@ fn reports_of_unwound_stacks() {
 }
 
 #[test]
+fn listings() {
+    let lines = [
+        "annotate",
+        "annotate mix -M intel --asm-raw",
+        "annotate hash --stdio -l",
+        "annotate receive --format json",
+        "annotate receive --format csv",
+        "annotate receive --format html",
+        "annotate nothing",
+    ];
+    pin("annotate", &recorded("fp.data"), "--symfs .", &lines, stable);
+}
+
+#[test]
 fn reports_of_generated_code() {
     pin("report-jit", &Planted::program().save("host"), "--symfs .", REPORTS, stable);
 }

@@ -204,6 +204,12 @@ impl JitDump {
         ))
     }
 
+    /// Where the instruction whose copy is at `offset` was first loaded.
+    pub fn runtime_address(&self, offset: FileOffset) -> Option<RuntimeAddress> {
+        let (function, within) = self.function_at(offset.0)?;
+        Some(RuntimeAddress(function.address.wrapping_add(within)))
+    }
+
     /// Whether the runtime ever put code at `address`.
     pub fn covers(&self, address: RuntimeAddress) -> bool {
         self.loads.at(address.0).next().is_some()

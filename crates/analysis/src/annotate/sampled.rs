@@ -101,6 +101,8 @@ impl Sampled {
         }
         let hits = summed(workers.into_iter().flat_map(|(_, hits, _)| hits));
         let mut functions = by_function(symbols, hits);
+        // A firmware's readings are samples with no address.
+        functions.retain(|function| function.hits[0].location != Location::default());
         functions.retain(|function| filter.allows_frame(symbols, &function.frame));
         functions.sort_by_key(|function| (function.event, Reverse(function.totals.cost)));
         Self { functions, totals }
@@ -136,8 +138,23 @@ fn is_clone_suffix(suffix: &str) -> bool {
         .any(|start| suffix.starts_with(start))
 }
 
-/// Whether `name` is all or the last parts of `path`, with or without its generic arguments.
+/// Whether `name` is all or the last parts of `path`, with or without its generic arguments. A
+/// runtime's name for a function may also have a result's type, parameters and a file.
 fn ends_in(path: &str, name: &str) -> bool {
+    let plain = without_generics(path);
+    let words = plain.split(' ').filter_map(|word| word.split('(').next());
+    let mut paths = [path, &plain].into_iter().chain(words).map(|path| path.trim_end_matches("::"));
+    paths.any(|path| {
+        let rest = path.strip_suffix(name).filter(|_| !name.is_empty());
+        rest.is_some_and(|rest| {
+            rest.is_empty() || rest.ends_with([':', '.', '/', '*', '+', '~', '^'])
+        })
+    })
+}
+
+/// `map<int, int>::find` as `map::find`.
+pub fn without_generics(name: &str) -> String {
+    let (path, operator) = name.split_at(name.rfind("operator").unwrap_or(name.len()));
     let mut depth = 0_u32;
     let outside = path.chars().filter(|character| {
         depth += u32::from(*character == '<');
@@ -145,11 +162,7 @@ fn ends_in(path: &str, name: &str) -> bool {
         depth = depth.saturating_sub(u32::from(*character == '>'));
         is_outside
     });
-    let plain = String::from_iter(outside);
-    [path, &plain, plain.trim_end_matches("::")]
-        .iter()
-        .filter_map(|path| path.strip_suffix(name))
-        .any(|rest| rest.is_empty() || rest.ends_with([':', '.', '/', '*', '~', '^']))
+    String::from_iter(outside) + operator
 }
 
 fn by_function(symbols: &Symbols, hits: Hits) -> Vec<SampledFunction> {
@@ -182,6 +195,9 @@ mod tests {
         {
             assert!(ends_in(path, "find"), "{path}");
         }
+        assert!(
+            ends_in("JS:*find /app/a.js:1:16", "find") && ends_in("int App.find(long)", "find")
+        );
         for path in ["rfind", "find_if", "vector<app::find>", "app::find::next"] {
             assert!(!ends_in(path, "find"), "{path}");
         }

@@ -1,6 +1,6 @@
 //! A listing as lines: instructions under their source, with arrows, and gaps for what is left out.
 
-use hwtally_analysis::annotate::{Listing, Place, Row, Target};
+use hwtally_analysis::annotate::{Listing, Place, Row, Target, without_generics};
 
 use super::arrows::gutters;
 use crate::number::counted;
@@ -124,7 +124,8 @@ fn source(listing: &Listing, place: &Place, above: &Place, shown: Shown) -> [Opt
         let text = listing.source(line).map(tidied).unwrap_or_default();
         format!("{}  {text}", shown.location(line)).trim_end().to_owned()
     };
-    if !shown.source || place == above {
+    let is_same = (&place.line, own(place)) == (&above.line, own(above));
+    if !shown.source || is_same {
         return [None, None];
     }
     let (line, is_inlined) = (own(place), !place.inlined.is_empty());
@@ -142,15 +143,7 @@ pub(super) fn tidied(source: &str) -> String {
 
 /// An inlined function by the last two parts of its path, without generic arguments.
 pub(super) fn short_name(name: &str) -> String {
-    let (path, operator) = name.split_at(name.rfind("operator").unwrap_or(name.len()));
-    let mut depth = 0_u32;
-    let outside = path.chars().filter(|character| {
-        depth += u32::from(*character == '<');
-        let is_outside = depth == 0;
-        depth = depth.saturating_sub(u32::from(*character == '>'));
-        is_outside
-    });
-    let plain = String::from_iter(outside) + operator;
+    let plain = without_generics(name);
     let parts = Vec::from_iter(plain.split("::").filter(|part| !part.is_empty()));
     shorten(&parts[parts.len().saturating_sub(2)..].join("::"), LONGEST_NAME).into_owned()
 }

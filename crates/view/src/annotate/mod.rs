@@ -12,6 +12,7 @@ use hwtally_analysis::Symbols;
 use hwtally_analysis::annotate::{Annotator, Sampled, SampledFunction, SourceFiles, SourceSearch};
 use hwtally_analysis::filter::{Filter, Window};
 use hwtally_analysis::profile::Totals;
+use itertools::Itertools;
 pub use lines::Shown;
 
 use crate::block::Text;
@@ -94,11 +95,17 @@ impl<'r> Functions<'r> {
         self.by_event(most, move |rows, functions| {
             let section =
                 rows.detail("", move |it| self.annotated(it, Medium::Print).view()).finish();
-            let is_hot = |at: &usize| {
-                *at == 0
-                    || (*at < MOST_PRINTED && self.share(&functions[*at]) >= LEAST_PRINTED_PERCENT)
+            let readable =
+                (0..section.len).filter(|at| functions[*at].has_code(self.annotator.symbols));
+            let is_hot = |(nth, at): &(usize, usize)| {
+                *nth == 0 || self.share(&functions[*at]) >= LEAST_PRINTED_PERCENT
             };
-            let featured = Vec::from_iter((0..section.len).filter(|at| all || is_hot(at)));
+            let hottest = readable.take(MOST_PRINTED).enumerate().filter(is_hot).map(|(_, at)| at);
+            // The hottest of all is there even without code, to say why it has none.
+            let featured = match all {
+                true => Vec::from_iter(0..section.len),
+                false => [0].into_iter().chain(hottest).dedup().collect(),
+            };
             let others = (functions.len() - featured.len()) as u64;
             let words = format!(
                 "{} not listed; `hwtally annotate FUNCTION` lists one",
