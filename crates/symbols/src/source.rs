@@ -20,6 +20,12 @@ impl Checksum {
     pub fn of(contents: &[u8]) -> Self {
         Self(md5::compute(contents).0)
     }
+
+    /// Whether it is that of `contents`. GNU as writes it as a number, and so perhaps backwards.
+    pub fn matches(self, contents: &[u8]) -> bool {
+        let actual = Self::of(contents);
+        self == actual || self.0.iter().rev().eq(&actual.0)
+    }
 }
 
 /// A function that is running at an address, perhaps inlined.

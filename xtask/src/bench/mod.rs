@@ -48,10 +48,9 @@ struct Bench {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let known = || {
-        CASES
-            .iter()
-            .map(|case| case.name)
-            .chain(["causes", "diff", "memory", "recorder", "run", "samply", "scale", "skid", "waits"])
+        CASES.iter().map(|case| case.name).chain([
+            "causes", "diff", "memory", "recorder", "run", "samply", "scale", "skid", "waits",
+        ])
     };
     for name in &args.names {
         ensure!(

@@ -159,7 +159,7 @@ impl SourceSearch {
         let found = places.iter().flatten().find_map(|place| read(place));
         let freshness = match (&found, checksum) {
             (None, _) => Freshness::Missing,
-            (Some((bytes, _)), Some(sum)) if Checksum::of(bytes) == sum => Freshness::Verified,
+            (Some((bytes, _)), Some(sum)) if sum.matches(bytes) => Freshness::Verified,
             (Some(_), Some(_)) => Freshness::Changed,
             (Some((_, written)), None) if built.is_some_and(|built| *written > built) => {
                 Freshness::Newer
