@@ -14,7 +14,7 @@ use crate::cache::{Artifact, KeptFile};
 use crate::live_process::{LiveProcess, is_older};
 use crate::recorded::RecordedHost;
 use crate::search::Search;
-use crate::table::{Binding, Entry, Names, SymbolKind, SymbolTable};
+use crate::table::{Binding, Entry, Name, Names, SymbolKind, SymbolTable};
 use crate::text::{self, parse_hex};
 
 /// A longer map is refused.
@@ -126,23 +126,23 @@ impl PerfMap {
         for metadata in link.iter().chain([&file.metadata().map_err(unreadable)?]) {
             check(path, metadata)?;
         }
-        Ok(Some(Self::parse(&text::read(file, MAX_BYTES).map_err(unreadable)?)))
+        Ok(Some(Self::parse(text::read(file, MAX_BYTES).map_err(unreadable)?)))
     }
 
     /// Reads lines of `START SIZE NAME` and skips any others. Code memory is reused, so a line
     /// takes over whatever it overlaps of earlier ones.
-    pub fn parse(text: &str) -> Self {
-        let mut names = Names::default();
-        let mut live: BTreeMap<u64, Entry> = BTreeMap::new();
-        for (start, size, name) in text::lines(text).filter_map(parse_line) {
-            let Some(end) = start.checked_add(size).filter(|_| size > 0) else { continue };
-            remove_range(&mut live, start, end);
-            let name = names.add(name.as_bytes());
-            let (kind, binding) = (SymbolKind::Code, Binding::Global);
-            live.insert(start, Entry { start, size, open_ended: false, name, kind, binding });
-        }
-        let table = SymbolTable::new(names, live.into_values().collect());
-        Self { table, text: text.as_bytes().to_vec().into() }
+    pub fn parse(text: impl Into<String>) -> Self {
+        let text = text.into();
+        let entry = |(start, size, name): (u64, u64, &str)| {
+            start.checked_add(size).filter(|_| size > 0)?;
+            // A map can be hundreds of megabytes, so its names stay where they are.
+            let offset = (name.as_ptr().addr() - text.as_ptr().addr()).try_into().ok()?;
+            let (name, kind, binding) = (Name { strings: 0, offset }, SymbolKind::Code, Binding::Global);
+            Some(Entry { start, size, open_ended: false, name, kind, binding })
+        };
+        let entries = disjoint(text::lines(&text).filter_map(parse_line).filter_map(entry).collect());
+        let text = Bytes::from(text.into_bytes());
+        Self { table: SymbolTable::of_disjoint(Names::in_lines(text.clone()), entries), text }
     }
 
     /// The functions, by their address in the process.
@@ -161,6 +161,40 @@ fn parse_line(line: &str) -> Option<(u64, u64, &str)> {
     let (start, rest) = line.trim().split_once([' ', '\t'])?;
     let (size, name) = rest.trim_start().split_once([' ', '\t'])?;
     Some((parse_hex(start)?, parse_hex(size)?, name.trim_start()))
+}
+
+/// Sorts the entries. Where they overlap, that of the latest line remains.
+fn disjoint(mut entries: Vec<Entry>) -> Vec<Entry> {
+    entries.sort_unstable_by_key(|entry| entry.start);
+    let (mut next, mut kept, mut pieces) = (0, 0, Vec::new());
+    while let Some(&first) = entries.get(next) {
+        let mut end = first.end();
+        let overlaps = |entry: &&Entry| (entry.start < end).then(|| end = end.max(entry.end())).is_some();
+        let count = entries[next..].iter().take_while(overlaps).count();
+        if count == 1 {
+            entries[kept] = first;
+            kept += 1;
+        } else {
+            pieces.extend(overlaid(&mut entries[next..next + count]));
+        }
+        next += count;
+    }
+    entries.truncate(kept);
+    entries.append(&mut pieces);
+    entries.sort_unstable_by_key(|entry| entry.start);
+    entries.shrink_to_fit();
+    entries
+}
+
+/// What is left when each entry is laid over those of earlier lines.
+fn overlaid(entries: &mut [Entry]) -> impl Iterator<Item = Entry> + use<> {
+    entries.sort_unstable_by_key(|entry| entry.name.offset);
+    let mut live = BTreeMap::new();
+    for entry in entries {
+        remove_range(&mut live, entry.start, entry.end());
+        live.insert(entry.start, *entry);
+    }
+    live.into_values()
 }
 
 /// Cuts `start..end` out of disjoint entries.

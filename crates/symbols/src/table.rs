@@ -54,10 +54,17 @@ pub(crate) struct Name {
 pub(crate) struct Names {
     added: Vec<u8>,
     mapped: Vec<Bytes>,
+    /// They are in a text, and end where their lines do.
+    ends_at_lines: bool,
 }
 
 impl Names {
     const ADDED: u8 = u8::MAX;
+
+    /// The names that end the lines of `text`, which is their string table number 0.
+    pub(crate) fn in_lines(text: Bytes) -> Self {
+        Self { added: Vec::new(), mapped: vec![text], ends_at_lines: true }
+    }
 
     /// Takes in a whole string table, and returns the number for its [`Name::strings`].
     pub(crate) fn adopt(&mut self, strings: Bytes) -> u8 {
@@ -74,7 +81,12 @@ impl Names {
 
     pub(crate) fn get(&self, name: Name) -> &[u8] {
         let strings = self.mapped.get(usize::from(name.strings));
-        string_at(strings.map_or(&self.added[..], |strings| strings), name.offset as usize)
+        let strings = strings.map_or(&self.added[..], |strings| strings);
+        if !self.ends_at_lines {
+            return string_at(strings, name.offset as usize);
+        }
+        let rest = strings.get(name.offset as usize..).unwrap_or_default();
+        rest.split(|byte| b"\0\r\n".contains(byte)).next().unwrap_or_default().trim_ascii_end()
     }
 
     fn text(&self, name: Name) -> Cow<'_, str> {
@@ -95,7 +107,7 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    fn end(&self) -> u64 {
+    pub(crate) fn end(&self) -> u64 {
         self.start.saturating_add(self.size)
     }
 }
@@ -105,6 +117,7 @@ pub struct SymbolTable<A = ElfAddress> {
     names: Names,
     entries: Vec<Entry>,
     /// Disjoint ranges, each reaching to the next one's start. `owners` has the symbol of each.
+    /// Both are empty if the entries are known to be disjoint.
     starts: Vec<u64>,
     owners: Vec<Option<SymbolId>>,
     /// Aliases and labels, which are found only by name.
@@ -136,9 +149,19 @@ impl<A: From<u64> + Into<u64>> SymbolTable<A> {
         Self { names, entries, starts, owners, hidden, address: PhantomData }
     }
 
+    /// For `entries` that are sorted and do not overlap, which need no further index.
+    pub(crate) fn of_disjoint(names: Names, entries: Vec<Entry>) -> Self {
+        let (starts, owners, hidden) = Default::default();
+        Self { names, entries, starts, owners, hidden, address: PhantomData }
+    }
+
     /// The symbol that covers `address`; the innermost, if several do.
     pub fn symbol_at(&self, address: A) -> Option<SymbolId> {
         let address = address.into();
+        if self.starts.is_empty() {
+            let index = self.entries.partition_point(|entry| entry.start <= address).checked_sub(1)?;
+            return (address < self.entries[index].end()).then_some(SymbolId(index as u32));
+        }
         self.owners[self.starts.partition_point(|&start| start <= address).checked_sub(1)?]
     }
 

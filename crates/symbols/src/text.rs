@@ -13,7 +13,8 @@ pub(crate) fn read(file: File, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     match file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         true => Err(too_long()),
-        false => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        false => Ok(String::from_utf8(bytes)
+            .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned())),
     }
 }
 

@@ -6,7 +6,6 @@ use hwtally_format::read::{Features, Mmap, SideBand};
 use hwtally_format::record::CpuMode;
 
 use super::objects::reference_symbol;
-use super::space::History;
 use super::{Changes, MappedObject, Mapping, ObjectId, ObjectKind, Space, SpaceId, Timeline};
 
 const IDLE_THREAD: u32 = 0;
@@ -63,13 +62,9 @@ impl Timeline {
             }
         }
         for (space, _) in spaces.iter_mut().zip(has_changed).filter(|(_, changed)| *changed) {
-            let arrivals = space.mappings.iter().map(|&index| {
-                let mapping = &mappings[index as usize];
-                (mapping.addresses.clone(), (mapping.moment, index))
-            });
-            space.history = History::new(&Vec::from_iter(arrivals));
-            space.code.sort_by_key(|index| mappings[*index as usize].addresses.start);
+            space.index(mappings);
         }
+        self.add_shortcuts();
     }
 }
 
@@ -130,7 +125,8 @@ impl<'a> Builder<'a> {
                 if pid != parent_pid && pid == tid {
                     let parent = self.space_of(parent_pid).filter(|_| !synthesised);
                     let forked_from = parent.map(|parent| (parent, moment));
-                    self.start(pid, moment, Space { forked_from, ..Space::default() });
+                    let depth = parent.map_or(0, |id| self.timeline.spaces[id.0 as usize].depth + 1);
+                    self.start(pid, moment, Space { forked_from, depth, ..Space::default() });
                 }
             }
             // Its number is free for anyone now, so it loses its name. Its process keeps its maps.

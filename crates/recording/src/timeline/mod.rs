@@ -3,6 +3,7 @@
 //! Only the side-band records are ever sorted. They are replayed ahead of the samples, which can then
 //! be read in any order and still see exec, dlopen, reused pids and replaced JIT code as they were.
 
+mod ancestry;
 mod build;
 mod locator;
 mod objects;
@@ -101,8 +102,24 @@ struct Space {
     code: Vec<MappingIndex>,
     /// The parent's space and the moment of the fork.
     forked_from: Option<(SpaceId, u64)>,
+    /// How many forks lie between it and a space that was not forked.
+    depth: u32,
+    /// Stands for several of its nearest ancestors.
+    shortcut: Option<Box<Space>>,
     /// The space that exec replaced.
     replaced: Option<SpaceId>,
+}
+
+impl Space {
+    /// Makes its lists of `all` mappings ready for lookups.
+    fn index(&mut self, all: &[Mapping]) {
+        let arrivals = self.mappings.iter().map(|&index| {
+            let mapping = &all[index as usize];
+            (mapping.addresses.clone(), (mapping.moment, index))
+        });
+        self.history = History::new(&Vec::from_iter(arrivals));
+        self.code.sort_by_key(|index| all[*index as usize].addresses.start);
+    }
 }
 
 /// Values that each hold from some moment until the next one's.
@@ -226,7 +243,8 @@ impl Timeline {
     fn lineage(&self, space: SpaceId, moment: u64) -> impl Iterator<Item = (&Space, u64)> {
         let entry = |(id, moment): (SpaceId, u64)| (&self.spaces[id.0 as usize], moment);
         std::iter::successors(Some(entry((space, moment))), move |(space, _)| {
-            space.forked_from.map(entry)
+            let shortcut = space.shortcut.as_deref().map(|ancestors| (ancestors, u64::MAX));
+            shortcut.or_else(|| space.forked_from.map(entry))
         })
     }
 

@@ -38,7 +38,7 @@ impl Timeline {
             let visible = moments.iter().flat_map(|moment| space.history.all_at(*moment));
             let recent = space.mappings.iter().copied().filter(|index| made(index) > horizon);
             visible.chain(recent).for_each(|index| is_kept[index as usize] = true);
-            (space.mappings, space.code, space.history) = Default::default();
+            (space.mappings, space.code, space.history, space.shortcut) = Default::default();
         }
         let mut is_kept = is_kept.into_iter();
         self.mappings.retain(|_| is_kept.next() == Some(true));
