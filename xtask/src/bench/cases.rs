@@ -21,7 +21,7 @@ const SYNTHETIC: Case = Case {
     name: "report",
     line: "report --stdio",
     input: Some(Input::Synthetic),
-    faster: 35.0,
+    faster: 50.0,
     smaller: Some(1),
     check: Some(agreement::shares_by_symbol),
 };
@@ -45,7 +45,7 @@ pub(super) const CASES: [Case; 11] = [
     Case {
         name: "mem",
         line: "mem report --stdio",
-        faster: 20.0,
+        faster: 25.0,
         smaller: Some(4),
         check: Some(agreement::samples_by_latency),
         ..SYNTHETIC
@@ -53,7 +53,7 @@ pub(super) const CASES: [Case; 11] = [
     Case {
         name: "c2c",
         line: "c2c report --stdio",
-        faster: 40.0,
+        faster: 80.0,
         smaller: Some(10),
         check: Some(agreement::c2c_totals),
         ..SYNTHETIC
@@ -62,7 +62,7 @@ pub(super) const CASES: [Case; 11] = [
         name: "children",
         line: "report --stdio --children",
         input: Some(Input::Compiler),
-        faster: 15.0,
+        faster: 40.0,
         smaller: Some(10),
         ..SYNTHETIC
     },
@@ -70,7 +70,7 @@ pub(super) const CASES: [Case; 11] = [
         name: "dwarf",
         line: "report --stdio --children",
         input: Some(Input::Interpreter),
-        faster: 30.0,
+        faster: 35.0,
         smaller: None,
         ..SYNTHETIC
     },
@@ -78,7 +78,7 @@ pub(super) const CASES: [Case; 11] = [
         name: "srcline",
         line: "report --stdio --sort srcline",
         input: Some(Input::Compiler),
-        faster: 50.0,
+        faster: 12.0,
         smaller: None,
         check: Some(agreement::totals),
     },

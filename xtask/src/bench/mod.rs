@@ -35,6 +35,9 @@ pub(crate) struct Args {
     /// For `causes` and `memory`: only the programs whose paths contain one of these, such as `.go` or `innocent`.
     #[arg(long, value_name = "TEXT,...", value_delimiter = ',')]
     programs: Vec<String>,
+    /// Compare with this perf [default: Debian's newest, which is fetched into the cache].
+    #[arg(long, value_name = "PATH")]
+    perf: Option<String>,
     /// Give up on a peer after this many seconds.
     #[arg(long, value_name = "SECONDS", default_value_t = 150)]
     patience: u64,
@@ -42,6 +45,8 @@ pub(crate) struct Args {
 
 struct Bench {
     hwtally: PathBuf,
+    /// The words that start perf.
+    perf: Vec<String>,
     inputs: Inputs,
     runner: Runner,
 }
@@ -72,15 +77,23 @@ pub(crate) fn run(args: Args) -> Result<()> {
         }
     };
     let folder = shell.create_dir("target/bench")?;
+    let needs_perf = wanted("recorder") || CASES.iter().any(|case| wanted(case.name));
+    let perf = match &args.perf {
+        None if needs_perf => crate::toolchains::Tools::new()?.newest_perf()?,
+        given => vec![given.clone().unwrap_or_else(|| "perf".to_owned())],
+    };
+    let (program, words) = (&perf[0], &perf[1..]);
+    let version = cmd!(shell, "{program} {words...} --version").read();
     let bench = Bench {
         hwtally,
+        perf,
         runner: Runner { folder: folder.clone(), patience: Duration::from_secs(args.patience) },
         inputs: Inputs { root: root.clone(), folder },
     };
 
     println!(
         "{}; {} CPUs\n",
-        cmd!(shell, "perf --version").read()?,
+        version?,
         std::thread::available_parallelism()?
     );
     println!("| Case | Peer | hwtally | Faster | Target | Peer's memory | hwtally's | Target |");
@@ -97,7 +110,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
             .run()?;
         let input = bench.inputs.get(Input::Synthetic)?;
         let floor =
-            bench.runner.best(&root.join("target/release/examples/floor"), &[&input], "floor")?;
+            bench.runner.median(&root.join("target/release/examples/floor"), &[&input], "floor")?;
         println!("\nThe floor for `report`: {}", floor.time());
     }
     if wanted("scale") {
@@ -122,28 +135,38 @@ pub(crate) fn run(args: Args) -> Result<()> {
         skid::score(&bench.hwtally, &root)?;
     }
     if wanted("recorder") {
-        recorder::compare(&bench.hwtally, &bench.runner)?;
+        recorder::compare(&bench.hwtally, &bench.perf, &bench.runner)?;
     }
     Ok(())
 }
 
 impl Bench {
     fn run(&self, program: &Path, line: &str, input: Option<Input>, label: &str) -> Result<Cost> {
+        self.runs((program, &[]), line, input, label).map(Cost::median)
+    }
+
+    fn runs(
+        &self,
+        (program, first_words): (&Path, &[String]),
+        line: &str,
+        input: Option<Input>,
+        label: &str,
+    ) -> Result<Vec<Cost>> {
         let path = input.map(|input| self.inputs.get(input)).transpose()?;
-        let words = line.split(' ').chain(path.iter().flat_map(|path| ["-i", path]));
-        self.runner.best(program, &words.collect::<Vec<_>>(), label)
+        let words = first_words.iter().map(String::as_str).chain(line.split(' '));
+        let words = words.chain(path.iter().flat_map(|path| ["-i", path]));
+        self.runner.runs(program, &words.collect::<Vec<_>>(), label)
     }
 
     fn compare(&self, case: &Case) -> Result<()> {
-        let turn = |program: &Path, label| self.run(program, case.line, case.input, label);
-        let round = || anyhow::Ok([turn(&self.hwtally, "ours")?, turn("perf".as_ref(), "theirs")?]);
-        let start = Instant::now();
-        let [mut ours, mut theirs] = round()?;
+        let (start, mut ours, mut theirs) = (Instant::now(), Vec::new(), Vec::new());
+        let perf = (Path::new(&self.perf[0]), &self.perf[1..]);
         // A turn at a quick case may fall wholly within a slow spell of the machine.
-        while start.elapsed() < BUDGET {
-            let [our_next, their_next] = round()?;
-            (ours, theirs) = (ours.or_quicker(our_next), theirs.or_quicker(their_next));
+        while ours.is_empty() || start.elapsed() < BUDGET {
+            ours.extend(self.runs((&self.hwtally, &[]), case.line, case.input, "ours")?);
+            theirs.extend(self.runs(perf, case.line, case.input, "theirs")?);
         }
+        let (ours, theirs) = (Cost::median(ours), Cost::median(theirs));
         if let Some(check) = case.check.filter(|_| theirs.finished) {
             check(&self.runner.output("ours")?, &self.runner.output("theirs")?).map_err(
                 |error| error.context(format!("hwtally and perf disagree on `{}`", case.line)),
@@ -156,7 +179,7 @@ impl Bench {
     fn against_samply(&self) -> Result<()> {
         let input = self.inputs.get(Input::Interpreter)?;
         let line = ["import", "--save-only", "-o", "samply.json.gz", &input];
-        match self.runner.best(Path::new("samply"), &line, "theirs") {
+        match self.runner.median(Path::new("samply"), &line, "theirs") {
             Ok(theirs) => {
                 let ours = self.run(
                     &self.hwtally,

@@ -9,11 +9,11 @@ use anyhow::Result;
 use super::inputs::busy_interpreter;
 use super::timing::Runner;
 
-pub(super) fn compare(hwtally: &Path, runner: &Runner) -> Result<()> {
+pub(super) fn compare(hwtally: &Path, perf: &[String], runner: &Runner) -> Result<()> {
     println!(
         "\n| Recorder, 10 kHz with -g for 3 s | Its CPU time | Samples | Lost |\n|---|---|---|---|"
     );
-    for (name, recorder) in [("perf", Path::new("perf")), ("hwtally", hwtally)] {
+    for (name, recorder, first_words) in [("perf", Path::new(&perf[0]), &perf[1..]), ("hwtally", hwtally, &[])] {
         let [python, arguments @ ..] = busy_interpreter("30");
         let mut target = Command::new(python).args(arguments).spawn()?;
         // Launchers such as pyenv's take a while to become the interpreter.
@@ -22,11 +22,12 @@ pub(super) fn compare(hwtally: &Path, runner: &Runner) -> Result<()> {
             "record -q -e cpu-clock -F 10000 -g -o recorded.data -p {} -- sleep 3",
             target.id()
         );
-        let cost = runner.once(recorder, &line.split(' ').collect::<Vec<_>>(), Stdio::null());
+        let words = first_words.iter().map(String::as_str).chain(line.split(' '));
+        let cost = runner.once(recorder, &words.collect::<Vec<_>>(), Stdio::null());
         target.kill()?;
         target.wait()?;
         let cost = cost?;
-        runner.best(
+        runner.median(
             hwtally,
             &["report", "--stats", "--format", "json", "-i", "recorded.data"],
             "stats",

@@ -13,6 +13,7 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 /// A command is repeated until its runs have taken this long, or it has had `MOST_RUNS`.
 pub(super) const BUDGET: Duration = Duration::from_secs(4);
+const FEWEST_RUNS: usize = 3;
 const MOST_RUNS: usize = 20;
 
 #[derive(Clone, Copy)]
@@ -25,8 +26,10 @@ pub(super) struct Cost {
 }
 
 impl Cost {
-    pub(super) fn or_quicker(self, other: Self) -> Self {
-        std::cmp::min_by_key(self, other, |cost| cost.wall)
+    /// The run in the middle by wall time; of two there, the slower.
+    pub(super) fn median(mut runs: Vec<Self>) -> Self {
+        runs.sort_by_key(|cost| cost.wall);
+        runs[runs.len() / 2]
     }
 
     pub(super) fn time(&self) -> String {
@@ -43,18 +46,23 @@ pub(super) struct Runner {
 }
 
 impl Runner {
-    /// The quickest run. The first one's output is kept under `label`; the others' is discarded.
-    pub(super) fn best(&self, program: &Path, args: &[&str], label: &str) -> Result<Cost> {
-        let start = Instant::now();
-        let mut best = self.once(program, args, File::create(self.folder.join(label))?.into())?;
-        for run in 1..MOST_RUNS {
-            // Writing the output is part of the first run's time, so all but the slowest get a second.
-            if !best.finished || start.elapsed() > if run == 1 { 4 * BUDGET } else { BUDGET } {
-                break;
-            }
-            best = best.or_quicker(self.once(program, args, Stdio::null())?);
+    /// The median of [`Self::runs`].
+    pub(super) fn median(&self, program: &Path, args: &[&str], label: &str) -> Result<Cost> {
+        self.runs(program, args, label).map(Cost::median)
+    }
+
+    /// At least one run. The first fills the caches and keeps its output under `label`, so it counts
+    /// only if it is too slow to repeat. The others' output is discarded.
+    pub(super) fn runs(&self, program: &Path, args: &[&str], label: &str) -> Result<Vec<Cost>> {
+        let first = self.once(program, args, File::create(self.folder.join(label))?.into())?;
+        if !first.finished || first.wall > 4 * BUDGET {
+            return Ok(vec![first]);
         }
-        Ok(best)
+        let (start, mut runs) = (Instant::now(), Vec::new());
+        while runs.len() < FEWEST_RUNS || (runs.len() < MOST_RUNS && start.elapsed() < BUDGET) {
+            runs.push(self.once(program, args, Stdio::null())?);
+        }
+        Ok(runs)
     }
 
     pub(super) fn output(&self, label: &str) -> Result<String> {

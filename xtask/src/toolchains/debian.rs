@@ -42,15 +42,20 @@ impl<'a> Apt<'a> {
     }
 
     fn unpack(self, packages: &[impl AsRef<OsStr>], folder: &Path) -> Result<()> {
-        let shell = self.shell;
         fs::copy("/var/lib/dpkg/status", self.state.path().join("status"))?;
+        self.extract(packages, folder)?;
+        write_launchers(self.shell, folder)
+    }
+
+    fn extract(&self, packages: &[impl AsRef<OsStr>], folder: &Path) -> Result<()> {
+        let shell = self.shell;
         self.install().args(["--download-only", "--reinstall"]).args(packages).run()?;
         for file in shell.read_dir(self.state.path().join("cache/archives"))? {
             if file.extension().is_some_and(|extension| extension == "deb") {
                 cmd!(shell, "dpkg-deb --extract {file} {folder}/root").quiet().run()?;
             }
         }
-        write_launchers(shell, folder)
+        Ok(())
     }
 
     fn command(&self) -> Cmd<'a> {
@@ -111,6 +116,23 @@ pub(super) fn unpack_cross_compiler(tools: &Tools, triple: &str, arch: &str) -> 
         packages.retain(|name| name.contains(&triple) || name.ends_with("-cross"));
         apt.unpack(&packages, folder)
     })
+}
+
+/// It is from a later release than this machine's may be, so it comes with all its libraries and is
+/// started by their loader. A script in front of that would be timed with it.
+pub(super) fn newest_perf(tools: &Tools) -> Result<Vec<String>> {
+    const RELEASE: &str = "trixie";
+    let shell = &tools.shell;
+    let folder = tools.cache.entry(&format!("perf-{RELEASE}"), |folder| {
+        let arch = cmd!(shell, "dpkg --print-architecture").read()?;
+        Apt::new(shell, RELEASE, &arch)?.extract(&["linux-perf"], folder)
+    })?;
+    let libraries = folder.join(format!("root/usr/lib/{}-linux-gnu", std::env::consts::ARCH));
+    let is_loader = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-linux"));
+    let loader = shell.read_dir(&libraries)?.into_iter().find(is_loader);
+    let loader = loader.context("the unpacked perf has no loader; name a perf with --perf")?;
+    let words = [loader, "--library-path".into(), libraries, folder.join("root/usr/bin/perf")];
+    Ok(words.map(|word| word.display().to_string()).into())
 }
 
 fn write_launchers(shell: &Shell, folder: &Path) -> Result<()> {

@@ -155,6 +155,11 @@ impl Tools {
         Ok(folder.join("bin").join(program))
     }
 
+    /// The words that start the newest perf that Debian has.
+    pub(crate) fn newest_perf(&self) -> Result<Vec<String>> {
+        debian::newest_perf(self)
+    }
+
     /// The emulator of a whole machine.
     pub(crate) fn qemu_system(&self, arch: &str) -> Result<Cmd<'_>> {
         qemu::system(self, arch)
