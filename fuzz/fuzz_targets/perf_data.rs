@@ -8,9 +8,21 @@ use hwtally_analysis::filter::{Filter, Window};
 use hwtally_analysis::memory::Summary;
 use hwtally_analysis::profile::{Profile, Query, SortKey, TableOptions};
 use hwtally_analysis::{Symbols, sharing, waits};
+use hwtally_counting::stat::{Observer, Report, StoredCounts};
 use hwtally_recording::Options;
 use hwtally_recording::Recording;
 use hwtally_symbols::Search;
+
+struct Discard;
+
+impl Observer for Discard {
+    fn opened(&mut self, _: &str, _: &str) {}
+    fn listed(&mut self, _: &str) {}
+    fn warn(&mut self, _: String) {}
+    fn interval(&mut self, _: std::time::Duration, _: Report) -> std::io::Result<()> {
+        Ok(())
+    }
+}
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let options = Options { threads: NonZeroUsize::MIN, ..Options::default() };
@@ -35,6 +47,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     let ordered = recording.in_order(|| 0, |count, _| *count += 1, |_| Ok::<(), ()>(()));
     assert_eq!(ordered.map(|counts| counts.iter().sum()), Ok(reported));
+    let branches = Query { keys: view.keys.clone(), branches: true, ..Query::default() };
+    let branches = Profile::collect(&symbols, &branches);
+    branches.events().for_each(|event| drop(branches.table(event, &view)));
+    drop(branches);
+    if let Some(stored) = StoredCounts::of(&recording) {
+        let _ = stored.replay(stored.mode(), &mut Discard);
+    }
     let _ = Summary::collect(&symbols, &Window::default(), &Filter::default());
     let _ = sharing::analyse(&symbols, sharing::Options::default());
     let _ = waits::analyse(&symbols);

@@ -7,8 +7,10 @@ mod common;
 mod reports {
     mod against_perf;
     mod annotate;
+    mod consumers;
     mod diff;
     mod memory;
+    mod perf_layouts;
     mod planted;
     mod stacks;
     mod stored;

@@ -160,6 +160,22 @@ fn a_small_ring_is_drained_when_it_is_half_full() {
     assert_eq!(run(&kernel, recorder.unwrap(), 1), all_of("cycles"));
 }
 
+/// `record -e cycles:u -j any,u`, as AutoFDO and BOLT ask for it.
+#[test]
+fn branches_are_sampled_where_the_pmu_has_a_branch_stack() {
+    let machine = model("skylake");
+    let branches = BranchSampleType::ANY | BranchSampleType::USER;
+    let sampling = || Sampling { branches, ..Sampling::default() };
+    let with_lbr = kernel(&machine, intel);
+    let recorder = open(&with_lbr, &machine, "cycles:u", sampling()).unwrap();
+    let attr = recorder.description().events[0].attr;
+    assert!(attr.sample_type.contains(SampleType::BRANCH_STACK));
+    assert!(attr.branch_sample_type.contains(branches));
+    assert_eq!(run(&with_lbr, recorder, 0), all_of("cycles:u"));
+    let without: Rule = |attr, _| refuse_if(!attr.branch_sample_type.is_empty(), Errno::OPNOTSUPP);
+    assert!(open(&kernel(&machine, without), &machine, "cycles:u", sampling()).is_err());
+}
+
 #[test]
 fn a_delay_leaves_out_exactly_the_start() {
     let machine = model("skylake");

@@ -137,10 +137,12 @@ impl PerfMap {
             start.checked_add(size).filter(|_| size > 0)?;
             // A map can be hundreds of megabytes, so its names stay where they are.
             let offset = (name.as_ptr().addr() - text.as_ptr().addr()).try_into().ok()?;
-            let (name, kind, binding) = (Name { strings: 0, offset }, SymbolKind::Code, Binding::Global);
+            let (name, kind, binding) =
+                (Name { strings: 0, offset }, SymbolKind::Code, Binding::Global);
             Some(Entry { start, size, open_ended: false, name, kind, binding })
         };
-        let entries = disjoint(text::lines(&text).filter_map(parse_line).filter_map(entry).collect());
+        let entries =
+            disjoint(text::lines(&text).filter_map(parse_line).filter_map(entry).collect());
         let text = Bytes::from(text.into_bytes());
         Self { table: SymbolTable::of_disjoint(Names::in_lines(text.clone()), entries), text }
     }
@@ -169,7 +171,8 @@ fn disjoint(mut entries: Vec<Entry>) -> Vec<Entry> {
     let (mut next, mut kept, mut pieces) = (0, 0, Vec::new());
     while let Some(&first) = entries.get(next) {
         let mut end = first.end();
-        let overlaps = |entry: &&Entry| (entry.start < end).then(|| end = end.max(entry.end())).is_some();
+        let overlaps =
+            |entry: &&Entry| (entry.start < end).then(|| end = end.max(entry.end())).is_some();
         let count = entries[next..].iter().take_while(overlaps).count();
         if count == 1 {
             entries[kept] = first;

@@ -159,7 +159,8 @@ impl<A: From<u64> + Into<u64>> SymbolTable<A> {
     pub fn symbol_at(&self, address: A) -> Option<SymbolId> {
         let address = address.into();
         if self.starts.is_empty() {
-            let index = self.entries.partition_point(|entry| entry.start <= address).checked_sub(1)?;
+            let index =
+                self.entries.partition_point(|entry| entry.start <= address).checked_sub(1)?;
             return (address < self.entries[index].end()).then_some(SymbolId(index as u32));
         }
         self.owners[self.starts.partition_point(|&start| start <= address).checked_sub(1)?]

@@ -10,6 +10,7 @@ mod library;
 mod machine;
 mod sampling;
 mod stacks;
+mod stand_in;
 mod system_wide;
 mod verify;
 mod waits;

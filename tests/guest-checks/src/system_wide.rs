@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use crate::Check;
 use crate::command::{json, list, shell, stat, value, values};
+use crate::{Check, stand_in};
 
 pub(crate) const CHECKS: &[Check] = &[
     ("two CPUs and two cgroups", prepare),
@@ -15,6 +15,10 @@ pub(crate) const CHECKS: &[Check] = &[
     ("record -C", || record_tells_apart("-C 1", "-C 0")),
     ("record -G", || record_tells_apart("-a -G busy", "-a -G idle")),
     ("top -a", top_everywhere),
+    ("as perf: FlameGraph and aperf", stand_in::flame_graphs),
+    ("as perf: gProfiler", stand_in::rotation),
+    ("as perf: topdown-tool", stand_in::controlled_counts),
+    ("as perf: stat record and report", stand_in::stored_counts),
 ];
 
 /// What programs/faults.c takes. Starting it takes some more.

@@ -91,11 +91,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         inputs: Inputs { root: root.clone(), folder },
     };
 
-    println!(
-        "{}; {} CPUs\n",
-        version?,
-        std::thread::available_parallelism()?
-    );
+    println!("{}; {} CPUs\n", version?, std::thread::available_parallelism()?);
     println!("| Case | Peer | hwtally | Faster | Target | Peer's memory | hwtally's | Target |");
     println!("|---|---|---|---|---|---|---|---|");
     for case in CASES.iter().filter(|case| wanted(case.name)) {

@@ -13,7 +13,9 @@ pub(super) fn compare(hwtally: &Path, perf: &[String], runner: &Runner) -> Resul
     println!(
         "\n| Recorder, 10 kHz with -g for 3 s | Its CPU time | Samples | Lost |\n|---|---|---|---|"
     );
-    for (name, recorder, first_words) in [("perf", Path::new(&perf[0]), &perf[1..]), ("hwtally", hwtally, &[])] {
+    for (name, recorder, first_words) in
+        [("perf", Path::new(&perf[0]), &perf[1..]), ("hwtally", hwtally, &[])]
+    {
         let [python, arguments @ ..] = busy_interpreter("30");
         let mut target = Command::new(python).args(arguments).spawn()?;
         // Launchers such as pyenv's take a while to become the interpreter.

@@ -128,7 +128,9 @@ pub(super) fn newest_perf(tools: &Tools) -> Result<Vec<String>> {
         Apt::new(shell, RELEASE, &arch)?.extract(&["linux-perf"], folder)
     })?;
     let libraries = folder.join(format!("root/usr/lib/{}-linux-gnu", std::env::consts::ARCH));
-    let is_loader = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-linux"));
+    let is_loader = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-linux"))
+    };
     let loader = shell.read_dir(&libraries)?.into_iter().find(is_loader);
     let loader = loader.context("the unpacked perf has no loader; name a perf with --perf")?;
     let words = [loader, "--library-path".into(), libraries, folder.join("root/usr/bin/perf")];

@@ -111,11 +111,11 @@ impl EventCounts {
         let (mut raw, mut ran) = (Raw::default(), Raw::default());
         for Part { raw: part, .. } in parts {
             raw.value = raw.value.saturating_add(part.value);
-            raw.enabled_ns += part.enabled_ns;
-            raw.running_ns += part.running_ns;
+            raw.enabled_ns = raw.enabled_ns.saturating_add(part.enabled_ns);
+            raw.running_ns = raw.running_ns.saturating_add(part.running_ns);
             if let Some(estimate) = part.estimate() {
                 ran.value = ran.value.saturating_add(estimate);
-                ran.running_ns += part.enabled_ns;
+                ran.running_ns = ran.running_ns.saturating_add(part.enabled_ns);
             }
         }
         // Attach points where it never had a counter are taken to be like the others.

@@ -78,7 +78,13 @@ mod tests {
         // Each process maps one of 700 addresses, forks, and only then maps another.
         let records = (1..=LAST).flat_map(|pid| {
             let (child, synthesised) = (pid + 1, false);
-            let fork = SideBand::Fork { pid: child, tid: child, parent_pid: pid, parent_tid: pid, synthesised };
+            let fork = SideBand::Fork {
+                pid: child,
+                tid: child,
+                parent_pid: pid,
+                parent_tid: pid,
+                synthesised,
+            };
             [page(pid, u64::from(pid % 700)), fork, page(pid, u64::from((pid + 350) % 700))]
         });
         let mut timeline = Timeline::new();

@@ -125,7 +125,8 @@ impl<'a> Builder<'a> {
                 if pid != parent_pid && pid == tid {
                     let parent = self.space_of(parent_pid).filter(|_| !synthesised);
                     let forked_from = parent.map(|parent| (parent, moment));
-                    let depth = parent.map_or(0, |id| self.timeline.spaces[id.0 as usize].depth + 1);
+                    let depth =
+                        parent.map_or(0, |id| self.timeline.spaces[id.0 as usize].depth + 1);
                     self.start(pid, moment, Space { forked_from, depth, ..Space::default() });
                 }
             }

@@ -19,6 +19,7 @@ use crate::exit;
 use crate::input::{Input, Opened};
 use crate::output::{self, Output, json};
 use crate::perf::c2c::{lines, totals};
+use crate::perf::stand_in::is_called_as_perf;
 use crate::sampling::memory;
 use crate::sampling::one_step::OneStep;
 
@@ -69,9 +70,11 @@ fn report(flags: &Flags, destination: Destination, input: &Input) -> anyhow::Res
     }
     let warn = || warnings.iter().for_each(output::warn);
     let sharing = found.map_err(|error| refusal(&opened.name, &error));
+    // Tools that call perf show its totals to a person, who is better served by our report.
+    let wants_totals = flags.stats && !is_called_as_perf();
     let sharing = sharing.and_then(|sharing| {
         ensure!(
-            sharing.source == Source::Hardware || (flags.display.is_none() && !flags.stats),
+            sharing.source == Source::Hardware || (flags.display.is_none() && !wants_totals),
             "--display and --stats count transfers between caches, which only hardware can sample; \
              {} has timer samples, so leave them out",
             opened.name
