@@ -111,7 +111,7 @@ fn compare_reports(hwtally: &Path, runner: &Runner, compile: &[&str]) -> Result<
         runner.once(hwtally, &line, Stdio::null())?;
         let time = |command: &str| -> Result<Cost> {
             let line = Vec::from_iter(command.split(' ').chain(["-i", "rustc.data"]));
-            runner.best(hwtally, &line, "ours")
+            runner.median(hwtally, &line, "ours")
         };
         let report = time("report")?;
         println!("| `report`, {form} | {} | | | {} MB | |", report.time(), report.megabytes);
