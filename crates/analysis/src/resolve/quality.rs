@@ -91,7 +91,7 @@ impl StackQuality {
         let truncated = share(self.truncated, self.copied, CUT_PERCENT).map(|share| {
             let advice = match 2 * self.copy_too_small >= self.truncated {
                 true => format!("record with --call-graph dwarf,{LARGEST_COPY}"),
-                false => "no copy can hold more of them, so build with -fno-omit-frame-pointer and record with -g".to_owned(),
+                false => "no copy can hold more of them, so build with -fno-omit-frame-pointer and record with --call-graph fp".to_owned(),
             };
             format!(
                 "{share}% of the user stacks are deeper than the part that was copied, so their \

@@ -28,3 +28,19 @@ fn recordings_of_the_first_format_open_whole() {
         assert_eq!(header.ok().stdout.matches("memory source: ").count(), notes);
     }
 }
+
+#[test]
+fn resolved_samples_of_version_1_give_their_stacks_and_addresses_without_the_binary() {
+    // The count and the stack are perf's, and the variable's address is nm's.
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/reports/stored");
+    let run = |command| {
+        Folder::new()
+            .hwtally(&format!("{command} -i '{}/file-resolved-1.data'", path.display()))
+            .ok()
+    };
+    let report = run("mem report --no-children --sort addr --format json").json();
+    let row = &report["events"][0]["rows"][0];
+    assert_eq!((&row["addr"], &row["samples"]), (&"0x404018".into(), &23.into()));
+    let stack = ["401141", "401024", "7f5f007a6249", "7f5f007a6304", "401060"];
+    assert_eq!(Vec::from_iter(run("script -F ip").stdout.split_whitespace()), stack.repeat(23));
+}
