@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::rc::Rc;
 
+use hwtally_analysis::frames::FrameId;
+use hwtally_analysis::own_code::{OwnCode, Owner};
 use hwtally_analysis::profile::{Direction, ProfileRow, ProfileTable, SortKey, Weight};
 
 use super::settings::{Graphs, Settings};
@@ -10,6 +12,7 @@ use super::table::{self, has_latencies, key_order, share, words};
 use crate::block::{Block, Text};
 use crate::number::{counted, grouped, si};
 use crate::style;
+use crate::table::Cell;
 use crate::view::{Medium, Section, View};
 
 /// The overview of call paths leaves out branches below this percentage.
@@ -95,7 +98,14 @@ pub(super) fn main_paths(table: &ProfileTable) -> Vec<Block> {
         return Vec::new();
     }
     let title = Text::styled(format!("Call paths above {MAIN_PATH_PERCENT}%"), style::DIM);
-    let tree = table::tree(table, &graph, Direction::Callees, 0);
+    let mut tree = table::tree(table, &graph, Direction::Callees, 0);
+    // A standard library's inlined adapters would be most of each line.
+    let mut own_code = OwnCode::new(table.profile.symbols());
+    tree.retain(|node| {
+        let frame = node.id.map(|id| table.profile.frame(FrameId(id)));
+        let passed = frame.filter(|frame| frame.is_inlined() && matches!(node.amount, Cell::Blank));
+        passed.is_none_or(|frame| own_code.owner(frame) != Owner::Platform)
+    });
     vec![Block::Gap, title.indented().into(), Block::Tree(tree)]
 }
 
