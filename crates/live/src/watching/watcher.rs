@@ -21,8 +21,10 @@ const ADVANCE: Duration = Duration::from_millis(400);
 const TRAP: Duration = Duration::from_micros(15);
 /// The pause grows to this part of the time so far, which bounds what a long recording stores.
 const SLOWING: u32 = 500;
-/// A line is watched this often at most, and once less for each time that it shows no company.
+/// A line is watched this often before the next one, and once less each time that it shows no company.
 const TURNS: u32 = 3;
+/// When all have had their turns they get more, since the other threads may have been preempted.
+const MOST_TURNS: u32 = 12;
 /// After this long, lines may be used differently, and get their turns again.
 const MEMORY: Duration = Duration::from_secs(2);
 /// x86 has four debug registers, and Arm from two up.
@@ -87,7 +89,9 @@ impl Turns {
     fn run(mut self, offered: &Receiver<Arc<[Suspect]>>, finished: &Sender<Watch>) {
         let mut suspects: Arc<[Suspect]> = Arc::default();
         while self.refusals < MOST_REFUSALS {
-            let next = suspects.iter().position(|it| self.turns_used(it) < TURNS);
+            let rounds = suspects.iter().map(|it| self.turns_used(it) / TURNS).zip(0..);
+            let next: Option<usize> =
+                rounds.min().filter(|(round, _)| *round < MOST_TURNS / TURNS).map(|it| it.1);
             let ahead = self.spent_until.saturating_duration_since(Instant::now());
             let pause = next.map_or(Duration::MAX, |_| ahead.saturating_sub(ADVANCE));
             match (offered.recv_timeout(pause), next) {
@@ -124,7 +128,7 @@ impl Turns {
             Ok(Some(watch)) if !watch.hits.is_empty() => 1,
             Ok(_) => 2,
             Err(Errno::NOSPC) if self.registers > 2 => 0,
-            Err(_) => TURNS,
+            Err(_) => MOST_TURNS,
         };
         *self.used.entry((suspect.tid, suspect.address)).or_default() += turns;
         match result {
