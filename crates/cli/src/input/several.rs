@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 use hwtally_analysis::diff::{Costs, Request};
 
 use super::open::{Input, Opened, is_bundle};
+use super::time_weight::TimeWeight;
 use crate::output;
 
 /// `paths`, with each folder of recordings replaced by those in it and in its folders, in order.
@@ -65,11 +66,12 @@ pub(crate) struct Several<'a> {
     /// Whether a stripped function is one row.
     pub(crate) has_placeholders: bool,
     pub(crate) demangles: bool,
+    pub(crate) time_weight: Option<&'a TimeWeight>,
 }
 
 impl<'a> Several<'a> {
     pub(crate) fn new(input: &'a Input, warnings: &'a mut Vec<String>) -> Self {
-        Self { input, warnings, has_placeholders: true, demangles: true }
+        Self { input, warnings, has_placeholders: true, demangles: true, time_weight: None }
     }
 
     pub(crate) fn read(
@@ -78,7 +80,10 @@ impl<'a> Several<'a> {
         mut request: impl FnMut(&Opened) -> anyhow::Result<Request>,
     ) -> anyhow::Result<Vec<Costs>> {
         let read = |path: &PathBuf| {
-            let opened = self.input.with_path(path).open()?;
+            let mut opened = self.input.with_path(path).open()?;
+            if let Some(weight) = self.time_weight {
+                opened = weight.apply(opened)?;
+            }
             let symbols = opened.symbols().demangling(self.demangles);
             let symbols =
                 if self.has_placeholders { symbols } else { symbols.without_placeholders() };

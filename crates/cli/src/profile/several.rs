@@ -25,6 +25,7 @@ pub(super) fn report(flags: &Flags, paths: &[PathBuf]) -> anyhow::Result<()> {
     let mut several = Several::new(&flags.input, &mut warnings);
     several.has_placeholders = !matches!(destination, Destination::Perf);
     several.demangles = !flags.no_demangle;
+    several.time_weight = Some(&flags.time_weight);
     let costs = several.read(paths, |opened| {
         settings = flags.settings(destination, opened)?;
         let (mut query, options) = (settings.query.clone(), settings.options.clone());

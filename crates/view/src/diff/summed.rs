@@ -43,7 +43,7 @@ fn section<'a>(event: &'a EventSum, settings: &'a Settings) -> Section<'a> {
         }
         None => format!("No sample of {} passes the filters", event.name),
     };
-    let unit = if event.measure == Measure::CpuTime { "of CPU time" } else { event.measure.unit() };
+    let unit = if event.measure == Measure::CpuTime { "in all" } else { event.measure.unit() };
     let basis = format!(
         "{} in {}, {} {unit}{}",
         counted(event.total.samples, "sample"),
