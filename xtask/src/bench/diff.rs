@@ -18,7 +18,7 @@ pub(super) fn score(hwtally: &Path, root: &Path) -> Result<()> {
     for run in 0..RUNS {
         for (kind, percent) in [("before", "100"), ("same", "100"), ("more", "110")] {
             let file = format!("{kind}-{run}.data");
-            let flags = ["-q", "-e", "cpu-clock", "-F", "19999", "-o", &file];
+            let flags = ["-q", "-e", "cpu-clock", "-F", "9973", "-o", &file];
             cmd!(shell, "{hwtally} record {flags...} -- ./program {percent}").quiet().run()?;
         }
     }

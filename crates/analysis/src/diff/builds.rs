@@ -21,8 +21,8 @@ pub(super) struct Builds {
     rebuilt: BTreeSet<String>,
 }
 
-/// For each function and file of one recording, where its lines are in the latest build.
-pub(super) type MovedLines = HashMap<(FunctionKey, String), HashMap<u32, u32>>;
+/// For each function and file of one recording, its file and its lines in the latest build.
+pub(super) type MovedLines = HashMap<(FunctionKey, String), (String, HashMap<u32, u32>)>;
 
 impl Builds {
     pub(super) fn of(before: &[Costs], after: &[Costs]) -> Self {
@@ -92,9 +92,10 @@ impl Builds {
             KeyPart::Line { file, number, .. } => {
                 let place = key.function().map(|function| (function.clone(), file.clone()));
                 let lines = place.and_then(|place| moved.get(&place)).filter(|_| *number != 0);
-                let later = lines.map_or(Some(number), |lines| lines.get(number));
-                let (number, is_gone) = (*later.unwrap_or(number), later.is_none());
-                KeyPart::Line { file: file.clone(), number, is_gone }
+                let later = lines
+                    .map_or(Some((file, number)), |(file, lines)| Some((file, lines.get(number)?)));
+                let (file, number) = later.unwrap_or((file, number));
+                KeyPart::Line { file: file.clone(), number: *number, is_gone: later.is_none() }
             }
             other => other.clone(),
         };
@@ -105,20 +106,48 @@ impl Builds {
 
     /// For each of `recordings`, which end with the latest.
     pub(super) fn moved_lines(&self, recordings: &[&Costs]) -> Vec<MovedLines> {
-        let later =
-            |(function, file): &(FunctionKey, String)| (self.function(function), file.clone());
-        let all = recordings.iter().flat_map(|costs| &costs.lines);
-        let latest: HashMap<_, _> = all.map(|(place, sizes)| (later(place), sizes)).collect();
+        let mut latest = HashMap::new();
+        for costs in recordings {
+            latest.extend(
+                files_by_function(costs)
+                    .into_iter()
+                    .map(|(function, files)| (self.function(function), files)),
+            );
+        }
         let moved = |costs: &&Costs| {
-            let functions = costs.lines.iter().filter_map(|(place, sizes)| {
-                let later = later(place);
-                let has_changed = self.is_rebuilt(&later.0) && latest[&later] != sizes;
-                has_changed.then(|| (place.clone(), lines::align(sizes, latest[&later])))
-            });
-            functions.collect()
+            let mut moved = MovedLines::new();
+            for (function, files) in files_by_function(costs) {
+                let later = self.function(function);
+                let latest_files = &latest[&later];
+                for (file, sizes) in
+                    files.iter().filter(|_| self.is_rebuilt(&later) && files != *latest_files)
+                {
+                    // A function's file may have been renamed too.
+                    let mut new =
+                        latest_files.iter().filter(|(name, _)| !files.contains_key(*name));
+                    let only_new = new.next().filter(|_| new.next().is_none());
+                    if let Some((name, later_sizes)) = latest_files.get_key_value(file).or(only_new)
+                    {
+                        let lines = lines::align(sizes, later_sizes);
+                        moved.insert((function.clone(), (*file).clone()), ((*name).clone(), lines));
+                    }
+                }
+            }
+            moved
         };
         recordings.iter().map(moved).collect()
     }
+}
+
+/// The sizes of some lines, by file.
+type Files<'c> = BTreeMap<&'c String, &'c BTreeMap<u32, u32>>;
+
+fn files_by_function(costs: &Costs) -> BTreeMap<&FunctionKey, Files<'_>> {
+    let mut functions = BTreeMap::<_, Files>::new();
+    for ((function, file), sizes) in &costs.lines {
+        functions.entry(function).or_default().insert(file, sizes);
+    }
+    functions
 }
 
 fn comm_of(object: &str) -> &str {

@@ -22,6 +22,8 @@ pub struct Diff {
     pub lengths: [Option<u64>; 2],
     /// The events that every recording has.
     pub events: Vec<EventDiff>,
+    /// Whether every recording has waits. If they are all idle, no event is of them.
+    pub has_waits: bool,
     /// The later name of each binary that was renamed.
     pub renamed: BTreeMap<String, String>,
     /// What could not be compared.
@@ -72,6 +74,7 @@ impl Diff {
         warnings.extend(keys.iter().filter(|key| is_address(**key)).map(|key| {
             format!("addresses differ from run to run, so `{}` tells no rows apart; sort by symbol_daddr", key.name())
         }));
+        let has_waits = common.iter().any(|event| event[0].measure == Measure::BlockedTime);
         // A program that never waits needs no word of that, and no share of the risk.
         let is_busy = |cost: &RowCost| cost.wait.is_none_or(|wait| !wait.is_idle);
         common.retain(|event| {
@@ -86,6 +89,7 @@ impl Diff {
             recordings: [before, after].map(|side| side.iter().map(|it| it.name.clone()).collect()),
             lengths: [before, after].map(length),
             events: common.iter().map(|event| join.event(event, risk)).collect(),
+            has_waits,
             renamed: builds.renamed.clone(),
             warnings,
         })

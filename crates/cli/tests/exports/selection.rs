@@ -118,7 +118,7 @@ fn the_first_screen_has_the_finding_and_a_diff_has_its_colours() {
         page.resize(width);
         assert_eq!(
             page.evaluate(
-                "document.querySelector('.warnings p').getBoundingClientRect().bottom < 400"
+                "document.querySelector('.lead .strong').getBoundingClientRect().bottom < 400"
             ),
             true
         );

@@ -30,16 +30,18 @@ const BASE: u64 = 0x40_0000;
 
 /// Builds `source` as `name`. Gives each function's address, and that of each line as `:LINE`.
 fn build(folder: &Folder, name: &str, source: &str) -> BTreeMap<String, u64> {
-    std::fs::write(folder.join("app.c"), source).unwrap();
+    std::fs::write(folder.join(format!("{name}.c")), source).unwrap();
     let flags = format!("-g -O0 -nostdlib -static -no-pie -Wl,-e,main,-Ttext-segment={BASE:#x}");
-    folder.run("cc", &format!("{flags} app.c -o {name}")).ok();
+    folder.run("cc", &format!("{flags} {name}.c -o {name}")).ok();
     let hex = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16).ok();
     let (symbols, lines) =
         (folder.run("nm", name).ok(), folder.run("readelf", &format!("-wL {name}")).ok());
     let mut places = BTreeMap::new();
     for line in symbols.stdout.lines().chain(lines.stdout.lines()) {
         let place = match Vec::from_iter(line.split_whitespace())[..] {
-            ["app.c", number, address, ..] => Some(format!(":{number}")).zip(hex(address)),
+            [file, number, address, ..] if file.ends_with(".c") => {
+                Some(format!(":{number}")).zip(hex(address))
+            }
             [address, "T", function] => Some(function.to_owned()).zip(hex(address)),
             _ => None,
         };
@@ -120,10 +122,10 @@ fn rows_are_joined_across_builds_and_judged_by_their_cost() {
     );
     let by_line = diff("old.data new.data --sort srcline --format json").ok().json();
     let expected =
-        ["app.c:6 6000 1000 lower", "app.c:1 0 500 higher", "app.c:2 5000 5100 within-noise"];
+        ["app-2.c:6 6000 1000 lower", "app-2.c:1 0 500 higher", "app-2.c:2 5000 5100 within-noise"];
     assert_eq!(rows(&by_line, "srcline")[..3], expected);
     assert_eq!(by_line["rows"][0]["line_before"], 2);
-    assert!(rows(&by_line, "srcline").contains(&"app.c:7 3000 2950 within-noise".to_owned()));
+    assert!(rows(&by_line, "srcline").contains(&"app-2.c:7 3000 2950 within-noise".to_owned()));
     assert_eq!(
         rows(&diff("old.data new.data -s comm --format json").ok().json(), "comm"),
         ["app-2 14030 9600 lower"]
@@ -165,7 +167,7 @@ fn several_recordings_add_up() {
         ["symbol", "dso", "period", "recordings"].map(|key| event["rows"][0][key].to_string());
     assert_eq!(top.join(" "), r#""lex" "app-1" 13000 2"#);
     std::fs::create_dir_all(folder.join("fleet/host")).unwrap();
-    for file in ["a1", "a2", "app.c"] {
+    for file in ["a1", "a2", "app-1.c"] {
         std::fs::copy(folder.join(file), folder.join("fleet/host").join(file)).unwrap();
     }
     report("-i fleet").ok().prints("68% of cycles is in lex").prints("in 2 recordings");

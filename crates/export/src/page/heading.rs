@@ -25,13 +25,13 @@ pub(super) fn heading(views: &[View], about: &About, finding: Markup) -> Markup 
         header {
             h1 { (name(&about.name)) @if has_kind { span.dim { " · " (kind(views)) } } }
             p.subject { (name(&about.subject)) }
-            (finding)
             @if let Some(flags) = &about.slice {
                 p #slice .warnings {
                     b { "A slice " } "This page shows only the samples that " code { (name(flags)) } " selects."
                 }
             }
             @if !about.warnings.is_empty() { (cautions(&by_importance(views, &about.warnings))) }
+            (finding)
             dl.facts { @for (label, value) in facts { div { dt { (label) } dd { (name(value)) } } } }
         }
     }

@@ -47,7 +47,10 @@ fn finding(diff: &Diff) -> String {
                 noun(&event.name, event.measure),
                 event.total.verdict().key()
             ),
-            None => "No change beyond the noise".to_owned(),
+            None => {
+                let nouns = diff.events.iter().map(|event| noun(&event.name, event.measure));
+                format!("No change in {} beyond the noise", Vec::from_iter(nouns).join(" or "))
+            }
         };
     };
     let [before, after] = [change.before, change.after].map(|cost| amount(event.measure, cost));
@@ -119,6 +122,9 @@ fn notes(diff: &Diff) -> Vec<String> {
         notes.push(format!(
             "The recordings span {before} and {after}. Costs are absolute, so both sides must have done the same work."
         ));
+    }
+    if !diff.has_waits {
+        notes.push("Waits are compared too where every recording has them, as those of `run` and `waits` do.".to_owned());
     }
     notes.extend(
         diff.renamed.iter().map(|(old, new)| format!("`{old}` is taken to be an earlier `{new}`.")),

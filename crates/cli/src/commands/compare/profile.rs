@@ -23,10 +23,10 @@ const TIMES: [&str; 6] =
     ["task-clock", "cpu-clock", "cycles", "user_time", "system_time", "duration_time"];
 const FEWEST_RUNS: usize = 6;
 const MOST_RUNS: usize = 16;
-/// What a run aims for. The rate stays between these two.
-const SAMPLES_PER_RUN: f64 = 4000.0;
+/// What a run aims for. The rate stays between these two, as a higher one slows the command.
+const SAMPLES_PER_RUN: f64 = 2000.0;
 const LEAST_HZ: f64 = 1999.0;
-const MOST_HZ: f64 = 19_999.0;
+const MOST_HZ: f64 = 9973.0;
 
 /// `None` if they do not differ or if recording fails, which becomes a warning.
 pub(super) fn explain(options: &Options, outcome: &mut Outcome) -> Option<Diff> {
@@ -103,6 +103,8 @@ fn record_and_diff(
         progress.inc(1);
     }
     let diff = Diff::new(&sides[0], &sides[1], &KEYS)?;
+    let prefix = format!("{}/", folder.path().display());
+    warnings.iter_mut().for_each(|warning| *warning = warning.replace(&prefix, "recording "));
     warnings.extend(diff.warnings.iter().cloned());
     Ok(diff)
 }
