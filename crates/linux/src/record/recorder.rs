@@ -243,9 +243,7 @@ impl<K: RingKernel> Recorder<K> {
     }
 
     fn round(&mut self, workload: &mut K::Workload, sink: &mut impl RecordSink) -> io::Result<()> {
-        self.adapter.iter_mut().for_each(|it| it.before_round(&self.kernel, &self.samplers));
         self.drain(sink, |_| {})?;
-        self.adapter.iter_mut().for_each(|it| it.after_round(&self.kernel, &self.samplers, sink));
         match sink.next_step() {
             Step::Continue => {}
             Step::Switch => self.switch_part(sink)?,
@@ -336,10 +334,18 @@ impl<K: RingKernel> Recorder<K> {
     }
 
     fn drain(&mut self, sink: &mut impl RecordSink, mut also: impl FnMut(&[u8])) -> io::Result<()> {
-        self.rings.drain(self.adapter.as_mut(), |records| {
+        let kept = self
+            .adapter
+            .as_mut()
+            .map(|it| it.round(&self.kernel, &self.samplers, &mut self.rings, sink));
+        let mut pass = |records: &[u8]| {
             also(records);
             sink.records(self.inspector.inspect(records))
-        })?;
+        };
+        match kept {
+            Some(records) => pass(records)?,
+            None => self.rings.drain(pass)?,
+        }
         let mut aux = self.new_records();
         self.rings.drain_aux(&mut aux);
         sink.records(self.inspector.inspect(aux.as_bytes()))?;

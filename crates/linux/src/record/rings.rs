@@ -6,7 +6,6 @@ use std::io;
 use hwtally_format::write::{AuxBuffer, IdPlace, Records};
 use rustix::param::page_size;
 
-use super::adaptive::Adapter;
 use super::samplers::{Instance, Sampler};
 use super::{RecordError, Request, Ring, RingKernel};
 use crate::{Errno, Kernel, Refusal, lockable_bytes};
@@ -89,23 +88,26 @@ impl<K: RingKernel> Rings<K> {
         Ok(Self { by_cpu, poller, copy: Vec::new() })
     }
 
-    /// Gives `take` each ring's new records, or those that `adapter` keeps.
+    /// Gives `take` each ring's new records.
     ///
     /// They are copied out first, so that the kernel has the room back while `take` waits for a disk.
     pub(super) fn drain(
         &mut self,
-        mut adapter: Option<&mut Adapter>,
         mut take: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        for (index, ring) in self.by_cpu.values_mut().enumerate() {
+        for ring in self.by_cpu.values_mut() {
             self.copy.clear();
-            ring.drain(|parts| match &mut adapter {
-                Some(adapter) => adapter.copy(index, parts, &mut self.copy),
-                None => parts.iter().for_each(|part| self.copy.extend_from_slice(part)),
-            });
+            ring.drain(|parts| parts.iter().for_each(|part| self.copy.extend_from_slice(part)));
             take(&self.copy)?;
         }
         Ok(())
+    }
+
+    /// Lends `take` each ring's new records where they lie, with the ring's number.
+    pub(super) fn drain_in_place(&mut self, mut take: impl FnMut(usize, [&[u8]; 2])) {
+        for (index, ring) in self.by_cpu.values_mut().enumerate() {
+            ring.drain(|parts| take(index, parts));
+        }
     }
 
     /// Appends a record for the new data in each AUX ring.

@@ -16,6 +16,7 @@ use budget::{Budget, Load};
 use filter::Filter;
 use policy::Policy;
 
+use super::rings::Rings;
 use super::samplers::Samplers;
 use super::{RecordSink, RingKernel};
 
@@ -31,6 +32,7 @@ pub(super) struct Adapter {
     policy: Option<Policy>,
     level: usize,
     repeats_left: u8,
+    kept: Vec<u8>,
     copied_bytes: u64,
 }
 
@@ -45,6 +47,7 @@ impl Adapter {
             policy,
             level,
             repeats_left: 0,
+            kept: Vec::new(),
             copied_bytes: 0,
         }
     }
@@ -54,46 +57,43 @@ impl Adapter {
         (self.level > ladder::SLOW).then_some(REACTION_TIME)
     }
 
-    /// Fills the empty `out` with those of a ring's new records that are kept.
-    pub(super) fn copy(&mut self, ring: usize, parts: [&[u8]; 2], out: &mut Vec<u8>) {
-        self.filter.copy(ring, parts, out);
-        self.copied_bytes += out.len() as u64;
-    }
-
-    /// Reading the rings may use up this thread's turn on a crowded CPU, so this comes first.
-    pub(super) fn before_round<K: RingKernel>(&mut self, kernel: &K, samplers: &Samplers<K>) {
-        if let Some(policy) = &mut self.policy {
-            policy.check_crowding(|| kernel.runnable_threads());
-        }
-        self.steer(kernel, samplers);
-    }
-
-    pub(super) fn after_round<K: RingKernel>(
+    /// Reads the rings, adapts, and returns the records that are kept.
+    ///
+    /// On a crowded CPU, each piece of work may be this thread's last for seconds. So the rate is
+    /// checked before the rings are read, and again before the sink gets anything.
+    pub(super) fn round<K: RingKernel>(
         &mut self,
         kernel: &K,
         samplers: &Samplers<K>,
+        rings: &mut Rings<K>,
         sink: &impl RecordSink,
-    ) {
+    ) -> &[u8] {
+        self.steer(kernel, samplers);
+        self.kept.clear();
+        rings.drain_in_place(|ring, parts| self.filter.copy(ring, parts, &mut self.kept));
+        self.copied_bytes += self.kept.len() as u64;
         let (seen, now) = (self.filter.take_seen(), kernel.now());
-        let bytes = sink.stored_bytes().unwrap_or(self.copied_bytes);
-        let load = Load { bytes, is_behind: sink.is_behind() };
-        self.filter.keep_one_in(self.budget.thinning(&seen, now, load));
         if let Some(policy) = &mut self.policy {
             policy.observe(&seen, self.level, now);
         }
-        if self.repeats_left > 0 {
+        if !self.steer(kernel, samplers) && self.repeats_left > 0 {
             self.repeats_left -= 1;
             ladder::enable_fast_rung(kernel, samplers, self.level);
             ladder::disable_other_fast_rungs(kernel, samplers, self.level);
         }
-        self.steer(kernel, samplers);
+        let bytes = sink.stored_bytes().unwrap_or(self.copied_bytes);
+        let load = Load { bytes, is_behind: sink.is_behind() };
+        self.filter.keep_one_in(self.budget.thinning(&seen, now, load));
+        &self.kept
     }
 
-    fn steer<K: RingKernel>(&mut self, kernel: &K, samplers: &Samplers<K>) {
-        let Some(policy) = &self.policy else { return };
+    /// Says whether the rung has changed.
+    fn steer<K: RingKernel>(&mut self, kernel: &K, samplers: &Samplers<K>) -> bool {
+        let Some(policy) = &mut self.policy else { return false };
+        policy.check_crowding(|| kernel.runnable_threads());
         let (old, new) = (self.level, policy.level(self.level, kernel.now()));
         if new == old {
-            return;
+            return false;
         }
         // The new rung writes before its samples count, and the old one until they no longer do.
         if old == ladder::SLOW {
@@ -109,5 +109,6 @@ impl Adapter {
             self.repeats_left = SWITCH_REPEATS - 1;
         }
         self.level = new;
+        true
     }
 }

@@ -16,6 +16,8 @@ const RECENT: f64 = 100e6;
 const LONG_RUN: f64 = 2e9;
 /// With more runnable threads than this on each CPU, the recorder's share is too small to keep up.
 const CROWD: u64 = 32;
+/// So many are a crowd while their number rises, since the next look at it may come too late.
+const GATHERING_CROWD: u64 = 8;
 /// So many threads for each CPU could all wake, and fill a ring before the recorder's next turn.
 const POSSIBLE_CROWD: u64 = 256;
 /// A fast rung is switched copy by copy, so it is not used with more copies than this.
@@ -49,6 +51,8 @@ pub(super) struct Policy {
     /// Those of the target, runnable or not.
     threads: u64,
     is_crowded: bool,
+    /// The last round has added a gathering crowd to them.
+    is_gathering: bool,
     recent: Fading,
     long_run: Fading,
     /// The lowest rung to use, until when.
@@ -65,6 +69,7 @@ impl Policy {
             cpus: cpus.max(1) as u64,
             threads: threads as u64,
             is_crowded: false,
+            is_gathering: false,
             recent: Fading::default(),
             long_run: Fading::default(),
             floor: (rates.start(), now + START),
@@ -75,14 +80,19 @@ impl Policy {
 
     /// `runnable` gives the number of runnable threads on the whole machine.
     pub(super) fn check_crowding(&mut self, runnable: impl FnOnce() -> Option<u64>) {
-        let most = self.cpus * if self.is_crowded { CROWD / 2 } else { CROWD };
-        // Threads may start faster than their records are read, so those are only a hint.
-        let is_possible = self.threads > self.cpus * 2;
-        self.is_crowded = is_possible && runnable().is_some_and(|threads| threads > most);
+        let most = self.cpus
+            * match (self.is_gathering, self.is_crowded) {
+                (true, _) => GATHERING_CROWD,
+                (false, true) => CROWD / 2,
+                (false, false) => CROWD,
+            };
+        // Other programs' threads are often in another scheduling group, where they take less.
+        self.is_crowded = self.threads > most && runnable().is_some_and(|threads| threads > most);
     }
 
     /// Takes in a round that was sampled at `level`.
     pub(super) fn observe(&mut self, seen: &Seen, level: usize, now: Duration) {
+        self.is_gathering = seen.forks > seen.exits + GATHERING_CROWD * self.cpus;
         self.threads = (self.threads + seen.forks).saturating_sub(seen.exits);
         // A thread's timer starts with a whole period, and ends with half of one unfinished.
         let unfinished = (seen.exits * self.periods[level]) as f64 / 2.0;
@@ -204,6 +214,16 @@ mod tests {
             model.policy.check_crowding(|| Some(runnable));
             model.run(1, LONG);
             assert_eq!(model.level, level);
+        }
+    }
+
+    #[test]
+    fn a_crowd_is_noticed_while_it_gathers() {
+        let mut model = Model::new(1);
+        for (forks, level) in [(24, SLOW), (0, USUAL + 1)] {
+            model.step(Seen { forks, ..Seen::default() });
+            model.policy.check_crowding(|| Some(25));
+            assert_eq!(model.policy.level(model.level, model.now), level);
         }
     }
 
