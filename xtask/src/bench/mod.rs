@@ -92,8 +92,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
     };
 
     println!("{}; {} CPUs\n", version?, std::thread::available_parallelism()?);
-    println!("| Case | Peer | hwtally | Faster | Target | Peer's memory | hwtally's | Target |");
-    println!("|---|---|---|---|---|---|---|---|");
+    if wanted("samply") || CASES.iter().any(|case| wanted(case.name)) {
+        println!(
+            "| Case | Peer | hwtally | Faster | Target | Peer's memory | hwtally's | Target |"
+        );
+        println!("|---|---|---|---|---|---|---|---|");
+    }
     for case in CASES.iter().filter(|case| wanted(case.name)) {
         bench.compare(case)?;
     }
