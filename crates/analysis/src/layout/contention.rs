@@ -12,7 +12,7 @@ const MOST_LINES: usize = 200;
 
 /// What the layout must keep apart.
 pub(super) enum Contention {
-    /// Sets of fields that have different writers, the set with none first.
+    /// Sets of fields that have different writers, in their present order.
     Fields(Vec<Vec<usize>>),
     /// Neighbouring objects.
     Objects,
@@ -76,5 +76,7 @@ pub(super) fn of(usage: &Usage, lines: &[Line]) -> Option<Contention> {
     for (index, threads) in &writers {
         sets.entry((threads, are_alike && *index >= field.max(other.1))).or_default().push(*index);
     }
-    Some(Contention::Fields(sets.into_values().collect()))
+    let mut sets = Vec::from_iter(sets.into_values());
+    sets.sort_unstable();
+    Some(Contention::Fields(sets))
 }
