@@ -102,7 +102,8 @@ impl Evidence<'_> {
             Some(Motion::AcrossRows) => Pattern::AcrossRows,
             Some(Motion::Chain { .. }) => Pattern::Chain,
             _ if stays == Some(true) => Pattern::Fixed,
-            Some(Motion::Fixed) if stays.is_none() => Pattern::Fixed,
+            // An outer loop may move it, which matters only if it then misses.
+            Some(Motion::Fixed) if self.working_set() <= self.caches.private() => Pattern::Fixed,
             _ if in_order && self.working_set() > 0 => Pattern::Sequential,
             Some(Motion::Irregular) => Pattern::Random,
             _ if self.spread.is_some() => Pattern::Random,

@@ -27,6 +27,11 @@ pub(super) fn finding(summary: &Summary) -> Vec<Block> {
     let heading = format!("{share} of the {of} {verb} {data}, in {}", place(top));
     let mut blocks = vec![Text::styled(heading, style::HEADING).into()];
     blocks.extend(explanation(top, &summary.caches));
+    let is_field = top.data.as_ref().is_some_and(|it| it.contains('.') && !it.starts_with("std::"));
+    if is_field && top.stall.is_some() {
+        let next = "`hwtally mem layout` says whether another order of the fields would help.";
+        blocks.push(Text::new(next).into());
+    }
     blocks
 }
 
