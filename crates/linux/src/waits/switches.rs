@@ -19,7 +19,7 @@ use crate::{
 
 /// `PERF_COUNT_SW_CONTEXT_SWITCHES`.
 const CONTEXT_SWITCHES: u64 = 3;
-/// At the rate where recording backs off, this holds the switches of a fifth of a second.
+/// At the rate where recording backs off, this holds the switches of a quarter of a second.
 const RING: usize = 256 << 10;
 /// The rings take at most one part in this many of the memory that may be locked.
 const SHARE_OF_LOCKED: usize = 16;
