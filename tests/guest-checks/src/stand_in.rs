@@ -30,6 +30,17 @@ pub(crate) fn flame_graphs() -> Result<String> {
     Ok(format!("{counts:?} samples in the workload"))
 }
 
+/// rustc-perf, which samples two hardware events.
+pub(crate) fn two_events() -> Result<String> {
+    let script = perf(
+        "./perf record --call-graph=dwarf --output=r.data --freq=299 \
+         --event=cycles:u,instructions:u split >&2 && ./perf script -F event -i r.data",
+    )?;
+    let counts = ["cycles:u:", "instructions:u:"].map(|event| script.matches(event).count());
+    ensure!(counts.iter().all(|count| *count > 0), "the events' samples are {counts:?}");
+    Ok(format!("{counts:?} samples"))
+}
+
 /// gProfiler asks for a part with SIGUSR2.
 pub(crate) fn rotation() -> Result<String> {
     let script = perf(

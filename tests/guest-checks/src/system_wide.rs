@@ -16,6 +16,7 @@ pub(crate) const CHECKS: &[Check] = &[
     ("record -G", || record_tells_apart("-a -G busy", "-a -G idle")),
     ("top -a", top_everywhere),
     ("as perf: FlameGraph and aperf", stand_in::flame_graphs),
+    ("as perf: rustc-perf", stand_in::two_events),
     ("as perf: gProfiler", stand_in::rotation),
     ("as perf: topdown-tool", stand_in::controlled_counts),
     ("as perf: stat record and report", stand_in::stored_counts),

@@ -107,7 +107,7 @@ fn the_tools_with_their_own_parsers_get_a_file_that_perf_reads() {
         ("", "perf.data"),
     ] {
         let run = linked.try_sh(&format!("perf record {flags} ./app"));
-        // As with perf, `instructions` has no stand-in on a machine without a PMU.
+        // `instructions` has no stand-in on a machine without a PMU; the guests run that line.
         if !(flags.contains("instructions")
             && run.stderr.contains("no core PMU")
             && run.code == Some(1))

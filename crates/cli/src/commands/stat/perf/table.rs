@@ -36,7 +36,7 @@ pub(super) fn lead_heading(style: &Style, time: Time) -> String {
     let width = place_width(style.mode);
     let place = match (style.mode, style.place_name()) {
         (_, None) => String::new(),
-        (AggregationMode::Cpu, _) => format!("{:width$} ", "CPU"),
+        (AggregationMode::Cpu, Some(name)) => format!("{name:width$} "),
         (AggregationMode::Thread, _) => format!("{:>16}-{:7} ", "comm", "pid"),
         (_, Some(name)) => format!("{name:width$} ctrs "),
     };
