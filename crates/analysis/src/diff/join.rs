@@ -151,7 +151,8 @@ impl Join<'_> {
         let wait = functions.values().map(|function| function.wait).fold(None, WaitKind::of_both);
         let all = Joined { amounts: wholes.clone(), is_kernel, wait, ..Joined::default() };
         let allowance = judge.allowance(&all, risk * RISK_OF_TOTAL);
-        let (total, drift) = (judge.trial.judge(&wholes, &allowance), allowance.drift);
+        let total = judge.trial.judge(&wholes, &allowance);
+        let drift = if judge.trial.has_repeats() { 0.0 } else { judge.witnesses.drift(None) };
         let (name, measure) = (latest.name.clone(), latest.measure);
         EventDiff { name, measure, total, rows, drift, flame, changed_functions }
     }
@@ -228,7 +229,7 @@ impl Judge<'_> {
                 part,
                 if row.is_kernel { KERNEL_SPREAD * self.whole } else { self.least_spread },
             ),
-            drift: if has_repeats { 0.0 } else { self.witnesses.drift(function) },
+            drift: if has_repeats { 0.0 } else { self.witnesses.effect(function) },
             slowness: function.filter(|_| has_repeats).and_then(|it| self.witnesses.slowness(it)),
         }
     }

@@ -10,6 +10,10 @@ const FEWEST_SAMPLES: u64 = 100;
 const MOST_WITNESSES: usize = 32;
 /// A function that changed by a larger factor is not taken to show the machine's speed.
 const LARGEST_DRIFT: f64 = 1.3;
+/// A busy sibling thread or a shared cache slows some code this many times more than most.
+const SENSITIVITY: f64 = 3.0;
+/// No larger change than this is put down to the machine.
+const LARGEST_EFFECT: f64 = 0.4;
 
 struct Witness<'k> {
     function: &'k FunctionKey,
@@ -58,10 +62,25 @@ impl<'k> Witnesses<'k> {
 
     /// The median rise of the other functions, less its standard error.
     pub(super) fn drift(&self, suspect: Option<&FunctionKey>) -> f64 {
+        self.rise(suspect, 1.0)
+    }
+
+    /// The most that the machine may have done to `suspect`, given what it did to the others.
+    pub(super) fn effect(&self, suspect: Option<&FunctionKey>) -> f64 {
+        let (drift, amplified) = (self.drift(suspect), SENSITIVITY * self.rise(suspect, 2.0));
+        if amplified.abs() > drift.abs() {
+            amplified.clamp(-LARGEST_EFFECT, LARGEST_EFFECT)
+        } else {
+            drift
+        }
+    }
+
+    /// Their median rise, less some standard errors.
+    fn rise(&self, suspect: Option<&FunctionKey>, errors: f64) -> f64 {
         let others = self.others(suspect);
         let Some(rise) = median(others.iter().map(|it| it.rise)) else { return 0.0 };
         let count = others.len() as f64;
-        let error = others.iter().map(|it| it.error).sum::<f64>() / count / count.sqrt();
+        let error = errors * others.iter().map(|it| it.error).sum::<f64>() / count / count.sqrt();
         rise - rise.clamp(-error, error)
     }
 

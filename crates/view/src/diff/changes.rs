@@ -112,7 +112,7 @@ fn notes(diff: &Diff) -> Vec<String> {
             if event.drift > 0.0 { ("rose", "slower") } else { ("fell", "faster") };
         notes.push(format!(
             "The {} of most functions {moved} by about {} together, as on a {machine} machine. That \
-             much counts as noise; several recordings a side can tell whether it is.",
+             widens the noise; several recordings a side can tell whether it is.",
             noun(&event.name, event.measure),
             percent(event.drift.abs()),
         ));
