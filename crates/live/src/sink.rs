@@ -47,6 +47,7 @@ pub struct ResolvingSink<S> {
     most_waiting: usize,
     skipped: u64,
     rounds: Rounds,
+    takes_late_samples: bool,
 }
 
 /// Rounds by their numbers, which count from 1.
@@ -85,7 +86,14 @@ impl<S: RecordSink> ResolvingSink<S> {
             most_waiting: MOST_WAITING,
             skipped: 0,
             rounds: Rounds::default(),
+            takes_late_samples: false,
         })
+    }
+
+    /// Passes on the end of every round, for a reader that wants a steady flow and does not mind
+    /// samples that come a few rounds late. perf does mind.
+    pub fn with_late_samples(self) -> Self {
+        Self { takes_late_samples: true, ..self }
     }
 
     fn pass(&mut self, records: &[u8]) -> io::Result<()> {
@@ -164,7 +172,7 @@ impl<S: RecordSink> RecordSink for ResolvingSink<S> {
         while let Some(resolved) = self.worker.try_receive()? {
             self.accept(resolved)?;
         }
-        if !self.rounds.may_pass_end() {
+        if !self.takes_late_samples && !self.rounds.may_pass_end() {
             return Ok(());
         }
         self.rounds.passed = self.rounds.ended;

@@ -131,7 +131,9 @@ impl Sampler {
         let mut sink: Box<dyn RecordSink> = Box::new(queue);
         if resolves {
             let raw = recorder.description();
-            sink = Box::new(ResolvingSink::new(sink, raw, PinnedFiles::default())?);
+            sink = Box::new(
+                ResolvingSink::new(sink, raw, PinnedFiles::default())?.with_late_samples(),
+            );
         }
         recorder.start(&mut sink)?;
         workload.release()?;

@@ -170,7 +170,9 @@ fn a_larger_copy_of_the_stack_is_advised_only_where_it_would_hold_more() {
     };
     warnings(512, 512).says("dwarf,65528");
     for (asked, copied) in [(65528, 65000), (512, 64)] {
-        assert!(!warnings(asked, copied).says("record with -g").stderr.contains("dwarf"));
+        assert!(
+            !warnings(asked, copied).says("record with --call-graph fp").stderr.contains("dwarf")
+        );
     }
 }
 
