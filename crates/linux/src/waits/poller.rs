@@ -69,6 +69,8 @@ pub(super) struct Poller {
     paused_at: Option<u64>,
     has_paused: bool,
     has_lost: bool,
+    /// Whether any read gave a stack; `None` before the first read.
+    has_stacks: Option<bool>,
     /// The processes whose threads may not be read.
     refused: BTreeSet<u32>,
 }
@@ -95,6 +97,7 @@ impl Poller {
             paused_at: None,
             has_paused: false,
             has_lost: false,
+            has_stacks: None,
             refused: BTreeSet::new(),
         })
     }
@@ -201,6 +204,7 @@ impl Poller {
             self.paid_until = self.paid_until.max(now) + cost * share / cpus;
             match reading.map_err(|error| error.kind()) {
                 Ok(Some(reading)) => {
+                    self.has_stacks = self.has_stacks.max(Some(!reading.stack.is_empty()));
                     if let Some((lock, owner_at)) = reading.owner {
                         self.contended.push_back(Contended { block, lock, owner_at, read_at: 0 });
                     }
@@ -257,7 +261,10 @@ impl Poller {
         });
         let lost = "the recorder fell behind the switches, so waits are scaled up over the gaps";
         let lost = (self.has_lost && !self.has_paused).then(|| lost.to_owned());
-        [paused, lost, refusal(&self.refused)].into_iter().flatten().collect()
+        let stackless = "waits have no callers and locks no owners, as process_vm_readv is refused; \
+                         a seccomp filter, such as a container's, must allow that call";
+        let stackless = (self.has_stacks == Some(false)).then(|| stackless.to_owned());
+        [paused, lost, stackless, refusal(&self.refused)].into_iter().flatten().collect()
     }
 
     fn now(&self) -> u64 {
