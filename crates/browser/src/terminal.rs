@@ -182,8 +182,9 @@ mod signals {
         let is_ignored = |action: &sigaction| action.sa_sigaction == libc::SIG_IGN;
         let previous = PREVIOUS.get_or_init(|| {
             WATCHED.map(|signal| match replace(signal, None) {
-                // Even under nohup, a browser must end when its terminal hangs up.
-                previous if signal == SIGHUP && is_ignored(&previous) => action(libc::SIG_DFL),
+                // crossterm reads a terminal that has hung up for ever, so that must end the process,
+                // even under nohup or beside a recorder that catches the signal.
+                _ if signal == SIGHUP => action(libc::SIG_DFL),
                 previous => previous,
             })
         });
