@@ -19,7 +19,7 @@ fn audit(accounts: &[Account], times: u64) -> u64 {
     let (mut state, mut sum) = (1u64, 0);
     for _ in 0..times {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        let account = &accounts[(state >> 45) as usize];
+        let account = &accounts[(state >> 48) as usize];
         sum += account.balance + u64::from(account.limit) + u64::from(account.frozen);
     }
     sum
@@ -36,6 +36,6 @@ fn main() {
         codes: [0; 16],
         frozen: false,
     };
-    let accounts: Vec<Account> = (0..1 << 19).map(open).collect();
-    println!("{}", audit(std::hint::black_box(&accounts), 20_000_000));
+    let accounts: Vec<Account> = (0..1 << 16).map(open).collect();
+    println!("{}", audit(std::hint::black_box(&accounts), 60_000_000));
 }

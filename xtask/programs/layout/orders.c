@@ -13,7 +13,7 @@ struct Order {
     int quantity;
 };
 // layout: end
-enum { COUNT = 1 << 16, ROUNDS = 150 };
+enum { COUNT = 1 << 13, ROUNDS = 4000 };
 __attribute__((noinline)) double value(const struct Order *book, const int *picks) {
     double sum = 0;
     for (int i = 0; i < COUNT; i++) {

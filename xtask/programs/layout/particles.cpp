@@ -23,13 +23,13 @@ __attribute__((noinline)) double energy(const std::vector<Particle> &all, long p
     double sum = 0;
     while (pairs--) {
         state = state * 6364136223846793005u + 1442695040888963407u;
-        const Particle &one = all[state >> 45];
+        const Particle &one = all[state >> 48];
         sum += one.x * one.mass + one.charge;
     }
     return sum;
 }
 int main() {
-    std::vector<Particle> all(1 << 19);
+    std::vector<Particle> all(1 << 16);
     for (Particle &one : all) one.x = one.mass = one.charge = 1;
-    std::printf("%.0f\n", energy(all, 20000000));
+    std::printf("%.0f\n", energy(all, 60000000));
 }

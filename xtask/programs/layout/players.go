@@ -27,7 +27,7 @@ func rank(players []Player, times int) (sum int64) {
 	state := uint64(1)
 	for i := 0; i < times; i++ {
 		state = state*6364136223846793005 + 1442695040888963407
-		player := &players[state>>45]
+		player := &players[state>>48]
 		sum += player.score + int64(player.level)
 		if player.online {
 			sum++
@@ -37,9 +37,9 @@ func rank(players []Player, times int) (sum int64) {
 }
 
 func main() {
-	players := make([]Player, 1<<19)
+	players := make([]Player, 1<<16)
 	for i := range players {
 		players[i].score = int64(i)
 	}
-	fmt.Println(rank(players, 20000000))
+	fmt.Println(rank(players, 60000000))
 }

@@ -12,13 +12,13 @@ typedef struct {
     uint64_t hits;
 } Session;
 // layout: end
-enum { COUNT = 1 << 19 };
+enum { COUNT = 1 << 16 };
 __attribute__((noinline)) long touch(Session *table, long times) {
     uint64_t state = 1;
     long found = 0;
     while (times--) {
         state = state * 6364136223846793005u + 1442695040888963407u;
-        Session *session = &table[state >> 45];
+        Session *session = &table[state >> 48];
         found += session->key + session->live + session->hits++;
     }
     return found;
@@ -26,5 +26,5 @@ __attribute__((noinline)) long touch(Session *table, long times) {
 int main(void) {
     Session *table = aligned_alloc(64, COUNT * sizeof *table);
     for (int i = 0; i < COUNT; i++) table[i] = (Session){.key = i, .live = 1};
-    printf("%ld\n", touch(table, 20000000));
+    printf("%ld\n", touch(table, 60000000));
 }
