@@ -39,13 +39,15 @@ const QUERIES: [&[&str]; 4] = [
 ];
 
 /// Everything listens on loopback only.
-const SPARK_FLAGS: [&str; 8] = [
+const SPARK_FLAGS: [&str; 9] = [
     "--master=local-cluster[2,1,1024]",
     "--conf=spark.driver.host=127.0.0.1",
     "--conf=spark.driver.bindAddress=127.0.0.1",
     "--conf=spark.executorEnv.SPARK_LOCAL_IP=127.0.0.1",
     "--conf=spark.ui.enabled=false",
     "--conf=spark.master.rest.enabled=false",
+    // Otherwise each query first runs a task for each host, to list its one file.
+    "--conf=spark.sql.sources.parallelPartitionDiscovery.threshold=1000",
     "--conf=spark.sql.shuffle.partitions=4",
     "--driver-java-options=-Dfile.encoding=UTF-8 -XX:TieredStopAtLevel=1",
 ];

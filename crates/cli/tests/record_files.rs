@@ -163,7 +163,7 @@ fn only_what_runs_between_enable_and_disable_is_sampled() {
     let samples = samples(&folder, "perf.data");
     let ran = |name| samples.iter().any(|line| line.starts_with(name));
     assert_eq!(["before", "during", "after"].map(ran), [false, true, false]);
-    folder.hwtally("record --control fd:7 true").exits(1).says("descriptor 7 is not open");
+    folder.hwtally("record --control fd:999 true").exits(1).says("descriptor 999 is not open");
 }
 
 #[test]
@@ -204,7 +204,7 @@ fn a_size_ends_a_part_or_the_recording_or_drops_the_oldest_samples() {
     std::os::unix::fs::symlink("/bin/sh", folder.join("last")).unwrap();
     let script = format!("{BUSY}; exec ./last -c 'for j in 1 2 3 4; do {BUSY}; done'");
     fs::write(folder.join("script"), script).unwrap();
-    let kept = rustix::param::page_size() * std::thread::available_parallelism().unwrap().get();
+    let kept = rustix::param::page_size() * hwtally_events::Machine::live().unwrap().online.len();
     folder.hwtally("record --overwrite -m 1 -F 10000 -o latest sh script").ok();
     let samples = samples(&folder, "latest");
     // On a large machine the buffers hold the whole run.

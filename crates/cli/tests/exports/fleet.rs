@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::planted::{INPUT, PID, Planted};
 use crate::common::{BINARY, Folder, Run, needs, needs_program};
 
-const SPIN: [&str; 4] = ["--", "sh", "-c", "while ! [ -e stop ]; do :; done"];
+/// It also ends when the folder goes, since one outlives its recorder.
+const SPIN: [&str; 4] = ["--", "sh", "-c", "while [ -d fleet ] && ! [ -e stop ]; do :; done"];
 
 fn duckdb(folder: &Folder, script: &str) -> Value {
     Run::of(folder.command("duckdb").args(["-json", "-c", script])).ok().json()
