@@ -35,7 +35,8 @@ impl<'k> Witnesses<'k> {
     ) -> Self {
         let sampled = functions
             .filter(|(_, amounts)| amounts.iter().all(|it| it.totals.samples >= FEWEST_SAMPLES));
-        let witnesses = sampled.filter_map(|(function, amounts)| {
+        let sampled = Vec::from_iter(sampled);
+        let witnesses = sampled.iter().filter_map(|&(function, amounts)| {
             let [before, after] = trial.sides(amounts);
             let (ratio, mean) = (after.mean / before.mean, (after.mean + before.mean) / 2.0);
             (LARGEST_DRIFT.recip()..LARGEST_DRIFT).contains(&ratio).then(|| Witness {
@@ -47,6 +48,10 @@ impl<'k> Witnesses<'k> {
             })
         });
         let mut witnesses = Vec::from_iter(witnesses);
+        // If most changed by too much for the machine, the few that fell just short prove nothing.
+        if 2 * witnesses.len() < sampled.len() {
+            witnesses.clear();
+        }
         witnesses.sort_by(|one, other| other.cost.total_cmp(&one.cost));
         witnesses.truncate(MOST_WITNESSES);
         Self(witnesses)
