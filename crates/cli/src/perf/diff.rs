@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::str::FromStr;
 
 use hwtally_analysis::diff::{EventSum, RowKey, SummedRow};
-use hwtally_analysis::profile::{SortKey, Totals};
+use hwtally_analysis::profile::{SortKey, TableOptions, Totals};
 use hwtally_view::text::printable;
 
 use super::summed::Table;
@@ -84,6 +84,18 @@ pub(crate) struct Layout<'a> {
     pub(crate) relative: bool,
     pub(crate) separator: Option<&'a str>,
     pub(crate) quiet: bool,
+}
+
+/// perf leaves out the column of a key that a filter holds to one value, unless none would be left.
+pub(crate) fn shown_keys(options: &TableOptions) -> Vec<SortKey> {
+    let varies = |key: &SortKey| match key {
+        SortKey::Comm => options.filter.comms.len() != 1,
+        SortKey::Dso => options.filter.dsos.len() != 1,
+        SortKey::Symbol => options.filter.symbols.len() != 1,
+        _ => true,
+    };
+    let keys = Vec::from_iter(options.keys.iter().copied().filter(varies));
+    if keys.is_empty() { options.keys.clone() } else { keys }
 }
 
 /// `files` has each one's name and events, the baseline first.

@@ -99,6 +99,7 @@ impl Reader<'_> {
     }
 
     fn write_perfs(&mut self, out: &mut Output) -> anyhow::Result<()> {
+        self.options.keys = perf::diff::shown_keys(&self.options);
         let sides = self.read(Destination::Perf)?;
         let sums =
             Vec::from_iter(sides.iter().map(|side| (side[0].name.as_str(), diff::sum(side))));
