@@ -4,14 +4,16 @@ use crate::waits::{Reason, State, Waits};
 
 /// A program is oversubscribed while more than this many of its threads queue for each CPU.
 const QUEUE_PER_CPU: u32 = 2;
+/// A thread that competes for a CPU loses it for a time slice, which is longer than this.
+const BRIEF_NS: u64 = 1_000_000;
 
 /// What a thread's state means for the program's progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Role {
     Running,
     Preempted,
-    /// It has not run yet. Creating threads in bursts is no lack of CPUs.
-    New,
+    /// It has not run yet, or has only made way for a thread that it woke. Neither is a lack of CPUs.
+    Brief,
     Queued,
     /// It sleeps or waits for a disk, which no other thread can shorten.
     Delayed,
@@ -24,10 +26,10 @@ enum Role {
 const ROLES: usize = Role::Idle as usize + 1;
 
 impl Role {
-    fn of(waits: &Waits, state: State, is_first: bool) -> Self {
+    fn of(waits: &Waits, state: State, is_brief: bool) -> Self {
         match state {
             State::Running => Self::Running,
-            State::Runnable if is_first => Self::New,
+            State::Runnable if is_brief => Self::Brief,
             State::Runnable => Self::Preempted,
             State::Blocked(None) => Self::Unplaced,
             State::Blocked(Some(index)) => match &waits.waits[index] {
@@ -60,7 +62,7 @@ fn divide(threads: [u32; ROLES], cpus: u32) -> [f64; ROLES] {
     if total > 0.0 {
         return parts.map(|part| part / total);
     }
-    let mut others = [Role::New, Role::Dependent, Role::Unplaced].into_iter();
+    let mut others = [Role::Brief, Role::Dependent, Role::Unplaced].into_iter();
     parts[others.find(|role| threads[*role as usize] > 0).unwrap_or(Role::Idle) as usize] = 1.0;
     parts
 }
@@ -109,6 +111,8 @@ pub(super) struct Shares {
     pub(super) waits: Vec<f64>,
     pub(super) unplaced: f64,
     pub(super) runnable: f64,
+    /// The part of that which shows a lack of CPUs.
+    pub(super) denied: f64,
     pub(super) idle: f64,
     /// The time in which several threads ran.
     pub(super) parallel: f64,
@@ -121,7 +125,8 @@ impl Shares {
         let mut edges = Vec::new();
         for thread in &waits.threads {
             for interval in &thread.intervals {
-                let role = Role::of(waits, interval.state, interval.start == thread.start);
+                let is_brief = interval.start == thread.start || interval.ns() < BRIEF_NS;
+                let role = Role::of(waits, interval.state, is_brief);
                 edges.push((interval.start, true, role, interval.state));
                 edges.push((interval.end, false, role, interval.state));
             }
@@ -155,7 +160,8 @@ impl Shares {
 
     /// Adds the `parts` of `ns` that are in no wait, and returns a running thread's charge.
     fn add(&mut self, threads: [u32; ROLES], parts: [f64; ROLES], ns: f64, cpus: u32) -> Charge {
-        self.runnable += parts[Role::Preempted as usize] + parts[Role::New as usize];
+        self.runnable += parts[Role::Preempted as usize] + parts[Role::Brief as usize];
+        self.denied += parts[Role::Preempted as usize];
         self.unplaced += parts[Role::Unplaced as usize];
         self.idle += parts[Role::Idle as usize];
         let [running, preempted, ..] = threads;
@@ -218,7 +224,7 @@ mod tests {
     fn threads_lack_a_cpu_only_while_the_program_does_not_have_them_all() {
         assert_eq!(divided([(Running, 1), (Preempted, 3)], 2), [25, 75]);
         assert_eq!(divided([(Running, 2), (Preempted, 2)], 2), [100, 0]);
-        assert_eq!(divided([(Running, 1), (New, 9)], 2), [100, 0]);
+        assert_eq!(divided([(Running, 1), (Brief, 9)], 2), [100, 0]);
     }
 
     #[test]

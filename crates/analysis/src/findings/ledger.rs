@@ -12,6 +12,8 @@ pub(super) struct Entry {
     pub(super) charge: Charge,
     /// The timer's samples there.
     pub(super) samples: u64,
+    /// Those of them that short-lived threads took.
+    pub(super) in_short_threads: u64,
 }
 
 #[derive(Default)]

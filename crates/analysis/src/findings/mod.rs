@@ -15,7 +15,9 @@ mod ticks;
 use std::cmp::Reverse;
 
 use elapsed::Shares;
-pub use result::{Bottleneck, Cause, Counted, Division, Finding, Findings, Holding, Place, Time};
+pub use result::{
+    Bottleneck, Cause, Counted, Division, Finding, Findings, Holding, Place, ShortThreads, Time,
+};
 
 use crate::sharing::Sharing;
 use crate::symbols::Symbols;
@@ -63,6 +65,7 @@ pub fn analyse<'a>(
         cpus,
         sampled_ns,
         busiest: None,
+        short_threads: None,
         shares,
         ledger,
     };

@@ -110,6 +110,15 @@ pub enum Holding {
     Preempted,
 }
 
+/// Threads that each do one small job.
+#[derive(Clone, Copy, Debug)]
+pub struct ShortThreads {
+    /// How many.
+    pub count: usize,
+    /// The part of a finding's time that the kernel took to start and end them.
+    pub ns: u64,
+}
+
 /// A finding's kind and evidence.
 #[derive(Clone, Debug)]
 pub enum Cause {
@@ -182,6 +191,8 @@ pub enum Cause {
         line_ns: u64,
         /// No other thread ran meanwhile, though threads did at other times.
         is_serial: bool,
+        /// The threads that were started for it, if each does one small job.
+        threads: Option<ShortThreads>,
         /// As for [`Cause::Memory`].
         bottleneck: Option<Bottleneck>,
     },

@@ -33,6 +33,8 @@ pub(super) enum Work {
 pub(super) struct Site {
     /// The innermost frame of the program's own code or, if it has none, of any user code.
     pub(super) own: Option<Frame>,
+    /// It is the program's own.
+    pub(super) is_own: bool,
     /// The same by name.
     pub(super) place: Option<Place>,
     /// The library's function that it calls, unless all of that was inlined.
@@ -110,10 +112,12 @@ impl<'a> Sites<'a> {
             _ if passes("_fault") => Work::PageFault,
             _ => Work::Kernel,
         };
-        let depth = self.own_code.innermost(user.iter().copied()).unwrap_or(0);
+        let own = self.own_code.innermost(user.iter().copied());
+        let depth = own.unwrap_or(0);
         let cloned = |frames: &[&Frame], most| frames.iter().take(most).copied().cloned().collect();
         let is_called = user[..depth].iter().any(|frame| !frame.is_inlined());
         Site {
+            is_own: own.is_some(),
             place: user.get(depth).map(|frame| names::place(self.symbols, frame)),
             callee: is_called.then(|| names::callee(self.symbols, user[depth - 1])),
             own: user.get(depth).copied().cloned(),

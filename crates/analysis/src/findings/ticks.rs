@@ -60,6 +60,12 @@ pub(super) fn charge<'a>(
     })
 }
 
+/// Whether it is a thread, and not a process, that ran for one small job.
+pub(super) fn is_short(thread: &Thread) -> bool {
+    const LONGEST_NS: u64 = 5_000_000;
+    thread.has_exited && thread.task.tid != thread.task.pid && thread.running_ns < LONGEST_NS
+}
+
 /// The sites in order, and the samples by thread and time.
 fn read<'a>(symbols: &'a Symbols<'a>) -> (Vec<Site>, Vec<Tick>) {
     let start = || (Sites::new(symbols), Vec::new());
@@ -127,6 +133,7 @@ impl Books {
                 }
                 entry.charge += recent.take(period);
                 entry.samples += 1;
+                entry.in_short_threads += u64::from(is_short(thread));
                 slack = SLACK_PERIODS * period;
                 missing += recent.take(recent.cpu - slack);
                 if entry.site.work == Work::SystemCall {

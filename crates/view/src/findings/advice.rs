@@ -79,6 +79,9 @@ pub fn advice(finding: &Finding) -> &'static str {
             let remedy = access.as_ref().and_then(|found| memory::remedy(&found.0));
             remedy.unwrap_or("Make its data smaller, or go through it in order.")
         }
+        Cause::Compute { threads: Some(_), .. } => {
+            "Give the jobs to a pool of threads, or make them cheaper."
+        }
         Cause::Compute { callee: Some((callee, _)), .. } => {
             let known =
                 CALLEES.iter().find(|(parts, _)| parts.iter().any(|it| callee.contains(it)));

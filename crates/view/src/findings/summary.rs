@@ -82,6 +82,11 @@ pub fn summary(finding: &Finding, time: &Time) -> String {
             });
             format!("{subject} waits for {data} for {share}{pattern}.{}", by_the_pmu(bottleneck))
         }
+        Cause::Compute { threads: Some(threads), .. } => format!(
+            "{subject} takes {share}, in {}. Starting and ending them is {} of that, and measuring adds to it.",
+            counted(threads.count as u64, "short-lived thread"),
+            part(threads.ns)
+        ),
         Cause::Compute { callee, line_ns, is_serial, bottleneck, .. } => {
             let has_line = finding.place.as_ref().is_some_and(|place| place.line.is_some());
             let within = match callee {

@@ -100,6 +100,11 @@ fn computing(evidence: &Evidence, entries: &[Entry]) -> Option<Finding> {
             symbol: holder.and_then(|frame| frame.name(evidence.symbols)),
             callee,
             line_ns: line_ns as u64,
+            threads: evidence
+                .short_threads
+                .as_ref()
+                .filter(|it| it.0 == place.function)
+                .map(|it| it.1),
             is_serial: charge.alone >= SERIAL * charge.elapsed
                 && evidence.shares.parallel >= (1.0 - SERIAL) * evidence.elapsed_ns(),
             bottleneck,

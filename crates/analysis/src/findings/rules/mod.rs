@@ -4,11 +4,12 @@ mod code;
 mod kernel;
 mod locks;
 mod sharing;
+mod threads;
 mod waiting;
 
 use super::elapsed::Shares;
 use super::ledger::{Entry, Ledger, heaviest, total};
-use super::{Counted, Finding, Place, names};
+use super::{Counted, Finding, Place, ShortThreads, names};
 use crate::frames::Frame;
 use crate::sharing::Sharing;
 use crate::symbols::Symbols;
@@ -18,9 +19,10 @@ type Rule = for<'a, 'e> fn(&mut Evidence<'a, 'e>) -> Vec<Finding>;
 
 /// Each claims the running time that it explains, and later ones see only the rest. So the more
 /// particular causes come first: a contended lock is also true sharing, and also kernel time.
-const RULES: [Rule; 7] = [
+const RULES: [Rule; 8] = [
     locks::find,
     waiting::find_waits,
+    threads::charge_to_job,
     kernel::find,
     sharing::find,
     code::find_stalls,
@@ -39,6 +41,8 @@ pub(super) struct Evidence<'a, 'e> {
     pub(super) sampled_ns: f64,
     /// The place that ran most, likewise.
     pub(super) busiest: Option<Place>,
+    /// The function that short-lived threads run, once it has been charged for them.
+    pub(super) short_threads: Option<(String, ShortThreads)>,
     pub(super) shares: Shares,
     pub(super) ledger: Ledger,
 }

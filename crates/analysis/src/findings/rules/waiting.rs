@@ -37,7 +37,7 @@ pub(super) fn find_starvation(evidence: &mut Evidence) -> Vec<Finding> {
         charge.elapsed -= charge.crowded;
         crowded += std::mem::take(&mut charge.crowded);
     }
-    let denied = evidence.shares.runnable;
+    let denied = evidence.shares.denied;
     let cause = Cause::CpuStarved { cpus: evidence.cpus, is_oversubscribed: crowded > denied };
     vec![Finding { cause, ns: (denied + crowded) as u64, place, data: None }]
 }
