@@ -47,6 +47,9 @@ pub fn advice(finding: &Finding) -> &'static str {
         Cause::Lock { .. } if finding.data.as_deref() == Some("GIL") => {
             "Use processes rather than threads, or move the work into code that releases the GIL."
         }
+        Cause::Lock { .. } if finding.data.as_deref() == Some("row lock") => {
+            "Transactions update the same row: commit sooner, or spread the updates over more rows."
+        }
         Cause::Lock { holding, .. } => match holding {
             Some(Holding::Running(Some(_))) => "Move that call out of the lock.",
             Some(Holding::Running(None)) => "Move that work out of the lock, or split the lock.",
