@@ -87,8 +87,7 @@ fn jmh_finds_cycles_and_instructions_in_the_table() {
         )
     };
     assert_eq!((value(" cycles"), value(" instructions")), (vec![3000], vec![6000]));
-    let ipc =
-        "              6000      instructions                     #    2.00  insn per cycle\n";
+    let ipc = "              6000      instructions                     #    2.00  insn per cycle";
     assert!(table.contains(ipc), "{table}");
 }
 
