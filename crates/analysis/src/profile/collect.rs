@@ -64,9 +64,12 @@ impl<'a> Profile<'a> {
         if let Split::Time(slices) = &query.split {
             profile.slices = Some(slices.clone());
         }
+        let has_blamed = workers.iter().any(|worker| worker.resolver.has_blamed());
         workers.into_iter().for_each(|worker| profile.absorb(worker));
-        profile.landed =
-            query.for_landed(symbols).map(|raw| Self::read(symbols, &raw, reading).into());
+        profile.landed = query
+            .for_landed()
+            .filter(|_| has_blamed)
+            .map(|raw| Self::read(symbols, &raw, reading).into());
         profile
     }
 

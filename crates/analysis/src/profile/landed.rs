@@ -7,7 +7,6 @@ use super::{ProfileRow, ProfileTable, Query, RowId, SortKey, TableOptions, Value
 use crate::frames::Function;
 use crate::resolve::has_skid;
 use crate::summed;
-use crate::symbols::Symbols;
 
 /// Blame never moves a sample to another symbol, so only these keys can tell.
 const WITHIN_SYMBOLS: [SortKey; 4] =
@@ -15,10 +14,8 @@ const WITHIN_SYMBOLS: [SortKey; 4] =
 
 impl Query {
     /// The query for where samples landed, if blame may have moved them to other rows.
-    pub(super) fn for_landed(&self, symbols: &Symbols) -> Option<Self> {
-        let may_move = self.blame
-            && KeySet::of(&self.keys).has_any(&WITHIN_SYMBOLS)
-            && symbols.recording().events().iter().any(|event| has_skid(&event.attr));
+    pub(super) fn for_landed(&self) -> Option<Self> {
+        let may_move = self.blame && KeySet::of(&self.keys).has_any(&WITHIN_SYMBOLS);
         may_move.then(|| Self { blame: false, stacks: false, ..self.clone() })
     }
 }

@@ -60,6 +60,11 @@ impl<'a> Resolver<'a> {
         Self { blame: Some(Blame::new(self.symbols)), ..self }
     }
 
+    /// Whether it has met a sample with skid while [blaming](Self::blaming).
+    pub(crate) fn has_blamed(&self) -> bool {
+        self.blame.as_ref().is_some_and(Blame::is_used)
+    }
+
     /// The instruction that a sample is charged to: see [`Self::blaming`].
     pub fn location(&mut self, sample: &Sample) -> Location {
         let landed = self.symbols.at_moment(self.symbols.recording().locate(sample), sample.moment);

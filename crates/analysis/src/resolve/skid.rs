@@ -48,6 +48,10 @@ impl<'a> Blame<'a> {
         blamed
     }
 
+    pub(super) fn is_used(&self) -> bool {
+        !self.blamed.is_empty()
+    }
+
     fn decode(&mut self, landed: Location) -> Option<Location> {
         let (elf, pc) = self.symbols.elf_address(landed)?;
         let function = (landed.object, elf.function_range(pc)?.start);

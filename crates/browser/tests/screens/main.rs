@@ -194,7 +194,7 @@ fn a_function_opens_to_its_source() {
     let figures =
         table.lines().find_map(|line| line.strip_prefix("▸ ")?.strip_suffix(" spin a.so app"));
     let hot = format!("{} a.c:3 int spin(int n) {{ return n * n; }}", figures.unwrap());
-    shows(browser, "a", &["a.c:3 int spin(int n) { return n * n; }", "Address Code"]);
+    shows(browser, "a", &["Address Code", "a.c:3 int spin(int n) { return n * n; }"]);
     assert!(after(browser, "").contains("ret") && !after(browser, "s").contains("n * n"));
     shows(browser, "l", &["a.c:1 int idle(void) { return 0; }", r"a.c:2 // \u{1b}[2J", &hot]);
     shows(browser, "qq\x1b/libz\na", &["There are no instructions to show"]);

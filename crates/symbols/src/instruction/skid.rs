@@ -73,7 +73,8 @@ impl Outline<'_> {
     /// In a walk along a list, the first access to each node takes the miss. But the load of the
     /// link would wait as long without it, and so is to blame, as it is in `mem`.
     fn link(&self, access: usize) -> Option<ElfAddress> {
-        let base = self.insn(access)?.operands.first()?.address.base()?;
+        let insn = self.insn(access).filter(|insn| insn.timing != Timing::Slow)?;
+        let base = insn.operands.first()?.address.base()?;
         let mut later = (access..self.flows.len()).take(LONGEST_WALK);
         let body = later.find_map(|end| {
             let (Flow::Branch(to) | Flow::Jump(to)) = self.flows[end].1 else { return None };
