@@ -1,5 +1,6 @@
 //! Makes a function's listing.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use hwtally_recording::timeline::{Location, ObjectKind};
@@ -18,6 +19,10 @@ use crate::symbols::Symbols;
 /// Anything larger is a symbol with a wrong size.
 const LARGEST_FUNCTION: u64 = 4 << 20;
 const BATCH: usize = 64;
+/// A name's cost grows with the function's variables, and an interpreter's loop has thousands. So
+/// beyond this many instructions, only the accesses with most blame are named.
+const LONGEST_NAMED_WHOLE: usize = 400;
+const MOST_NAMED: usize = 24;
 
 /// Makes listings, with as much in them as is wanted.
 pub struct Annotator<'a> {
@@ -78,7 +83,7 @@ impl<'a> Annotator<'a> {
         }
         if names_data {
             let mut names = DataNames::new(self.symbols);
-            for row in rows.iter_mut().filter(|row| may_access_data(row)) {
+            for row in worth_naming(&mut rows) {
                 let at = Some(anchor.location(row.address));
                 row.data = Data::Unnamed(location.object).name(self.symbols, &mut names, at);
             }
@@ -225,6 +230,17 @@ fn line(source: Option<SourceLine>) -> Option<Line> {
 fn bare_rows<'a>(function: &SampledFunction, anchor: Anchor) -> Vec<Row<'a>> {
     let same = function.hits.chunk_by(|one, next| one.location == next.location);
     same.map(|hits| Row { address: anchor.shown(hits[0].location), ..Row::default() }).collect()
+}
+
+fn worth_naming<'r, 'a>(rows: &'r mut [Row<'a>]) -> Vec<&'r mut Row<'a>> {
+    let is_long = rows.len() > LONGEST_NAMED_WHOLE;
+    let mut accesses = Vec::from_iter(rows.iter_mut().filter(|row| may_access_data(row)));
+    if is_long {
+        accesses.retain(|row| row.costs.blamed.samples > 0);
+        accesses.sort_by_key(|row| Reverse(row.costs.blamed.cost));
+        accesses.truncate(MOST_NAMED);
+    }
+    accesses
 }
 
 /// Pushes and pops have no operand in memory, and the slots that they use have no name.
