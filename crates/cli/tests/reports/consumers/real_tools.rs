@@ -1,7 +1,7 @@
 //! The tools themselves, with the link first on `PATH`.
 
 use super::Linked;
-use crate::common::needs_program;
+use crate::common::{needs, needs_program};
 
 /// The sum of the last word of the lines that hold `part`.
 fn weight(text: &str, part: &str) -> u64 {
@@ -11,7 +11,9 @@ fn weight(text: &str, part: &str) -> u64 {
 
 #[test]
 fn inferno_folds_what_our_own_export_does() {
-    let Some(linked) = Linked::with_app().filter(|_| needs_program("inferno-collapse-perf")) else {
+    // It has no --version.
+    let help = std::process::Command::new("inferno-collapse-perf").arg("--help").output();
+    let Some(linked) = Linked::with_app().filter(|_| needs("inferno", help.is_ok())) else {
         return;
     };
     linked.sh("perf record --call-graph dwarf ./app");
