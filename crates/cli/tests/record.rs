@@ -172,7 +172,7 @@ fn the_file_is_private_and_the_previous_one_is_kept() {
 #[test]
 fn what_cannot_be_honoured_is_refused_by_name() {
     let Some(folder) = folder() else { return };
-    folder.hwtally("record --overwrite true").exits(2).says("--overwrite");
+    folder.hwtally("record --kcore true").exits(2).says("--kcore");
     folder.hwtally("record -e cpu-clock/overwrite/ true").exits(1).says("'overwrite'");
     folder.hwtally("record -e duration_time true").exits(1).says("duration_time");
     folder.hwtally("record --call-graph lbr true").exits(2).says("dwarf");

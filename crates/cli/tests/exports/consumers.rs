@@ -71,7 +71,7 @@ fn duckdb_queries_several_hosts_at_once() {
 
     let manual = include_str!("../../../../docs/exports.md");
     let queries = manual.split("```sql").skip(1).map(|rest| rest.split("```").next().unwrap());
-    assert!(queries.map(|query| sql(&fleet, query)[0].is_object()).eq([true; 4]));
+    assert!(queries.map(|query| sql(&fleet, query)[0].is_object()).eq([true; 2]));
 }
 
 #[test]

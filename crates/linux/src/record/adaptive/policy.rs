@@ -9,6 +9,8 @@ use super::ladder::{Rates, SLOW, USUAL};
 const START: Duration = Duration::from_millis(150);
 /// The share of CPU time that may go unsampled at the ends of threads.
 const TOLERATED: f64 = 0.04;
+/// Less in the long run, where what is missed may be the whole of one function.
+const TOLERATED_IN_BURSTS: f64 = 0.02;
 /// Fewer exits than this are a program's end, and not its way of working.
 const FEWEST_EXITS: f64 = 4.0;
 /// The half-lives of what is remembered, in nanoseconds of CPU time.
@@ -119,7 +121,7 @@ impl Policy {
         let Self { recent, long_run, periods, .. } = self;
         let top = periods.len() - 1;
         // Bursts of short threads that were over before the rate had risen.
-        if long_run.exits >= FEWEST_EXITS && long_run.missed > TOLERATED * long_run.cpu {
+        if long_run.exits >= FEWEST_EXITS && long_run.missed > TOLERATED_IN_BURSTS * long_run.cpu {
             return top;
         }
         let is_fair = |level: &usize| {
