@@ -29,6 +29,8 @@ pub struct EventDiff {
     pub name: String,
     /// What its costs are of.
     pub measure: Measure,
+    /// Whether the kernel's part is left out, since some recording lacks it.
+    pub is_user_only: bool,
     /// All its rows together.
     pub total: Change,
     /// The largest change first.
@@ -154,7 +156,8 @@ impl Join<'_> {
         let total = judge.trial.judge(&wholes, &allowance);
         let drift = if judge.trial.has_repeats() { 0.0 } else { judge.witnesses.drift(None) };
         let (name, measure) = (latest.name.clone(), latest.measure);
-        EventDiff { name, measure, total, rows, drift, flame, changed_functions }
+        let is_user_only = event.iter().any(|costs| !costs.has_kernel());
+        EventDiff { name, measure, is_user_only, total, rows, drift, flame, changed_functions }
     }
 
     /// The rows, and their sum in each recording.

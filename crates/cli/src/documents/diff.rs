@@ -43,7 +43,11 @@ fn with_change(mut entries: Map<String, Value>, event: &EventDiff, change: &Chan
 
 pub(crate) fn document(diff: &Diff, least_percent: Option<f64>) -> Value {
     let events = diff.events.iter().map(|event| {
-        let entries = [("name", json!(event.name)), ("drift_percent", json!(100.0 * event.drift))];
+        let entries = [
+            ("name", json!(event.name)),
+            ("user_only", json!(event.is_user_only)),
+            ("drift_percent", json!(100.0 * event.drift)),
+        ];
         with_change(
             entries.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
             event,

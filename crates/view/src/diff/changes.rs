@@ -33,7 +33,7 @@ pub fn view(diff: &Diff, medium: Medium, least_percent: Option<f64>) -> View<'_>
     view.flames = diff.events.iter().filter_map(|event| flame(diff, event)).collect();
     let with_rows = diff.events.iter().filter(|event| !event.rows.is_empty());
     with_rows.fold(view, |view, event| {
-        let name = format!("Changes in {}", noun(&event.name, event.measure));
+        let name = format!("Changes in {}", noun(event));
         view.tab(&name, move || section(diff, event, medium, least_percent))
     })
 }
@@ -44,17 +44,17 @@ fn finding(diff: &Diff) -> String {
         return match diff.events.iter().find(|event| event.total.is_real()) {
             Some(event) => format!(
                 "{} is {} in all, but no one row changed beyond the noise",
-                noun(&event.name, event.measure),
+                noun(event),
                 event.total.verdict().key()
             ),
             None => {
-                let nouns = diff.events.iter().map(|event| noun(&event.name, event.measure));
+                let nouns = diff.events.iter().map(|event| noun(event));
                 format!("No change in {} beyond the noise", Vec::from_iter(nouns).join(" or "))
             }
         };
     };
     let [before, after] = [change.before, change.after].map(|cost| amount(event.measure, cost));
-    let (noun, rose) = (noun(&event.name, event.measure), change.verdict() == Verdict::Higher);
+    let (noun, rose) = (noun(event), change.verdict() == Verdict::Higher);
     let words = match (key.reason(), rose) {
         (Some(reason), true) => format!("waits longer ({})", reason.key()),
         (Some(reason), false) => format!("waits less ({})", reason.key()),
@@ -80,7 +80,7 @@ fn total(event: &EventDiff) -> String {
     let verdict = if total.is_real() { "beyond" } else { "within" };
     format!(
         "All {}: {before} → {after} ({}), {verdict} the noise of {noise}; from {} and {} {}",
-        noun(&event.name, measure),
+        noun(event),
         signed_percent(&total),
         grouped(total.samples[0]),
         grouped(total.samples[1]),
@@ -113,7 +113,7 @@ fn notes(diff: &Diff) -> Vec<String> {
         notes.push(format!(
             "The {} of most functions {moved} by about {} together, as on a {machine} machine. That \
              widens the noise; several recordings a side can tell whether it is.",
-            noun(&event.name, event.measure),
+            noun(event),
             percent(event.drift.abs()),
         ));
     }
@@ -122,6 +122,11 @@ fn notes(diff: &Diff) -> Vec<String> {
         notes.push(format!(
             "The recordings span {before} and {after}. Costs are absolute, so both sides must have done the same work."
         ));
+    }
+    if diff.events.iter().any(|event| event.is_user_only) {
+        notes.push(
+            "The kernel was not sampled, so its part of the cost is not compared.".to_owned(),
+        );
     }
     if !diff.has_waits {
         notes.push("Waits are compared too where every recording has them, as those of `run` and `waits` do.".to_owned());
@@ -192,7 +197,7 @@ fn section<'a>(
     let was = |row: &DiffRow| row.moved_from.map(|line| format!(" (was {line})"));
     let rows = key_columns(rows, &diff.keys, |row| &row.key, was);
     let title = (medium == Medium::Print && diff.events.len() > 1)
-        .then(|| Text::styled(noun(&event.name, measure), style::HEADING).into());
+        .then(|| Text::styled(noun(event), style::HEADING).into());
     let more = (hidden > 0).then(|| {
         let words = format!("and {}; --percent-limit 0 lists all", counted(hidden, "more row"));
         Text::styled(words, style::DIM).indented().into()

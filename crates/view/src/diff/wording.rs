@@ -1,6 +1,6 @@
 //! Costs, changes and rows of several recordings, in words.
 
-use hwtally_analysis::diff::{Change, KeyPart, Measure, RowKey};
+use hwtally_analysis::diff::{Change, EventDiff, KeyPart, Measure, RowKey};
 use hwtally_analysis::profile::SortKey;
 
 use crate::number::{grouped, rounded_percent, si};
@@ -33,8 +33,10 @@ pub fn signed_percent(change: &Change) -> String {
 }
 
 /// What an event's costs are of.
-pub(super) fn noun(name: &str, measure: Measure) -> String {
-    match measure {
+pub(super) fn noun(event: &EventDiff) -> String {
+    let name = &event.name;
+    match event.measure {
+        Measure::CpuTime if event.is_user_only => "user CPU time".to_owned(),
         Measure::CpuTime => "CPU time".to_owned(),
         Measure::BlockedTime => "blocked time".to_owned(),
         Measure::Events => name.to_owned(),
