@@ -48,7 +48,7 @@ fn finding(diff: &Diff) -> String {
                 event.total.verdict().key()
             ),
             None => {
-                let nouns = diff.events.iter().map(|event| noun(event));
+                let nouns = diff.events.iter().map(noun);
                 format!("No change in {} beyond the noise", Vec::from_iter(nouns).join(" or "))
             }
         };
