@@ -529,7 +529,7 @@ fn run_counts_samples_and_judges_in_one_go_and_passes_the_status_on() {
     let Some(folder) = folder() else { return };
     let program = format!("{}; echo its own; exit 5'", SPIN.trim_end_matches('\''));
     let run = folder.hwtally(&format!("run -- {program}")).exits(5).prints("its own");
-    run.prints("task-clock").prints("Hottest functions").prints("hwtally c2c report");
+    run.prints("task-clock").prints("Hottest functions").prints("Findings");
 
     let result =
         folder.hwtally(&format!("run --format json {program}")).exits(5).says("its own").json();
