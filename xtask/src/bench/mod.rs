@@ -24,7 +24,7 @@ use xshell::{Shell, cmd};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run only these: a case's name, `diff`, `memory`, `recorder`, `run`, `samply`, `scale`, `skid` or `waits` [default: all].
+    /// Run only these: a case's name, `causes`, `diff`, `memory`, `recorder`, `run`, `samply`, `scale`, `skid` or `waits` [default: all].
     names: Vec<String>,
     /// Time the binary of the packages, in place of a plain release build.
     #[arg(long, conflicts_with = "binary")]

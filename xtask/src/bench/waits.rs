@@ -52,7 +52,7 @@ fn cost(shell: &Shell, hwtally: &Path, loops: &str, rounds: u32) -> Result<()> {
     let (mut alone, mut recorded, mut backs_off) = (f64::MAX, f64::MAX, false);
     for _ in 0..TRIES {
         alone = alone.min(figure(&cmd!(shell, "env {program...}").read_stderr()?, "elapsed")?);
-        let timing = cmd!(shell, "{hwtally} run -- {program...}").read_stderr()?;
+        let timing = cmd!(shell, "{hwtally} run -o run.txt -- {program...}").read_stderr()?;
         recorded = recorded.min(figure(&timing, "elapsed")?);
         backs_off |= timing.contains("switched threads over");
     }
