@@ -148,7 +148,7 @@ pub(super) struct When {
     #[arg(value_parser = value_parser!(i64).range(-1..=i64::from(u32::MAX)))]
     pub(super) delay: Option<i64>,
 
-    /// Take `enable`, `disable` and `stop` from here, and answer `ack`: fifo:CTL[,ACK] or fd:CTL[,ACK]
+    /// Take `enable`, `disable` and `stop` from here, and answer `ack`: `fifo:CTL[,ACK]` or `fd:CTL[,ACK]`
     #[arg(long, value_name = "CHANNEL")]
     pub(super) control: Option<Channel>,
 
