@@ -7,7 +7,7 @@
 static _Alignas(64) struct node {
 	struct node *volatile next;
 	volatile long hits;
-} node = { &node };
+} node = { &node, 0 };
 
 /* Emulators differ widely in speed, so the work is measured in CPU time. */
 static int has_time_left(void)
