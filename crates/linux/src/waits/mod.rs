@@ -12,6 +12,7 @@ mod futex;
 mod output;
 mod poller;
 mod reader;
+mod reading;
 mod sink;
 mod sockets;
 mod switches;

@@ -5,7 +5,7 @@ use hwtally_format::off_cpu::{Fact, WaitEvent};
 use hwtally_format::record::{RecordKind, misc};
 use hwtally_format::write::{Event, Records, SampleFields};
 
-use super::reader::{Reading, STACK_BYTES};
+use super::reading::{Reading, STACK_BYTES};
 use super::switches::{Change, Switch};
 use crate::diagnosis::USER_ONLY;
 

@@ -11,23 +11,12 @@ use zerocopy::IntoBytes;
 use super::calls::{Call, Class};
 use super::descriptors::{Descriptors, MOST_POLLED};
 use super::futex;
+use super::reading::{Reading, STACK_BYTES};
 use super::threads::{Block, Threads};
 
-/// The most of a stack that is read.
-pub(super) const STACK_BYTES: usize = 24 << 10;
 /// Once the stacks of threads that are still blocked take this much, less of each is read.
 const MOST_HELD_BYTES: usize = 64 << 20;
 const LEAST_STACK_BYTES: usize = 2 << 10;
-
-/// A blocked thread.
-pub(super) struct Reading {
-    pub(super) blocked: Blocked,
-    pub(super) sp: u64,
-    pub(super) pc: u64,
-    pub(super) stack: Vec<u8>,
-    /// The lock that it waits for, and the address of the word that names the owner.
-    pub(super) owner: Option<(Futex, u64)>,
-}
 
 #[derive(Default)]
 pub(super) struct Reader {

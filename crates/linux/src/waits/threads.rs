@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::output::Output;
-use super::reader::Reading;
+use super::reading::Reading;
 use super::switches::{Change, Switch};
 
 /// A wait that is this old is read ahead of younger ones, every other time.

@@ -18,6 +18,7 @@ mod aarch64;
 mod objdump;
 mod spelling;
 mod sve;
+mod word;
 mod x86;
 
 use std::path::PathBuf;

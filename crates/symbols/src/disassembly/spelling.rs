@@ -2,7 +2,7 @@
 
 use disarm64::registers::{get_sys_reg_name, sys_reg_number};
 
-use super::aarch64::Word;
+use super::word::Word;
 
 /// The cache operations that user code may use, by CRm and op2.
 const CACHE_OPERATIONS: [([u32; 2], &str, &str); 9] = [

@@ -5,7 +5,7 @@
 use disarm64::{Insn, InsnOpcode, InsnOperand, decoder};
 use disarm64_defn::{InsnClass, InsnOperandKind as Kind, InsnOperandQualifier as Qualifier};
 
-use super::aarch64::Word;
+use super::word::Word;
 
 /// The mnemonic and the operands. Where an operand cannot be written, the encoding stands for all.
 pub(super) fn words_of(word: Word) -> Option<(String, Vec<String>)> {

@@ -8,7 +8,8 @@ use hwtally_format::sample::Layout;
 use hwtally_format::write::native_records;
 
 use super::super::samplers::Samplers;
-use super::ladder::{SLOW, upper_rungs};
+use super::ladder::SLOW;
+use super::rungs::upper_rungs;
 use crate::Kernel;
 
 /// More switches than can happen between a sample and its being read.

@@ -9,6 +9,7 @@ mod budget;
 mod filter;
 pub(super) mod ladder;
 mod policy;
+mod rungs;
 
 use std::time::Duration;
 
@@ -78,8 +79,8 @@ impl Adapter {
         }
         if !self.steer(kernel, samplers) && self.repeats_left > 0 {
             self.repeats_left -= 1;
-            ladder::enable_fast_rung(kernel, samplers, self.level);
-            ladder::disable_other_fast_rungs(kernel, samplers, self.level);
+            rungs::enable_fast_rung(kernel, samplers, self.level);
+            rungs::disable_other_fast_rungs(kernel, samplers, self.level);
         }
         let bytes = sink.stored_bytes().unwrap_or(self.copied_bytes);
         let load = Load { bytes, is_behind: sink.is_behind() };
@@ -97,15 +98,15 @@ impl Adapter {
         }
         // The new rung writes before its samples count, and the old one until they no longer do.
         if old == ladder::SLOW {
-            ladder::unmute(kernel, samplers);
+            rungs::unmute(kernel, samplers);
         }
-        ladder::enable_fast_rung(kernel, samplers, new);
+        rungs::enable_fast_rung(kernel, samplers, new);
         self.filter.switch(new, kernel.now());
         if new == ladder::SLOW {
-            ladder::mute(kernel, samplers);
+            rungs::mute(kernel, samplers);
         }
         if old > ladder::USUAL || new > ladder::USUAL {
-            ladder::disable_other_fast_rungs(kernel, samplers, new);
+            rungs::disable_other_fast_rungs(kernel, samplers, new);
             self.repeats_left = SWITCH_REPEATS - 1;
         }
         self.level = new;
