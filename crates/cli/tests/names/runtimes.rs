@@ -22,7 +22,8 @@ const NODE: &str = "function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2)
 
 const PYTHON: &str = "import os, time
 def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
-while time.process_time() < 0.3: fib(3)
+while time.process_time() < 0.3:
+    for _ in range(200): fib(3)
 print(os.getpid())";
 
 fn run(folder: &Folder, line: &str, variables: &[(&str, &str)]) -> Run {
