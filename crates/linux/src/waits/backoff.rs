@@ -4,7 +4,7 @@
 //! short windows, until one of those finds that the rate has fallen.
 
 /// In each second that a thread is on a CPU, or in each second if less than one CPU is busy.
-pub(super) const MOST_SWITCHES_A_SECOND: u64 = 15_000;
+pub(super) const MOST_SWITCHES_A_SECOND: u64 = 11_000;
 /// So many more are let through, as a burst of them costs only milliseconds.
 const BURST: u64 = 8_000;
 const WINDOW_NS: u64 = 10_000_000;
@@ -70,8 +70,8 @@ mod tests {
 
     #[test]
     fn it_pauses_only_while_switches_come_too_fast_for_the_busy_cpus() {
-        assert_eq!(recorded(&[10_000, 14_000], 0), [1000, 1000]);
-        assert_eq!(recorded(&[110_000], 8), [1000]);
+        assert_eq!(recorded(&[5_000, 10_000], 0), [1000, 1000]);
+        assert_eq!(recorded(&[80_000], 8), [1000]);
         let times = recorded(&[350_000, 350_000, 5_000, 5_000], 1);
         assert!(times[0] < 80 && times[1] == 50 && times[2] > 800 && times[3] == 1000, "{times:?}");
     }
