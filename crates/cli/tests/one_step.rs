@@ -70,6 +70,7 @@ int main(int count, char **words) {
         for (int i = 0; i < 500; i++) pthread_create(&thread, 0, short_job, 0), pthread_join(thread, 0);
         long_job(0);
     }
+    if (count > 2 && !strcmp(words[1], "long")) while (access(words[2], F_OK)) long_job(0);
     if (!strcmp(words[1], "long")) { for (int i = 0; i < 8; i++) long_job(0); puts("finished"); return 5; }
 }"#;
 
@@ -239,11 +240,33 @@ fn short_threads_are_sampled_or_at_a_fixed_rate_shown() {
     assert_accounted_for(&result);
 }
 
+/// Runs `line`, whose file can no longer grow once it has samples. The program then works on.
+fn fill_the_disk_under(folder: &Folder, line: &str) -> Run {
+    folder.run("rm", "-f full perf.data").ok();
+    let mut command = folder.command("prlimit");
+    command
+        .args(["--fsize=1000000000", BINARY])
+        .args(line.split(' '))
+        .args(["--", "./app", "long", "full"]);
+    let recorder = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let has_samples = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        folder.hwtally("script -F ip,sym").stdout.contains("long_job")
+    };
+    let is_ready = (0..600).any(has_samples);
+    let size = fs::metadata(folder.join("perf.data")).map_or(0, |it| it.len());
+    folder.run("prlimit", &format!("--pid {} --fsize={size}", recorder.id()));
+    fs::write(folder.join("full"), "").unwrap();
+    let run = Run::from(recorder.wait_with_output().unwrap());
+    assert!(is_ready, "{run:?}");
+    run
+}
+
 #[test]
 fn a_full_disk_lets_the_program_finish_and_gives_a_partial_result() {
     let Some(folder) = folder().filter(|_| DECODES && needs_program("prlimit")) else { return };
     let limited = |line: &str| {
-        let run = folder.run("prlimit", &format!("--fsize=40000 {BINARY} {line} -- ./app long"));
+        let run = fill_the_disk_under(&folder, line);
         run.exits(5).says("the result is partial")
     };
     limited("run").prints("finished").prints("partial").prints("long_job").prints("[not recorded]");

@@ -11,7 +11,7 @@ mod planted;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use common::Folder;
+use common::{Folder, needs_program};
 use planted::Planted;
 use regex_lite::Regex;
 
@@ -198,13 +198,23 @@ fn layouts_of_counts() {
     pin("stat", &Folder::new(), "-e page-faults:u,minor-faults:u -- true", &lines, layout);
 }
 
+/// One function that runs for a third of a second of CPU time, so that any machine gives a finding.
+const SPIN: &str = "#include <time.h>
+int main(void) { while (clock() < CLOCKS_PER_SEC / 3) for (volatile int i = 0; i < 1000000; i++); }";
+
 #[test]
 fn keys_of_live_documents() {
+    if !needs_program("cc") {
+        return;
+    }
+    let folder = Folder::new();
+    std::fs::write(folder.join("spin.c"), SPIN).unwrap();
+    folder.run("cc", "-O1 spin.c -o spin").ok();
     let lines = [
-        "run --format json -- sh -c 'i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done'",
+        "run --format json -F 999 -- ./spin",
         "stat --format json -r 2 -e page-faults:u -- true",
         "compare --format json -r 3 -e page-faults:u true true",
         "doctor --format json",
     ];
-    pin("keys", &Folder::new(), "", &lines, keys);
+    pin("keys", &folder, "", &lines, keys);
 }
