@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use common::{Run, hwtally, needs, shared};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 /// Runs a command line in which no argument has a space.
@@ -72,12 +73,13 @@ fn braces_get_the_power_kernels_answer() {
     let Some(path) = shared("vectors/power-mmcr.jsonl") else { return };
     // Each row is a process, so all of them are left to CI.
     let stride = if std::env::var_os("CI").is_some() { 1 } else { 41 };
-    let mut checked = 0;
-    for line in std::fs::read_to_string(path).unwrap().lines().step_by(stride) {
-        let row: Value = serde_json::from_str(line).unwrap();
-        let Some(command) = command_line(&row) else { continue };
-        let expected = row.get("sequential").unwrap_or(&row);
-        let ours = run(&command).exits(if expected["ok"] == true { 0 } else { 1 }).json();
+    let vectors = std::fs::read_to_string(path).unwrap();
+    let rows =
+        vectors.lines().step_by(stride).map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let rows = Vec::from_iter(rows.filter_map(|row| Some((command_line(&row)?, row))));
+    rows.par_iter().for_each(|(command, row)| {
+        let expected = row.get("sequential").unwrap_or(row);
+        let ours = run(command).exits(if expected["ok"] == true { 0 } else { 1 }).json();
         assert_eq!(ours["ok"], expected["ok"], "{command}");
         if expected["ok"] == true {
             assert_eq!(column(&ours, "config"), json!([expected["codes"]]), "{command}");
@@ -86,8 +88,8 @@ fn braces_get_the_power_kernels_answer() {
                 assert_eq!(ours["groups"][0]["registers"][name], expected[name], "{command}");
             }
         }
-        checked += 1;
-    }
+    });
+    let checked = rows.len();
     eprintln!("{checked} rows checked");
     assert!(checked * stride > 6000, "only {checked} rows could be expressed");
 }
