@@ -7,6 +7,7 @@ mod common;
 mod names {
     mod bundles;
     mod identity;
+    mod limits;
     mod mapped_files;
     mod runtimes;
     mod stripped;

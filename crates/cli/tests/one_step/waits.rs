@@ -140,7 +140,14 @@ fn a_lock_has_the_holder_that_was_read_and_waiting_for_clients_is_idle() {
     planted.blocks(74, 1, 98, Some(Blocked::new("read", Subject::PIPE)));
     planted.runs(75, 0, 100);
     planted.at(0, 75, 0).other(RecordKind::SWITCH, 0, &[]);
-    let report = planted.folder(100).hwtally("waits --format json").ok().json();
+    let folder = planted.folder(100);
+    let report = folder.hwtally("waits --format json").ok().json();
+    // The same recording as the first format of waits stored it. That file never changes.
+    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reports/stored/file-waits-1.data");
+    assert_eq!(
+        folder.hwtally(&format!("waits --format json -i '{stored}'")).ok().json()["waits"],
+        report["waits"]
+    );
     let expected = [
         ("sleep", 90, 0, false),
         ("lock", 80, 0, false),
