@@ -22,7 +22,7 @@ pub struct BuildId(Box<[u8]>);
 
 impl BuildId {
     /// The id of a file that has no other.
-    pub fn of_content(content: &[u8]) -> Self {
+    pub(crate) fn of_content(content: &[u8]) -> Self {
         Self::of_hash(twox_hash::XxHash64::oneshot(0, content), content.len())
     }
 

@@ -17,6 +17,22 @@ pub fn demangle(raw: &str) -> Cow<'_, str> {
     }
 }
 
+/// The function of which a compiler's copy was made: `parse.constprop.0.cold` as `parse`. The
+/// suffixes change from build to build. Go's `main.func1.2` stays as it is.
+pub fn without_clone_suffixes(mut name: &str) -> &str {
+    const NUMBERED: [&str; 6] = ["constprop", "isra", "llvm", "lto_priv", "part", "__uniq"];
+    loop {
+        let unnumbered = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('.');
+        match unnumbered.unwrap_or(name).rsplit_once('.') {
+            Some((stem, "cold")) => name = stem,
+            Some((stem, suffix)) if unnumbered.is_some() && NUMBERED.contains(&suffix) => {
+                name = stem
+            }
+            _ => return name,
+        }
+    }
+}
+
 fn rust(mangled: &str) -> Option<String> {
     Some(format!("{:#}", rustc_demangle::try_demangle(mangled).ok()?))
 }

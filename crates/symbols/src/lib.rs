@@ -57,7 +57,7 @@ pub use data::{
     DataType, Field, InRecord, Language, Place, Record, RecordField, RecordId, Role, is_called,
 };
 pub use debuginfod::Debuginfod;
-pub use demangle::demangle;
+pub use demangle::{demangle, without_clone_suffixes};
 pub use elf::Segment;
 pub use identity::{build_id, identity, kernel_build_id, lacks_build_id, vdso_build_id};
 pub use jitdump::JitDump;

@@ -214,10 +214,8 @@ impl Object {
     /// The bounds of the function around `address`. Unwinding tables give them where the symbols
     /// have been stripped.
     pub fn function_range(&self, address: ElfAddress) -> Option<Range<ElfAddress>> {
-        match self.symbol_at(address).map(|id| self.symbol(id)) {
-            Some(Symbol { start, size, kind: SymbolKind::Code, .. }) => {
-                Some(start..ElfAddress(start.0.saturating_add(size)))
-            }
+        match self.symbol_at(address).map(|id| self.symbols().extent(id)) {
+            Some((addresses, SymbolKind::Code)) => Some(addresses),
             _ => self.call_frames().function_range(address),
         }
     }

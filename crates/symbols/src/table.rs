@@ -3,6 +3,10 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
 
 use crate::address::ElfAddress;
 use crate::bytes::{Bytes, string_at};
@@ -92,6 +96,16 @@ impl Names {
     fn text(&self, name: Name) -> Cow<'_, str> {
         String::from_utf8_lossy(self.get(name))
     }
+
+    /// The position of the name with the fewest leading underscores; of those, the longest.
+    fn plainest(&self, names: impl Iterator<Item = Name>) -> usize {
+        let plainness = |(_, name): &(usize, Name)| {
+            let raw = self.text(*name);
+            let name = demangle(&raw);
+            (name.bytes().take_while(|&byte| byte == b'_').count(), Reverse(name.len()))
+        };
+        names.enumerate().min_by_key(plainness).map_or(0, |(position, _)| position)
+    }
 }
 
 /// A symbol as its source declares it.
@@ -112,6 +126,15 @@ impl Entry {
     }
 }
 
+/// A symbol with several names of equal standing. Choosing one means demangling them all, which is
+/// left until it is shown: a large C++ library has tens of thousands of these.
+struct Tie {
+    id: SymbolId,
+    /// Among the table's `tied_names`.
+    names: Range<usize>,
+    chosen: OnceLock<Name>,
+}
+
 /// Symbols by address, one name for each.
 pub struct SymbolTable<A = ElfAddress> {
     names: Names,
@@ -122,6 +145,9 @@ pub struct SymbolTable<A = ElfAddress> {
     owners: Vec<Option<SymbolId>>,
     /// Aliases and labels, which are found only by name.
     hidden: Vec<Entry>,
+    /// In the order of their ids.
+    ties: Vec<Tie>,
+    tied_names: Vec<Name>,
     address: PhantomData<A>,
 }
 
@@ -129,10 +155,17 @@ impl<A: From<u64> + Into<u64>> SymbolTable<A> {
     pub(crate) fn new(names: Names, mut declared: Vec<Entry>) -> Self {
         declared.sort_by_key(|entry| entry.start);
         let (mut entries, mut hidden) = (Vec::with_capacity(declared.len()), Vec::new());
-        let mut covered_to = 0;
+        let (mut ties, mut tied_names, mut covered_to) = (Vec::new(), Vec::new(), 0);
         let mut groups = declared.chunk_by(|a, b| a.start == b.start).peekable();
         while let Some(aliases) = groups.next() {
-            let shown = preferred(aliases, &names);
+            let candidates = strongest(aliases);
+            let extent = |index: &usize| (aliases[*index].size, aliases[*index].kind);
+            let are_alike = candidates.iter().all(|index| extent(index) == extent(&candidates[0]));
+            let name = |index: &usize| aliases[*index].name;
+            let shown = match are_alike {
+                true => candidates[0],
+                false => candidates[names.plainest(candidates.iter().map(name))],
+            };
             let mut entry = aliases[shown];
             hidden.extend(aliases[..shown].iter().chain(&aliases[shown + 1..]));
             if entry.size == 0 || (entry.open_ended && entry.start < covered_to) {
@@ -143,16 +176,21 @@ impl<A: From<u64> + Into<u64>> SymbolTable<A> {
                 entry.size = entry.size.min(next[0].start - entry.start);
             }
             covered_to = covered_to.max(entry.end());
+            if are_alike && candidates.len() > 1 {
+                let (id, first) = (SymbolId(entries.len() as u32), tied_names.len());
+                tied_names.extend(candidates.iter().map(name));
+                ties.push(Tie { id, names: first..tied_names.len(), chosen: OnceLock::new() });
+            }
             entries.push(entry);
         }
         let (starts, owners) = flatten(&entries).into_iter().unzip();
-        Self { names, entries, starts, owners, hidden, address: PhantomData }
+        Self { names, entries, starts, owners, hidden, ties, tied_names, address: PhantomData }
     }
 
     /// For `entries` that are sorted and do not overlap, which need no further index.
     pub(crate) fn of_disjoint(names: Names, entries: Vec<Entry>) -> Self {
-        let (starts, owners, hidden) = Default::default();
-        Self { names, entries, starts, owners, hidden, address: PhantomData }
+        let (starts, owners, hidden, ties, tied_names) = Default::default();
+        Self { names, entries, starts, owners, hidden, ties, tied_names, address: PhantomData }
     }
 
     /// The symbol that covers `address`; the innermost, if several do.
@@ -171,7 +209,19 @@ impl<A: From<u64> + Into<u64>> SymbolTable<A> {
     /// # Panics
     /// May panic if the id came from another table.
     pub fn symbol(&self, id: SymbolId) -> Symbol<'_, A> {
-        self.present(&self.entries[id.0 as usize])
+        let mut entry = self.entries[id.0 as usize];
+        if let Ok(index) = self.ties.binary_search_by_key(&id, |tie| tie.id) {
+            let Tie { names, chosen, .. } = &self.ties[index];
+            let names = &self.tied_names[names.clone()];
+            entry.name = *chosen.get_or_init(|| names[self.names.plainest(names.iter().copied())]);
+        }
+        self.present(&entry)
+    }
+
+    /// That symbol's addresses and kind, without the cost of finding its name.
+    pub fn extent(&self, id: SymbolId) -> (Range<A>, SymbolKind) {
+        let entry = &self.entries[id.0 as usize];
+        (entry.start.into()..entry.end().into(), entry.kind)
     }
 
     /// Finds a symbol, or an alias of one, by its raw name or else by its demangled name.
@@ -189,7 +239,7 @@ impl<A: From<u64> + Into<u64>> SymbolTable<A> {
 
     /// Every symbol, in the order of their ids.
     pub fn iter(&self) -> impl Iterator<Item = Symbol<'_, A>> {
-        self.entries.iter().map(|entry| self.present(entry))
+        (0..self.entries.len() as u32).map(|id| self.symbol(SymbolId(id)))
     }
 
     /// One more than the greatest id.
@@ -208,9 +258,9 @@ impl<A: From<u64> + Into<u64>> SymbolTable<A> {
     }
 }
 
-/// Which of several names for one address to show. The choice is the one that perf is seen to
-/// make, so that the two tools' reports can be compared row by row.
-fn preferred(aliases: &[Entry], names: &Names) -> usize {
+/// Which of several names for one address may be shown; the plainest of them is. The choice is the
+/// one that perf is seen to make, so that the two tools' reports can be compared row by row.
+fn strongest(aliases: &[Entry]) -> SmallVec<[usize; 4]> {
     let last = aliases.len() - 1;
     // Of the names without a size, only the last one declared is a candidate.
     let claim = |index: usize| {
@@ -218,20 +268,7 @@ fn preferred(aliases: &[Entry], names: &Names) -> usize {
         (entry.size > 0 && (!entry.open_ended || index == last), entry.binding)
     };
     let strongest = (0..=last).map(claim).max();
-    let candidates = || (0..=last).filter(|&index| Some(claim(index)) == strongest);
-    let first = candidates().next().unwrap_or(last);
-    if candidates()
-        .skip(1)
-        .all(|index| names.get(aliases[index].name) == names.get(aliases[first].name))
-    {
-        return first;
-    }
-    let plainness = |&index: &usize| {
-        let raw = names.text(aliases[index].name);
-        let name = demangle(&raw);
-        (name.bytes().take_while(|&byte| byte == b'_').count(), Reverse(name.len()))
-    };
-    candidates().min_by_key(plainness).unwrap_or(first)
+    (0..=last).filter(|&index| Some(claim(index)) == strongest).collect()
 }
 
 /// Cuts sorted, possibly nested symbols into disjoint ranges, so that a lookup is one search.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 use hwtally_format::record::CpuMode;
 use hwtally_recording::timeline::{Location, ObjectId};
+use hwtally_symbols::without_clone_suffixes;
 use rayon::prelude::*;
 
 use crate::filter::{Filter, Window};
@@ -113,7 +114,8 @@ impl Sampled {
     pub fn named(&self, symbols: &Symbols, name: &str) -> Vec<&SampledFunction> {
         let exact = Filter { symbols: vec![name.to_owned()], ..Filter::default() };
         let is_exact = |frame: &Frame| {
-            let is_clone = |own: String| own.strip_prefix(name).is_some_and(is_clone_suffix);
+            let is_clone =
+                |own: String| own.split("@@").next().map(without_clone_suffixes) == Some(name);
             exact.allows_frame(symbols, frame) || frame.name(symbols).is_some_and(is_clone)
         };
         // perf shows C++ functions with their parameters in a listing, and people copy that.
@@ -130,12 +132,6 @@ impl Sampled {
         });
         found.find(|found| !found.is_empty()).unwrap_or_default()
     }
-}
-
-fn is_clone_suffix(suffix: &str) -> bool {
-    [".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", "@@"]
-        .iter()
-        .any(|start| suffix.starts_with(start))
 }
 
 /// Whether `name` is all or the last parts of `path`, with or without its generic arguments. A

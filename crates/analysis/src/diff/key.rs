@@ -3,15 +3,12 @@
 use std::fmt;
 
 use hwtally_recording::timeline::ObjectId;
-use hwtally_symbols::demangle;
+use hwtally_symbols::{demangle, without_clone_suffixes};
 
 use crate::frames::{Frame, Function};
 use crate::profile::{ProfileRow, ProfileTable, SortKey, Value};
 use crate::symbols::Symbols;
 use crate::waits::Reason;
-
-/// What compilers append, with a number, to copies of a function. They change from build to build.
-const CLONE_SUFFIXES: [&str; 6] = ["constprop", "isra", "llvm", "lto_priv", "part", "__uniq"];
 
 /// How closely two rows must agree to be one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -213,18 +210,4 @@ impl Naming {
 /// Whether a key's values are runtime addresses, which [`Naming::Portable`] leaves out.
 pub(super) fn is_address(key: SortKey) -> bool {
     matches!(key, SortKey::DataAddress | SortKey::CacheLine | SortKey::PhysicalAddress)
-}
-
-/// `parse.constprop.0.cold` as `parse`. Go's `main.func1.2` stays as it is.
-fn without_clone_suffixes(mut name: &str) -> &str {
-    loop {
-        let unnumbered = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('.');
-        match unnumbered.unwrap_or(name).rsplit_once('.') {
-            Some((stem, "cold")) => name = stem,
-            Some((stem, suffix)) if unnumbered.is_some() && CLONE_SUFFIXES.contains(&suffix) => {
-                name = stem
-            }
-            _ => return name,
-        }
-    }
 }

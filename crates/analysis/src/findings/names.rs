@@ -1,12 +1,12 @@
 //! Functions under the names that their source gives them.
 
+use hwtally_symbols::without_clone_suffixes;
+
 use super::Place;
 use crate::frames::{Frame, NamedFrame};
 use crate::own_code::is_generated;
 use crate::symbols::Symbols;
 
-/// What compilers add to the copies that they make of a function.
-const CLONE_SUFFIXES: [&str; 6] = [".constprop", ".isra", ".part.", ".cold", ".lto_priv", ".llvm."];
 const GLIBC_PREFIXES: [&str; 4] = ["__GI_", "__libc_", "_IO_", "__"];
 /// How glibc ends the names of a routine's versions for each CPU.
 const GLIBC_VARIANTS: [&str; 8] =
@@ -29,9 +29,9 @@ pub(super) fn callee(symbols: &Symbols, frame: &Frame) -> String {
 }
 
 /// A program's function. A runtime compiles one several times over, each with its own decoration.
-fn of_function(label: &str, is_generated: bool) -> &str {
+pub(super) fn of_function(label: &str, is_generated: bool) -> &str {
     if !is_generated {
-        return CLONE_SUFFIXES.iter().fold(label, |name, suffix| before(name, suffix));
+        return without_clone_suffixes(label);
     }
     if let Some(python) = label.strip_prefix("py::") {
         return before(python, ":");

@@ -16,8 +16,6 @@ use crate::waits::{State, Thread, Waits};
 
 /// A thread has a timer on each CPU, so this many periods may pass with no sample.
 const SLACK_PERIODS: f64 = 2.0;
-/// The same before a thread's first sample, at the usual rate.
-const FIRST_SLACK_NS: f64 = 1e6;
 /// About what a page fault takes, with the clearing of its page, in a virtual machine.
 const FAULT_NS: f64 = 1500.0;
 /// One sample says nothing about the kernel's time long before it.
@@ -44,7 +42,9 @@ pub(super) fn charge<'a>(
     let entries = sites.into_iter().map(|site| Entry { site, ..Entry::default() }).collect();
     let ledger = Ledger { entries, ..Ledger::default() };
     let inferred = vec![Charge::default(); ledger.entries.len()];
-    let mut books = Books { ledger, inferred, unexplained: Charge::default() };
+    let periods = || ticks.iter().filter(|tick| !tick.is_fault).map(|tick| tick.period as f64);
+    let mean_period = periods().sum::<f64>() / periods().count().max(1) as f64;
+    let mut books = Books { ledger, inferred, unexplained: Charge::default(), mean_period };
     for thread in &waits.threads {
         let from = |time| ticks.partition_point(|it| (it.tid, it.time) < (thread.task.tid, time));
         books.add_thread(thread, &ticks[from(thread.start)..from(thread.end)], shares);
@@ -112,13 +112,16 @@ struct Books {
     inferred: Vec<Charge>,
     /// The rest of the time that lacks its samples.
     unexplained: Charge,
+    /// The timer's, which stands in for that of a thread with no samples.
+    mean_period: f64,
 }
 
 impl Books {
     fn add_thread(&mut self, thread: &Thread, mut ticks: &[Tick], shares: &Shares) {
         // The running time since the last sample, and what is left of that before.
         let (mut recent, mut missing) = (Charge::default(), Charge::default());
-        let (mut last_entry, mut slack) = (None, FIRST_SLACK_NS);
+        let first = ticks.iter().find(|tick| !tick.is_fault).map(|tick| tick.period as f64);
+        let (mut last_entry, mut slack) = (None, SLACK_PERIODS * first.unwrap_or(self.mean_period));
         for interval in thread.intervals.iter().filter(|it| it.state == State::Running) {
             ticks = &ticks[ticks.partition_point(|tick| tick.time < interval.start)..];
             let mut now = interval.start;
@@ -153,7 +156,7 @@ impl Books {
 
     /// Gives the kernel what it can have had of the time without samples: at most `counted`.
     fn close(self, counted: Option<u64>) -> Ledger {
-        let Self { mut ledger, inferred, mut unexplained } = self;
+        let Self { mut ledger, inferred, mut unexplained, .. } = self;
         let placed: f64 = inferred.iter().map(|charge| charge.cpu).sum();
         let allowed = counted.map_or(placed, |ns| placed.min(ns as f64 * COUNTING_ERROR));
         for (entry, mut charge) in ledger.entries.iter_mut().zip(inferred) {

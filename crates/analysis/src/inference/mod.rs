@@ -145,7 +145,7 @@ struct Observations {
 
 impl<'a> Inference<'a> {
     /// As [`new`](Self::new), unless the recording has addresses of its own.
-    pub fn if_needed(symbols: &'a Symbols<'a>) -> Result<Option<Self>, Error> {
+    pub(crate) fn if_needed(symbols: &'a Symbols<'a>) -> Result<Option<Self>, Error> {
         match Addresses::of(symbols.recording()) {
             Addresses::Inferred => Self::new(symbols).map(Some),
             Addresses::Recorded => check(symbols.recording()).map(|()| None),

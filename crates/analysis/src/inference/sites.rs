@@ -23,6 +23,8 @@ const BYTES_PER_SAMPLE: u64 = 64;
 /// The cache starts afresh at either of these. A site takes about a kilobyte.
 const MOST_SITES: usize = 50_000;
 const MOST_FUNCTION_BYTES: usize = 64 << 20;
+/// A large program's samples keep falling on new instructions of the same large functions.
+const MOST_OUTLINE_BYTES: usize = 48 << 20;
 
 /// A function, by its binary and its start.
 type FunctionKey = (ObjectId, ElfAddress);
@@ -118,6 +120,27 @@ pub(super) fn decode_all(
     sites.collect::<Vec<_>>().into_iter().collect()
 }
 
+/// The outlines of the functions that were sampled lately.
+#[derive(Default)]
+struct Outlines {
+    all: HashMap<FunctionKey, Option<Outline<'static>>>,
+    bytes: usize,
+}
+
+impl Outlines {
+    fn of(&mut self, function: FunctionKey, elf: &Object, pc: ElfAddress) -> Option<&Outline<'_>> {
+        if self.bytes > MOST_OUTLINE_BYTES && !self.all.contains_key(&function) {
+            *self = Self::default();
+        }
+        let outline = self.all.entry(function).or_insert_with(|| {
+            let outline = Outline::containing(elf, pc)?.into_owned();
+            self.bytes += outline.memory_size();
+            Some(outline)
+        });
+        outline.as_ref()
+    }
+}
+
 /// The sites of a recording that is still being made. Its memory is bounded.
 #[derive(Default)]
 pub(super) struct SiteCache {
@@ -127,6 +150,7 @@ pub(super) struct SiteCache {
     /// For each site in generated code, a hash of the bytes that it was decoded from.
     versions: HashMap<Location, u64>,
     hot_bytes: usize,
+    outlines: Outlines,
     samples: HashMap<FunctionKey, u64>,
     all_samples: u64,
     numbered: AtomicU32,
@@ -169,10 +193,9 @@ impl SiteCache {
         let samples = self.samples.entry(function).or_default();
         *samples += same.iter().map(|it| it.samples).sum::<u64>();
         let is_hot = *samples >= FEWEST_HOT_SAMPLES && same[0].is_hot(*samples, self.all_samples);
-        let outline = std::cell::LazyCell::new(|| Outline::containing(elf, pc));
         if is_hot
             && !self.hot.contains_key(&function)
-            && let Some(outline) = &*outline
+            && let Some(outline) = self.outlines.of(function, elf, pc)
         {
             let whole = Scope::whole(outline);
             self.hot_bytes += whole.function.memory_size();
@@ -189,7 +212,7 @@ impl SiteCache {
                     let subscripts = whole.function.subscripts(pc, &decoded.site);
                     DecodedSite { subscripts, ..decoded }
                 }
-                None => match &*outline {
+                None => match self.outlines.of(function, elf, pc) {
                     Some(outline) => Scope::near(outline, pc).site(pc, &self.numbered),
                     None => return,
                 },

@@ -159,7 +159,7 @@ impl<'a> FrameCache<'a> {
     fn is_data(&self, location: Location) -> bool {
         let Some(elf) = self.symbols.elf(location.object) else { return false };
         let symbol = elf.elf_address(FileOffset(location.offset)).and_then(|at| elf.symbol_at(at));
-        symbol.is_some_and(|id| elf.symbol(id).kind == SymbolKind::Data)
+        symbol.is_some_and(|id| elf.symbols().extent(id).1 == SymbolKind::Data)
     }
 
     /// The call comes before its return address, and may be the last of its line or inlined body.

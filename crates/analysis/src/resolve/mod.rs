@@ -22,8 +22,7 @@ use hwtally_recording::Sample;
 use hwtally_recording::timeline::{Location, ObjectId};
 pub use live::{LiveResolver, write_unresolved};
 pub use quality::StackQuality;
-pub use skid::has_skid;
-pub(crate) use skid::{Blame, is_late};
+pub(crate) use skid::{Blame, has_skid, is_late};
 pub(crate) use store::{StackId, StackInterner, StackStore};
 use unwind::StackWalker;
 pub use unwind::{EntryKind, MAX_DEPTH, StackEntry};
@@ -56,7 +55,7 @@ impl<'a> Resolver<'a> {
     /// Makes [`Self::sampled`] and [`Self::stack`] start at the instruction that a sample waited
     /// for, rather than at the one where it landed. That changes lines and inlined functions, and
     /// never the symbol. Precise samples stay where they are.
-    pub fn blaming(self) -> Self {
+    pub(crate) fn blaming(self) -> Self {
         Self { blame: Some(Blame::new(self.symbols)), ..self }
     }
 
@@ -152,7 +151,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// As [`Self::sampled`], for one end of a branch in a sample's branch stack.
-    pub fn branch_end(&mut self, sample: &Sample, address: u64) -> FrameId {
+    pub(crate) fn branch_end(&mut self, sample: &Sample, address: u64) -> FrameId {
         let (location, mode) = locate_branch_end(self.symbols, sample, address);
         self.frames.sampled(location, mode)
     }

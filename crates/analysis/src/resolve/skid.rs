@@ -14,7 +14,7 @@ const MOST_OUTLINES: usize = 4096;
 
 /// Whether an event's samples are taken by an interrupt, and so land late. Faults, tracepoints and
 /// probes are taken at their own instruction, and precise events name theirs.
-pub fn has_skid(attr: &Attr) -> bool {
+pub(crate) fn has_skid(attr: &Attr) -> bool {
     let is_trap = matches!(attr.kind, kind::SOFTWARE | kind::TRACEPOINT | kind::BREAKPOINT);
     attr.is_clock() || (!is_trap && attr.precise_ip() == 0)
 }

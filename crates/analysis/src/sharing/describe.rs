@@ -11,7 +11,7 @@ use super::footprint::STRAYS;
 use super::line::{Contended, Row, RowKey};
 use super::{Access, Code, Frame, Line, Stack};
 use crate::inference::DataNames;
-use crate::own_code::Owner;
+use crate::own_code::{Owner, is_generated};
 use crate::symbols::Symbols;
 
 pub(super) struct Describer<'a> {
@@ -122,7 +122,14 @@ fn code(symbols: &Symbols, location: Location, source_lines: bool) -> Code {
         frames.push(frame(symbol.clone(), None));
     }
     let kernel = matches!(mapped.kind, ObjectKind::Kernel | ObjectKind::Module);
-    Code { object, offset: location.offset, kernel, symbol, frames }
+    Code {
+        object,
+        offset: location.offset,
+        kernel,
+        generated: is_generated(mapped),
+        symbol,
+        frames,
+    }
 }
 
 /// Debug information may name a member at one instruction and not at the next. A library's few

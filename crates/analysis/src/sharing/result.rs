@@ -152,6 +152,8 @@ pub struct Code {
     pub offset: u64,
     /// In the kernel or a module.
     pub kernel: bool,
+    /// Made at run time.
+    pub generated: bool,
     /// The demangled symbol that holds it.
     pub symbol: Option<String>,
     /// The functions that are running there, innermost first. Never empty.

@@ -300,13 +300,13 @@ impl<'a> Symbols<'a> {
         }
         let table = self.runtime_table(object)?;
         let id = table.symbol_at(RuntimeAddress(offset))?;
-        Some((SymbolRef::new(object, id), offset - table.symbol(id).start.0))
+        Some((SymbolRef::new(object, id), offset - table.extent(id).0.start.0))
     }
 
     fn elf_symbol(&self, object: ObjectId, address: ElfAddress) -> Option<(SymbolRef, u64)> {
         let table = self.elf(object)?.symbols();
         let id = table.symbol_at(address)?;
-        Some((SymbolRef::new(object, id), address.0 - table.symbol(id).start.0))
+        Some((SymbolRef::new(object, id), address.0 - table.extent(id).0.start.0))
     }
 
     /// A symbol's name as it is in the binary.

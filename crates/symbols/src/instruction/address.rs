@@ -65,11 +65,6 @@ impl Address {
         sum.filter(|address| !self.is_next_link || *address as i64 >= NULL_PAGE as i64)
     }
 
-    /// Whether it is where a pointer chase goes next, in place of the address that was overwritten.
-    pub fn is_next_link(&self) -> bool {
-        self.is_next_link
-    }
-
     pub(super) fn of_next_link(self) -> Self {
         Self { is_next_link: true, ..self }
     }

@@ -4,6 +4,7 @@
 //! functions with a few samples each. The outline lets just the code near a sample be decoded, with
 //! every way into that code still known.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::insn::{Flow, Insn};
@@ -22,7 +23,7 @@ const LONGEST_INSTRUCTION: usize = 15;
 pub struct Outline<'a> {
     set: InstructionSet,
     start: u64,
-    code: &'a [u8],
+    code: Cow<'a, [u8]>,
     /// Each instruction's address and flow.
     pub(super) flows: Vec<(u64, Flow)>,
     /// The target and the source of each direct jump, sorted.
@@ -77,8 +78,9 @@ impl<'a> Outline<'a> {
         data_at: &dyn Fn(u64) -> Option<&'d [u8]>,
     ) -> Self {
         let code = &code[..(start.saturating_add(code.len() as u64) - start) as usize];
+        let mut constants = Vec::new();
         let flows = match set {
-            InstructionSet::X86_64 => x86_64::flows(start, code),
+            InstructionSet::X86_64 => x86_64::flows(start, code, &mut constants),
             InstructionSet::Aarch64 => aarch64::flows(start, code),
         };
         let jumps = flows.iter().filter_map(|&(from, flow)| match flow {
@@ -89,14 +91,37 @@ impl<'a> Outline<'a> {
         jumps.sort_unstable();
         let mut cases = Vec::new();
         if set == InstructionSet::X86_64 && flows.iter().any(|(_, flow)| *flow == Flow::Computed) {
-            let is_insn = |to: &u64| flows.binary_search_by_key(to, |(at, _)| *at).is_ok();
-            cases = x86_64::table_targets(start, code, &is_insn, data_at);
+            let is_insn = |to: &u64| {
+                (start..start + code.len() as u64).contains(to)
+                    && flows.binary_search_by_key(to, |(at, _)| *at).is_ok()
+            };
+            cases = x86_64::table_targets(constants, &is_insn, data_at);
             cases.sort_unstable();
         }
+        let code = Cow::Borrowed(code);
         let mut outline = Self { set, start, code, flows, jumps, cases, frame_registers: 0 };
         let prologue = outline.lift(&(start..outline.address(PROLOGUE)));
         outline.frame_registers = dataflow::frame_registers(set, &prologue);
         outline
+    }
+
+    /// The same with a copy of the code, so that it can outlast its binary's being open.
+    pub fn into_owned(self) -> Outline<'static> {
+        let Self { set, start, code, flows, jumps, cases, frame_registers } = self;
+        Outline {
+            set,
+            start,
+            code: Cow::Owned(code.into_owned()),
+            flows,
+            jumps,
+            cases,
+            frame_registers,
+        }
+    }
+
+    /// About how many bytes it takes.
+    pub fn memory_size(&self) -> usize {
+        self.code.len() + size_of_val(&self.flows[..]) + size_of_val(&self.jumps[..])
     }
 
     /// Analyses all of it.

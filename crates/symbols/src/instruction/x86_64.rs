@@ -36,30 +36,46 @@ pub(super) fn lift(address: u64, code: &[u8]) -> Vec<Insn> {
     instructions.map(|instruction| lift_one(&instruction, &mut factory)).collect()
 }
 
-/// Each instruction's address and flow, without the cost of lifting it.
-pub(super) fn flows(address: u64, code: &[u8]) -> Vec<(u64, Flow)> {
-    let instructions = Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
-    instructions.map(|instruction| (instruction.ip(), flow(&instruction))).collect()
+/// Each instruction's address and flow, without the cost of lifting it. Adds to `constants` those
+/// that could be a jump table's address.
+pub(super) fn flows(address: u64, code: &[u8], constants: &mut Vec<u64>) -> Vec<(u64, Flow)> {
+    let mut decoder = Decoder::with_ip(64, code, address, DecoderOptions::NONE);
+    let (mut flows, mut instruction) = (Vec::with_capacity(code.len() / 4), Instruction::new());
+    while decoder.can_decode() {
+        decoder.decode_out(&mut instruction);
+        flows.push((instruction.ip(), flow(&instruction)));
+        constants.extend(table_address(&instruction));
+    }
+    flows
 }
 
-/// Where the function's computed jumps may lead, judging by the tables that it refers to.
+/// Code finds a table by `lea`, by a constant, or as the displacement beside an index.
+fn table_address(instruction: &Instruction) -> Option<u64> {
+    let is_indexed = instruction.memory_index() != Iced::None;
+    match instruction.op1_kind() {
+        OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64 => {
+            Some(instruction.immediate(1))
+        }
+        _ if is_indexed || instruction.is_ip_rel_memory_operand() => {
+            Some(instruction.memory_displacement64())
+        }
+        // The index may have been scaled beforehand. No stack frame is this large.
+        _ if instruction.memory_base() != Iced::None => {
+            Some(instruction.memory_displacement64()).filter(|it| (1 << 16..1 << 31).contains(it))
+        }
+        _ => None,
+    }
+}
+
+/// Where the function's computed jumps may lead, judging by the `tables` that it refers to.
 ///
 /// Anything that looks like a table is taken for one: an extra target can only leave a sample
 /// without an address.
 pub(super) fn table_targets<'a>(
-    address: u64,
-    code: &[u8],
+    mut tables: Vec<u64>,
     is_insn: &dyn Fn(&u64) -> bool,
     data_at: &dyn Fn(u64) -> Option<&'a [u8]>,
 ) -> Vec<u64> {
-    let instructions = Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
-    let constants = instructions.map(|instruction| match instruction.op1_kind() {
-        OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64 => {
-            instruction.immediate(1)
-        }
-        _ => instruction.memory_displacement64(),
-    });
-    let mut tables: Vec<u64> = constants.collect();
     tables.sort_unstable();
     tables.dedup();
     let mut targets = Vec::new();

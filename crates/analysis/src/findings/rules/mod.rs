@@ -17,12 +17,10 @@ use crate::waits::Waits;
 
 type Rule = for<'a, 'e> fn(&mut Evidence<'a, 'e>) -> Vec<Finding>;
 
-/// Each claims the running time that it explains, and later ones see only the rest. So the more
-/// particular causes come first: a contended lock is also true sharing, and also kernel time.
-const RULES: [Rule; 8] = [
-    locks::find,
-    waiting::find_waits,
-    threads::charge_to_job,
+// Each rule claims the running time that it explains, and later ones see only the rest. So the more
+// particular causes come first: a contended lock is also true sharing, and also kernel time.
+const WAITING: [Rule; 2] = [locks::find, waiting::find_waits];
+const RUNNING: [Rule; 5] = [
     kernel::find,
     sharing::find,
     code::find_stalls,
@@ -49,7 +47,10 @@ pub(super) struct Evidence<'a, 'e> {
 
 pub(super) fn apply(evidence: &mut Evidence) -> Vec<Finding> {
     evidence.busiest = chief_place(&evidence.ledger.entries).map(|(place, _)| place);
-    RULES.iter().flat_map(|rule| rule(evidence)).collect()
+    let mut findings = Vec::from_iter(WAITING.iter().flat_map(|rule| rule(evidence)));
+    evidence.short_threads = threads::charge_to_job(evidence);
+    findings.extend(RUNNING.iter().flat_map(|rule| rule(evidence)));
+    findings
 }
 
 impl Evidence<'_, '_> {

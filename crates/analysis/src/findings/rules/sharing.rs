@@ -1,7 +1,7 @@
 //! Cache lines that move between cores.
 
 use super::super::ledger::{grouped, total};
-use super::super::{Cause, Finding, Place};
+use super::super::{Cause, Finding, Place, names};
 use super::Evidence;
 use crate::frames::Line as SourceLine;
 use crate::sharing::{self, Access, Line};
@@ -50,11 +50,12 @@ fn chief(line: &Line) -> Option<&Access> {
 }
 
 fn place(access: &Access) -> Option<Place> {
-    let (_, frame) = access.origin();
+    let (code, frame) = access.origin();
     let source = frame.source.as_ref();
     let line =
         source.map(|(path, number)| SourceLine { path: path.as_str().into(), number: *number });
-    Some(Place { function: frame.function.clone()?, line })
+    let function = names::of_function(frame.function.as_ref()?, code.generated);
+    Some(Place { function: function.to_owned(), line })
 }
 
 /// Claims the finding's share of the sampled time from the functions that use its line.

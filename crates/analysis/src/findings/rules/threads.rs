@@ -3,25 +3,29 @@
 //! The kernel copies every event for each new thread, so measuring can double what a thread costs.
 //! That time is therefore no finding of its own unless the job is next to nothing beside it.
 
+use super::super::ShortThreads;
 use super::super::ledger::{Entry, heaviest, total};
 use super::super::sites::{Site, Work};
 use super::super::ticks::is_short;
-use super::super::{Finding, ShortThreads};
 use super::Evidence;
 
 const FEWEST_THREADS: usize = 50;
 /// A job that takes less than this part of what its threads cost is not the cause.
 const LEAST_JOB: f64 = 0.2;
 /// Parts of the names of the functions that start and join threads.
-const THREAD_CALLS: [&str; 5] = ["pthread_create", "join", "clone", "thread::", "Thread.start"];
+const THREAD_CALLS: [&str; 7] = [
+    "pthread_create",
+    "pthread_join",
+    "thrd_create",
+    "thrd_join",
+    "thread::",
+    "Thread.start",
+    "Thread.join",
+];
 
 /// Moves the time for starting and ending short threads to the function that they run.
-pub(super) fn charge_to_job(evidence: &mut Evidence) -> Vec<Finding> {
-    evidence.short_threads = try_charge(evidence);
-    Vec::new()
-}
-
-fn try_charge(evidence: &mut Evidence) -> Option<(String, ShortThreads)> {
+/// Returns that function.
+pub(super) fn charge_to_job(evidence: &mut Evidence) -> Option<(String, ShortThreads)> {
     let count = evidence.waits.threads.iter().filter(|thread| is_short(thread)).count();
     let entries = &evidence.ledger.entries;
     let jobs = entries.iter().filter(|it| count >= FEWEST_THREADS && it.site.work == Work::User);
