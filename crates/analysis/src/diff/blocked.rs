@@ -75,6 +75,7 @@ fn empty_event(waits: &Waits) -> EventCosts {
         flame: None,
         attr: Attr::default(),
         functions: BTreeMap::new(),
+        courses: BTreeMap::new(),
         least_spread: LEAST_SPREAD_NS + SPREAD_OF_LENGTH * length(waits).unwrap_or(0) as f64,
     }
 }

@@ -7,6 +7,7 @@ use hwtally_format::attr::{Attr, AttrFlags};
 use hwtally_format::record::CpuMode;
 use hwtally_recording::timeline::ObjectId;
 
+use super::bursts::Course;
 use super::key::{CodeName, FunctionKey, Naming, RowKey};
 use super::lines::LineSizes;
 use crate::profile::{Flame, Part, Query, SortKey, TableOptions, Totals};
@@ -135,6 +136,8 @@ pub struct EventCosts {
     pub(super) least_spread: f64,
     /// The same samples by function, under [`Naming::Portable`].
     pub(super) functions: BTreeMap<FunctionKey, RowCost>,
+    /// The same over time, if the machine's speed bears on them.
+    pub(super) courses: BTreeMap<FunctionKey, Course>,
 }
 
 impl EventCosts {

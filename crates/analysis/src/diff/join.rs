@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use hwtally_format::record::CpuMode;
 
 use super::builds::{Builds, MovedLines};
+use super::bursts::{self, Course};
 use super::costs::{Amount, EventCosts, Measure, RowCost, WaitKind};
 use super::key::{FunctionKey, KeyPart, RowKey};
 use super::speed::Witnesses;
@@ -133,6 +134,7 @@ impl Join<'_> {
         let judge = Judge {
             whole: trial.sides(&wholes)[0].mean,
             least_spread: event[0].least_spread,
+            bursts: self.bursts(event),
             trial,
             witnesses,
         };
@@ -198,6 +200,28 @@ impl Join<'_> {
         functions
     }
 
+    /// By what part each function's cost varies in bursts, if it does; and under `None`, the whole's.
+    fn bursts(&self, event: &[&EventCosts]) -> BTreeMap<Option<FunctionKey>, f64> {
+        let mut courses = BTreeMap::<_, [Vec<Course>; 2]>::new();
+        for (nth, costs) in event.iter().enumerate() {
+            for (key, course) in &costs.courses {
+                let sides = courses.entry(self.builds.function(key)).or_default();
+                sides[usize::from(nth >= self.earlier)].push(*course);
+            }
+        }
+        let (mut parts, mut varying, mut whole) = (BTreeMap::new(), 0.0, 0.0);
+        for (function, [before, after]) in courses {
+            let cost: f64 = before.iter().flatten().map(|cost| *cost as f64).sum();
+            whole += cost;
+            if let Some(part) = bursts::spread(&before, &after) {
+                varying += part * cost;
+                parts.insert(Some(function), part);
+            }
+        }
+        parts.insert(None, varying / whole.max(1.0));
+        parts
+    }
+
     fn flame(&self, event: &[&EventCosts]) -> Option<Flame> {
         let sides = event.iter().enumerate();
         let flames =
@@ -216,6 +240,7 @@ fn line(key: &RowKey) -> Option<u32> {
 struct Judge<'a> {
     trial: Trial<'a>,
     witnesses: Witnesses<'a>,
+    bursts: BTreeMap<Option<FunctionKey>, f64>,
     /// The earlier side's total.
     whole: f64,
     least_spread: f64,
@@ -226,6 +251,8 @@ impl Judge<'_> {
         let (function, has_repeats) = (row.function.as_ref(), self.trial.has_repeats());
         let part =
             if row.wait.is_some_and(|wait| !wait.is_sleep) { WAIT_SPREAD } else { LEAST_SPREAD };
+        let in_bursts = self.bursts.get(&row.function).filter(|_| !has_repeats);
+        let part = in_bursts.map_or(part, |in_bursts| part.max(*in_bursts));
         Allowance {
             risk,
             spread: (

@@ -5,6 +5,7 @@
 
 mod blocked;
 mod builds;
+mod bursts;
 mod compare;
 mod costs;
 mod join;

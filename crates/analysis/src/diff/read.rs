@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use hwtally_format::attr::SampleType;
 
+use super::bursts::{Course, SLICES};
 use super::costs::{Amount, Costs, EventCosts, Measure, Request, RowCost, portable_part};
 use super::key::{FunctionKey, Naming};
 use super::{blocked, lines};
 use crate::profile::{
-    Flame, Part, Profile, ProfileTable, Query, SortKey, Split, TableOptions, Weight,
+    Flame, Part, Profile, ProfileTable, Query, Slices, SortKey, Split, TableOptions, Weight,
 };
 use crate::symbols::Symbols;
 
@@ -39,6 +40,9 @@ impl Costs {
             let mut read = event_costs(&table, request);
             if request.naming == Naming::Portable {
                 read.functions = costs.functions(&profile, event, request);
+                if read.follows_speed() {
+                    read.courses = courses(symbols, event, request);
+                }
                 let frames = table.rows.iter().map(|row| profile.frame(table.frame(row)));
                 costs.lines.extend(lines::sizes(symbols, frames));
             }
@@ -73,6 +77,24 @@ impl Costs {
     }
 }
 
+fn courses(symbols: &Symbols, event: usize, request: &Request) -> BTreeMap<FunctionKey, Course> {
+    let mut courses = BTreeMap::<_, Course>::new();
+    let Some(slices) = Slices::of(symbols.recording(), &request.query.window) else {
+        return courses;
+    };
+    let (keys, split) =
+        (vec![SortKey::Symbol], Split::Time(Slices { count: SLICES as u8, ..slices }));
+    let query = Query { keys: keys.clone(), stacks: false, split, ..request.query.clone() };
+    let (profile, filter) = (Profile::collect(symbols, &query), request.options.filter.clone());
+    let table = profile.table(event, &TableOptions { keys, filter, children: false });
+    for row in &table.rows {
+        let function = Naming::Portable.function(symbols, profile.frame(table.frame(row)));
+        let cost = &mut courses.entry(function).or_default()[table.slice(row)];
+        *cost = cost.saturating_add(row.own.cost);
+    }
+    courses
+}
+
 fn event_costs(table: &ProfileTable, request: &Request) -> EventCosts {
     let (profile, naming) = (table.profile, request.naming);
     let attr = profile.symbols().recording().events()[table.event].attr;
@@ -105,6 +127,7 @@ fn event_costs(table: &ProfileTable, request: &Request) -> EventCosts {
         flame: request.flames.then(flame),
         attr,
         functions: BTreeMap::new(),
+        courses: BTreeMap::new(),
         least_spread: 0.0,
     }
 }

@@ -83,6 +83,7 @@ impl Setup {
             attr: Attr::default(),
             least_spread: 0.0,
             functions,
+            courses: BTreeMap::new(),
         };
         Costs { events: vec![event], ..Costs::default() }
     }

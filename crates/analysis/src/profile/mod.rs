@@ -76,7 +76,7 @@ pub struct Query {
 
 impl Query {
     /// A tenth of a second, as in perf.
-    pub const USUAL_TIME_QUANTUM: u64 = 100_000_000;
+    pub(crate) const USUAL_TIME_QUANTUM: u64 = 100_000_000;
 
     /// The start of the row of [`SortKey::Time`] that `time` is in.
     fn quantised(&self, time: u64) -> u64 {
@@ -226,7 +226,7 @@ impl<'a> Profile<'a> {
     }
 
     /// How many samples in the window [`Query::sample_filter`] left out.
-    pub fn filtered_out(&self) -> u64 {
+    pub(crate) fn filtered_out(&self) -> u64 {
         self.filtered_out
     }
 

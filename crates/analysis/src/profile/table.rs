@@ -196,6 +196,11 @@ impl ProfileTable<'_> {
     pub fn task(&self, row: &ProfileRow) -> Task {
         self.profile.contexts[row.key.context as usize].task
     }
+
+    /// A row's slice of time, or 0 if the profile is not split by time.
+    pub(crate) fn slice(&self, row: &ProfileRow) -> usize {
+        self.profile.slice(self.profile.contexts[row.key.context as usize]).into()
+    }
 }
 
 /// Every graph leaves out the branches that have less than `percent` of the table's total.
