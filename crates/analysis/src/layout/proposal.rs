@@ -16,6 +16,9 @@ const LEAST_STALLED: f64 = 2.0;
 const LEAST_SAVING: f64 = 0.24;
 /// Aligning a type asks more of its allocations, so it must save this many more lines.
 const PRICE_OF_ALIGNING: f64 = 0.25;
+/// Objects whose size is a multiple of this many lines have their hot lines in that few of a cache's
+/// sets. Making it so can cost more than the new order saves, and is priced at a whole line.
+const CONFLICTING_LINES: u64 = 4;
 /// An array's elements start at every offset in a line that they ever do within this many.
 const SCANNED: u64 = 64;
 const FEWEST_OBJECTS: usize = 4;
@@ -216,7 +219,9 @@ impl<'u> Planner<'u> {
                     .map(|it| (it, PRICE_OF_ALIGNING)),
             );
         }
+        let conflicts = |size: u64| size.is_multiple_of(CONFLICTING_LINES * self.line);
         candidates.sort_by_cached_key(|(packed, price)| {
+            let price = price + f64::from(conflicts(packed.size) && !conflicts(self.record.size));
             (((self.lines_of(packed) + price) * 20.0).round() as u64, packed.size)
         });
         candidates.swap_remove(0).0
