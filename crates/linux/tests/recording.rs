@@ -341,7 +341,7 @@ fn adaptively(cpus: u32, threads: u32, time: Duration, size: u64) -> Weighed {
     let mut workload = SimulatedWorkload { threads: (0..threads).map(on_cpu).collect(), time };
     let request = Request {
         ring_size: Some(4 << 20),
-        ..request(&machine, &["cpu-clock"], memory::overview(&machine))
+        ..request(&machine, &["cpu-clock"], memory::inference(&machine).sampling)
     };
     let places = AttachPoints::of_child(CHILD);
     let mut recorder = Recorder::open(&kernel, &machine, &request, &places).unwrap();

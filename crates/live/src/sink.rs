@@ -139,6 +139,7 @@ impl<S: RecordSink> RecordSink for ResolvingSink<S> {
     fn records(&mut self, records: &[u8]) -> io::Result<()> {
         let (mut passed, mut rest) = (std::mem::take(&mut self.passed), records);
         passed.clear();
+        self.raw.reserve(records.len());
         for record in native_records(records) {
             let (bytes, after) = rest.split_at(record.size());
             rest = after;

@@ -48,6 +48,7 @@ use storage::Storage;
 pub use stream::Stream;
 pub use switches::{Switch, Transition};
 pub use timeline::Timeline;
+pub use workers::side_by_side;
 
 /// Leaves 16 bits of a position for the part.
 const OFFSET_BITS: u32 = 48;

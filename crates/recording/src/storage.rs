@@ -64,6 +64,24 @@ impl Storage {
         }
     }
 
+    /// Keeps only `ranges`, which are in order. In memory, those at the start are not moved.
+    pub(crate) fn retain(self, ranges: &[Range<usize>]) -> io::Result<Self> {
+        let Self::Owned(mut bytes) = self else {
+            let mut kept = io::BufWriter::new(Self::spool());
+            ranges.iter().try_for_each(|range| kept.write_all(&self[range.clone()]))?;
+            return Self::from_spool(kept.into_inner()?);
+        };
+        let mut end = 0;
+        for range in ranges {
+            if range.start != end {
+                bytes.copy_within(range.clone(), end);
+            }
+            end += range.len();
+        }
+        bytes.truncate(end);
+        Ok(Self::Owned(bytes))
+    }
+
     /// Drops pages that have been read, so that memory does not grow with the file.
     pub(crate) fn release(&self, range: Range<usize>) {
         if let Self::Mapped(map) = self {

@@ -21,6 +21,16 @@ pub(crate) fn on_threads<T: Send>(count: usize, work: impl Fn() -> T + Sync) -> 
     })
 }
 
+/// Runs two jobs at once or, if no thread can be spawned, in turn.
+pub fn side_by_side<A, B: Send>(one: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
+    thread::scope(|scope| {
+        let spawned = thread::Builder::new().spawn_scoped(scope, &other);
+        let first = one();
+        let second = spawned.map_or_else(|_| Ok(other()), |thread| thread.join());
+        (first, second.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
 /// Gives each job to whichever thread is free, and returns the threads' states.
 pub(crate) fn distribute<Job: Sync, State: Send>(
     threads: NonZeroUsize,

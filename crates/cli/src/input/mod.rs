@@ -6,7 +6,7 @@ mod several;
 mod stream;
 mod time_weight;
 
-pub(crate) use open::{Input, Opened, Source, warnings};
+pub(crate) use open::{Input, Opened, Source, command_to_read, warnings};
 pub(crate) use selection::{Inlining, Selection, names};
 pub(crate) use several::{Several, names_in_brief, recordings_in};
 pub(crate) use stream::Piped;

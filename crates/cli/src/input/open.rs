@@ -279,3 +279,9 @@ pub(crate) fn warnings(name: &str, symbols: &Symbols) -> Vec<String> {
     let flaws = symbols.recording().flaws().iter().map(|flaw| format!("{name}: {flaw}"));
     flaws.chain(symbols.warnings()).collect()
 }
+
+/// `hwtally READER`, with `-i` if there is a `path`.
+pub(crate) fn command_to_read(reader: &str, path: Option<&Path>) -> Option<String> {
+    let Some(path) = path else { return Some(format!("hwtally {reader}")) };
+    Some(format!("hwtally {reader} -i {}", shlex::try_quote(path.to_str()?).ok()?))
+}

@@ -15,6 +15,7 @@ use hwtally_analysis::{sharing, waits};
 use hwtally_counting::stat::{self, Attached};
 use hwtally_linux::process::TreeClock;
 use hwtally_linux::{Kernel, Linux};
+use hwtally_recording::side_by_side;
 
 use crate::input::Opened;
 use crate::output::Output;
@@ -83,14 +84,19 @@ pub(crate) fn explain(options: &Options, mut program: Program) -> anyhow::Result
 
     let opened = recorded.input()?.open()?;
     let symbols = opened.symbols();
-    let sharing = sharing::analyse(&symbols, Default::default());
-    let profile = &Profile::collect(&symbols, &Query { stacks: true, ..Query::default() });
-    let time = CpuTime::of(profile, counted_time(&counts));
     let counted =
         Counted { kernel_ns: counted_time(&counts).kernel, bottleneck: bottleneck(&counts) };
-    let findings = waits::analyse(&symbols)
-        .ok()
-        .and_then(|waits| findings::analyse(&symbols, &waits, sharing.as_ref().ok(), &counted));
+    // A small recording gives each of these one worker, and most of their time opens binaries.
+    let ((findings, sharing), profile) = side_by_side(
+        || {
+            let sharing = sharing::analyse(&symbols, Default::default());
+            let explain =
+                |waits| findings::analyse(&symbols, &waits, sharing.as_ref().ok(), &counted);
+            (waits::analyse(&symbols).ok().and_then(explain), sharing)
+        },
+        || Profile::collect(&symbols, &Query { stacks: true, ..Query::default() }),
+    );
+    let (profile, time) = (&profile, CpuTime::of(&profile, counted_time(&counts)));
     let overview = Overview {
         findings,
         wants_paths: options.sampling.asks_for_stacks(),

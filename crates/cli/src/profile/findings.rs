@@ -6,6 +6,7 @@ use hwtally_view::{Block, View};
 
 use super::flags::Flags;
 use crate::documents;
+use crate::input::command_to_read;
 
 pub(super) struct Opening<'a> {
     findings: Findings,
@@ -28,10 +29,7 @@ impl<'a> Opening<'a> {
     }
 
     fn command(&self, reader: &str) -> Option<String> {
-        let Some(path) = self.flags.input.named_path() else {
-            return Some(format!("hwtally {reader}"));
-        };
-        Some(format!("hwtally {reader} -i {}", shlex::try_quote(path.to_str()?).ok()?))
+        command_to_read(reader, self.flags.input.named_path())
     }
 
     /// Puts the findings before all else in `view`.

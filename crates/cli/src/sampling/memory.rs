@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use hwtally_events::Machine;
 use hwtally_linux::record::memory::{self, Allowed, Choice, Wish};
-use hwtally_linux::record::{Rate, RecordError, Recorder};
+use hwtally_linux::record::{RecordError, Recorder};
 use hwtally_linux::{AttachPoints, Kernel, Linux, Privilege};
 
 use super::one_step::OneStep;
@@ -14,10 +14,8 @@ use crate::output;
 
 /// perf's.
 const DEFAULT_LATENCY: u16 = 30;
-/// An interrupt can cost 25 µs in a virtual machine, and sharing keeps every CPU busy already.
-const GUEST_SHARING_HZ: u64 = 997;
 const FREQUENCY_HELP: &str = "Take this many samples in each second that the target runs, or 'max' \
-    [default: 1999 for inference (c2c: 997 in a virtual machine), 4000 for hardware; SPE takes only -c, 4096 unless given]";
+    [default: 1999 for inference (499 in a virtual machine), 4000 for hardware; SPE takes only -c, 4096 unless given]";
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -95,10 +93,7 @@ impl Args {
             let request = record.request(machine, &record.selection, memory::addresses())?;
             return Ok(Recorder::open(&Linux, machine, &request, places)?);
         }
-        let request = |Choice { source, events, mut sampling }| {
-            if machine.guest && reader == Reader::C2c && source == memory::Source::Inference {
-                sampling.rate = Some(Rate::Frequency(GUEST_SHARING_HZ));
-            }
+        let request = |Choice { source, events, sampling }| {
             let ignored = self.ignored_filters(source, &events);
             let request = record.request(machine, &Selection::of(events), sampling);
             let mut request = request.map_err(|Usage(message)| RecordError::Invalid(message))?;

@@ -2,13 +2,16 @@
 
 use hwtally_events::Machine;
 use hwtally_format::off_cpu::WaitEvent;
-use hwtally_linux::record::{Recorder, memory};
+use hwtally_linux::record::{Recorder, Sampling, memory};
 use hwtally_linux::{AttachPoints, Linux};
 
 use super::flags::Stacks;
 use super::one_step::OneStep;
 use super::waits::Waits;
 use super::{Selection, Session, session, values};
+
+/// Enough to name the hottest functions.
+const FIRST_SAMPLES: u64 = 150;
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -49,7 +52,9 @@ impl Args {
         (args.file.mmap_pages, args.file.quiet) = (self.mmap_pages, true);
         args.file.waits = if self.needs_waits { Waits::Required } else { Waits::IfPossible };
         let selection = Selection::of(vec![event.to_owned(), page_faults()]);
-        let request = args.request(machine, &selection, memory::overview(machine))?;
+        let sampling =
+            Sampling { first_samples: FIRST_SAMPLES, ..memory::inference(machine).sampling };
+        let request = args.request(machine, &selection, sampling)?;
         let request = args.with_whole_stacks(machine, request);
         let workload = session::prepare(&args)?;
         Session::start(&args, workload, |places| {

@@ -15,7 +15,7 @@ use hwtally_view::number;
 use super::pipeline::Pipeline;
 use super::{Args, summary, waits};
 use crate::exit::{self, Usage};
-use crate::input::Input;
+use crate::input::{Input, command_to_read};
 use crate::output;
 
 /// A recording that has begun. A command is still held before its exec, unless it had to be loaded.
@@ -234,10 +234,7 @@ impl Recorded {
     /// `hwtally READER`, with `-i` if that needs it.
     pub(crate) fn command_to_read(&self, reader: &str) -> Option<String> {
         let path = self.path()?;
-        if path == Args::default().path() {
-            return Some(format!("hwtally {reader}"));
-        }
-        Some(format!("hwtally {reader} -i {}", shlex::try_quote(&path.to_string_lossy()).ok()?))
+        command_to_read(reader, (path != Args::default().path()).then_some(&path))
     }
 }
 

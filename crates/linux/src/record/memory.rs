@@ -13,8 +13,10 @@ use crate::AttachPoints;
 
 /// Prime, so that it does not keep step with the program's own timers.
 const INFERENCE_HZ: u64 = 1999;
-/// A timer's interrupt goes through the hypervisor, and can then take 25 µs.
-const GUEST_OVERVIEW_HZ: u64 = 499;
+/// A timer's interrupt goes through the hypervisor, and can then take 35 µs.
+const GUEST_INFERENCE_HZ: u64 = 499;
+/// Enough to rule out false sharing.
+const FIRST_SAMPLES: u64 = 480;
 /// Enough for pointers that the function has spilled, and for the caller of a library's lock.
 const INFERENCE_STACK: u32 = 512;
 
@@ -166,8 +168,9 @@ pub fn addresses() -> Sampling {
 /// What works on any machine, and for any user.
 pub fn inference(machine: &Machine) -> Choice {
     let sampling = Sampling {
-        rate: Some(Rate::Frequency(INFERENCE_HZ)),
+        rate: Some(Rate::Frequency(if machine.guest { GUEST_INFERENCE_HZ } else { INFERENCE_HZ })),
         is_adaptive: true,
+        first_samples: FIRST_SAMPLES,
         fields: SampleType::CPU,
         user_registers: all_registers(machine.arch),
         user_stack: INFERENCE_STACK,
@@ -177,12 +180,6 @@ pub fn inference(machine: &Machine) -> Choice {
         ..Sampling::default()
     };
     Choice { source: Source::Inference, events: vec!["cpu-clock:u".to_owned()], sampling }
-}
-
-/// The same for `run`, which must not slow the program by much.
-pub fn overview(machine: &Machine) -> Sampling {
-    let hertz = if machine.guest { GUEST_OVERVIEW_HZ } else { INFERENCE_HZ };
-    Sampling { rate: Some(Rate::Frequency(hertz)), ..inference(machine).sampling }
 }
 
 fn design(pmu: &Pmu) -> Design {

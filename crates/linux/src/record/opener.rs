@@ -141,7 +141,11 @@ impl<'a, K: Kernel> Opener<'a, K> {
         let Some(Rate::Frequency(usual)) = sampling.rate.filter(|_| is_suitable) else {
             return None;
         };
-        Rates::around(usual.min(self.max_sample_rate.unwrap_or(usual)), self.max_sample_rate)
+        Rates::around(
+            usual.min(self.max_sample_rate.unwrap_or(usual)),
+            self.max_sample_rate,
+            sampling.first_samples,
+        )
     }
 
     /// Opens the rungs above the first sampler. `event` is its attr as it would be with no ladder.

@@ -79,6 +79,8 @@ pub struct Sampling {
     pub rate: Option<Rate>,
     /// Let the rate follow the program and a budget. `rate` is then the usual one.
     pub is_adaptive: bool,
+    /// If it is, a timer takes this many samples at a higher rate first, for the sake of short programs.
+    pub first_samples: u64,
     /// How to find callers.
     pub call_graph: CallGraph,
     /// Fields besides the instruction, the thread and the time.

@@ -21,6 +21,8 @@ use crate::{AttachPoints, Refusal, Subject};
 const TICK: Duration = Duration::from_micros(700);
 /// For when no short wait has ended for [`QUIET_NS`], or each tick takes a CPU from the program.
 const SLOW_TICK: Duration = Duration::from_millis(4);
+/// For when both hold, and no thread waits for a lock.
+const SLOWEST_TICK: Duration = Duration::from_millis(16);
 const QUIET_NS: u64 = 300_000_000;
 /// Reads take at most one part in this many of each CPU's time, of at most so many CPUs.
 const SHARE: u64 = 100;
@@ -140,7 +142,11 @@ impl Poller {
         if activity.has_short_waits || self.threads.has_unread() {
             self.busy_at = now;
         }
-        if has_room && now.saturating_sub(self.busy_at) < QUIET_NS { TICK } else { SLOW_TICK }
+        match (has_room, now.saturating_sub(self.busy_at) < QUIET_NS) {
+            (true, true) => TICK,
+            (false, false) if self.contended.is_empty() => SLOWEST_TICK,
+            _ => SLOW_TICK,
+        }
     }
 
     pub(super) fn take_records(&mut self) -> Option<Records> {

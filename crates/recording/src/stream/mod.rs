@@ -4,19 +4,21 @@
 //! round ends, nothing can follow that is earlier than the latest time of the round before. That
 //! time is the watermark, and the records up to it are the next batch.
 
+mod backlog;
 mod framer;
 mod lifetimes;
 
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::mem;
 use std::num::NonZeroUsize;
+use std::ops::Range;
 
+use backlog::Backlog;
 use framer::Framer;
 use hwtally_format::attr::AttrFlags;
 use hwtally_format::read::{Header, Inflater, ReadError};
 use hwtally_format::record::{Record, RecordKind};
 use lifetimes::Lifetimes;
-use tempfile::SpooledTempFile;
 
 use crate::index::Index;
 use crate::readings::Baselines;
@@ -29,8 +31,6 @@ const GRACE: u64 = 5_000_000_000;
 const FEWEST_CHANGES: usize = 1024;
 /// A batch gets one more worker for each so many bytes.
 const BYTES_PER_WORKER: usize = 256 << 10;
-
-type Spool = BufWriter<SpooledTempFile>;
 
 /// Takes records as they come, and presents them as a [`Recording`] of one batch after another.
 ///
@@ -45,9 +45,7 @@ pub struct Stream {
     inner: Framer,
     inflater: Option<Inflater<Vec<u8>>>,
     is_undecodable: bool,
-    /// Whole records that no batch has had yet.
-    waiting: Spool,
-    new_spool: fn() -> Spool,
+    waiting: Backlog,
     has_begun: bool,
     latest: u64,
     latest_of_last_round: u64,
@@ -69,8 +67,7 @@ impl Stream {
             recording: Recording::without_records(header, options),
             inflater: None,
             is_undecodable: false,
-            waiting: new_spool(),
-            new_spool,
+            waiting: Backlog::spooled(),
             has_begun: false,
             latest: 0,
             latest_of_last_round: 0,
@@ -84,8 +81,7 @@ impl Stream {
 
     /// The same, for records that must never reach a disk. The caller has to bound each batch.
     pub fn in_memory(header: Header, options: Options) -> Self {
-        let new_spool = || BufWriter::with_capacity(0, SpooledTempFile::new(usize::MAX));
-        Self { waiting: new_spool(), new_spool, ..Self::new(header, options) }
+        Self { waiting: Backlog::Memory(Vec::new()), ..Self::new(header, options) }
     }
 
     /// The current batch.
@@ -154,7 +150,7 @@ impl Stream {
         if record.kind < RecordKind::ATTR {
             self.has_begun |= record.kind == RecordKind::SAMPLE;
             self.latest = self.latest.max(self.stamp(record).0);
-            return self.waiting.write_all(bytes).map_err(OpenError::TempDir);
+            return self.waiting.push(bytes).map_err(OpenError::TempDir);
         }
         // No recorder compresses twice, and following it would undo the limit on growth.
         self.is_undecodable |= is_compressed(record);
@@ -177,7 +173,6 @@ impl Stream {
     /// Replaces the current batch with the next, if a round has ended since. Returns whether it did.
     pub fn advance(&mut self) -> Result<bool, OpenError> {
         let Some(watermark) = self.watermark.take() else { return Ok(false) };
-        self.recording.parts.clear();
         self.recording.chunks.clear();
         let batch = self.release(watermark).map_err(OpenError::TempDir)?;
         self.horizon = watermark.saturating_sub(GRACE);
@@ -186,16 +181,19 @@ impl Stream {
     }
 
     fn release(&mut self, watermark: u64) -> io::Result<Storage> {
-        let all = into_storage(mem::replace(&mut self.waiting, (self.new_spool)()))?;
-        let (mut rest, mut batch) = (&all[..], (self.new_spool)());
-        while let Some(record) = Record::parse(rest, self.recording.header.order) {
-            let (bytes, after) = rest.split_at(record.size());
-            let (time, pid) = self.stamp(&record);
+        let all = self.waiting.take(self.recording.parts.drain(..).next())?;
+        let (mut start, mut due) = (0, Vec::<Range<usize>>::new());
+        while let Some(record) = Record::parse(&all[start..], self.recording.header.order) {
+            let ((time, pid), end) = (self.stamp(&record), start + record.size());
             pid.into_iter().for_each(|pid| self.lifetimes.sampled(pid, time));
-            if time <= watermark { &mut batch } else { &mut self.waiting }.write_all(bytes)?;
-            rest = after;
+            match due.last_mut() {
+                _ if time > watermark => self.waiting.push(&all[start..end])?,
+                Some(last) if last.end == start => last.end = end,
+                _ => due.push(start..end),
+            }
+            start = end;
         }
-        into_storage(batch)
+        all.retain(&due)
     }
 
     fn load(&mut self, batch: Storage) -> Result<(), ReadError> {
@@ -240,12 +238,4 @@ impl Stream {
 
 fn is_compressed(record: &Record) -> bool {
     matches!(record.kind, RecordKind::COMPRESSED | RecordKind::COMPRESSED2)
-}
-
-fn new_spool() -> Spool {
-    BufWriter::with_capacity(64 << 10, Storage::spool())
-}
-
-fn into_storage(spool: Spool) -> io::Result<Storage> {
-    Storage::from_spool(spool.into_inner().map_err(io::IntoInnerError::into_error)?)
 }

@@ -26,13 +26,21 @@ const SIDE_BAND: AttrFlags = AttrFlags::MMAP
     .union(AttrFlags::COMM_EXEC)
     .union(AttrFlags::CONTEXT_SWITCH);
 
-/// The rungs' frequencies, from the lowest.
 #[derive(Clone, Debug)]
-pub(in crate::record) struct Rates(Vec<u64>);
+pub(in crate::record) struct Rates {
+    /// The rungs' frequencies, from the lowest.
+    hertz: Vec<u64>,
+    /// How many samples to take at the starting rung.
+    first_samples: u64,
+}
 
 impl Rates {
     /// `None` if `usual` is so low that no ladder is needed.
-    pub(in crate::record) fn around(usual: u64, max_sample_rate: Option<u64>) -> Option<Self> {
+    pub(in crate::record) fn around(
+        usual: u64,
+        max_sample_rate: Option<u64>,
+        first_samples: u64,
+    ) -> Option<Self> {
         // The kernel counts interrupts tick by tick, and throttles an event that comes near.
         let highest = max_sample_rate.map_or(FAST_HZ, |most| FAST_HZ.min(most / 4 * 3));
         let mut rates = vec![SLOW_HZ, usual];
@@ -41,26 +49,31 @@ impl Rates {
                 rates.push(rate);
             }
         }
-        (usual >= 2 * SLOW_HZ).then_some(Self(rates))
+        (usual >= 2 * SLOW_HZ).then_some(Self { hertz: rates, first_samples })
     }
 
     pub(in crate::record) fn len(&self) -> usize {
-        self.0.len()
+        self.hertz.len()
     }
 
     /// The rung of the first moments, which are all that a short program has.
     pub(super) fn start(&self) -> usize {
-        self.0.iter().rposition(|rate| *rate <= BRISK_HZ).unwrap_or(USUAL).max(USUAL)
+        self.hertz.iter().rposition(|rate| *rate <= BRISK_HZ).unwrap_or(USUAL).max(USUAL)
+    }
+
+    /// The CPU time that the starting rung's samples stand for.
+    pub(super) fn starting_ns(&self) -> u64 {
+        self.first_samples * self.periods()[self.start()]
     }
 
     /// In nanoseconds.
     pub(super) fn periods(&self) -> Vec<u64> {
-        self.0.iter().map(|rate| 1_000_000_000 / rate).collect()
+        self.hertz.iter().map(|rate| 1_000_000_000 / rate).collect()
     }
 
     /// The attr of a rung, given that of the event.
     pub(in crate::record) fn attr(&self, level: usize, event: &Attr) -> Attr {
-        let mut attr = Attr { sample_period: self.0[level], ..*event };
+        let mut attr = Attr { sample_period: self.hertz[level], ..*event };
         if level == SLOW || level > self.start() {
             attr.sample_stack_user = attr.sample_stack_user.min(SHORT_STACK);
         }

@@ -91,7 +91,7 @@ impl Adapter {
     /// Says whether the rung has changed.
     fn steer<K: RingKernel>(&mut self, kernel: &K, samplers: &Samplers<K>) -> bool {
         let Some(policy) = &mut self.policy else { return false };
-        policy.check_crowding(|| kernel.runnable_threads());
+        policy.check_crowding(|| kernel.runnable_threads(), kernel.now());
         let (old, new) = (self.level, policy.level(self.level, kernel.now()));
         if new == old {
             return false;

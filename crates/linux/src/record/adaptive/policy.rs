@@ -20,6 +20,8 @@ const LONG_RUN: f64 = 2e9;
 const CROWD: u64 = 32;
 /// So many are a crowd while their number rises, since the next look at it may come too late.
 const GATHERING_CROWD: u64 = 8;
+/// A fast rung fills a ring in milliseconds, so it is not used for this long after a crowd has gathered.
+const CALM: Duration = Duration::from_millis(500);
 /// So many threads for each CPU could all wake, and fill a ring before the recorder's next turn.
 const POSSIBLE_CROWD: u64 = 256;
 /// A fast rung is switched copy by copy, so it is not used with more copies than this.
@@ -55,10 +57,14 @@ pub(super) struct Policy {
     is_crowded: bool,
     /// The last round has added a gathering crowd to them.
     is_gathering: bool,
+    /// No rung above the usual one is used before this.
+    calm_at: Duration,
     recent: Fading,
     long_run: Fading,
     /// The lowest rung to use, until when.
     floor: (usize, Duration),
+    /// The CPU time after which the start ends early, unless short threads have raised the floor.
+    starting_ns: Option<u64>,
     /// The highest.
     ceiling: (usize, Duration),
     losses: u32,
@@ -72,16 +78,18 @@ impl Policy {
             threads: threads as u64,
             is_crowded: false,
             is_gathering: false,
+            calm_at: Duration::ZERO,
             recent: Fading::default(),
             long_run: Fading::default(),
             floor: (rates.start(), now + START),
+            starting_ns: Some(rates.starting_ns()),
             ceiling: (SLOW, Duration::ZERO),
             losses: 0,
         }
     }
 
     /// `runnable` gives the number of runnable threads on the whole machine.
-    pub(super) fn check_crowding(&mut self, runnable: impl FnOnce() -> Option<u64>) {
+    pub(super) fn check_crowding(&mut self, runnable: impl FnOnce() -> Option<u64>, now: Duration) {
         let most = self.cpus
             * match (self.is_gathering, self.is_crowded) {
                 (true, _) => GATHERING_CROWD,
@@ -89,7 +97,13 @@ impl Policy {
                 (false, false) => CROWD,
             };
         // Other programs' threads are often in another scheduling group, where they take less.
-        self.is_crowded = self.threads > most && runnable().is_some_and(|threads| threads > most);
+        let few = GATHERING_CROWD * self.cpus;
+        let competing =
+            (self.threads > few).then(runnable).flatten().unwrap_or(0).min(self.threads);
+        self.is_crowded = competing > most;
+        if competing > few {
+            self.calm_at = now + CALM;
+        }
     }
 
     /// Takes in a round that was sampled at `level`.
@@ -110,9 +124,13 @@ impl Policy {
             let backoff = FIRST_BACKOFF * (1 << self.losses.min(MOST_DOUBLINGS));
             (self.ceiling, self.losses) = ((level - 1, now + backoff), self.losses + 1);
         }
+        self.starting_ns = self.starting_ns.map(|left| left.saturating_sub(seen.timer_ns));
+        if self.starting_ns.take_if(|left| *left == 0).is_some() {
+            self.floor.1 = now;
+        }
         let needed = self.needed();
         if needed > USUAL && (needed >= self.floor.0 || now >= self.floor.1) {
-            self.floor = (needed, now + START);
+            (self.floor, self.starting_ns) = ((needed, now + START), None);
         }
     }
 
@@ -138,7 +156,7 @@ impl Policy {
         let slack = if current > USUAL { 2 } else { 1 };
         let wanted = match in_force(self.floor) {
             _ if self.is_crowded || self.threads > POSSIBLE_CROWD * self.cpus => SLOW,
-            Some(level) if self.threads <= most_threads * slack => level,
+            Some(level) if self.threads <= most_threads * slack && now >= self.calm_at => level,
             _ => USUAL,
         };
         wanted.min(in_force(self.ceiling).unwrap_or(wanted))
@@ -160,7 +178,7 @@ mod tests {
 
     impl Model {
         fn new(threads: usize) -> Self {
-            let rates = Rates::around(997, None).unwrap();
+            let rates = Rates::around(997, None, 450).unwrap();
             let now = Duration::ZERO;
             Self { policy: Policy::new(&rates, threads, 2, now), level: rates.start(), now }
         }
@@ -213,7 +231,7 @@ mod tests {
         assert_eq!(model.level, SLOW);
         let mut model = Model::new(400);
         for (runnable, level) in [(3, USUAL), (400, SLOW), (50, SLOW), (3, USUAL)] {
-            model.policy.check_crowding(|| Some(runnable));
+            model.policy.check_crowding(|| Some(runnable), model.now);
             model.run(1, LONG);
             assert_eq!(model.level, level);
         }
@@ -222,11 +240,21 @@ mod tests {
     #[test]
     fn a_crowd_is_noticed_while_it_gathers() {
         let mut model = Model::new(1);
-        for (forks, level) in [(24, SLOW), (0, USUAL + 1)] {
+        for (forks, level) in [(24, SLOW), (0, USUAL)] {
             model.step(Seen { forks, ..Seen::default() });
-            model.policy.check_crowding(|| Some(25));
+            model.policy.check_crowding(|| Some(25), model.now);
             assert_eq!(model.policy.level(model.level, model.now), level);
         }
+    }
+
+    #[test]
+    fn short_threads_get_a_fast_rung_only_once_a_crowd_has_been_gone_for_a_while() {
+        let mut model = Model::new(30);
+        model.policy.check_crowding(|| Some(30), model.now);
+        model.run(10, 320);
+        assert_eq!(model.level, USUAL);
+        model.run(5, 320);
+        assert!(model.level > USUAL);
     }
 
     #[test]
