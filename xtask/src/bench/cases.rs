@@ -7,6 +7,7 @@ use super::inputs::Input;
 
 pub(super) struct Case {
     pub(super) name: &'static str,
+    /// The input is named by `-i`, unless the word `INPUT` stands for it.
     pub(super) line: &'static str,
     pub(super) input: Option<Input>,
     /// The target: so many times faster.
@@ -26,7 +27,7 @@ const SYNTHETIC: Case = Case {
     check: Some(agreement::shares_by_symbol),
 };
 
-pub(super) const CASES: [Case; 11] = [
+pub(super) const CASES: [Case; 12] = [
     SYNTHETIC,
     Case {
         name: "script",
@@ -85,10 +86,19 @@ pub(super) const CASES: [Case; 11] = [
     Case {
         name: "annotate",
         line: "annotate --stdio -n --percent-limit 0.1",
-        input: Some(Input::Compiler),
+        // perf disassembles the wrong addresses in rustc's libraries, which BOLT has rearranged.
+        input: Some(Input::Interpreter),
         faster: 10.0,
         smaller: None,
         check: Some(agreement::samples_by_instruction),
+    },
+    Case {
+        name: "diff",
+        line: "diff INPUT INPUT",
+        input: Some(Input::Compiler),
+        faster: 10.0,
+        smaller: None,
+        check: None,
     },
     Case {
         name: "record",

@@ -24,7 +24,7 @@ use xshell::{Shell, cmd};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run only these: a case's name, `causes`, `diff`, `memory`, `recorder`, `run`, `samply`, `scale`, `skid` or `waits` [default: all].
+    /// Run only these: a case's name, `causes`, `memory`, `recorder`, `run`, `samply`, `scale`, `skid`, `verdicts` or `waits` [default: all].
     names: Vec<String>,
     /// Time the binary of the packages, in place of a plain release build.
     #[arg(long, conflicts_with = "binary")]
@@ -54,7 +54,7 @@ struct Bench {
 pub(crate) fn run(args: Args) -> Result<()> {
     let known = || {
         CASES.iter().map(|case| case.name).chain([
-            "causes", "diff", "memory", "recorder", "run", "samply", "scale", "skid", "waits",
+            "causes", "memory", "recorder", "run", "samply", "scale", "skid", "verdicts", "waits",
         ])
     };
     for name in &args.names {
@@ -125,7 +125,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     if wanted("waits") {
         waits::measure(&bench.hwtally, &root)?;
     }
-    if wanted("diff") {
+    if wanted("verdicts") {
         diff::score(&bench.hwtally, &root)?;
     }
     if wanted("run") {
@@ -136,6 +136,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     if wanted("recorder") {
         recorder::compare(&bench.hwtally, &bench.perf, &bench.runner)?;
+        recorder::compare_top(&bench.hwtally, &bench.perf, &bench.runner)?;
     }
     Ok(())
 }
@@ -153,8 +154,12 @@ impl Bench {
         label: &str,
     ) -> Result<Vec<Cost>> {
         let path = input.map(|input| self.inputs.get(input)).transpose()?;
+        let line = match path {
+            Some(path) if line.contains("INPUT") => line.replace("INPUT", &path),
+            Some(path) => format!("{line} -i {path}"),
+            None => line.to_owned(),
+        };
         let words = first_words.iter().map(String::as_str).chain(line.split(' '));
-        let words = words.chain(path.iter().flat_map(|path| ["-i", path]));
         self.runner.runs(program, &words.collect::<Vec<_>>(), label)
     }
 

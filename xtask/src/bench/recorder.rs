@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::inputs::busy_interpreter;
-use super::timing::Runner;
+use super::timing::{Cost, Runner};
+use super::verdict;
 
 pub(super) fn compare(hwtally: &Path, perf: &[String], runner: &Runner) -> Result<()> {
     println!(
@@ -16,19 +17,12 @@ pub(super) fn compare(hwtally: &Path, perf: &[String], runner: &Runner) -> Resul
     for (name, recorder, first_words) in
         [("perf", Path::new(&perf[0]), &perf[1..]), ("hwtally", hwtally, &[])]
     {
-        let [python, arguments @ ..] = busy_interpreter("30");
-        let mut target = Command::new(python).args(arguments).spawn()?;
-        // Launchers such as pyenv's take a while to become the interpreter.
-        std::thread::sleep(Duration::from_secs(1));
-        let line = format!(
-            "record -q -e cpu-clock -F 10000 -g -o recorded.data -p {} -- sleep 3",
-            target.id()
-        );
-        let words = first_words.iter().map(String::as_str).chain(line.split(' '));
-        let cost = runner.once(recorder, &words.collect::<Vec<_>>(), Stdio::null());
-        target.kill()?;
-        target.wait()?;
-        let cost = cost?;
+        let cost = beside_a_busy_process(|pid| {
+            let line =
+                format!("record -q -e cpu-clock -F 10000 -g -o recorded.data -p {pid} -- sleep 3");
+            let words = first_words.iter().map(String::as_str).chain(line.split(' '));
+            runner.once(recorder, &words.collect::<Vec<_>>(), Stdio::null())
+        })?;
         runner.median(
             hwtally,
             &["report", "--stats", "--format", "json", "-i", "recorded.data"],
@@ -43,4 +37,39 @@ pub(super) fn compare(hwtally: &Path, perf: &[String], runner: &Runner) -> Resul
         );
     }
     Ok(())
+}
+
+/// Both print the profile every second, for four seconds. Their input stays open, as a terminal's does.
+pub(super) fn compare_top(hwtally: &Path, perf: &[String], runner: &Runner) -> Result<()> {
+    const SCRIPT: &str = r#"sleep 4.5 | timeout -s INT 4 "$@"; [ $? = 124 ]"#;
+    let cpu_time = |program: &[String]| {
+        beside_a_busy_process(|pid| {
+            let line = format!("top --stdio -e cpu-clock -F 10000 -d 1 -p {pid}");
+            let words = ["-c", SCRIPT, "sh"].into_iter().chain(program.iter().map(String::as_str));
+            runner.once(
+                Path::new("sh"),
+                &Vec::from_iter(words.chain(line.split(' '))),
+                Stdio::null(),
+            )
+        })
+        .map(|cost| cost.cpu)
+    };
+    let (theirs, ours) = (cpu_time(perf)?, cpu_time(&[hwtally.display().to_string()])?);
+    let ratio = theirs.div_duration_f64(ours);
+    println!(
+        "\n`top` at 10 kHz for 4 s takes {ours:.0?} of CPU time, and perf's {theirs:.0?}: {ratio:.1}×. The target is 10×{}.",
+        verdict(ratio >= 10.0)
+    );
+    Ok(())
+}
+
+fn beside_a_busy_process(measure: impl FnOnce(u32) -> Result<Cost>) -> Result<Cost> {
+    let [python, arguments @ ..] = busy_interpreter("30");
+    let mut target = Command::new(python).args(arguments).spawn()?;
+    // Launchers such as pyenv's take a while to become the interpreter.
+    std::thread::sleep(Duration::from_secs(1));
+    let cost = measure(target.id());
+    target.kill()?;
+    target.wait()?;
+    cost
 }

@@ -1,10 +1,10 @@
-//! What `run` costs a program, and how fast a large program's memory reports are.
+//! What recording costs a program, and how fast a large program's memory reports are.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 use super::timing::{Cost, Runner};
@@ -12,92 +12,116 @@ use super::verdict;
 
 /// Turns of each side. They alternate, so that a slow spell of the machine falls on both.
 const TURNS: usize = 5;
+const COMPILES: usize = 3;
+const RUN: [&str; 6] = ["run", "-o", "run.txt", "--recording", "run.data", "--"];
 const MOST_MEGABYTES: u64 = 400;
 
-/// A second of arithmetic and of loads that hit the cache, in each of `argv[1]` threads.
-const THREADS: &str = r"
+/// Arithmetic and loads that hit the cache, in each of `argv[1]` threads. It prints the nanoseconds
+/// that they took to the file `elapsed`.
+const THREADS: &str = r#"
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 static void *work(void *seed) {
     unsigned long x = (unsigned long)seed, table[512] = {0};
     for (long i = 0; i < 600000000; i++) x = x * 6364136223846793005 + table[i & 511]++;
     return (void *)x;
 }
+static long now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
 int main(int count, char **words) {
     pthread_t threads[2];
+    long start = now();
     for (long i = 0; i < atoi(words[1]); i++) pthread_create(&threads[i], 0, work, (void *)i);
     for (long i = 0; i < atoi(words[1]); i++) pthread_join(threads[i], 0);
-}";
+    fprintf(fopen("elapsed", "w"), "%ld", now() - start);
+}"#;
+
+/// 2,000 threads of some milliseconds each. With an argument they all start at once.
+const CROWD: &str = r#"
+#include <pthread.h>
+static pthread_barrier_t all;
+static void *work(void *waits) {
+    unsigned long x = 1;
+    if (waits) pthread_barrier_wait(&all);
+    for (long i = 0; i < 4000000; i++) { x = x * 6364136223846793005 + 1; __asm__ volatile("" : "+r"(x)); }
+    return (void *)x;
+}
+int main(int count, char **words) {
+    static pthread_t threads[2000];
+    pthread_barrier_init(&all, 0, 2000);
+    for (int i = 0; i < 2000; i++) pthread_create(&threads[i], 0, work, words[1]);
+    for (int i = 0; i < 2000; i++) pthread_join(threads[i], 0);
+}"#;
 
 pub(super) fn measure(hwtally: &Path, runner: &Runner, root: &Path) -> Result<()> {
     let shell = Shell::new()?;
     shell.change_dir(&runner.folder);
-    shell.write_file("threads.c", THREADS)?;
-    cmd!(shell, "cc -O2 -g -pthread threads.c -o threads").quiet().run()?;
+    for (name, source) in [("threads", THREADS), ("crowd", CROWD)] {
+        shell.write_file(format!("{name}.c"), source)?;
+        cmd!(shell, "cc -O2 -g -pthread {name}.c -o {name}").quiet().run()?;
+    }
     let generator = root.join("../shared/cases/causes/many-generics");
     shell.write_file("big.rs", cmd!(shell, "sh {generator}").read()?)?;
     let rustc = PathBuf::from(cmd!(shell, "rustc --print sysroot").read()?).join("bin/rustc");
     let rustc = rustc.to_string_lossy();
     let compile = [&*rustc, "-O", "--crate-type", "lib", "big.rs"];
 
-    println!(
-        "\n| Under `run` | Alone | Until its end | Slowdown | Until the result | Ratio | Target |\n\
-         |---|---|---|---|---|---|---|"
-    );
-    for (name, threads) in [("One thread", "1"), ("Two threads", "2")] {
-        let times = Times::of(hwtally, runner, &["./threads", threads], TURNS)?;
-        println!("| {name} {times} 5%{} |", verdict(times.slowdown() < 5.0));
+    slow_down(hwtally, runner)?;
+    println!("\n| 2,000 threads under `run` | Samples | Lost | Target |\n|---|---|---|---|");
+    for (name, flag) in [("Started in turn", None), ("Started at once", Some("together"))] {
+        runner.once(
+            hwtally,
+            &Vec::from_iter(RUN.into_iter().chain(["./crowd"]).chain(flag)),
+            Stdio::null(),
+        )?;
+        let stats = cmd!(shell, "{hwtally} report -q --stats --format json -i run.data").read()?;
+        let stats = &serde_json::from_str::<serde_json::Value>(&stats)?["stats"];
+        let [kept, lost] = [&stats["records"]["SAMPLE"], &stats["lost_records"]];
+        let (kept, lost) = kept.as_f64().zip(lost.as_f64()).context("`--stats` has no counts")?;
+        let percent = 100.0 * lost / (kept + lost);
+        println!("| {name} | {kept} | {percent:.1}% | 1%{} |", verdict(percent < 1.0));
     }
-    let times = Times::of(hwtally, runner, &compile, 2)?;
-    println!("| rustc {times} 1.2×{} |", verdict(times.ratio() <= 1.2));
+
+    let (mut alone, mut whole) = (Duration::MAX, Duration::MAX);
+    for _ in 0..COMPILES {
+        alone = alone.min(runner.once(compile[0].as_ref(), &compile[1..], Stdio::null())?.wall);
+        whole =
+            whole.min(runner.once(hwtally, &[&RUN, &compile[..]].concat(), Stdio::null())?.wall);
+    }
+    let ratio = whole.div_duration_f64(alone);
+    println!(
+        "\nrustc takes {alone:.2?} alone, and {whole:.2?} until the result of `run`: {ratio:.2}×. The target is 1.2×{}.",
+        verdict(ratio <= 1.2)
+    );
     compare_reports(hwtally, runner, &compile)
 }
 
-/// The quickest of each.
-struct Times {
-    alone: Duration,
-    /// The program's own elapsed time under `run`.
-    measured: Duration,
-    /// That of `run` itself.
-    whole: Duration,
-}
-
-impl Times {
-    fn of(hwtally: &Path, runner: &Runner, command: &[&str], turns: usize) -> Result<Self> {
-        let mut best = Self { alone: Duration::MAX, measured: Duration::MAX, whole: Duration::MAX };
-        let flags = ["run", "--format", "json", "-o", "run.json", "--recording", "run.data", "--"];
-        for _ in 0..turns {
-            let program = runner.folder.join(command[0]);
-            best.alone = best.alone.min(runner.once(&program, &command[1..], Stdio::null())?.wall);
-            let run = runner.once(hwtally, &[&flags, command].concat(), Stdio::null())?;
-            best.whole = best.whole.min(run.wall);
-            let result: serde_json::Value = serde_json::from_str(&runner.output("run.json")?)?;
-            let elapsed = serde_json::from_value(result["time"]["elapsed_ns"].clone())?;
-            best.measured = best.measured.min(Duration::from_nanos(elapsed));
+/// By the program's own timing, and the quickest turn of each.
+fn slow_down(hwtally: &Path, runner: &Runner) -> Result<()> {
+    println!("\n| Slowdown | Alone | `run` | `c2c` | `mem` | Target |\n|---|---|---|---|---|---|");
+    for (name, threads) in [("One thread", "1"), ("Two threads", "2")] {
+        let mut quickest = [f64::MAX; 4];
+        for _ in 0..TURNS {
+            for (quickest, command) in quickest.iter_mut().zip(["", "run", "c2c", "mem"]) {
+                let line = [&[command], &RUN[1..], &["./threads", threads]].concat();
+                match command {
+                    "" => runner.once(&runner.folder.join("threads"), &[threads], Stdio::null())?,
+                    _ => runner.once(hwtally, &line, Stdio::null())?,
+                };
+                *quickest = quickest.min(runner.output("elapsed")?.parse()?);
+            }
         }
-        Ok(best)
+        let [alone, recorded @ ..] = quickest;
+        let percents = recorded.map(|time| 100.0 * (time / alone - 1.0));
+        let cells = percents.map(|it| format!("{it:.1}%{}", verdict(it < 5.0))).join(" | ");
+        println!("| {name} | {:.2} s | {cells} | 5% |", alone / 1e9);
     }
-
-    /// In percent.
-    fn slowdown(&self) -> f64 {
-        100.0 * (self.measured.div_duration_f64(self.alone) - 1.0)
-    }
-
-    fn ratio(&self) -> f64 {
-        self.whole.div_duration_f64(self.alone)
-    }
-}
-
-impl std::fmt::Display for Times {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let [alone, measured, whole] =
-            [self.alone, self.measured, self.whole].map(|it| it.as_secs_f64());
-        let (slowdown, ratio) = (self.slowdown(), self.ratio());
-        write!(
-            out,
-            "| {alone:.2} s | {measured:.2} s | {slowdown:.1}% | {whole:.2} s | {ratio:.2}× |"
-        )
-    }
+    Ok(())
 }
 
 fn compare_reports(hwtally: &Path, runner: &Runner, compile: &[&str]) -> Result<()> {
