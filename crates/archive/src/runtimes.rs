@@ -96,7 +96,7 @@ impl Enabled {
 }
 
 /// The runtimes that are the command, its script's interpreter, or what it wraps.
-pub fn started_by(command: &[OsString], search_path: Option<OsString>) -> Vec<Runtime> {
+pub(crate) fn started_by(command: &[OsString], search_path: Option<OsString>) -> Vec<Runtime> {
     let Some(program) = command.first().map(Path::new) else { return Vec::new() };
     let is_wrapper = WRAPPERS.iter().any(|name| program.file_name() == Some(name.as_ref()));
     let words = if is_wrapper { command } else { &command[..1] };

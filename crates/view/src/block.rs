@@ -71,7 +71,7 @@ impl Text {
     }
 
     /// Lines it up with the tables.
-    pub fn indented(self) -> Self {
+    pub(crate) fn indented(self) -> Self {
         Self { indent: crate::table::INDENT, ..self }
     }
 

@@ -36,7 +36,7 @@ pub fn percent(share: f64) -> String {
 }
 
 /// The same for a percentage.
-pub fn rounded_percent(percent: f64) -> String {
+pub(crate) fn rounded_percent(percent: f64) -> String {
     match percent {
         0.0 | 9.95.. => format!("{percent:.0}%"),
         0.095.. => format!("{percent:.1}%"),
@@ -46,7 +46,7 @@ pub fn rounded_percent(percent: f64) -> String {
 }
 
 /// A percentage as `41.3%`, for a column of them.
-pub fn percent_with_tenths(percent: f64) -> String {
+pub(crate) fn percent_with_tenths(percent: f64) -> String {
     if percent < 0.05 { "<0.1%".to_owned() } else { format!("{percent:.1}%") }
 }
 

@@ -207,7 +207,7 @@ impl<'a, Row: 'a> Rows<'a, Row> {
     }
 
     /// Adds a column if it is `wanted`.
-    pub fn column_if(
+    pub(crate) fn column_if(
         mut self,
         wanted: bool,
         column: Column<'static>,
@@ -219,7 +219,7 @@ impl<'a, Row: 'a> Rows<'a, Row> {
     }
 
     /// Drops the columns in which no row has a value.
-    pub fn without_empty_columns(mut self) -> Self {
+    pub(crate) fn without_empty_columns(mut self) -> Self {
         let Section { len, columns, .. } = &mut self.section;
         columns.retain(|(_, cell)| (0..*len).any(|row| cell(row).has_value()));
         self
@@ -251,13 +251,17 @@ impl<'a, Row: 'a> Rows<'a, Row> {
     }
 
     /// Sets [`Section::importance`].
-    pub fn importance(mut self, importance: impl Fn(Row) -> (u64, u64) + 'a) -> Self {
+    pub(crate) fn importance(mut self, importance: impl Fn(Row) -> (u64, u64) + 'a) -> Self {
         self.section.importance = Some(self.per_row(importance));
         self
     }
 
     /// Adds a key that acts on the selected row and node.
-    pub fn on_row(mut self, key: Key, act: impl Fn(Row, Option<u32>) -> Response<'a> + 'a) -> Self {
+    pub(crate) fn on_row(
+        mut self,
+        key: Key,
+        act: impl Fn(Row, Option<u32>) -> Response<'a> + 'a,
+    ) -> Self {
         let row = Rc::clone(&self.row);
         let act = move |at: Option<Selection>| at.map(|at| act(row(at.row), at.node));
         self.section.actions.push((key, Box::new(act)));
@@ -265,13 +269,13 @@ impl<'a, Row: 'a> Rows<'a, Row> {
     }
 
     /// Adds a key that needs no row.
-    pub fn on_key(mut self, key: Key, act: impl Fn() -> Response<'a> + 'a) -> Self {
+    pub(crate) fn on_key(mut self, key: Key, act: impl Fn() -> Response<'a> + 'a) -> Self {
         self.section.actions.push((key, Box::new(move |_| Some(act()))));
         self
     }
 
     /// Makes some keys explain why they do nothing here.
-    pub fn refusing(self, keys: &'static str, why: &'static str) -> Self {
+    pub(crate) fn refusing(self, keys: &'static str, why: &'static str) -> Self {
         self.on_key(Key { keys, hint: "", help: "" }, || Response::Say(why.to_owned()))
     }
 
