@@ -66,6 +66,10 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "N")]
     pub(crate) max_stack: Option<NonZeroUsize>,
 
+    /// Keep source text out of the page
+    #[arg(long)]
+    pub(crate) no_source: bool,
+
     /// Show names as they are in the binaries
     #[arg(long, overrides_with = "demangle")]
     pub(crate) no_demangle: bool,

@@ -171,6 +171,7 @@ impl<'a> Report<'a> {
         };
         let (mut samples, profiles) = (self.samples(), Profiles::new(self.symbols, self.settings));
         let Settings { query, options, sources, .. } = self.settings;
+        let sources = Some(sources).filter(|_| !self.flags.no_source);
         let hottest =
             annotate::Hottest::collect(self.symbols, &query.window, &options.filter, sources);
         let profile = samples.profile_over_time();

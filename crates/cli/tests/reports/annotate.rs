@@ -122,6 +122,10 @@ fn source_stays_text() {
         assert!(!line.contains("html") || !output.contains("<script>alert"), "{line}");
     }
     assert!(!folder.hwtally("annotate --symfs / --no-source").ok().stdout.contains("h % n"));
+    if cfg!(feature = "export") {
+        let page = |flag| folder.hwtally(&format!("report --symfs / --format html {flag}")).ok();
+        assert!(page("").stdout.contains("h % n") && !page("--no-source").stdout.contains("h % n"));
+    }
 }
 
 #[test]

@@ -150,11 +150,11 @@ impl<'a> Hottest<'a> {
         symbols: &'a Symbols<'a>,
         window: &Window,
         filter: &Filter,
-        search: &SourceSearch,
+        search: Option<&SourceSearch>,
     ) -> Self {
         let mut sampled = Sampled::collect(symbols, window, filter);
         sampled.functions.retain(|function| function.has_code(symbols));
-        let sources = Some(Arc::new(SourceFiles::new(search.clone())));
+        let sources = search.map(|search| Arc::new(SourceFiles::new(search.clone())));
         Self {
             annotator: Annotator {
                 symbols,
