@@ -10,7 +10,7 @@ use hwtally_recording::timeline::{Location, ObjectId};
 
 use super::hot::{hot_accesses, over_elements};
 use super::observed::says_of_memory;
-use super::{Caches, Cost, Kind, Latencies, LevelCost, Named, Summary};
+use super::{Caches, Cost, HotAccess, Kind, Latencies, LevelCost, Named, Summary};
 use crate::filter::{Filter, SampleFilter, Window};
 use crate::frames::Detail;
 use crate::inference::{Addresses, DataNames, Error, Inference};
@@ -74,15 +74,16 @@ impl Summary {
         let is_of_caches = inference.is_some() || !levels.is_empty();
         let accesses =
             is_of_caches.then(|| hot_accesses(symbols, inference.as_ref(), window, filter));
+        let accesses = accesses.unwrap_or_default();
         Ok(Self {
             caches: Caches::of(symbols.recording()),
-            accesses: accesses.unwrap_or_default(),
             addresses: Addresses::of(symbols.recording()),
             samples,
             total,
             levels,
             functions: functions(symbols, by_code),
-            data: data(symbols, by_datum),
+            data: data(symbols, by_datum, if inference.is_some() { &accesses } else { &[] }),
+            accesses,
         })
     }
 }
@@ -103,6 +104,7 @@ impl Tables {
             stores: (kind == Kind::Store).into(),
             timed: (latency > 0).into(),
             latency,
+            address: access.address,
         };
         let (instruction, is_exact) = access.instruction(symbols, sample);
         let data = access.data(symbols, sample);
@@ -168,7 +170,18 @@ fn functions(symbols: &Symbols, code: Vec<(Location, Cost)>) -> Vec<Named> {
     ranked(symbols, labelled)
 }
 
-fn data<'a>(symbols: &'a Symbols<'a>, mut data: Vec<(Datum, Cost)>) -> Vec<Named> {
+/// What is read beside the link of one of `chains` is charged to that link.
+fn data<'a>(
+    symbols: &'a Symbols<'a>,
+    mut data: Vec<(Datum, Cost)>,
+    chains: &[HotAccess],
+) -> Vec<Named> {
+    let function = |at: Location| symbols.symbol_at(at).map(|(symbol, _)| symbol);
+    let link = |name: &String, at: Location| {
+        let is_beside =
+            |it: &&HotAccess| it.beside.contains(name) && function(it.instruction) == function(at);
+        chains.iter().find(is_beside)?.data.clone()
+    };
     let mut names = DataNames::new(symbols);
     // In the order of the code, so that each function is decoded once.
     data.sort_unstable_by_key(|((_, instruction), _)| *instruction);
@@ -177,7 +190,9 @@ fn data<'a>(symbols: &'a Symbols<'a>, mut data: Vec<(Datum, Cost)>) -> Vec<Named
             (Data::ThreadLocal(_), Some(instruction)) => instruction.object,
             _ => data.object(),
         };
-        ((data.name(symbols, &mut names, instruction), object, None), cost)
+        let name = data.name(symbols, &mut names, instruction);
+        let link = name.as_ref().zip(instruction).and_then(|(name, at)| link(name, at));
+        ((link.or(name), object, None), cost)
     });
     let named: HashMap<Label, Cost> = summed(named);
     let mut places: HashMap<String, usize> = HashMap::new();

@@ -42,6 +42,8 @@ pub struct Cost {
     pub timed: u64,
     /// The sum of their latencies, in cycles.
     pub latency: u64,
+    /// The lowest of their addresses, by which to follow up data with no name.
+    pub address: Option<u64>,
 }
 
 impl Cost {
@@ -59,6 +61,7 @@ impl std::ops::AddAssign for Cost {
         self.stores += other.stores;
         self.timed += other.timed;
         self.latency = self.latency.saturating_add(other.latency);
+        self.address = self.address.into_iter().chain(other.address).min();
     }
 }
 

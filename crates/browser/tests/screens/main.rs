@@ -207,7 +207,7 @@ fn memory_opens_on_the_levels_and_leads_to_the_table() {
         shows(browser, "", &["loads from L3", "64-127 20", "128-255 0", "256-511 20"]);
         shows(browser, "\t", &["Object", "60.00% 30 20 10 300 walk [JIT] tid 10"]);
         shows(browser, "\n", &["▸ 59.88% 20 L3 hit", "▸ 0.10% 10 L1 hit", "Esc out"]);
-        shows(browser, "\x1b\t", &["100.00% 160 140 20 71 (unnamed) [heap]"]);
+        shows(browser, "\x1b\t", &["100.00% 160 140 20 71 (near 0x8040) [heap]"]);
         shows(browser, "T", &["perf.data › memory › all accesses 1/5"]);
     });
 }

@@ -228,6 +228,7 @@ fn memory_has_a_histogram_for_each_level() {
     for (command, cost) in [("mem report", "5 cycles"), ("report", "1 event")] {
         visit(&mut page, &folder, &format!("{command} {INPUT} PAGE"));
         assert_eq!(page.texts("#selected"), [format!("All of mem-loads: 1 sample, {cost}")]);
+        assert!(page.texts("td").contains(&format!("(near {LINE:#x})")));
     }
     page.had_no_complaints();
 }

@@ -95,6 +95,9 @@ fn a_walk_waits_for_its_link_and_gets_a_c_declaration_that_compiles() {
         walk["footprint"].as_u64().is_some_and(|it| (16 << 20..256 << 20).contains(&it)),
         "{walk}"
     );
+    let summary = folder.hwtally("mem report --format json").ok().json();
+    let mut data = summary["summary"]["data"].as_array().unwrap().iter().map(|row| &row["name"]);
+    assert_eq!(data.find(|name| name.to_string().contains("Node.")).unwrap(), "Node.next");
     folder.hwtally("mem report --sort type,typeoff").ok().prints("struct Node +0x");
     let unsampled = folder.hwtally("mem layout Range --format json").ok().json();
     assert_eq!(

@@ -63,9 +63,7 @@ pub(super) fn rows<'r>(accesses: &'r [HotAccess], caches: &'r Caches) -> Rows<'r
             (None, None) => Cell::Count(None),
         })
         .column(Subject("Access"), |it| {
-            let unnamed =
-                || it.address.map_or("(unnamed)".to_owned(), |at| format!("(near {at:#x})"));
-            let name = it.data.clone().unwrap_or_else(unnamed);
+            let name = it.data.clone().unwrap_or_else(|| unnamed(it.address));
             Cell::styled(format!("{name}{}", if it.writes { " (store)" } else { "" }), style::NAME)
         })
         .column(Column::Text("Pattern"), |it| wording::pattern(it.pattern).into())
@@ -110,4 +108,9 @@ pub(super) fn section<'r>(rows: Rows<'r, &'r HotAccess>, summary: &Summary) -> S
         given.push(remedy);
     }
     Section { heading: Some("Hot accesses"), sorted_by: Some(0), below, ..rows.finish() }
+}
+
+/// What to call data that has no name.
+pub(super) fn unnamed(address: Option<u64>) -> String {
+    address.map_or("(unnamed)".to_owned(), |at| format!("(near {at:#x})"))
 }

@@ -224,7 +224,8 @@ impl<'r> Builder<'r, '_> {
                 Cell::Count(named.cost.mean_latency().map(|mean| mean.round() as u64))
             })
             .column(Subject(name), |named| {
-                Cell::styled(label(named).as_deref().unwrap_or("(unnamed)"), style::NAME)
+                let name = label(named).unwrap_or_else(|| accesses::unnamed(named.cost.address));
+                Cell::styled(&name, style::NAME)
             })
             .column(Column::Text(place), |named| {
                 named.object.as_deref().unwrap_or("unknown").into()
