@@ -365,7 +365,7 @@ fn the_flags_and_rates_that_messages_name_are_real() {
     folder.hwtally("run -m 64 -F 99 true").ok();
     folder.hwtally("c2c record --source inferred true").ok();
     let opened = folder.hwtally("evlist -F").ok().stdout;
-    let rate = if opened.contains("=499") { "499" } else { "1999" };
+    let rate = if opened.contains("=401") { "401" } else { "1999" };
     folder.hwtally("evlist -F").ok().prints(&format!("sample_freq={rate}"));
     folder.hwtally("c2c record --help").ok().prints(rate);
 }

@@ -346,7 +346,7 @@ fn adaptively(cpus: u32, threads: u32, time: Duration, size: u64) -> Weighed {
     let places = AttachPoints::of_child(CHILD);
     let mut recorder = Recorder::open(&kernel, &machine, &request, &places).unwrap();
     let [event] = &recorder.description().events[..] else { panic!("more than one event") };
-    assert_eq!((event.attr.sample_period, event.ids.len() as u32), (499, 4 * cpus));
+    assert_eq!((event.attr.sample_period, event.ids.len() as u32), (401, 4 * cpus));
     let layout = Layout::new(&event.attr);
     let mut sink = Weighed { layout, size, by_period: BTreeMap::new(), samples: 0 };
     recorder.start(&mut sink).unwrap();
@@ -361,7 +361,7 @@ fn adaptively(cpus: u32, threads: u32, time: Duration, size: u64) -> Weighed {
 #[test]
 fn a_run_starts_fast_and_goes_on_at_the_usual_rate() {
     let samples = adaptively(2, 1, Duration::from_secs(1), 200).samples;
-    assert!((850..1020).contains(&samples), "{samples}");
+    assert!((760..930).contains(&samples), "{samples}");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::timing::{Cost, Runner};
 use super::verdict;
 
 /// Turns of each side. They alternate, so that a slow spell of the machine falls on both.
-const TURNS: usize = 5;
+const TURNS: usize = 9;
 const COMPILES: usize = 3;
 const RUN: [&str; 6] = ["run", "-o", "run.txt", "--recording", "run.data", "--"];
 const MOST_MEGABYTES: u64 = 400;

@@ -30,8 +30,11 @@ pub(super) fn measure(hwtally: &Path, root: &Path) -> Result<()> {
         }
     }
     println!("\n| Switches a second | Cost of `run` (target 5%) | Backs off |\n|---|---|---|");
-    for (loops, rounds) in [("100000", 2500), ("0", 100_000)] {
-        cost(&shell, hwtally, loops, rounds)?;
+    // A round is two switches, so it should take 200 µs.
+    let trial = cmd!(shell, "taskset -c 0 ./waits switch 100000 2500").read_stderr()?;
+    let loops = 100_000.0 * 200e3 * 2500.0 / figure(&trial, "elapsed")?;
+    for (loops, rounds) in [(loops as u64, 10_000), (0, 100_000)] {
+        cost(&shell, hwtally, &loops.to_string(), rounds)?;
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ use crate::output;
 /// perf's.
 const DEFAULT_LATENCY: u16 = 30;
 const FREQUENCY_HELP: &str = "Take this many samples in each second that the target runs, or 'max' \
-    [default: 1999 for inference (499 in a virtual machine), 4000 for hardware; SPE takes only -c, 4096 unless given]";
+    [default: 1999 for inference (401 in a virtual machine), 4000 for hardware; SPE takes only -c, 4096 unless given]";
 
 #[derive(clap::Args, Default)]
 #[group(skip)]

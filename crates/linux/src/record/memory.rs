@@ -14,7 +14,7 @@ use crate::AttachPoints;
 /// Prime, so that it does not keep step with the program's own timers.
 const INFERENCE_HZ: u64 = 1999;
 /// A timer's interrupt goes through the hypervisor, and can then take 35 µs.
-const GUEST_INFERENCE_HZ: u64 = 499;
+const GUEST_INFERENCE_HZ: u64 = 401;
 /// Enough to rule out false sharing.
 const FIRST_SAMPLES: u64 = 480;
 /// Enough for pointers that the function has spilled, and for the caller of a library's lock.
