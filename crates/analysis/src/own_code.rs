@@ -10,7 +10,7 @@ use crate::frames::{Detail, Frame, Inlines};
 use crate::symbols::Symbols;
 
 /// How frames must be resolved to be judged: a header's code is inlined into the program's.
-pub(crate) const DETAIL: Detail = Detail { lines: true, offsets: false, inlines: Inlines::Always };
+pub const DETAIL: Detail = Detail { lines: true, offsets: false, inlines: Inlines::Always };
 
 const PLATFORM_LIBRARIES: [&str; 16] = [
     "libc.so",

@@ -11,7 +11,7 @@ use crate::constants::wire_constants;
 const VERSION: u8 = 1;
 const FIXED_SIZE: usize = 16;
 /// The longest name of a system call that is stored.
-pub(crate) const LONGEST_CALL: usize = 27;
+pub const LONGEST_CALL: usize = 27;
 
 /// `config1` of each event: "hwtwaits". The kernel's software events do not use that field.
 const SIGNATURE: u64 = u64::from_be_bytes(*b"hwtwaits");

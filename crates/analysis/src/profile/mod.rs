@@ -76,7 +76,7 @@ pub struct Query {
 
 impl Query {
     /// A tenth of a second, as in perf.
-    pub(crate) const USUAL_TIME_QUANTUM: u64 = 100_000_000;
+    pub const USUAL_TIME_QUANTUM: u64 = 100_000_000;
 
     /// The start of the row of [`SortKey::Time`] that `time` is in.
     fn quantised(&self, time: u64) -> u64 {

@@ -55,7 +55,7 @@ impl<'a> Resolver<'a> {
     /// Makes [`Self::sampled`] and [`Self::stack`] start at the instruction that a sample waited
     /// for, rather than at the one where it landed. That changes lines and inlined functions, and
     /// never the symbol. Precise samples stay where they are.
-    pub(crate) fn blaming(self) -> Self {
+    pub fn blaming(self) -> Self {
         Self { blame: Some(Blame::new(self.symbols)), ..self }
     }
 

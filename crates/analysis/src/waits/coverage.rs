@@ -54,7 +54,7 @@ impl Coverage {
 
     /// The time that `start..end`, which lies in one span, stands for: its own length and, if it
     /// is just before a gap, its share of that.
-    pub(crate) fn weigh(&self, start: u64, end: u64) -> u64 {
+    pub fn weigh(&self, start: u64, end: u64) -> u64 {
         let length = end.saturating_sub(start);
         let index = self.spans.partition_point(|span| span.end <= start);
         let Some(span) = self.spans.get(index) else { return length };
