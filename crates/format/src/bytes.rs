@@ -79,13 +79,13 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes a string that ends in a NUL, and the NUL.
-    pub(crate) fn terminated_text(&mut self) -> Option<Cow<'a, str>> {
+    pub fn terminated_text(&mut self) -> Option<Cow<'a, str>> {
         let length = self.rest.iter().position(|byte| *byte == 0)?;
         self.take(length + 1).map(text)
     }
 
     /// Takes a `perf_header_string`: a length, then padded text.
-    pub(crate) fn sized_text(&mut self) -> Option<String> {
+    pub fn sized_text(&mut self) -> Option<String> {
         let length = self.u32()?;
         Some(text(self.take(length)?).into_owned())
     }

@@ -23,7 +23,7 @@ wire_constants! {
 
 impl RecordKind {
     /// Whether such records end in the fields that `sample_id_all` asks for.
-    pub(crate) fn has_sample_id(self) -> bool {
+    pub fn has_sample_id(self) -> bool {
         self != Self::SAMPLE && self < Self::ATTR
     }
 }

@@ -7,13 +7,13 @@ use crate::record::{HEADER_SIZE, RecordKind};
 
 /// The type of the `EVENT_UPDATE` record, whose last byte is the version. perf passes over it, and
 /// so does a reader of another version.
-pub(crate) const WATCH_UPDATE: u64 = u64::from_le_bytes(*b"hwtwtch1");
+pub const WATCH_UPDATE: u64 = u64::from_le_bytes(*b"hwtwtch1");
 /// The bytes that are watched: the aligned block of this size round the suspect access.
 pub const WATCHED_BYTES: u64 = 64;
 /// A watchpoint stops after this many hits by one thread.
 pub const HITS_EACH: usize = 4;
 /// A record with more hits than this is not read.
-pub(crate) const MOST_HITS: usize = 2000;
+pub const MOST_HITS: usize = 2000;
 
 const ONLY_WRITES: u32 = 1 << 24;
 

@@ -129,7 +129,7 @@ impl Layout {
     ///
     /// The outer fields describe whatever ran when BPF wrote the sample. The blocked thread, the
     /// time that it was blocked and its stack are in the raw payload, in that order.
-    pub(crate) fn of_off_cpu(attr: &Attr) -> Option<Self> {
+    pub fn of_off_cpu(attr: &Attr) -> Option<Self> {
         let outer = Self::new(attr);
         outer.tail.first().filter(|field| **field == SampleType::RAW)?;
         let payload = outer.fixed_size as u16 + 4;
@@ -165,7 +165,7 @@ impl Layout {
     }
 
     /// Where the event's id lies in a sample's body.
-    pub(crate) fn id_offset(&self) -> Option<usize> {
+    pub fn id_offset(&self) -> Option<usize> {
         let offsets = [SampleType::IDENTIFIER, SampleType::ID].map(|id| self.offsets[slot(id)]);
         offsets.into_iter().find(|offset| *offset != ABSENT).map(usize::from)
     }
