@@ -10,7 +10,7 @@ use hwtally_format::off_cpu::{Fact, Futex};
 use hwtally_format::write::{Event, Records};
 
 use super::WaitOptions;
-use super::backoff::{Action, Backoff, MOST_SWITCHES_A_SECOND};
+use super::backoff::{Action, Backoff, Limit};
 use super::output::Output;
 use super::reader::{Reader, read_owner};
 use super::switches::{Change, Switch, SwitchRings};
@@ -87,7 +87,11 @@ impl Poller {
             switches: Vec::new(),
             threads: Threads::default(),
             reader: Reader::default(),
-            backoff: Backoff::default(),
+            backoff: Backoff::new(if options.is_thorough {
+                Limit::THOROUGH
+            } else {
+                Limit::BESIDE_SAMPLES
+            }),
             contended: VecDeque::new(),
             clock: options.clock,
             cpus,
@@ -259,8 +263,9 @@ impl Poller {
         self.end_pause(now);
         self.out.fact(NOBODY, now, &Fact::End);
         let paused = self.has_paused.then(|| {
+            let limit = self.backoff.limit.a_second;
             format!(
-                "a CPU switched threads over {MOST_SWITCHES_A_SECOND} times a second, so switches \
+                "a CPU switched threads over {limit} times a second, so switches \
                  were recorded for only a twentieth of that time, to keep the cost down; waits are \
                  scaled up from that"
             )
