@@ -17,9 +17,15 @@ impl Costs {
     /// Reads the recording of `symbols`.
     pub fn read(name: &str, symbols: &Symbols, request: &Request) -> Self {
         let (recording, keys) = (symbols.recording(), request.keys());
+        let stacks = request.options.children || request.flames;
+        // Blame never changes a sample's symbol, and decoding a large program for it takes seconds.
+        let splits_symbols = |key: &SortKey| {
+            matches!(key, SortKey::Srcline | SortKey::Srcfile | SortKey::Instruction)
+        };
         let query = Query {
             keys: keys.clone(),
-            stacks: request.options.children || request.flames,
+            stacks,
+            blame: request.query.blame && (stacks || keys.iter().any(splits_symbols)),
             branches: request.query.branches
                 || keys.iter().any(|key| key.field() == SampleType::BRANCH_STACK),
             split: Split::Magnitude,
@@ -84,7 +90,8 @@ fn courses(symbols: &Symbols, event: usize, request: &Request) -> BTreeMap<Funct
     };
     let (keys, split) =
         (vec![SortKey::Symbol], Split::Time(Slices { count: SLICES as u8, ..slices }));
-    let query = Query { keys: keys.clone(), stacks: false, split, ..request.query.clone() };
+    let query =
+        Query { keys: keys.clone(), stacks: false, blame: false, split, ..request.query.clone() };
     let (profile, filter) = (Profile::collect(symbols, &query), request.options.filter.clone());
     let table = profile.table(event, &TableOptions { keys, filter, children: false });
     for row in &table.rows {
