@@ -9,7 +9,8 @@ use super::costs::{Amount, Costs, EventCosts, Measure, Request, RowCost, portabl
 use super::key::{FunctionKey, Naming};
 use super::{blocked, lines};
 use crate::profile::{
-    Flame, Part, Profile, ProfileTable, Query, Slices, SortKey, Split, TableOptions, Weight,
+    Flame, Part, Profile, ProfileTable, Query, Slices, SortKey, Split, TableOptions,
+    WITHIN_SYMBOLS, Weight,
 };
 use crate::symbols::Symbols;
 
@@ -19,13 +20,11 @@ impl Costs {
         let (recording, keys) = (symbols.recording(), request.keys());
         let stacks = request.options.children || request.flames;
         // Blame never changes a sample's symbol, and decoding a large program for it takes seconds.
-        let splits_symbols = |key: &SortKey| {
-            matches!(key, SortKey::Srcline | SortKey::Srcfile | SortKey::Instruction)
-        };
+        let splits_symbols = keys.iter().any(|key| WITHIN_SYMBOLS.contains(key));
         let query = Query {
             keys: keys.clone(),
             stacks,
-            blame: request.query.blame && (stacks || keys.iter().any(splits_symbols)),
+            blame: request.query.blame && (stacks || splits_symbols),
             branches: request.query.branches
                 || keys.iter().any(|key| key.field() == SampleType::BRANCH_STACK),
             split: Split::Magnitude,

@@ -9,7 +9,7 @@ use crate::resolve::has_skid;
 use crate::summed;
 
 /// Blame never moves a sample to another symbol, so only these keys can tell.
-const WITHIN_SYMBOLS: [SortKey; 4] =
+pub(crate) const WITHIN_SYMBOLS: [SortKey; 4] =
     [SortKey::Srcline, SortKey::Srcfile, SortKey::Instruction, SortKey::SymbolOffset];
 
 impl Query {
