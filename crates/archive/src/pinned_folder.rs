@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rustix::fs::{AtFlags, Mode, OFlags, StatxFlags};
@@ -11,7 +11,7 @@ use rustix::fs::{AtFlags, Mode, OFlags, StatxFlags};
 const MAX_FOLDERS: usize = 128;
 
 #[derive(Clone)]
-pub(crate) struct PinnedFolder(Rc<OwnedFd>);
+pub(crate) struct PinnedFolder(Arc<OwnedFd>);
 
 impl PinnedFolder {
     /// A path that leads to it from this process.
@@ -33,7 +33,7 @@ impl PinnedFolders {
         let found = rustix::fs::statx(&folder, "", AtFlags::EMPTY_PATH, wanted).ok()?;
         let key = (found.stx_mnt_id, found.stx_dev_major, found.stx_dev_minor, found.stx_ino);
         if self.0.len() < MAX_FOLDERS {
-            self.0.entry(key).or_insert_with(|| PinnedFolder(Rc::new(folder)));
+            self.0.entry(key).or_insert_with(|| PinnedFolder(Arc::new(folder)));
         }
         self.0.get(&key).cloned()
     }

@@ -27,6 +27,8 @@ pub mod process;
 #[cfg(feature = "record")]
 pub mod record;
 mod refusal;
+#[cfg(feature = "record")]
+mod scheduler;
 #[cfg(feature = "simulation")]
 pub mod simulation;
 pub mod target;

@@ -3,16 +3,15 @@
 //! Each stage is a [`RecordSink`] that wraps the next, and may add an event to the description of
 //! the records that it passes on.
 
-use std::cell::RefCell;
 use std::fs::File;
 use std::io;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hwtally_archive::KeepingSink;
 use hwtally_format::build_id::BuildId;
 use hwtally_format::write::Description;
 use hwtally_linux::record::{
-    BuildIds, Destination, Identity, PerfDataSink, RecordSink, Statistics,
+    BuildIds, Destination, Identity, PerfDataSink, QueuedSink, RecordSink, Statistics,
 };
 use hwtally_linux::waits::{WaitWatcher, WaitsSink};
 use hwtally_live::{ResolvingSink, WatchingSink, stored_description};
@@ -33,9 +32,10 @@ const BUILD_IDS: BuildIds = BuildIds {
 
 pub(super) struct Pipeline {
     /// The first stage, which the recorder feeds.
-    pub(super) sink: Box<dyn RecordSink>,
+    pub(super) sink: Box<dyn RecordSink + Send>,
     pub(super) file: FileSink,
     pub(super) privacy_note: Option<&'static str>,
+    resolves: bool,
 }
 
 impl Pipeline {
@@ -57,10 +57,10 @@ impl Pipeline {
         let pinned = resolves.then(|| writer.pin_files());
         let cache = Cache::of_user().filter(|_| ids.is_some() && !args.file.no_buildid_cache);
         let keeping = KeepingSink::new(writer, cache, args.file.runtimes.runtimes.clone());
-        let file = FileSink(Rc::new(RefCell::new(keeping)));
+        let file = FileSink(Arc::new(Mutex::new(keeping)));
 
         // The stages, from the last to the first.
-        let mut sink: Box<dyn RecordSink> = Box::new(file.clone());
+        let mut sink: Box<dyn RecordSink + Send> = Box::new(file.clone());
         if let Some(pinned) = pinned {
             if !args.file.is_passive {
                 sink = Box::new(WatchingSink::new(sink, &stored)?);
@@ -70,36 +70,48 @@ impl Pipeline {
         if let Some(watcher) = watcher {
             sink = Box::new(WaitsSink::new(watcher, sink));
         }
-        Ok(Self { sink, file, privacy_note: stacks::privacy_note(&stored) })
+        Ok(Self { sink, file, privacy_note: stacks::privacy_note(&stored), resolves })
+    }
+
+    /// Gives the stages a thread of their own, if they do more than write.
+    pub(super) fn queued(self) -> io::Result<Self> {
+        match self.resolves {
+            true => Ok(Self { sink: Box::new(QueuedSink::new(self.sink)?), ..self }),
+            false => Ok(self),
+        }
     }
 }
 
 /// The last stage, which still has work to do when the recording has ended.
 #[derive(Clone)]
-pub(super) struct FileSink(Rc<RefCell<KeepingSink<File>>>);
+pub(super) struct FileSink(Arc<Mutex<KeepingSink<File>>>);
 
 impl FileSink {
+    fn lock(&self) -> MutexGuard<'_, KeepingSink<File>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The size of the finished recording, in bytes.
     pub(super) fn size(&self) -> u64 {
-        self.0.borrow().size()
+        self.lock().size()
     }
 
     /// As [`KeepingSink::keep_binaries`].
     pub(super) fn keep_binaries(&self, recording: Option<File>) -> Option<String> {
-        self.0.borrow_mut().keep_binaries(recording)
+        self.lock().keep_binaries(recording)
     }
 }
 
 impl RecordSink for FileSink {
     fn records(&mut self, records: &[u8]) -> io::Result<()> {
-        self.0.borrow_mut().records(records)
+        self.lock().records(records)
     }
 
     fn end_round(&mut self) -> io::Result<()> {
-        self.0.borrow_mut().end_round()
+        self.lock().end_round()
     }
 
     fn finish(&mut self, statistics: &Statistics, warnings: &[String]) -> io::Result<()> {
-        self.0.borrow_mut().finish(statistics, warnings)
+        self.lock().finish(statistics, warnings)
     }
 }

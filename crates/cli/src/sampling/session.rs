@@ -55,6 +55,7 @@ impl Started {
             .with_context(|| format!("cannot create {}", path.display()))?;
         let pipeline = Pipeline::new(args, recorder.description(), watcher, &destination)
             .and_then(|mut pipeline| recorder.start(&mut pipeline.sink).map(|()| pipeline))
+            .and_then(Pipeline::queued)
             .map_err(|error| anyhow!("cannot write to {}: {error}", name(&path)))?;
         if !quiet {
             recorder.description().notes.iter().for_each(output::note);

@@ -15,9 +15,10 @@ use rustix::event::{Timespec, epoll};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use rustix::param::page_size;
 
-use super::{Ring, RingKernel, scheduler};
+use super::{Ring, RingKernel};
 use crate::kernel::checked;
 use crate::process::{End, ProcessError, Workload};
+use crate::scheduler;
 use crate::{Errno, Linux};
 
 const HAS_TIME_ZERO: u64 = 1 << 4;
@@ -118,7 +119,7 @@ impl RingKernel for Linux {
     }
 
     fn hasten(&self) {
-        scheduler::shorten_slice();
+        scheduler::set_slice(scheduler::SHORTEST_SLICE);
     }
 
     fn runnable_threads(&self) -> Option<u64> {

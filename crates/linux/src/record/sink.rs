@@ -43,7 +43,7 @@ pub trait RecordSink {
     }
 }
 
-impl RecordSink for Box<dyn RecordSink + '_> {
+impl<S: RecordSink + ?Sized> RecordSink for Box<S> {
     fn records(&mut self, records: &[u8]) -> io::Result<()> {
         (**self).records(records)
     }

@@ -1,6 +1,6 @@
 //! The thread that reads the switches, and looks at the threads that are still blocked.
 
-#![expect(unsafe_code, reason = "clock_gettime and sched_setattr")]
+#![expect(unsafe_code, reason = "clock_gettime")]
 
 use std::collections::{BTreeSet, VecDeque};
 use std::io::ErrorKind;
@@ -15,14 +15,17 @@ use super::output::Output;
 use super::reader::{Reader, read_owner};
 use super::switches::{Change, Switch, SwitchRings};
 use super::threads::{Block, Threads};
-use crate::{AttachPoints, Refusal, Subject};
+use crate::{AttachPoints, Refusal, Subject, scheduler};
 
 /// Every wait of a millisecond spans a tick.
 const TICK: Duration = Duration::from_micros(700);
-/// For when no short wait has ended for [`QUIET_NS`], or each tick takes a CPU from the program.
+/// Used while the program is quiet, or has every CPU busy.
 const SLOW_TICK: Duration = Duration::from_millis(4);
-/// For when both hold, and no thread waits for a lock.
+/// Used while the program is quiet and has every CPU busy, unless a thread waits for a lock.
 const SLOWEST_TICK: Duration = Duration::from_millis(16);
+/// A short slice gets this thread its CPU as soon as it wakes.
+const SLICE: Duration = Duration::from_micros(300);
+/// The program is quiet when no short wait has ended for this long.
 const QUIET_NS: u64 = 300_000_000;
 /// Reads take at most one part in this many of each CPU's time, of at most so many CPUs.
 const SHARE: u64 = 100;
@@ -113,7 +116,7 @@ impl Poller {
     }
 
     pub(super) fn start(&mut self, places: &AttachPoints) {
-        ask_for_short_slices();
+        scheduler::set_slice(SLICE);
         if !places.awaits_exec {
             self.rings.enable();
             let since = self.now();
@@ -310,17 +313,4 @@ fn refusal(pids: &BTreeSet<u32>) -> Option<String> {
         "the blocked time of process {first}{others} has no stacks or reasons, as its \
          /proc/PID/task/TID/syscall may not be read: {why}"
     ))
-}
-
-/// Since Linux 6.12, a thread with a short slice gets its CPU as soon as it wakes, with no more of
-/// the CPU's time than before. Older kernels ignore it.
-fn ask_for_short_slices() {
-    const SLICE_NS: u64 = 300_000;
-    let nice = rustix::process::getpriority_process(None).unwrap_or(0);
-    // `struct sched_attr`: its size, SCHED_OTHER, flags, nice, priority, runtime and two more.
-    let mut attr = [0_u32; 12];
-    (attr[0], attr[4]) = (size_of_val(&attr) as u32, nice as u32);
-    attr[6 + usize::from(cfg!(target_endian = "big"))] = SLICE_NS as u32;
-    // SAFETY: the call reads as many bytes of `attr` as its first word says.
-    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, attr.as_ptr(), 0) };
 }
