@@ -18,6 +18,8 @@ const LARGEST_JUMP_TABLE: u64 = 32 << 10;
 const PROLOGUE: usize = 8;
 /// In bytes.
 const LONGEST_INSTRUCTION: usize = 15;
+/// Runtimes start their functions at multiples of this, or of more.
+const FUNCTION_ALIGNMENT: u64 = 16;
 
 /// A function that has been scanned, but not yet analysed.
 pub struct Outline<'a> {
@@ -31,6 +33,8 @@ pub struct Outline<'a> {
     /// Where its jump tables lead, sorted.
     pub(super) cases: Vec<u64>,
     pub(super) frame_registers: u64,
+    /// The instructions before this address may have been decoded from data.
+    trusted_from: u64,
 }
 
 impl<'a> Outline<'a> {
@@ -67,8 +71,26 @@ impl<'a> Outline<'a> {
         skips.filter(|skip| *skip <= before).find_map(|skip| {
             let outline = Self::new(set, start + skip as u64, &code[skip..], &|_| None);
             outline.flows.binary_search_by_key(&pc, |(address, _)| *address).ok()?;
-            Some(Self { frame_registers: 1 << set.stack_pointer(), ..outline })
+            let trusted_from = outline.end_of_data(pc);
+            Some(Self { frame_registers: 1 << set.stack_pointer(), trusted_from, ..outline })
         })
+    }
+
+    /// Where the instructions up to `pc` are known to be in step.
+    ///
+    /// Runtimes put headers and constants between functions, and the last of those bytes may be
+    /// decoded together with a function's first. Functions are aligned, so decoding is tried again
+    /// from the first aligned address after the data, and is trusted once the two readings agree.
+    fn end_of_data(&self, pc: u64) -> u64 {
+        let from = |address: u64| self.code.get((address - self.start) as usize..).unwrap_or(&[]);
+        let data = match self.set {
+            InstructionSet::X86_64 => x86_64::last_data(self.start, &self.code, pc),
+            InstructionSet::Aarch64 => None,
+        };
+        let Some(data) = data else { return self.start };
+        let entry = (data | (FUNCTION_ALIGNMENT - 1)).saturating_add(1);
+        let is_shared = |at: &u64| self.flows.binary_search_by_key(at, |(it, _)| *it).is_ok();
+        x86_64::boundaries(entry, from(entry)).find(is_shared).map_or(pc, |at| at.min(pc))
     }
 
     pub(super) fn new<'d>(
@@ -99,7 +121,8 @@ impl<'a> Outline<'a> {
             cases.sort_unstable();
         }
         let code = Cow::Borrowed(code);
-        let mut outline = Self { set, start, code, flows, jumps, cases, frame_registers: 0 };
+        let mut outline =
+            Self { set, start, code, flows, jumps, cases, frame_registers: 0, trusted_from: start };
         let prologue = outline.lift(&(start..outline.address(PROLOGUE)));
         outline.frame_registers = dataflow::frame_registers(set, &prologue);
         outline
@@ -107,16 +130,9 @@ impl<'a> Outline<'a> {
 
     /// The same with a copy of the code, so that it can outlast its binary's being open.
     pub fn into_owned(self) -> Outline<'static> {
-        let Self { set, start, code, flows, jumps, cases, frame_registers } = self;
-        Outline {
-            set,
-            start,
-            code: Cow::Owned(code.into_owned()),
-            flows,
-            jumps,
-            cases,
-            frame_registers,
-        }
+        let Self { set, start, code, flows, jumps, cases, frame_registers, trusted_from } = self;
+        let code = Cow::Owned(code.into_owned());
+        Outline { set, start, code, flows, jumps, cases, frame_registers, trusted_from }
     }
 
     /// About how many bytes it takes.
@@ -138,7 +154,8 @@ impl<'a> Outline<'a> {
         let at = self.flows.partition_point(|(address, _)| *address < pc.0);
         let is_call = |index: &usize| self.flows[*index].1 == Flow::Call;
         let (first, end) = (at.saturating_sub(WINDOW), self.flows.len().min(at + WINDOW));
-        let first = (first..at).rfind(is_call).unwrap_or(first);
+        let trusted = self.flows[..at].partition_point(|(it, _)| *it < self.trusted_from);
+        let first = (first..at).rfind(is_call).unwrap_or(first).max(trusted);
         let end = (at..end).find(is_call).map_or(end, |call| call + 1);
         self.decode_part(first..end)
     }

@@ -49,6 +49,21 @@ pub(super) fn flows(address: u64, code: &[u8], constants: &mut Vec<u64>) -> Vec<
     flows
 }
 
+/// The address of each instruction.
+pub(super) fn boundaries(address: u64, code: &[u8]) -> impl Iterator<Item = u64> {
+    Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter().map(|it| it.ip())
+}
+
+/// The last instruction before `end` that looks like data: one that a program cannot run, or the
+/// `add` that a zero byte decodes to.
+pub(super) fn last_data(address: u64, code: &[u8], end: u64) -> Option<u64> {
+    let is_data = |it: &Instruction| {
+        it.is_invalid() || it.is_privileged() || code[(it.ip() - address) as usize] == 0
+    };
+    let instructions = Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
+    instructions.take_while(|it| it.ip() < end).filter(is_data).last().map(|it| it.ip())
+}
+
 /// Code finds a table by `lea`, by a constant, or as the displacement beside an index.
 fn table_address(instruction: &Instruction) -> Option<u64> {
     let is_indexed = instruction.memory_index() != Iced::None;
