@@ -3,6 +3,7 @@
 //! Results are plain values, and rendering them is left to the caller.
 
 pub mod annotate;
+mod decoded;
 pub mod diff;
 pub mod filter;
 pub mod findings;

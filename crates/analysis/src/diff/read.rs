@@ -9,8 +9,8 @@ use super::costs::{Amount, Costs, EventCosts, Measure, Request, RowCost, portabl
 use super::key::{FunctionKey, Naming};
 use super::{blocked, lines};
 use crate::profile::{
-    Flame, Part, Profile, ProfileTable, Query, Slices, SortKey, Split, TableOptions,
-    WITHIN_SYMBOLS, Weight,
+    Flame, Part, Profile, ProfileTable, Query, Slices, SortKey, Split, TableOptions, Weight,
+    splits_symbols,
 };
 use crate::symbols::Symbols;
 
@@ -19,12 +19,11 @@ impl Costs {
     pub fn read(name: &str, symbols: &Symbols, request: &Request) -> Self {
         let (recording, keys) = (symbols.recording(), request.keys());
         let stacks = request.options.children || request.flames;
-        // Blame never changes a sample's symbol, and decoding a large program for it takes seconds.
-        let splits_symbols = keys.iter().any(|key| WITHIN_SYMBOLS.contains(key));
         let query = Query {
             keys: keys.clone(),
             stacks,
-            blame: request.query.blame && (stacks || splits_symbols),
+            // Decoding a large program takes seconds, so only where it can change a row.
+            blame: request.query.blame && (stacks || splits_symbols(&keys)),
             branches: request.query.branches
                 || keys.iter().any(|key| key.field() == SampleType::BRANCH_STACK),
             split: Split::Magnitude,

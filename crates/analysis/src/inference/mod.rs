@@ -3,7 +3,6 @@
 //! resolved samples get the same answers.
 
 mod accesses;
-mod functions;
 mod generated;
 mod live;
 mod names;
@@ -20,7 +19,6 @@ use hwtally_symbols::instruction::{self, Direction};
 
 pub use self::accesses::NoAddress;
 use self::accesses::{SampleAccesses, UserState};
-pub(crate) use self::functions::FunctionCache;
 pub use self::generated::CodeBlock;
 pub(crate) use self::live::LiveInference;
 pub use self::names::DataNames;

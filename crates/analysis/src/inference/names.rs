@@ -5,8 +5,8 @@ use hwtally_recording::timeline::Location;
 use hwtally_symbols::instruction::{Argument, Names, Snapshot};
 use hwtally_symbols::{DataType, ElfAddress, Field, Object, Place};
 
-use super::functions::FunctionCache;
 use super::saved_registers::SavedRegisters;
+use crate::decoded::FunctionCache;
 use crate::symbols::Symbols;
 
 /// A pointer is followed up through this many callers.

@@ -5,13 +5,14 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hashbrown::HashMap;
-use hwtally_recording::timeline::{Location, ObjectId};
+use hwtally_recording::timeline::Location;
 use hwtally_symbols::instruction::{Address, Base, Function, Outline, Site};
 use hwtally_symbols::{ElfAddress, Object};
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::generated::GeneratedCode;
+use crate::decoded::{FunctionKey, PerFunction};
 use crate::symbols::Symbols;
 
 /// A function with one in this many of the samples is decoded whole, and others near each sample.
@@ -23,11 +24,6 @@ const BYTES_PER_SAMPLE: u64 = 64;
 /// The cache starts afresh at either of these. A site takes about a kilobyte.
 const MOST_SITES: usize = 50_000;
 const MOST_FUNCTION_BYTES: usize = 64 << 20;
-/// A large program's samples keep falling on new instructions of the same large functions.
-const MOST_OUTLINE_BYTES: usize = 48 << 20;
-
-/// A function, by its binary and its start.
-type FunctionKey = (ObjectId, ElfAddress);
 
 pub(super) struct DecodedSite {
     pub(super) site: Site,
@@ -120,27 +116,6 @@ pub(super) fn decode_all(
     sites.collect::<Vec<_>>().into_iter().collect()
 }
 
-/// The outlines of the functions that were sampled lately.
-#[derive(Default)]
-struct Outlines {
-    all: HashMap<FunctionKey, Option<Outline<'static>>>,
-    bytes: usize,
-}
-
-impl Outlines {
-    fn of(&mut self, function: FunctionKey, elf: &Object, pc: ElfAddress) -> Option<&Outline<'_>> {
-        if self.bytes > MOST_OUTLINE_BYTES && !self.all.contains_key(&function) {
-            *self = Self::default();
-        }
-        let outline = self.all.entry(function).or_insert_with(|| {
-            let outline = Outline::containing(elf, pc)?.into_owned();
-            self.bytes += outline.memory_size();
-            Some(outline)
-        });
-        outline.as_ref()
-    }
-}
-
 /// The sites of a recording that is still being made. Its memory is bounded.
 #[derive(Default)]
 pub(super) struct SiteCache {
@@ -150,7 +125,8 @@ pub(super) struct SiteCache {
     /// For each site in generated code, a hash of the bytes that it was decoded from.
     versions: HashMap<Location, u64>,
     hot_bytes: usize,
-    outlines: Outlines,
+    /// A large program's samples keep falling on new instructions of the same large functions.
+    outlines: PerFunction<Outline<'static>>,
     samples: HashMap<FunctionKey, u64>,
     all_samples: u64,
     numbered: AtomicU32,
@@ -190,12 +166,13 @@ impl SiteCache {
 
     fn extend_function(&mut self, same: &[Placed]) {
         let Placed { function, elf, pc, .. } = same[0];
+        let owned = |outline: Outline| (outline.memory_size(), outline.into_owned());
         let samples = self.samples.entry(function).or_default();
         *samples += same.iter().map(|it| it.samples).sum::<u64>();
         let is_hot = *samples >= FEWEST_HOT_SAMPLES && same[0].is_hot(*samples, self.all_samples);
         if is_hot
             && !self.hot.contains_key(&function)
-            && let Some(outline) = self.outlines.of(function, elf, pc)
+            && let Some(outline) = self.outlines.at((function.0, elf), pc, owned)
         {
             let whole = Scope::whole(outline);
             self.hot_bytes += whole.function.memory_size();
@@ -212,7 +189,7 @@ impl SiteCache {
                     let subscripts = whole.function.subscripts(pc, &decoded.site);
                     DecodedSite { subscripts, ..decoded }
                 }
-                None => match self.outlines.of(function, elf, pc) {
+                None => match self.outlines.at((function.0, elf), pc, owned) {
                     Some(outline) => Scope::near(outline, pc).site(pc, &self.numbered),
                     None => return,
                 },

@@ -16,8 +16,8 @@ const LEAST_STALLED: f64 = 2.0;
 const LEAST_SAVING: f64 = 0.24;
 /// Aligning a type asks more of its allocations, so it must save this many more lines.
 const PRICE_OF_ALIGNING: f64 = 0.25;
-/// Objects whose size is a multiple of this many lines have their hot lines in that few of a cache's
-/// sets. Making it so can cost more than the new order saves, and is priced at a whole line.
+/// In an array whose elements are a multiple of four lines long, the hot lines use only a quarter of
+/// the cache's sets. A proposal that gives a type such a size is charged one more line.
 const CONFLICTING_LINES: u64 = 4;
 /// An array's elements start at every offset in a line that they ever do within this many.
 const SCANNED: u64 = 64;

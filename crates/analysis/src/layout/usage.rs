@@ -12,7 +12,8 @@ use hwtally_symbols::instruction::{Direction, Motion, Sibling};
 use hwtally_symbols::{InRecord, Record, RecordId, Role};
 
 use super::FieldUse;
-use crate::inference::{DataNames, FunctionCache};
+use crate::decoded::FunctionCache;
+use crate::inference::DataNames;
 use crate::memory::hot::{Charged, Finder, moved};
 use crate::memory::observed::{Observed, Touch};
 use crate::symbols::Symbols;

@@ -8,14 +8,16 @@ use crate::frames::Function;
 use crate::resolve::has_skid;
 use crate::summed;
 
-/// Blame never moves a sample to another symbol, so only these keys can tell.
-pub(crate) const WITHIN_SYMBOLS: [SortKey; 4] =
-    [SortKey::Srcline, SortKey::Srcfile, SortKey::Instruction, SortKey::SymbolOffset];
+/// Whether rows by `keys` are finer than symbols. Blame never moves a sample to another symbol.
+pub(crate) fn splits_symbols(keys: &[SortKey]) -> bool {
+    use SortKey::{Instruction, Srcfile, Srcline, SymbolOffset};
+    KeySet::of(keys).has_any(&[Srcline, Srcfile, Instruction, SymbolOffset])
+}
 
 impl Query {
     /// The query for where samples landed, if blame may have moved them to other rows.
     pub(super) fn for_landed(&self) -> Option<Self> {
-        let may_move = self.blame && KeySet::of(&self.keys).has_any(&WITHIN_SYMBOLS);
+        let may_move = self.blame && splits_symbols(&self.keys);
         may_move.then(|| Self { blame: false, stacks: false, ..self.clone() })
     }
 }
@@ -24,7 +26,7 @@ impl ProfileTable<'_> {
     /// Whether the rows are those that samples are blamed on, and may not be where they landed.
     pub fn is_blamed(&self) -> bool {
         let attr = &self.profile.symbols.recording().events()[self.event].attr;
-        let can_tell = has_skid(attr) && KeySet::of(&self.options.keys).has_any(&WITHIN_SYMBOLS);
+        let can_tell = has_skid(attr) && splits_symbols(&self.options.keys);
         can_tell && self.profile.landed.is_some()
     }
 

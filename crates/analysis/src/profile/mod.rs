@@ -32,7 +32,7 @@ pub use flame::{Cell, Flame, FlameBox, FunctionCost, Part};
 use hashbrown::HashMap;
 use hwtally_format::data_source::DataSource;
 use hwtally_recording::timeline::{Location, ObjectId, Task};
-pub(crate) use landed::WITHIN_SYMBOLS;
+pub(crate) use landed::splits_symbols;
 pub use lanes::Lane;
 pub use parent::ParentPattern;
 pub use sort_key::SortKey;

@@ -3,14 +3,11 @@
 use hashbrown::HashMap;
 use hwtally_format::attr::{Attr, kind};
 use hwtally_recording::Sample;
-use hwtally_recording::timeline::{Location, ObjectId};
-use hwtally_symbols::ElfAddress;
+use hwtally_recording::timeline::Location;
 use hwtally_symbols::instruction::Outline;
 
+use crate::decoded::PerFunction;
 use crate::symbols::Symbols;
-
-/// An outline takes about 24 bytes for each instruction, so only so many are kept.
-const MOST_OUTLINES: usize = 4096;
 
 /// Whether an event's samples are taken by an interrupt, and so land late. Faults, tracepoints and
 /// probes are taken at their own instruction, and precise events name theirs.
@@ -28,13 +25,13 @@ pub(crate) fn is_late(symbols: &Symbols, sample: &Sample) -> bool {
 /// One worker's verdicts.
 pub(crate) struct Blame<'a> {
     symbols: &'a Symbols<'a>,
-    outlines: HashMap<(ObjectId, ElfAddress), Option<Outline<'a>>>,
+    outlines: PerFunction<Outline<'a>>,
     blamed: HashMap<Location, Location>,
 }
 
 impl<'a> Blame<'a> {
     pub(crate) fn new(symbols: &'a Symbols<'a>) -> Self {
-        Self { symbols, outlines: HashMap::new(), blamed: HashMap::new() }
+        Self { symbols, outlines: PerFunction::default(), blamed: HashMap::new() }
     }
 
     /// The instruction to blame for samples at `landed`, which is in the same function. It is
@@ -54,12 +51,8 @@ impl<'a> Blame<'a> {
 
     fn decode(&mut self, landed: Location) -> Option<Location> {
         let (elf, pc) = self.symbols.elf_address(landed)?;
-        let function = (landed.object, elf.function_range(pc)?.start);
-        if self.outlines.len() == MOST_OUTLINES {
-            self.outlines.clear();
-        }
-        let outline = self.outlines.entry(function).or_insert_with(|| Outline::containing(elf, pc));
-        let distance = outline.as_ref()?.blamed(pc).0.wrapping_sub(pc.0);
+        let outline = self.outlines.at((landed.object, elf), pc, |it| (it.memory_size(), it))?;
+        let distance = outline.blamed(pc).0.wrapping_sub(pc.0);
         Some(Location { offset: landed.offset.wrapping_add(distance), ..landed })
     }
 }

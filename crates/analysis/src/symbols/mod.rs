@@ -350,7 +350,7 @@ impl<'a> Symbols<'a> {
     pub fn data_name(&self, symbol: SymbolRef, offset: u64) -> String {
         let field = self.elf(symbol.object).and_then(|elf| {
             let Origin::Table(id) = symbol.origin else { return None };
-            elf.data_at(ElfAddress(elf.symbol(id).start.0.wrapping_add(offset)))
+            elf.data_at(ElfAddress(elf.symbols().extent(id).0.start.0.wrapping_add(offset)))
         });
         field.map_or_else(|| format!("{}+{offset:#x}", self.name(symbol)), |field| field.path)
     }

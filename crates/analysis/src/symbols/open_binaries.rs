@@ -89,8 +89,8 @@ impl Symbols<'_> {
         let Origin::Table(id) = symbol.origin else { return None };
         self.recording.timeline().object(symbol.object).is_generated().then_some(())?;
         match self.elf(symbol.object) {
-            Some(jitdump) => Some(jitdump.symbol(id).start.0),
-            None => Some(self.runtime_table(symbol.object)?.symbol(id).start.0),
+            Some(jitdump) => Some(jitdump.symbols().extent(id).0.start.0),
+            None => Some(self.runtime_table(symbol.object)?.extent(id).0.start.0),
         }
     }
 

@@ -27,6 +27,7 @@ pub use coverage::Coverage;
 use evidence::{Evidence, Role, SampleKey};
 use grouping::Grouping;
 use hwtally_recording::Sample;
+pub(crate) use reasons::mentions_lock;
 pub use result::{Holder, Interval, Reason, State, Thread, Wait, Waits};
 use schedule::Schedule;
 use spinning::SpinTest;

@@ -239,7 +239,12 @@ fn is_named_as_lock(stack: &[&NamedFrame]) -> bool {
     stack.iter().filter(|frame| !frame.is_kernel()).take(DEPTH).any(|frame| {
         let name = frame.name().unwrap_or_default().split(['(', '<']).find(|part| !part.is_empty());
         let name = name.unwrap_or_default().to_lowercase();
-        let name = ["block", "clock", "unlock"].iter().fold(name, |name, it| name.replace(it, ""));
-        has_any(&name, &["lock", "mutex"]) && !has_any(&name, &["cond", "wake"])
+        mentions_lock(&name.replace("unlock", "")) && !has_any(&name, &["cond", "wake"])
     })
+}
+
+/// Whether a function's name says that it takes or releases a lock.
+pub(crate) fn mentions_lock(name: &str) -> bool {
+    let name = name.to_lowercase().replace("block", "").replace("clock", "");
+    has_any(&name, &["lock", "mutex"])
 }

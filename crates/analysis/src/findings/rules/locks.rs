@@ -7,7 +7,7 @@ use super::super::sites::Site;
 use super::super::{Cause, Finding, Holding, names};
 use super::Evidence;
 use crate::frames::{Frame, FrameId, Function};
-use crate::waits::{Holder, State, Wait};
+use crate::waits::{Holder, State, Wait, mentions_lock};
 
 pub(super) fn find(evidence: &mut Evidence) -> Vec<Finding> {
     let waits = evidence.waits.waits.iter().enumerate().filter(|(_, wait)| wait.lock.is_some());
@@ -54,7 +54,8 @@ fn claim_running(evidence: &mut Evidence, waits: &[&Wait]) -> f64 {
     let is_user = |frame: &Frame| users.contains(&&frame.function);
     let mut judged: HashMap<Function, bool> = HashMap::new();
     let mut is_lock_code = |frame: &Frame| {
-        let judge = || frame.name(symbols).is_some_and(|name| is_lock_function(&name));
+        let is_lock = |name: &str| mentions_lock(name) || name.contains("ObjectMonitor");
+        let judge = || frame.name(symbols).is_some_and(|name| is_lock(&name));
         *judged.entry(frame.function.clone()).or_insert_with(judge)
     };
     // Taking a lock that is seldom held is no queueing, however often it is done.
@@ -67,11 +68,6 @@ fn claim_running(evidence: &mut Evidence, waits: &[&Wait]) -> f64 {
     claimed += total(&evidence.ledger.claim((spinning - claimed.cpu).max(0.0), is_at_wait));
     let is_under_user = |site: &Site| site.own.iter().chain(&site.callers).any(is_user);
     claimed.elapsed + total(&evidence.ledger.claim(claimed.cpu, is_under_user)).elapsed
-}
-
-fn is_lock_function(name: &str) -> bool {
-    let name = name.to_lowercase().replace("block", "").replace("clock", "");
-    ["lock", "mutex", "objectmonitor"].iter().any(|part| name.contains(part))
 }
 
 /// The costliest activity of the function that held the lock, if one did for half of the waiting.

@@ -16,7 +16,7 @@ use hwtally_recording::{Recording, Sample};
 use super::footprint::{Footprint, LineEvidence, PairEvidence};
 use super::line::{Contended, LineId, Row, RowKey, SampleInfo};
 use super::{BlindSpot, Counts, Timed, Verdict};
-use crate::inference::FunctionCache;
+use crate::decoded::FunctionCache;
 use crate::symbols::Symbols;
 
 /// Fewer transfers than this may be a thread's move to another CPU, or a line's first use.

@@ -28,7 +28,8 @@ use self::watched::Watched;
 use super::footprint::NEGLIGIBLE;
 use super::line::{Contended, RowKey};
 use super::{Basis, Counts, Evidence, Options, Sharing, Source};
-use crate::inference::{Error, FunctionCache, NoAddress};
+use crate::decoded::FunctionCache;
+use crate::inference::{Error, NoAddress};
 use crate::summed;
 use crate::symbols::Symbols;
 

@@ -14,7 +14,7 @@ use super::interleaving::{LEAST_PRESENCE, LEAST_PRESENCE_OF_STORES, Outcome};
 use super::pairs::LineResult;
 use super::pools::AMPLE;
 use super::watch::Sighting;
-use crate::inference::FunctionCache;
+use crate::decoded::FunctionCache;
 use crate::sharing::line::{Contender, Row, RowKey, SampleInfo};
 use crate::sharing::{Counts, Verdict};
 use crate::symbols::Symbols;
