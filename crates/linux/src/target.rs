@@ -7,6 +7,7 @@ use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// What to measure, and for how long.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -240,6 +241,14 @@ pub(crate) fn task_ticks(task: &str, with_children: bool) -> Option<(u64, u64)> 
 pub fn thread_name(tid: u32) -> Option<String> {
     let name = fs::read(format!("/proc/{tid}/comm")).ok()?;
     Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+}
+
+/// How long a thread has run, and in how many turns on a CPU.
+pub fn time_and_turns(pid: u32, tid: u32) -> Option<(Duration, u32)> {
+    let text = std::fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?;
+    let mut figures = text.split_whitespace().map(str::parse::<u64>);
+    let (ran, turns) = (figures.next()?.ok()?, figures.nth(1)?.ok()?);
+    Some((Duration::from_nanos(ran), turns.try_into().unwrap_or(u32::MAX)))
 }
 
 const ONLINE: &str = "/sys/devices/system/cpu/online";

@@ -133,6 +133,8 @@ impl<K: RingKernel> Recorder<K> {
     /// Gives `sink` records for what is already running, and enables the events, unless they wait
     /// for an exec or a delay.
     pub fn start(&mut self, sink: &mut impl RecordSink) -> io::Result<()> {
+        // Once the target runs, this thread may not get another turn until a ring has overflowed.
+        self.kernel.hasten();
         // Whatever is mapped after this has its own record, so nothing falls between the two.
         if self.samplers.tracker().needs_enabling() {
             self.samplers.tracker().enable(&self.kernel);
@@ -192,7 +194,6 @@ impl<K: RingKernel> Recorder<K> {
         sink: &mut impl RecordSink,
         at_end: impl FnOnce(&End),
     ) -> Result<Outcome, RecordError> {
-        self.kernel.hasten();
         self.places.awaits_exec = false;
         let started = self.kernel.now();
         let end = self.copy_until_the_end(workload, sink, started)?.inspect(at_end);

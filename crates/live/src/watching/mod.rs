@@ -18,11 +18,6 @@ use hwtally_linux::record::{RecordSink, Statistics};
 use self::suspects::Recent;
 use self::watcher::Watcher;
 
-/// A thread that has had a watchpoint no longer hands its timers to the next thread, and each
-/// switch then restarts them, which can take 20 µs in a virtual machine. So threads are watched only
-/// while there is this much CPU time for each switch record.
-const LEAST_NS_PER_SWITCH: u64 = 1_000_000;
-
 /// Passes resolved samples on, and adds a record for each line that it has watched.
 pub struct WatchingSink<S> {
     next: S,
@@ -30,8 +25,6 @@ pub struct WatchingSink<S> {
     /// A record of a watch must name some event.
     id: u64,
     recent: Recent,
-    sampled_ns: u64,
-    switches: u64,
     /// Started when a process first has two busy threads.
     watcher: Option<Watcher>,
 }
@@ -41,22 +34,13 @@ impl<S: RecordSink> WatchingSink<S> {
     pub fn new(next: S, stored: &Description) -> io::Result<Self> {
         let events = Header::describing(stored)?.events;
         let id = stored.events.iter().flat_map(|event| &event.ids).next().map_or(0, |id| *id);
-        Ok(Self {
-            next,
-            events,
-            id,
-            recent: Recent::default(),
-            sampled_ns: 0,
-            switches: 0,
-            watcher: None,
-        })
+        Ok(Self { next, events, id, recent: Recent::default(), watcher: None })
     }
 
     fn note(&mut self, record: &Record) -> Option<()> {
         let event = &self.events[self.events.of_sample(record)?];
         event.attr.resolved().filter(|mark| mark.has_accesses)?;
         let sample = event.layout.parse(record)?;
-        self.sampled_ns = self.sampled_ns.saturating_add(sample.period());
         self.recent.add(sample.pid()?, sample.tid()?, sample.raw().and_then(stored_blame));
         Some(())
     }
@@ -71,15 +55,10 @@ impl<S: RecordSink> WatchingSink<S> {
 
 impl<S: RecordSink> RecordSink for WatchingSink<S> {
     fn records(&mut self, records: &[u8]) -> io::Result<()> {
-        for record in native_records(records) {
-            match record.kind {
-                RecordKind::SAMPLE => _ = self.note(&record),
-                RecordKind::SWITCH => self.switches += 1,
-                _ => {}
-            }
+        for record in native_records(records).filter(|record| record.kind == RecordKind::SAMPLE) {
+            self.note(&record);
         }
-        let is_affordable = self.switches <= self.sampled_ns / LEAST_NS_PER_SWITCH;
-        if let Some(suspects) = self.recent.take_suspects().filter(|_| is_affordable) {
+        if let Some(suspects) = self.recent.take_suspects() {
             if self.watcher.is_none() {
                 // Without a thread there is still the timer's evidence.
                 self.watcher = Watcher::spawn().ok();

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use hwtally_format::watch::Watch;
 use hwtally_linux::Errno;
+use hwtally_linux::target::time_and_turns;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::bursts::Bursts;
@@ -31,6 +32,11 @@ const MEMORY: Duration = Duration::from_secs(2);
 const MOST_REGISTERS: usize = 4;
 /// After this many refusals in a row, the kernel is not asked again.
 const MOST_REFUSALS: u32 = 8;
+
+/// A thread that has had a watchpoint no longer hands its timers to the next thread, and each switch
+/// then restarts them, which takes 10 to 20 µs in a virtual machine. So threads are watched only if
+/// their turns on a CPU last this long on average.
+const SHORTEST_TURN: Duration = Duration::from_millis(1);
 
 /// Dropping it ends the thread, which removes any watchpoints within a few milliseconds.
 pub(super) struct Watcher {
@@ -71,6 +77,13 @@ struct Turns {
 
 fn own_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+fn switches_often(Suspect { pid, tid, others, .. }: &Suspect) -> bool {
+    let threads = others.iter().chain([tid]).filter_map(|tid| time_and_turns(*pid, *tid));
+    let (ran, least): (Vec<_>, Vec<_>) =
+        threads.map(|(ran, turns)| (ran, SHORTEST_TURN * turns)).unzip();
+    ran.iter().sum::<Duration>() < least.iter().sum()
 }
 
 impl Turns {
@@ -119,6 +132,10 @@ impl Turns {
     }
 
     fn watch(&mut self, suspect: &Suspect) -> Option<Watch> {
+        if switches_often(suspect) {
+            self.used.insert((suspect.tid, suspect.address), MOST_TURNS);
+            return None;
+        }
         let (before, mut bursts) = (own_cpu_time(), Bursts::new(suspect, self.registers));
         let result = bursts.watch();
         let cost = own_cpu_time().saturating_sub(before) + TRAP * bursts.traps;

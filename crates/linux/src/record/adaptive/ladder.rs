@@ -13,8 +13,11 @@ pub(super) const USUAL: usize = 1;
 const SLOW_HZ: u64 = 97;
 const BRISK_HZ: u64 = 2999;
 const FAST_HZ: u64 = 9973;
-/// The slowest and the fastest rung copy no more stack than this, so that a ring lasts longer.
-const SHORT_STACK: u32 = 16 << 10;
+/// The fastest rung copies no more stack than this, so that a ring lasts longer.
+const FAST_STACK: u32 = 16 << 10;
+/// A thousand runnable threads can keep the recorder from a CPU for four seconds. With copies of
+/// this size, a ring of the slow rung's samples lasts for five.
+const SLOW_STACK: u32 = 8 << 10;
 
 /// What makes an event report mappings, names, forks and switches.
 const SIDE_BAND: AttrFlags = AttrFlags::MMAP
@@ -74,13 +77,13 @@ impl Rates {
     /// The attr of a rung, given that of the event.
     pub(in crate::record) fn attr(&self, level: usize, event: &Attr) -> Attr {
         let mut attr = Attr { sample_period: self.hertz[level], ..*event };
-        if level == SLOW || level > self.start() {
-            attr.sample_stack_user = attr.sample_stack_user.min(SHORT_STACK);
-        }
-        if level != SLOW {
+        if level == SLOW {
+            attr.sample_stack_user = attr.sample_stack_user.min(SLOW_STACK);
+        } else {
             attr.flags -= SIDE_BAND;
         }
         if self.is_standby(level) {
+            attr.sample_stack_user = attr.sample_stack_user.min(FAST_STACK);
             attr.flags -= AttrFlags::ENABLE_ON_EXEC;
         }
         attr
