@@ -13,18 +13,12 @@ use xshell::{Shell, cmd};
 /// A twin that gains less proves nothing on this machine, and its program is not scored.
 const LEAST_GAIN: f64 = 1.15;
 const TARGET_PERCENT: usize = 90;
-const NOBODY: [&str; 4] = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
 
 /// `only` chooses the programs by parts of their names; with none, all are run.
 pub(super) fn score(hwtally: &Path, root: &Path, only: &[String]) -> Result<()> {
     let shell = Shell::new()?;
-    // Any user can reach it, unlike a checkout in root's home.
-    let folder = std::env::temp_dir().join("hwtally-bench-causes");
-    shell.change_dir(shell.create_dir(&folder)?);
-    shell.copy_file(hwtally, "hwtally")?;
-    cmd!(shell, "chmod 777 .").quiet().run()?;
-    let is_root = cmd!(shell, "id -u").read()? == "0";
-    let user = if is_root { &NOBODY[..] } else { &["env"] };
+    let folder = shell.create_dir(root.join("target/bench/causes"))?;
+    shell.change_dir(&folder);
 
     println!("\n| Program | Twin's gain | Cause | First finding | |\n|---|---|---|---|---|");
     let (mut right, mut scored) = (0, 0);
@@ -36,7 +30,7 @@ pub(super) fn score(hwtally: &Path, root: &Path, only: &[String]) -> Result<()> 
         let Some(cause) = cause.filter(|_| is_wanted) else { continue };
         let command = &build(&shell, &source, &folder)?;
         let gain = seconds(&shell, command, None)? / seconds(&shell, command, Some("fixed"))?;
-        let run = cmd!(shell, "env {user...} ./hwtally run -N --format json -- {command...}");
+        let run = cmd!(shell, "{hwtally} run -N --format json -- {command...}");
         let result: Value = serde_json::from_str(&run.ignore_stderr().read()?)?;
         let first = &result["findings"][0];
         let verdict = match (gain >= LEAST_GAIN, matches(first, cause)) {

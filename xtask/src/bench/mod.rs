@@ -11,6 +11,7 @@ mod recorder;
 mod resolving;
 mod skid;
 mod timing;
+mod unprivileged;
 mod waits;
 
 use std::path::{Path, PathBuf};
@@ -116,20 +117,21 @@ pub(crate) fn run(args: Args) -> Result<()> {
     if wanted("scale") {
         bench.scale()?;
     }
+    let unprivileged = unprivileged::hwtally(&bench.hwtally, &bench.runner.folder)?;
     if wanted("causes") {
-        causes::score(&bench.hwtally, &root, &args.programs)?;
+        causes::score(&unprivileged, &root, &args.programs)?;
     }
     if wanted("memory") {
-        memory::score(&bench.hwtally, &root, &args.programs)?;
+        memory::score(&unprivileged, &root, &args.programs)?;
     }
     if wanted("waits") {
-        waits::measure(&bench.hwtally, &root)?;
+        waits::measure(&unprivileged, &root)?;
     }
     if wanted("verdicts") {
         diff::score(&bench.hwtally, &root)?;
     }
     if wanted("run") {
-        resolving::measure(&bench.hwtally, &bench.runner, &root)?;
+        resolving::measure(&unprivileged, &bench.runner, &root)?;
     }
     if wanted("skid") {
         skid::score(&bench.hwtally, &root)?;

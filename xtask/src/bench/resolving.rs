@@ -41,18 +41,22 @@ int main(int count, char **words) {
     fprintf(fopen("elapsed", "w"), "%ld", now() - start);
 }"#;
 
-/// 2,000 threads of some milliseconds each. With an argument they all start at once.
+/// 2,000 threads that spin until six seconds have passed. With an argument they all start at once.
 const CROWD: &str = r#"
 #include <pthread.h>
+#include <time.h>
 static pthread_barrier_t all;
+static time_t end;
 static void *work(void *waits) {
     unsigned long x = 1;
     if (waits) pthread_barrier_wait(&all);
-    for (long i = 0; i < 4000000; i++) { x = x * 6364136223846793005 + 1; __asm__ volatile("" : "+r"(x)); }
+    while (time(0) < end)
+        for (long i = 0; i < 100000; i++) { x = x * 6364136223846793005 + 1; __asm__ volatile("" : "+r"(x)); }
     return (void *)x;
 }
 int main(int count, char **words) {
     static pthread_t threads[2000];
+    end = time(0) + 6;
     pthread_barrier_init(&all, 0, 2000);
     for (int i = 0; i < 2000; i++) pthread_create(&threads[i], 0, work, words[1]);
     for (int i = 0; i < 2000; i++) pthread_join(threads[i], 0);
