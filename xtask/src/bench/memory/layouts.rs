@@ -57,7 +57,7 @@ fn apply(trial: &Trial, source: &Path) -> Result<bool> {
     let output = |program: &str| cmd!(shell, "{program}").read();
     ensure!(output(&before)? == output(&after)?, "the layout changed what it prints");
     let compared =
-        cmd!(shell, "{hwtally} compare -r 6 -e duration_time --format json {before} {after}");
+        cmd!(shell, "{hwtally} compare -r 20 -e duration_time --format json {before} {after}");
     let compared: Value = serde_json::from_str(&compared.ignore_stderr().read()?)?;
     let time = &compared["events"][0];
     println!(

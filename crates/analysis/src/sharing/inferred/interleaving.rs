@@ -76,13 +76,20 @@ impl OverlapTotals {
     }
 }
 
+/// How often one thread was sampled on the line around another's samples there.
 #[derive(Clone, Copy, Debug, Default)]
-struct Enclosed {
-    expected: f64,
-    observed: u64,
+pub(super) struct Coincidences {
+    /// If the two use the line independently.
+    pub(super) expected: f64,
+    pub(super) observed: u64,
 }
 
-impl Enclosed {
+impl Coincidences {
+    /// Whether there are too few of them for threads that contend.
+    pub(super) fn rule_out_chance(&self) -> bool {
+        self.expected >= ENOUGH_EXPECTED && self.falls_short()
+    }
+
     fn falls_short(&self) -> bool {
         (self.observed as f64) < LEAST_OBSERVED * self.expected
     }
@@ -97,7 +104,7 @@ impl Enclosed {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Interleaving {
     pub(super) sides: [ThreadUse; 2],
-    enclosed: [Enclosed; WINDOWS.len()],
+    enclosed: [Coincidences; WINDOWS.len()],
 }
 
 /// In order of increasing evidence of contention.
@@ -112,7 +119,7 @@ pub(super) enum Outcome {
 impl Interleaving {
     /// `times` are each side's samples on the line, in order, as times within the overlap.
     pub(super) fn new(sides: [ThreadUse; 2], times: [&[u64]; 2], periods: f64) -> Self {
-        let mut enclosed = [Enclosed::default(); WINDOWS.len()];
+        let mut enclosed = [Coincidences::default(); WINDOWS.len()];
         for (own, other) in [(times[0], times[1]), (times[1], times[0])] {
             let absent = 1.0 - (other.len() as f64 / periods).min(1.0);
             let gaps: Vec<u64> = own.iter().filter_map(|time| wider_gap(other, *time)).collect();
@@ -148,7 +155,7 @@ impl Interleaving {
             _ if totals.periods < FEWEST_SAMPLES as f64 => Outcome::NeverConcurrent,
             None => Outcome::TooRare,
             Some(count) if count.falls_short() => Outcome::InTurns,
-            Some(_) if smaller.any(Enclosed::falls_clearly_short) => Outcome::InTurns,
+            Some(_) if smaller.any(Coincidences::falls_clearly_short) => Outcome::InTurns,
             Some(_) if self.may_wait_for_turns(totals) => Outcome::InTurns,
             Some(_) => Outcome::Contended,
         }

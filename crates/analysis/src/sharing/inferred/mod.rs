@@ -5,6 +5,7 @@
 
 mod access;
 mod blind_spots;
+mod exclusion;
 mod handovers;
 mod interleaving;
 mod pairs;

@@ -1,9 +1,12 @@
 //! Compares the threads that use each line, pair by pair.
 
+use std::sync::OnceLock;
+
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::access::LineAccess;
+use super::exclusion::ClosePairs;
 use super::interleaving::{
     FEWEST_SAMPLES, Interleaving, LEAST_PRESENCE, Outcome, OverlapTotals, ThreadUse,
 };
@@ -47,11 +50,19 @@ struct PairOnLine {
     lacks_overlap: bool,
 }
 
+/// What two threads have in common, over all lines.
+struct Together {
+    overlap: Overlap,
+    totals: OverlapTotals,
+    /// Counted when the two first seem to contend.
+    close: OnceLock<ClosePairs>,
+}
+
 pub(super) struct Pairs<'a> {
     threads: &'a HashMap<u32, Schedule>,
     pub(super) line_size: u64,
     /// By the two threads, in order.
-    pairs: HashMap<[u32; 2], (Overlap, OverlapTotals)>,
+    pairs: HashMap<[u32; 2], Together>,
 }
 
 fn ordered([one, other]: [u32; 2]) -> [u32; 2] {
@@ -91,14 +102,14 @@ impl<'a> Pairs<'a> {
                 spins: both.map(|thread| thread.spins_within(&overlap)),
                 samples: both[0].samples() + both[1].samples(),
             };
-            Some((tids, (overlap, totals)))
+            Some((tids, Together { overlap, totals, close: OnceLock::new() }))
         });
         Self { pairs: pairs.collect(), threads, line_size }
     }
 
     fn totals(&self, tids: [u32; 2]) -> OverlapTotals {
         let mut totals =
-            self.pairs.get(&ordered(tids)).map_or_else(OverlapTotals::default, |pair| pair.1);
+            self.pairs.get(&ordered(tids)).map_or_else(OverlapTotals::default, |pair| pair.totals);
         if tids != ordered(tids) {
             totals.spins.reverse();
         }
@@ -139,7 +150,7 @@ impl<'a> Pairs<'a> {
                 return true;
             }
             let both = pair.map(|own| own[0].tid());
-            let Some((overlap, _)) = pairs.pairs.get(&ordered(both)) else { continue };
+            let Some(Together { overlap, .. }) = pairs.pairs.get(&ordered(both)) else { continue };
             for (side, accesses) in pair.into_iter().enumerate() {
                 let (used, own_times) = pairs.thread_use(accesses, overlap);
                 sides[side].add_counts(&used);
@@ -158,7 +169,7 @@ impl<'a> Pairs<'a> {
     fn compare(&self, line: usize, mut pair: [&[LineAccess]; 2]) -> Option<PairOnLine> {
         pair.sort_by_key(|own| (own.iter().map(|access| access.offset).min(), own[0].tid()));
         let tids = pair.map(|own| own[0].tid());
-        let (overlap, _) = self.pairs.get(&ordered(tids))?;
+        let Together { overlap, close, .. } = self.pairs.get(&ordered(tids))?;
         let totals = self.totals(tids);
         let [(one, one_times), (other, other_times)] =
             pair.map(|own| self.thread_use(own, overlap));
@@ -166,12 +177,21 @@ impl<'a> Pairs<'a> {
         let busy = pair.iter().all(|own| own.len() as u64 >= FEWEST_SAMPLES);
         let times = [&one_times[..], &other_times[..]];
         let interleaving = Interleaving::new([one, other], times, totals.periods);
-        let outcome = (concurrent || busy).then(|| interleaving.outcome(&totals))?;
+        let outcome = match (concurrent || busy).then(|| interleaving.outcome(&totals))? {
+            Outcome::Contended if self.take_short_turns(pair, close) => Outcome::InTurns,
+            outcome => outcome,
+        };
         let lacks_overlap = outcome <= Outcome::TooRare
             && self
                 .presence(pair)
                 .is_some_and(|presence| presence * totals.periods < ENOUGH_ON_LINE);
         Some(PairOnLine { line, tids, interleaving, outcome, lacks_overlap })
+    }
+
+    fn take_short_turns(&self, mut pair: [&[LineAccess]; 2], close: &OnceLock<ClosePairs>) -> bool {
+        pair.sort_by_key(|own| own[0].tid());
+        let threads = pair.map(|own| &self.threads[&own[0].tid()]);
+        close.get_or_init(|| ClosePairs::of(threads)).show_turns(threads, pair)
     }
 
     /// Over the span in which both use the line, at once or not: the lesser of the two threads'
@@ -229,7 +249,9 @@ impl<'a> Pairs<'a> {
     pub(super) fn were_contended(&self, result: &LineResult, accesses: &[LineAccess]) -> Vec<bool> {
         let mut overlaps: HashMap<u32, Vec<&Overlap>> = HashMap::new();
         let distinct: HashSet<[u32; 2]> = result.contenders.iter().copied().map(ordered).collect();
-        for (tids, (overlap, _)) in distinct.iter().filter_map(|it| self.pairs.get_key_value(it)) {
+        for (tids, Together { overlap, .. }) in
+            distinct.iter().filter_map(|it| self.pairs.get_key_value(it))
+        {
             tids.iter().for_each(|tid| overlaps.entry(*tid).or_default().push(overlap));
         }
         let was_contended = |access: &LineAccess| {

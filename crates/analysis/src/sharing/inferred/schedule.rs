@@ -54,6 +54,22 @@ impl Schedule {
         until_end.saturating_sub(self.ticks.partition_point(|tick| tick.time < *span.start()))
     }
 
+    pub(super) fn times(&self) -> impl Iterator<Item = u64> {
+        self.ticks.iter().map(|tick| tick.time)
+    }
+
+    /// The time of its first sample after `time`, if that comes within `gap`.
+    pub(super) fn next_within(&self, time: u64, gap: u64) -> Option<u64> {
+        let next = self.ticks.get(self.ticks.partition_point(|tick| tick.time <= time))?;
+        (next.time - time <= gap).then_some(next.time)
+    }
+
+    /// Whether it has a sample within `gap` before `time`.
+    pub(super) fn has_sample_before(&self, time: u64, gap: u64) -> bool {
+        let earlier = &self.ticks[..self.ticks.partition_point(|tick| tick.time < time)];
+        earlier.last().is_some_and(|last| time - last.time <= gap)
+    }
+
     /// When this thread and `other` both ran, on different CPUs.
     pub(super) fn overlap_with(&self, other: &Self) -> Overlap {
         let mut overlap = Overlap::default();
