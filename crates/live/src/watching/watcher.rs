@@ -37,6 +37,8 @@ const MOST_REFUSALS: u32 = 8;
 /// then restarts them, which takes 10 to 20 µs in a virtual machine. So threads are watched only if
 /// their turns on a CPU last this long on average.
 const SHORTEST_TURN: Duration = Duration::from_millis(1);
+/// These are not counted, since a thread may block often while it starts.
+const FIRST_TURNS: u32 = 50;
 
 /// Dropping it ends the thread, which removes any watchpoints within a few milliseconds.
 pub(super) struct Watcher {
@@ -79,11 +81,14 @@ fn own_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
-fn switches_often(Suspect { pid, tid, others, .. }: &Suspect) -> bool {
-    let threads = others.iter().chain([tid]).filter_map(|tid| time_and_turns(*pid, *tid));
-    let (ran, least): (Vec<_>, Vec<_>) =
-        threads.map(|(ran, turns)| (ran, SHORTEST_TURN * turns)).unzip();
-    ran.iter().sum::<Duration>() < least.iter().sum()
+/// `suspect` without the threads that switch too often, if it then still has two.
+fn affordable(suspect: &Suspect) -> Option<Suspect> {
+    let is_calm = |tid: &u32| {
+        let counted = time_and_turns(suspect.pid, *tid);
+        counted.is_none_or(|(ran, turns)| ran >= SHORTEST_TURN * turns.saturating_sub(FIRST_TURNS))
+    };
+    let others = Vec::from_iter(suspect.others.iter().copied().filter(is_calm));
+    (!others.is_empty() && is_calm(&suspect.tid)).then_some(Suspect { others, ..*suspect })
 }
 
 impl Turns {
@@ -132,10 +137,10 @@ impl Turns {
     }
 
     fn watch(&mut self, suspect: &Suspect) -> Option<Watch> {
-        if switches_often(suspect) {
+        let Some(suspect) = &affordable(suspect) else {
             self.used.insert((suspect.tid, suspect.address), MOST_TURNS);
             return None;
-        }
+        };
         let (before, mut bursts) = (own_cpu_time(), Bursts::new(suspect, self.registers));
         let result = bursts.watch();
         let cost = own_cpu_time().saturating_sub(before) + TRAP * bursts.traps;
