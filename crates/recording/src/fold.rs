@@ -80,7 +80,32 @@ pub(crate) struct SampleRef {
     pub(crate) period: u64,
 }
 
+impl SampleRef {
+    #[inline]
+    pub(crate) fn order(&self) -> (u64, u64) {
+        (self.moment, self.position)
+    }
+}
+
 impl Recording {
+    /// Runs `each` on a few runs of samples from all over the recording, to show what is common.
+    pub fn preview(&self, mut each: impl FnMut(&Sample)) {
+        const RUNS: usize = 16;
+        const RUN_BYTES: usize = 16 << 10;
+        let mut threads = ByThread::default();
+        for chunk in self.chunks.iter().step_by(self.chunks.len().div_ceil(RUNS).max(1)) {
+            let bytes = chunk.bytes.start..chunk.bytes.end.min(chunk.bytes.start + RUN_BYTES);
+            self.each_sample(&Chunk { bytes, ..chunk.clone() }, |found, fields| {
+                each(&self.in_context(found, fields, &mut threads));
+            });
+        }
+    }
+
+    /// Runs `work` on each of `jobs`, with the threads that read the recording.
+    pub fn for_each_job<Job: Sync>(&self, jobs: &[Job], work: impl Fn(&Job) + Sync) {
+        distribute(self.options.threads, jobs, || (), |(), job| work(job));
+    }
+
     /// Runs `step` on every sample, and returns each worker's state. Which worker sees which
     /// sample varies from run to run, so results must not depend on it.
     ///

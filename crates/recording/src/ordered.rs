@@ -2,7 +2,7 @@
 //!
 //! Chunks are opened in the order of their earliest sample, so whatever is earlier than the next
 //! chunk's is final. Workers take batches of final samples, render them side by side, and hand
-//! them over in turn.
+//! them over in turn. Between batches they sort the next chunks, so that opening one only merges.
 
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -17,18 +17,46 @@ use crate::workers::on_threads;
 use crate::{Recording, Sample, part_and_offset};
 
 const BATCH_SIZE: usize = 1024;
+/// Chunks are sorted this far ahead. Each then takes up to a megabyte.
+const SORTED_AHEAD: usize = 4;
+
+/// A chunk, and its samples in order from when they are sorted until they are taken.
+struct Run<'a> {
+    chunk: &'a Chunk,
+    samples: Mutex<Option<Vec<SampleRef>>>,
+}
+
+impl Run<'_> {
+    /// Sorts the samples unless another worker has, and waits for one that is at it.
+    fn with_sorted<T>(
+        &self,
+        recording: &Recording,
+        then: impl FnOnce(&mut Vec<SampleRef>) -> T,
+    ) -> T {
+        then(lock(&self.samples).get_or_insert_with(|| {
+            let mut samples = Vec::new();
+            recording.each_sample(self.chunk, |found, _| samples.push(found));
+            samples.sort_by_key(SampleRef::order);
+            samples
+        }))
+    }
+}
 
 struct Batch<'a> {
     number: usize,
     samples: Vec<SampleRef>,
     /// Chunks that no later batch needs.
     finished: Vec<&'a Chunk>,
+    /// One to sort once the batch is handed over.
+    upcoming: Option<&'a Run<'a>>,
 }
 
 struct Merger<'a> {
     recording: &'a Recording,
-    /// Latest first.
-    unopened: Vec<&'a Chunk>,
+    /// Earliest first.
+    unopened: &'a [Run<'a>],
+    /// How many of those were given to workers to sort.
+    assigned: usize,
     open: Vec<&'a Chunk>,
     waiting: Vec<SampleRef>,
     ready: VecDeque<SampleRef>,
@@ -36,11 +64,9 @@ struct Merger<'a> {
 }
 
 impl<'a> Merger<'a> {
-    fn new(recording: &'a Recording) -> Self {
-        let mut unopened: Vec<&Chunk> = recording.chunks.iter().collect();
-        unopened.sort_by_key(|chunk| std::cmp::Reverse(chunk.first));
+    fn new(recording: &'a Recording, unopened: &'a [Run<'a>]) -> Self {
         let (open, waiting, ready) = Default::default();
-        Self { recording, unopened, open, waiting, ready, batches: 0 }
+        Self { recording, unopened, assigned: 0, open, waiting, ready, batches: 0 }
     }
 
     fn next_batch(&mut self) -> Option<Batch<'a>> {
@@ -52,21 +78,24 @@ impl<'a> Merger<'a> {
         let reached = samples.last()?.moment;
         let finished = self.open.extract_if(.., |chunk| chunk.last < reached).collect();
         self.batches += 1;
-        Some(Batch { number: self.batches - 1, samples, finished })
+        let upcoming = self.unopened.get(self.assigned).filter(|_| self.assigned < SORTED_AHEAD);
+        self.assigned += usize::from(upcoming.is_some());
+        Some(Batch { number: self.batches - 1, samples, finished, upcoming })
     }
 
     fn open_more(&mut self) {
         // Doubling what waits keeps the sorting at n log n even if every chunk overlaps.
         let wanted = 2 * self.waiting.len();
         while self.waiting.len() <= wanted
-            && let Some(chunk) = self.unopened.pop()
+            && let Some(run) = self.unopened.split_off_first()
         {
-            self.recording.each_sample(chunk, |found, _| self.waiting.push(found));
-            self.open.push(chunk);
+            self.waiting.extend(run.with_sorted(self.recording, std::mem::take));
+            self.open.push(run.chunk);
+            self.assigned = self.assigned.saturating_sub(1);
         }
-        self.waiting.sort_by_key(|found| (found.moment, found.position));
-        let ready = match self.unopened.last() {
-            Some(next) => self.waiting.partition_point(|found| found.moment < next.first),
+        self.waiting.sort_by_key(SampleRef::order);
+        let ready = match self.unopened.first() {
+            Some(next) => self.waiting.partition_point(|found| found.moment < next.chunk.first),
             None => self.waiting.len(),
         };
         self.ready.extend(self.waiting.drain(..ready));
@@ -89,7 +118,7 @@ impl Recording {
     pub fn for_each_in_order(&self, mut each: impl FnMut(&Sample)) {
         let (mut all, mut threads) = (Vec::new(), ByThread::default());
         self.chunks.iter().for_each(|chunk| self.each_sample(chunk, |found, _| all.push(found)));
-        all.sort_by_key(|found| (found.moment, found.position));
+        all.sort_by_key(SampleRef::order);
         all.dedup_by_key(|found| found.position);
         all.into_iter().for_each(|found| self.visit(found, &mut threads, &mut each));
     }
@@ -127,7 +156,10 @@ impl Recording {
             shown.iter().for_each(|sample| render(state, sample));
         };
         self.begin_pass();
-        let merger = Mutex::new(Merger::new(self));
+        let runs = self.chunks.iter().map(|chunk| Run { chunk, samples: Mutex::default() });
+        let mut runs = Vec::from_iter(runs);
+        runs.sort_by_key(|run| run.chunk.first);
+        let merger = Mutex::new(Merger::new(self, &runs));
         let next_batch = || lock(&merger).next_batch();
         let (emitter, turn_passed) =
             (Mutex::new(Emitter { emit, turn: 0, error: None }), Condvar::new());
@@ -151,6 +183,7 @@ impl Recording {
                 }
                 drop(emitter);
                 batch.finished.into_iter().for_each(|chunk| self.finish_chunk(chunk));
+                batch.upcoming.into_iter().for_each(|run| run.with_sorted(self, |_| ()));
             }
             state
         });

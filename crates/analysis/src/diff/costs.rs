@@ -24,6 +24,8 @@ pub struct Request {
     pub naming: Naming,
     /// Whether to keep each event's flame graph.
     pub flames: bool,
+    /// Whether other recordings will show the noise, so that it need not be judged from this one.
+    pub has_repeats: bool,
 }
 
 /// What a cost is of.

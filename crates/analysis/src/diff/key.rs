@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use hashbrown::HashMap;
 use hwtally_recording::timeline::ObjectId;
 use hwtally_symbols::{demangle, without_clone_suffixes};
+use rayon::prelude::*;
 
 use crate::frames::{Frame, Function};
-use crate::profile::{ProfileRow, ProfileTable, SortKey, Value};
+use crate::profile::{Profile, ProfileRow, ProfileTable, SortKey, Value};
 use crate::symbols::Symbols;
 use crate::waits::Reason;
 
@@ -132,13 +134,35 @@ impl fmt::Display for KeyPart {
     }
 }
 
-impl Naming {
-    pub(super) fn row(self, table: &ProfileTable, row: &ProfileRow) -> RowKey {
-        let (profile, task) = (table.profile, table.task(row));
+/// The keys of a profile's functions. Demangling is most of a large program's `diff`, so each is
+/// made once, and in parallel.
+pub(super) struct Namer<'a> {
+    pub(super) naming: Naming,
+    symbols: &'a Symbols<'a>,
+    functions: HashMap<(ObjectId, Function), FunctionKey>,
+}
+
+impl<'a> Namer<'a> {
+    pub(super) fn new(naming: Naming, profile: &'a Profile) -> Self {
+        let (symbols, code) = (profile.symbols(), |it: &Frame| (it.object, it.function.clone()));
+        let same_function = |one: &Frame, other: &Frame| code(one) == code(other);
+        let functions = profile.frames().par_chunk_by(same_function);
+        let functions = functions.map(|same| (code(&same[0]), naming.function(symbols, &same[0])));
+        Self { naming, symbols, functions: functions.collect::<Vec<_>>().into_iter().collect() }
+    }
+
+    /// `frame` may be of another profile of the same recording.
+    pub(super) fn function(&self, frame: &Frame) -> FunctionKey {
+        let known = self.functions.get(&(frame.object, frame.function.clone())).cloned();
+        known.unwrap_or_else(|| self.naming.function(self.symbols, frame))
+    }
+
+    pub(super) fn row(&self, table: &ProfileTable, row: &ProfileRow) -> RowKey {
+        let (naming, profile, task) = (self.naming, table.profile, table.task(row));
         let (symbols, timeline) = (profile.symbols(), profile.symbols().recording().timeline());
         let thread = |id: u32| KeyPart::Task {
             comm: timeline.comm(timeline.last_seen(task.pid, id)).into(),
-            id: (self == Self::Exact).then_some(id),
+            id: (naming == Naming::Exact).then_some(id),
         };
         let part = |(column, key): (usize, &SortKey)| {
             let frame = profile.frame(table.code(row, column));
@@ -147,35 +171,37 @@ impl Naming {
                 (SortKey::Pid, _) => thread(task.pid),
                 (SortKey::Tid, _) => thread(task.tid),
                 (SortKey::Dso, _) => {
-                    self.object(symbols, frame.object).map_or(KeyPart::Unknown, KeyPart::Object)
+                    naming.object(symbols, frame.object).map_or(KeyPart::Unknown, KeyPart::Object)
                 }
                 (SortKey::Symbol, _) | (SortKey::Srcline, None) => {
-                    KeyPart::Code(self.function(symbols, frame), None)
+                    KeyPart::Code(self.function(frame), None)
                 }
                 (SortKey::Srcline, Some(line)) => {
                     KeyPart::Line { file: line.file().into(), number: line.number, is_gone: false }
                 }
                 (SortKey::Instruction, _) => {
-                    let function = self.function(symbols, frame);
+                    let function = self.function(frame);
                     let has_offset =
                         !matches!(function.name, CodeName::Unnamed | CodeName::Address(_));
                     KeyPart::Code(function, has_offset.then_some(frame.offset))
                 }
-                (SortKey::DataSymbol, _) if self == Self::Portable => {
+                (SortKey::DataSymbol, _) if naming == Naming::Portable => {
                     table.data_name(row).map_or(KeyPart::Unknown, KeyPart::Text)
                 }
                 _ => match table.value(row, column) {
                     Value::Text(text) if *key == SortKey::DataDso => KeyPart::Object(text.into()),
                     Value::Text(text) => KeyPart::Text(text.into()),
                     Value::Number(number) => KeyPart::Number(number),
-                    Value::Address(address) if self == Self::Exact => KeyPart::Address(address),
+                    Value::Address(address) if naming == Naming::Exact => KeyPart::Address(address),
                     Value::Address(_) | Value::Unknown => KeyPart::Unknown,
                 },
             }
         };
         RowKey(table.options.keys.iter().enumerate().map(part).collect())
     }
+}
 
+impl Naming {
     pub(super) fn object(self, symbols: &Symbols, object: ObjectId) -> Option<String> {
         let mapped = symbols.recording().timeline().object(object);
         match self {

@@ -6,7 +6,7 @@ use hwtally_format::attr::SampleType;
 
 use super::bursts::{Course, SLICES};
 use super::costs::{Amount, Costs, EventCosts, Measure, Request, RowCost, portable_part};
-use super::key::{FunctionKey, Naming};
+use super::key::{FunctionKey, Namer, Naming};
 use super::{blocked, lines};
 use crate::profile::{
     Flame, Part, Profile, ProfileTable, Query, Slices, SortKey, Split, TableOptions, Weight,
@@ -33,6 +33,7 @@ impl Costs {
             true => Profile::collect_any_stacks(symbols, &query),
             false => Profile::collect(symbols, &query),
         };
+        let namer = Namer::new(request.naming, &profile);
         let length = query.window.span(recording).map(|span| span.end() - span.start());
         let mut costs = Self { name: name.to_owned(), length, ..Self::default() };
         // A program that was too short for any sample still has a cost of about 0.
@@ -41,11 +42,11 @@ impl Costs {
         for event in events {
             let table = profile
                 .table(event, &TableOptions { keys: keys.clone(), ..request.options.clone() });
-            let mut read = event_costs(&table, request);
+            let mut read = event_costs(&table, &namer, request);
             if request.naming == Naming::Portable {
-                read.functions = costs.functions(&profile, event, request);
-                if read.follows_speed() {
-                    read.courses = courses(symbols, event, request);
+                read.functions = costs.functions((&profile, &namer), event, request);
+                if read.follows_speed() && !request.has_repeats {
+                    read.courses = courses(symbols, &namer, event, request);
                 }
                 let frames = table.rows.iter().map(|row| profile.frame(table.frame(row)));
                 costs.lines.extend(lines::sizes(symbols, frames));
@@ -62,7 +63,7 @@ impl Costs {
 
     fn functions(
         &mut self,
-        profile: &Profile,
+        (profile, namer): (&Profile, &Namer),
         event: usize,
         request: &Request,
     ) -> BTreeMap<FunctionKey, RowCost> {
@@ -71,7 +72,7 @@ impl Costs {
         let (symbols, mut functions) = (profile.symbols(), BTreeMap::<_, RowCost>::new());
         for row in &table.rows {
             let (frame, own) = (profile.frame(table.frame(row)), Amount::of_alike(row.own));
-            let function = Naming::Portable.function(symbols, frame);
+            let function = namer.function(frame);
             let comm = symbols.recording().timeline().comm(table.task(row));
             self.note(symbols, &function, frame.object, comm.into());
             let cost = RowCost { own, with_children: own, mode: Some(frame.mode), wait: None };
@@ -81,7 +82,12 @@ impl Costs {
     }
 }
 
-fn courses(symbols: &Symbols, event: usize, request: &Request) -> BTreeMap<FunctionKey, Course> {
+fn courses(
+    symbols: &Symbols,
+    namer: &Namer,
+    event: usize,
+    request: &Request,
+) -> BTreeMap<FunctionKey, Course> {
     let mut courses = BTreeMap::<_, Course>::new();
     let Some(slices) = Slices::of(symbols.recording(), &request.query.window) else {
         return courses;
@@ -93,15 +99,15 @@ fn courses(symbols: &Symbols, event: usize, request: &Request) -> BTreeMap<Funct
     let (profile, filter) = (Profile::collect(symbols, &query), request.options.filter.clone());
     let table = profile.table(event, &TableOptions { keys, filter, children: false });
     for row in &table.rows {
-        let function = Naming::Portable.function(symbols, profile.frame(table.frame(row)));
+        let function = namer.function(profile.frame(table.frame(row)));
         let cost = &mut courses.entry(function).or_default()[table.slice(row)];
         *cost = cost.saturating_add(row.own.cost);
     }
     courses
 }
 
-fn event_costs(table: &ProfileTable, request: &Request) -> EventCosts {
-    let (profile, naming) = (table.profile, request.naming);
+fn event_costs(table: &ProfileTable, namer: &Namer, request: &Request) -> EventCosts {
+    let (profile, naming) = (table.profile, namer.naming);
     let attr = profile.symbols().recording().events()[table.event].attr;
     let is_code =
         |key: &SortKey| matches!(key.base(), SortKey::Dso | SortKey::Symbol | SortKey::Instruction);
@@ -112,11 +118,13 @@ fn event_costs(table: &ProfileTable, request: &Request) -> EventCosts {
         shown += own;
         let cost =
             RowCost { own, with_children, mode: has_mode.then(|| table.mode(row)), wait: None };
-        *rows.entry(naming.row(table, row)).or_default() += cost;
+        *rows.entry(namer.row(table, row)).or_default() += cost;
     }
     let flame = || match naming {
         Naming::Exact => Flame::new(profile, table.event, 1),
-        Naming::Portable => Flame::of_parts(profile, table.event, 1, portable_parts(profile)),
+        Naming::Portable => {
+            Flame::of_parts(profile, table.event, 1, portable_parts(profile, namer))
+        }
     };
     EventCosts {
         name: table.event_name().to_owned(),
@@ -137,8 +145,7 @@ fn event_costs(table: &ProfileTable, request: &Request) -> EventCosts {
     }
 }
 
-fn portable_parts(profile: &Profile) -> impl Iterator<Item = Part> {
-    profile.named_frames().iter().map(|named| {
-        portable_part(Naming::Portable.function(profile.symbols(), &named.frame), named.is_kernel())
-    })
+fn portable_parts(profile: &Profile, namer: &Namer) -> impl Iterator<Item = Part> {
+    let frames = profile.named_frames().iter();
+    frames.map(|named| portable_part(namer.function(&named.frame), named.is_kernel()))
 }

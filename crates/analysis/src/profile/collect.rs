@@ -52,6 +52,9 @@ impl<'a> Profile<'a> {
         let reads_address = KeySet::of(&query.keys).reads(SampleType::ADDR);
         // Where addresses cannot be inferred either, they are simply unknown.
         let inference = reads_address.then(|| Inference::if_needed(symbols).ok()?).flatten();
+        if reading != Reading::NoCode {
+            load_common_symbols(symbols, query);
+        }
         let start = || Worker::new(symbols, query, reading, inference.as_ref());
         let workers = symbols.recording().fold(
             start,
@@ -117,6 +120,19 @@ impl<'a> Profile<'a> {
         self.quality.add(worker.resolver.quality());
         self.filtered_out += worker.filtered_out;
     }
+}
+
+/// All workers need the same few symbol tables first, and would wait while one of them read each.
+fn load_common_symbols(symbols: &Symbols, query: &Query) {
+    let (recording, mut common) = (symbols.recording(), IndexMap::default());
+    let mut filter = SampleFilter::new(symbols, &query.window, &query.sample_filter);
+    recording.preview(|sample| {
+        if !sample.is_about_waits() && filter.allows(sample) {
+            let location = recording.locate(sample);
+            common.insert(location.object, location);
+        }
+    });
+    recording.for_each_job(&Vec::from_iter(common.into_values()), |at| _ = symbols.symbol_at(*at));
 }
 
 pub(super) fn sorted<T: Ord>(values: impl Iterator<Item = T>) -> Vec<T> {

@@ -42,6 +42,8 @@ pub use value::Value;
 pub use weight::{Totals, Weight};
 
 use crate::filter::{Filter, Window};
+use rayon::prelude::*;
+
 use crate::frames::{Frame, FrameId, Function, Inlines, NamedFrame};
 use crate::resolve::{StackId, StackQuality, StackStore};
 use crate::symbols::{SymbolRef, Symbols};
@@ -197,6 +199,11 @@ impl<'a> Profile<'a> {
         &self.frames[id.0 as usize]
     }
 
+    /// Every frame, by id.
+    pub(crate) fn frames(&self) -> &[Frame] {
+        &self.frames
+    }
+
     /// The demangled name of a frame's function.
     pub fn name(&self, id: FrameId) -> Option<&str> {
         self.names[id.0 as usize].get_or_init(|| self.frame(id).name(self.symbols)).as_deref()
@@ -218,7 +225,7 @@ impl<'a> Profile<'a> {
     /// Every frame with its names, by id.
     pub fn named_frames(&self) -> &[NamedFrame] {
         let name = |frame| NamedFrame::new(self.symbols, frame);
-        self.named_frames.get_or_init(|| self.frames.iter().map(name).collect())
+        self.named_frames.get_or_init(|| self.frames.par_iter().map(name).collect())
     }
 
     /// The sum of an event's samples.

@@ -59,6 +59,10 @@ pub enum Error {
 
 /// Finds the waits of the recording of `symbols`.
 pub fn analyse<'a>(symbols: &'a Symbols<'a>) -> Result<Waits, Error> {
+    let has_stacks = Role::of_events(symbols.recording()).into_iter().any(Role::has_blocked_stacks);
+    if !has_stacks && !symbols.recording().has_switches() {
+        return Err(Error::NotRecorded);
+    }
     let evidence = Evidence::read(symbols.recording());
     let mut schedule = Schedule::new(symbols.recording(), &evidence);
     if schedule.threads.is_empty() && !evidence.roles.contains(&Role::OffCpuSums) {

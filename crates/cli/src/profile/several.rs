@@ -32,7 +32,7 @@ pub(super) fn report(flags: &Flags, paths: &[PathBuf]) -> anyhow::Result<()> {
         if flames {
             query.sample_filter = options.filter.clone();
         }
-        Ok(Request { query, options, naming: Naming::Exact, flames })
+        Ok(Request { query, options, naming: Naming::Exact, flames, has_repeats: false })
     })?;
     let (events, names) = (diff::sum(&costs), Vec::from_iter(costs.into_iter().map(|it| it.name)));
     if events.iter().all(|event| event.total.samples == 0) {

@@ -57,6 +57,7 @@ impl Reader<'_> {
         let is_perfs = matches!(destination, Destination::Perf);
         let mut several = Several::new(input, &mut self.warnings);
         several.has_placeholders = !is_perfs;
+        let has_repeats = self.sides.iter().all(|side| side.len() > 1);
         let request = |opened: &_| {
             let (window, sample_filter) = (selection.window(opened)?, self.options.filter.clone());
             let flames = matches!(destination, Destination::Page(_));
@@ -64,7 +65,7 @@ impl Reader<'_> {
             let sample_filter = if flames { sample_filter } else { Default::default() };
             let query = Query { window, sample_filter, blame: !is_perfs, ..Query::default() };
             let naming = if is_perfs { Naming::Exact } else { Naming::Portable };
-            Ok(Request { query, options: self.options.clone(), naming, flames })
+            Ok(Request { query, options: self.options.clone(), naming, flames, has_repeats })
         };
         self.sides.iter().map(|side| several.read(side, request)).collect()
     }
