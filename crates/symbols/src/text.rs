@@ -20,7 +20,10 @@ pub(crate) fn read(file: File, limit: u64) -> io::Result<String> {
 
 /// The lines of `text`, however they end, without a byte order mark. Some are empty.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
-    text.trim_start_matches('\u{feff}').split(['\r', '\n'])
+    let (text, mut start) = (text.trim_start_matches('\u{feff}'), 0);
+    // Several times quicker than `split`, which decodes each character.
+    let ends = memchr::memchr2_iter(b'\r', b'\n', text.as_bytes()).chain([text.len()]);
+    ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
 }
 
 /// Reads a hexadecimal number, with or without `0x`.
