@@ -75,3 +75,21 @@ fn time_in_the_kernel_is_found_without_samples_of_it() {
     let Some((_folder, result)) = run("stat_each_time.c") else { return };
     assert_cause(&result, "kernel", "read_config");
 }
+
+#[test]
+fn short_lived_processes_belong_to_the_code_that_starts_them() {
+    let Some((_folder, result)) = run("shell_each_time.c") else { return };
+    let mut findings = result["findings"].as_array().unwrap().iter();
+    let kernel = findings.find(|it| it["kind"] == "kernel").unwrap();
+    assert_eq!(kernel["function"], "prepare_folder", "{result:#}");
+    assert!(kernel["summary"].as_str().unwrap().contains("short-lived processes"), "{kernel}");
+}
+
+#[test]
+fn a_loop_that_only_polls_memory_is_a_wait() {
+    let Some((_folder, result)) = run("busy_wait.c") else { return };
+    let mut findings = result["findings"].as_array().unwrap().iter();
+    let spinning =
+        findings.find(|it| it["function"] == "await_item" && it["kind"] != "cpu-starved");
+    assert_eq!(spinning.unwrap()["kind"], "wait", "{result:#}");
+}

@@ -14,6 +14,10 @@ pub(super) struct Entry {
     pub(super) samples: u64,
     /// Those of them that short-lived threads took.
     pub(super) in_short_threads: u64,
+    /// The timer's samples and those of page faults.
+    pub(super) ticks: u64,
+    /// Those of them that short-lived processes took.
+    pub(super) in_short_processes: u64,
 }
 
 #[derive(Default)]
@@ -21,6 +25,8 @@ pub(super) struct Ledger {
     pub(super) entries: Vec<Entry>,
     /// The running time that is at no site.
     pub(super) unsampled: Charge,
+    /// The CPU time of short-lived processes that no sample placed.
+    pub(super) unplaced_in_processes: f64,
 }
 
 impl Ledger {
@@ -42,7 +48,16 @@ impl Ledger {
         most_cpu: f64,
         mut chosen: impl FnMut(&Site) -> bool,
     ) -> Vec<Entry> {
-        let entries = self.entries.iter_mut().filter(|it| it.charge.cpu > 0.0 && chosen(&it.site));
+        self.claim_entries(most_cpu, |entry| chosen(&entry.site))
+    }
+
+    /// The same, choosing by an entry's counts too.
+    pub(super) fn claim_entries(
+        &mut self,
+        most_cpu: f64,
+        mut chosen: impl FnMut(&Entry) -> bool,
+    ) -> Vec<Entry> {
+        let entries = self.entries.iter_mut().filter(|it| it.charge.cpu > 0.0 && chosen(it));
         let entries: Vec<&mut Entry> = entries.collect();
         let part = most_cpu / total(entries.iter().map(|entry| &**entry)).cpu;
         let claim = |entry: &mut Entry| {

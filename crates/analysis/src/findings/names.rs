@@ -31,7 +31,7 @@ pub(super) fn callee(symbols: &Symbols, frame: &Frame) -> String {
 /// A program's function. A runtime compiles one several times over, each with its own decoration.
 pub(super) fn of_function(label: &str, is_generated: bool) -> &str {
     if !is_generated {
-        return without_clone_suffixes(label);
+        return without_clone_suffixes(label).trim_end_matches("[abi:cxx11]");
     }
     if let Some(python) = label.strip_prefix("py::") {
         return before(python, ":");
@@ -80,6 +80,7 @@ mod tests {
     #[test]
     fn copies_of_a_function_have_one_name() {
         assert_eq!(of_function("scan.constprop.0.isra.0", false), "scan");
+        assert_eq!(of_function("label[abi:cxx11]", false), "label");
         assert_eq!(of_function("main.(*Row).Scan", false), "main.(*Row).Scan");
         assert_eq!(of_function("JS:*fib /srv/a.js:1:13", true), "fib");
         assert_eq!(of_function("JS:~ /srv/a.js:1:1", true), "/srv/a.js:1:1");

@@ -130,6 +130,8 @@ pub enum Cause {
         waiter: Option<Place>,
         /// What the holder did.
         holding: Option<Holding>,
+        /// The library's function that takes the lock for its own use.
+        inside: Option<String>,
         /// The lock names no owner.
         is_holder_inferred: bool,
         /// They mostly spin rather than block.
@@ -146,6 +148,11 @@ pub enum Cause {
         /// The sum of the threads' blocked times.
         blocked_ns: u64,
     },
+    /// Threads spin until another changes memory.
+    Spinning {
+        /// Where another thread is blocked for about as long, and for what.
+        meanwhile: Option<(Place, Reason)>,
+    },
     /// The kernel works for the program.
     Kernel {
         /// On page faults, rather than on system calls.
@@ -156,6 +163,13 @@ pub enum Cause {
         place_ns: u64,
         /// The kernel was not sampled.
         is_inferred: bool,
+    },
+    /// The program starts a process for each small job. The place is where it does.
+    Processes {
+        /// How many.
+        count: usize,
+        /// The commonest of their names.
+        name: String,
     },
     /// Threads are ready to run, and have no CPU.
     CpuStarved {
@@ -187,6 +201,8 @@ pub enum Cause {
         symbol: Option<String>,
         /// The library's function in which most of the time goes, and that time.
         callee: Option<(String, u64)>,
+        /// For a function that is inlined or has several callers: the chief one, and its time.
+        caller: Option<(Place, u64)>,
         /// The part of the finding's time that is on its line.
         line_ns: u64,
         /// No other thread ran meanwhile, though threads did at other times.
@@ -203,8 +219,8 @@ impl Cause {
     pub fn key(&self) -> &'static str {
         match self {
             Self::Lock { .. } => "lock",
-            Self::Wait { .. } => "wait",
-            Self::Kernel { .. } => "kernel",
+            Self::Wait { .. } | Self::Spinning { .. } => "wait",
+            Self::Kernel { .. } | Self::Processes { .. } => "kernel",
             Self::CpuStarved { .. } => "cpu-starved",
             Self::Sharing { is_false: true, .. } => "false-sharing",
             Self::Sharing { is_false: false, .. } => "true-sharing",

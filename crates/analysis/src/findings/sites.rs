@@ -39,6 +39,8 @@ pub(super) struct Site {
     pub(super) place: Option<Place>,
     /// The library's function that it calls, unless all of that was inlined.
     pub(super) callee: Option<String>,
+    /// The next of the program's own functions on the stack.
+    pub(super) caller: Option<Place>,
     /// The libraries' frames inside that, innermost first.
     pub(super) inside: Vec<Frame>,
     /// Its nearest callers, innermost first.
@@ -116,7 +118,11 @@ impl<'a> Sites<'a> {
         let depth = own.unwrap_or(0);
         let cloned = |frames: &[&Frame], most| frames.iter().take(most).copied().cloned().collect();
         let is_called = user[..depth].iter().any(|frame| !frame.is_inlined());
+        let outside = user[depth..].iter().skip_while(|it| it.function == user[depth].function);
+        let outside = Vec::from_iter(outside.copied());
+        let caller = own.and_then(|_| self.own_code.innermost(outside.iter().copied()));
         Site {
+            caller: caller.map(|at| names::place(self.symbols, outside[at])),
             is_own: own.is_some(),
             place: user.get(depth).map(|frame| names::place(self.symbols, frame)),
             callee: is_called.then(|| names::callee(self.symbols, user[depth - 1])),

@@ -66,6 +66,12 @@ pub(super) fn is_short(thread: &Thread) -> bool {
     thread.has_exited && thread.task.tid != thread.task.pid && thread.running_ns < LONGEST_NS
 }
 
+/// Whether it is a process that did little more than start and end.
+pub(super) fn is_short_process(thread: &Thread) -> bool {
+    const LONGEST_NS: u64 = 10_000_000;
+    thread.has_exited && thread.task.tid == thread.task.pid && thread.running_ns < LONGEST_NS
+}
+
 /// The sites in order, and the samples by thread and time.
 fn read<'a>(symbols: &'a Symbols<'a>) -> (Vec<Site>, Vec<Tick>) {
     let start = || (Sites::new(symbols), Vec::new());
@@ -128,6 +134,8 @@ impl Books {
             for tick in ticks.iter().take_while(|tick| tick.time < interval.end) {
                 recent += shares.running(std::mem::replace(&mut now, tick.time), tick.time);
                 let (entry, period) = (&mut self.ledger.entries[tick.site], tick.period as f64);
+                entry.ticks += 1;
+                entry.in_short_processes += u64::from(is_short_process(thread));
                 if tick.is_fault {
                     missing += recent.take(recent.cpu - slack);
                     self.inferred[tick.site] += missing.take(period * FAULT_NS);
@@ -150,6 +158,9 @@ impl Books {
         last_entry
             .into_iter()
             .for_each(|site| self.inferred[site] += missing.take(MOST_EXPLAINED_NS));
+        if is_short_process(thread) {
+            self.ledger.unplaced_in_processes += missing.cpu + recent.cpu;
+        }
         self.unexplained += missing;
         self.ledger.unsampled += recent;
     }

@@ -6,7 +6,8 @@ use hwtally_analysis::waits::Reason;
 use crate::memory;
 
 /// Parts of the names of libraries' functions, and the usual remedy for time in them.
-const CALLEES: [(&[&str], &str); 8] = [
+const CALLEES: [(&[&str], &str); 9] = [
+    (&["cxa_throw", "cxa_rethrow"], "Exceptions are slow: return a value in the common case."),
     (&["strlen", "strcat", "wcslen"], "It scans the whole string each time: keep the length."),
     (
         &["regex", "regcomp", "regexp"],
@@ -41,6 +42,9 @@ const CALLEES: [(&[&str], &str); 8] = [
     ),
 ];
 
+const THREAD_CALLS: [&str; 3] = ["pthread_create", "pthread_join", "pthread_clockjoin"];
+const FOR_SPINNING: &str = "Speed up the thread that it waits for, and block rather than spin.";
+
 /// What to try first.
 pub fn advice(finding: &Finding) -> &'static str {
     match &finding.cause {
@@ -49,6 +53,9 @@ pub fn advice(finding: &Finding) -> &'static str {
         }
         Cause::Lock { .. } if finding.data.as_deref() == Some("row lock") => {
             "Transactions update the same row: commit sooner, or spread the updates over more rows."
+        }
+        Cause::Lock { inside: Some(_), .. } => {
+            "The threads share the library's state: give each its own, or call it less often."
         }
         Cause::Lock { holding, .. } => match holding {
             Some(Holding::Running(Some(_))) => "Move that call out of the lock.",
@@ -63,6 +70,16 @@ pub fn advice(finding: &Finding) -> &'static str {
         }
         Cause::Kernel { .. } if finding.place.is_none() => {
             "To see where, run as root or set kernel.perf_event_paranoid to 1."
+        }
+        Cause::Kernel { call: Some(call), .. } if call.contains("yield") => FOR_SPINNING,
+        Cause::Spinning { .. } => FOR_SPINNING,
+        Cause::Kernel { call: Some(call), .. }
+            if THREAD_CALLS.iter().any(|it| call.contains(it)) =>
+        {
+            "Give the jobs to a pool of threads."
+        }
+        Cause::Processes { .. } => {
+            "Start fewer: do the work in this process, or give each one more of it."
         }
         Cause::Kernel { .. } => "Make fewer calls: buffer or batch the work, or keep the result.",
         Cause::CpuStarved { is_oversubscribed: true, .. } => {
@@ -116,7 +133,11 @@ fn for_waiting(reason: Reason) -> &'static str {
 pub fn reader(finding: &Finding) -> String {
     let annotate = |symbol: &str| Some(format!("annotate {}", shlex::try_quote(symbol).ok()?));
     let fixed = match &finding.cause {
-        Cause::Lock { .. } | Cause::Wait { .. } | Cause::CpuStarved { .. } => "waits",
+        Cause::Lock { .. }
+        | Cause::Wait { .. }
+        | Cause::Spinning { .. }
+        | Cause::CpuStarved { .. } => "waits",
+        Cause::Processes { .. } => "report --sort comm,dso",
         Cause::Sharing { .. } => "c2c report",
         Cause::Memory { .. } => "mem report",
         Cause::Compute { symbol: Some(symbol), callee: None, .. }

@@ -5,14 +5,14 @@ use hwtally_analysis::sharing::{Access, Line};
 use hwtally_analysis::waits::Reason;
 
 use crate::memory;
-use crate::number::{counted, rounded_percent, si};
+use crate::number::{counted, grouped, rounded_percent, si};
 
 /// The word that a finding starts with.
 pub fn title(cause: &Cause) -> &'static str {
     match cause {
         Cause::Lock { .. } => "Lock",
-        Cause::Wait { .. } => "Wait",
-        Cause::Kernel { .. } => "Kernel",
+        Cause::Wait { .. } | Cause::Spinning { .. } => "Wait",
+        Cause::Kernel { .. } | Cause::Processes { .. } => "Kernel",
         Cause::CpuStarved { .. } => "Too few CPUs",
         Cause::Sharing { is_false: true, .. } => "False sharing",
         Cause::Sharing { is_false: false, .. } => "True sharing",
@@ -37,6 +37,12 @@ pub fn summary(finding: &Finding, time: &Time) -> String {
             });
             format!("{subject} {} for {share}{call}{each}.", waits_for(*reason))
         }
+        Cause::Spinning { meanwhile } => {
+            let other = meanwhile.as_ref().map_or(String::new(), |(at, reason)| {
+                format!(" {} {} for about as long.", self::place(at), waits_for(*reason))
+            });
+            format!("{subject} spins for {share}, until another thread changes memory.{other}")
+        }
         Cause::Kernel { faults, call, place_ns, is_inferred } => {
             let work = if *faults { "page faults" } else { "system calls" };
             let call = call.as_ref().map_or(String::new(), |call| format!("{call} from "));
@@ -53,6 +59,10 @@ pub fn summary(finding: &Finding, time: &Time) -> String {
             });
             words
         }
+        Cause::Processes { count, name } => format!(
+            "{subject} starts {} short-lived processes, most often `{name}`. They take {share}, and measuring adds to that.",
+            grouped(*count as u64)
+        ),
         Cause::CpuStarved { cpus, is_oversubscribed } => {
             let cpus = counted((*cpus).into(), "CPU");
             let why = match is_oversubscribed {
@@ -87,7 +97,7 @@ pub fn summary(finding: &Finding, time: &Time) -> String {
             counted(threads.count as u64, "short-lived thread"),
             part(threads.ns)
         ),
-        Cause::Compute { callee, line_ns, is_serial, bottleneck, .. } => {
+        Cause::Compute { callee, caller, line_ns, is_serial, bottleneck, .. } => {
             let has_line = finding.place.as_ref().is_some_and(|place| place.line.is_some());
             let within = match callee {
                 Some((callee, ns)) => format!(", {} of that in {callee}", part(*ns)),
@@ -95,7 +105,10 @@ pub fn summary(finding: &Finding, time: &Time) -> String {
                 None => String::new(),
             };
             let serial = if *is_serial { " No other thread runs meanwhile." } else { "" };
-            format!("{subject} takes {share}{within}.{serial}{}", by_the_pmu(bottleneck))
+            let caller = caller.as_ref().map_or(String::new(), |(caller, ns)| {
+                format!(" {} of it is for {}.", part(*ns), self::place(caller))
+            });
+            format!("{subject} takes {share}{within}.{caller}{serial}{}", by_the_pmu(bottleneck))
         }
     }
 }
@@ -119,7 +132,9 @@ fn waits_for(reason: Reason) -> &'static str {
 }
 
 fn lock(finding: &Finding, share: &str) -> String {
-    let Cause::Lock { threads, waiter, holding, is_holder_inferred, spins } = &finding.cause else {
+    let Cause::Lock { threads, waiter, holding, inside, is_holder_inferred, spins } =
+        &finding.cause
+    else {
         return String::new();
     };
     let lock = finding.data.as_ref().map_or("a lock".to_owned(), |name| format!("`{name}`"));
@@ -129,6 +144,12 @@ fn lock(finding: &Finding, share: &str) -> String {
         (count, true) => format!("{} spin on", counted(count as u64, "thread")),
         (count, false) => format!("{} queue on", counted(count as u64, "thread")),
     };
+    if let Some((call, waiter)) = inside.as_ref().zip(waiter.as_ref()) {
+        return format!(
+            "{who} {lock} for {share}. It is inside {call}, which {} calls.",
+            place(waiter)
+        );
+    }
     let holder = finding.place.as_ref().filter(|_| holding.is_some());
     let elsewhere = waiter.as_ref().filter(|it| holder.is_none_or(|at| at.function != it.function));
     let waiter = elsewhere.map_or(String::new(), |waiter| format!(", in {}", place(waiter)));

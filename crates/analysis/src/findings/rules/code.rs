@@ -3,9 +3,10 @@
 use hashbrown::HashMap;
 
 use super::super::ledger::{Entry, grouped, heaviest, total};
-use super::super::{Bottleneck, Cause, Finding};
+use super::super::{Bottleneck, Cause, Finding, Place};
 use super::{Evidence, chief_callee, chief_place};
 use crate::filter::{Filter, Window};
+use crate::frames::Frame;
 use crate::inference::Inference;
 use crate::memory::{self, Caches, HotAccess};
 
@@ -86,6 +87,16 @@ pub(super) fn find_computing(evidence: &mut Evidence) -> Vec<Finding> {
     by_function(entries).filter_map(|entries| computing(evidence, &entries)).collect()
 }
 
+/// The caller that has most of a function's time, where the function's name leaves that open.
+fn chief_caller(entries: &[Entry], is_inlined: bool) -> Option<(Place, u64)> {
+    let callers =
+        || entries.iter().filter_map(|it| Some((it.site.caller.as_ref()?, it.charge.elapsed)));
+    let (chief, ns) = heaviest(callers())?;
+    let has_others = callers().any(|(caller, _)| caller.function != chief.function);
+    let is_most = 2.0 * ns >= total(entries).elapsed;
+    (is_most && (is_inlined || has_others)).then(|| (chief.clone(), ns as u64))
+}
+
 fn computing(evidence: &Evidence, entries: &[Entry]) -> Option<Finding> {
     let (charge, bottleneck) = (total(entries), bottleneck(evidence, entries));
     let weighed = || entries.iter().map(|entry| (&entry.site, entry.charge.elapsed));
@@ -99,6 +110,7 @@ fn computing(evidence: &Evidence, entries: &[Entry]) -> Option<Finding> {
         false => Cause::Compute {
             symbol: holder.and_then(|frame| frame.name(evidence.symbols)),
             callee,
+            caller: chief_caller(entries, site.own.as_ref().is_some_and(Frame::is_inlined)),
             line_ns: line_ns as u64,
             threads: evidence
                 .short_threads

@@ -29,6 +29,7 @@ fn of_lock(evidence: &mut Evidence, waits: &[(usize, &Wait)]) -> Finding {
     let mut threads = Vec::from_iter(waits.iter().flat_map(|wait| &wait.threads));
     threads.sort_unstable();
     threads.dedup();
+    let holding = holder.map(|holder| holding(evidence, holder));
     Finding {
         ns: (blocked + running) as u64,
         place: holder.and_then(|it| it.own).map(place).or_else(|| waiter.clone()),
@@ -36,7 +37,8 @@ fn of_lock(evidence: &mut Evidence, waits: &[(usize, &Wait)]) -> Finding {
         cause: Cause::Lock {
             threads: threads.len(),
             waiter,
-            holding: holder.map(|holder| holding(evidence, holder)),
+            inside: library_call(evidence, waits[0], holding.as_ref()),
+            holding,
             is_holder_inferred: holder.is_some_and(|holder| holder.is_inferred),
             spins: 2 * waits.iter().map(|wait| wait.spinning_ns).sum::<u64>() > waited,
         },
@@ -79,6 +81,17 @@ fn chief_holder<'w>(evidence: &Evidence, waits: &[&'w Wait], waited: u64) -> Opt
     let activity = |holder: &Holder| (holder.state, holder.own, holder.callee);
     let (commonest, _) = heaviest(own().map(|it| (activity(it), it.ns as f64)))?;
     own().find(|holder| activity(holder) == commonest)
+}
+
+/// The call that `wait` is in, if the lock is the library's own: it is one of glibc's private
+/// locks, or its holder is in the same call.
+fn library_call(evidence: &Evidence, wait: &Wait, holding: Option<&Holding>) -> Option<String> {
+    let depth = wait.stack.iter().position(|id| Some(*id) == wait.own)?;
+    let mut inside = wait.stack[..depth].iter().map(|id| evidence.waits.frame(*id));
+    let call = names::callee(evidence.symbols, &inside.next_back()?.frame);
+    let is_private = inside.any(|frame| frame.label.contains("lock_wait_private"));
+    let is_held_there = matches!(holding, Some(Holding::Running(Some(callee))) if *callee == call);
+    ((is_private || is_held_there) && !mentions_lock(&call)).then_some(call)
 }
 
 fn holding(evidence: &Evidence, holder: &Holder) -> Holding {

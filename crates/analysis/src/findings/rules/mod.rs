@@ -3,7 +3,9 @@
 mod code;
 mod kernel;
 mod locks;
+mod processes;
 mod sharing;
+mod spinning;
 mod threads;
 mod waiting;
 
@@ -20,9 +22,11 @@ type Rule = for<'a, 'e> fn(&mut Evidence<'a, 'e>) -> Vec<Finding>;
 // Each rule claims the running time that it explains, and later ones see only the rest. So the more
 // particular causes come first: a contended lock is also true sharing, and also kernel time.
 const WAITING: [Rule; 2] = [locks::find, waiting::find_waits];
-const RUNNING: [Rule; 5] = [
+const RUNNING: [Rule; 7] = [
+    processes::find,
     kernel::find,
     sharing::find,
+    spinning::find,
     code::find_stalls,
     waiting::find_starvation,
     code::find_computing,
