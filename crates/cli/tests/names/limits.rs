@@ -8,6 +8,7 @@ use hwtally_buffer::text::{Line, PREFIX};
 use hwtally_format::attr::{Attr, AttrFlags, SampleType, kind};
 use hwtally_format::write::{Description, Event, Mapping, Records, SampleFields};
 
+use super::workloads::with_stripped_go;
 use crate::common::{BINARY, Folder, Run, needs};
 
 fn in_little_memory(folder: &Folder, line: &str) -> Run {
@@ -73,15 +74,7 @@ fn a_jitdump() {
 
 #[test]
 fn the_function_table_of_go() {
-    if !needs("go", Command::new("go").arg("version").output().is_ok()) {
-        return;
-    }
-    let folder = Folder::new();
-    fs::write(folder.join("m.go"), "package main\nfunc main() {}").unwrap();
-    // The user's own HOME has Go's build cache.
-    let mut go = Command::new("go");
-    go.args(["build", "-ldflags=-s -w", "-o", "app", "m.go"]).current_dir(folder.path());
-    Run::of(go.env("GOTOOLCHAIN", "local").env("GOPROXY", "off")).ok();
+    let Some(folder) = with_stripped_go("package main\nfunc main() {}") else { return };
     let sections = folder.run("objdump", "-h app").ok().stdout;
     let offset = |name| {
         let mut words = sections.split_whitespace().skip_while(|word| *word != name);

@@ -82,22 +82,13 @@ fn a_signal_trampoline_with_no_rules_is_crossed() {
 
 #[test]
 fn a_stripped_go_program_has_names_and_callers() {
-    let (folder, version) =
-        (Folder::new(), std::process::Command::new("go").arg("version").output());
-    if !needs("go", version.is_ok()) {
-        return;
-    }
     let source = "package main
         var sink int
 //go:noinline
         func hotLeaf() { for i := 0; i < 2000000; i++ { sink += i ^ sink } }
         func middle() { hotLeaf(); sink++ }
         func main() { for i := 0; i < 100; i++ { middle() } }";
-    fs::write(folder.join("m.go"), source).unwrap();
-    // The user's own HOME has Go's build cache.
-    let mut go = std::process::Command::new("go");
-    go.args(["build", "-ldflags=-s -w", "-o", "app", "m.go"]).current_dir(folder.path());
-    crate::common::Run::of(go.env("GOTOOLCHAIN", "local").env("GOPROXY", "off")).ok();
+    let Some(folder) = with_stripped_go(source) else { return };
     folder.hwtally(&format!("{RECORD} --call-graph dwarf ./app")).ok();
     assert_mostly(
         &stacks(&folder, ""),

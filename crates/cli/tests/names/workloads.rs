@@ -1,6 +1,7 @@
 //! Programs whose time goes to one known function, and the share that a report gives it.
 
 use std::fs;
+use std::process::Command;
 
 use crate::common::{Folder, Run, needs, needs_program};
 
@@ -93,4 +94,16 @@ pub(super) fn share(stacks: &Run, frames: &str) -> u64 {
 #[track_caller]
 pub(super) fn assert_mostly(stacks: &Run, frames: &str) {
     assert!(share(stacks, frames) >= 60, "no {frames} in {stacks:?}");
+}
+
+/// A folder in which `source` has been built into the stripped program `app`.
+pub(super) fn with_stripped_go(source: &str) -> Option<Folder> {
+    needs("go", Command::new("go").arg("version").output().is_ok()).then_some(())?;
+    let folder = Folder::new();
+    fs::write(folder.join("m.go"), source).unwrap();
+    // The user's own HOME has Go's build cache.
+    let mut go = Command::new("go");
+    go.args(["build", "-ldflags=-s -w", "-o", "app", "m.go"]).current_dir(folder.path());
+    Run::of(go.env("GOTOOLCHAIN", "local").env("GOPROXY", "off")).ok();
+    Some(folder)
 }
