@@ -133,6 +133,14 @@ fn await_samples(folder: &Folder) {
     }
 }
 
+/// The samples of `inner` in each thread, as perf names them.
+fn inner_by_thread(folder: &Folder) -> Vec<usize> {
+    let mut lines = perf_script(folder, "-G -F tid,ip,sym");
+    lines.retain(|line| line.ends_with(" inner"));
+    let tid = |line: &String| line.split(' ').next().map(str::to_owned);
+    lines.chunk_by(|a, b| tid(a) == tid(b)).map(<[String]>::len).collect()
+}
+
 #[test]
 fn every_form_holds_the_samples_that_were_announced_for_both_readers() {
     let Some(folder) = folder().filter(|_| needs_program("perf")) else { return };

@@ -43,7 +43,7 @@ pub(crate) struct Args {
     /// Boot only the guests whose name, such as ppc64le-power10-1cpu, contains this text.
     #[arg(default_value = "", hide_default_value = true)]
     only: String,
-    /// Run only these suites: counting, sampling, library, groups, machine, verify, system-wide.
+    /// Run only these suites: counting, sampling, stacks, library, groups, machine, verify, system-wide.
     #[arg(long, value_delimiter = ',')]
     suite: Vec<String>,
     /// The cargo profile to build with. The default shares its build with `dist`.

@@ -2,14 +2,13 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use hwtally_buffer::text::{Line, PREFIX};
 use hwtally_format::attr::{Attr, AttrFlags, SampleType, kind};
 use hwtally_format::write::{Description, Event, Mapping, Records, SampleFields};
 
 use super::workloads::with_stripped_go;
-use crate::common::{BINARY, Folder, Run, needs};
+use crate::common::{BINARY, Folder, Run};
 
 fn in_little_memory(folder: &Folder, line: &str) -> Run {
     let script = format!("ulimit -v 1000000; exec $0 {line}");

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::workloads::*;
-use crate::common::{Folder, needs, needs_program};
+use crate::common::{needs, needs_program};
 
 #[test]
 fn a_stripped_function_is_one_row_with_advice_but_perfs_layout_keeps_its_addresses() {

@@ -21,14 +21,6 @@ fn ctrl_c_finishes_the_file_and_leaves_an_attached_process_running() {
     folder.hwtally(&format!("record -p {pid}")).exits(1).says("no process");
 }
 
-/// The samples of `inner` in each thread, as perf names them.
-fn inner_by_thread(folder: &Folder) -> Vec<usize> {
-    let mut lines = perf_script(folder, "-G -F tid,ip,sym");
-    lines.retain(|line| line.ends_with(" inner"));
-    let tid = |line: &String| line.split(' ').next().map(str::to_owned);
-    lines.chunk_by(|a, b| tid(a) == tid(b)).map(<[String]>::len).collect()
-}
-
 #[test]
 fn attaching_names_what_was_mapped_before_and_outlasts_the_main_thread() {
     let Some(folder) = with_program("-O1").filter(|_| needs_program("perf")) else { return };

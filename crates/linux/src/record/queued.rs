@@ -63,7 +63,9 @@ impl QueuedSink {
 
     /// If the thread has ended, [`Self::join`] says why.
     fn send(&self, order: Order) {
-        let _ = self.orders.as_ref().map(|orders| orders.send(order));
+        if let Some(orders) = &self.orders {
+            let _ = orders.send(order);
+        }
     }
 }
 
