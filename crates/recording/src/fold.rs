@@ -101,6 +101,11 @@ impl Recording {
         }
     }
 
+    /// Whether its passes use several threads.
+    pub fn is_read_in_parallel(&self) -> bool {
+        self.options.threads.get().min(self.chunks.len()) > 1
+    }
+
     /// Runs `work` on each of `jobs`, with the threads that read the recording.
     pub fn for_each_job<Job: Sync>(&self, jobs: &[Job], work: impl Fn(&Job) + Sync) {
         distribute(self.options.threads, jobs, || (), |(), job| work(job));

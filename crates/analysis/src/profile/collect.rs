@@ -52,7 +52,7 @@ impl<'a> Profile<'a> {
         let reads_address = KeySet::of(&query.keys).reads(SampleType::ADDR);
         // Where addresses cannot be inferred either, they are simply unknown.
         let inference = reads_address.then(|| Inference::if_needed(symbols).ok()?).flatten();
-        if reading != Reading::NoCode {
+        if reading != Reading::NoCode && symbols.recording().is_read_in_parallel() {
             load_common_symbols(symbols, query);
         }
         let start = || Worker::new(symbols, query, reading, inference.as_ref());

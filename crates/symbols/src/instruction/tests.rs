@@ -237,19 +237,19 @@ fn generated_code_is_decoded_from_wherever_its_copy_starts() {
 
 #[test]
 fn data_before_a_generated_function_is_never_taken_for_its_accesses() {
-    // sub rsp, 0x18; mov [rsp + 0x10], rbp; lock inc qword [rdi]; ret. After an odd number of
-    // zeros, the first bytes read as add [rax - 0x7f], cl.
-    let function = b"\x48\x81\xec\x18\0\0\0\x48\x89\x6c\x24\x10\xf0\x48\xff\x07\xc3";
-    // mov eax, [rsi + 8]; nop; lock inc qword [rdi]; ret. That reads as add [rbx + ...], cl.
-    let leaf = b"\x8b\x46\x08\x90\x90\x90\x90\x90\x90\x90\x90\x90\xf0\x48\xff\x07\xc3";
-    for (function, zeros) in
-        [function, leaf].into_iter().flat_map(|it| (1..9).map(move |n| (it, n)))
+    // After an odd number of zeros, these read as add [rax - 0x7f], cl and add [rbx + ...], cl.
+    let sub_rsp = b"\x48\x81\xec\x18\0\0\0";
+    let load_and_move = b"\x8b\x46\x08\x66\x90\x89\xc1";
+    // mov rcx, rax, three times; lock inc qword [rdi]; ret
+    let rest = b"\x48\x89\xc1\x48\x89\xc1\x48\x89\xc1\xf0\x48\xff\x07\xc3";
+    for (first, zeros) in
+        [sub_rsp, load_and_move].into_iter().flat_map(|it| (1..9).map(move |n| (it, n)))
     {
-        let (code, pc) = ([&vec![0; zeros][..], function].concat(), ElfAddress(START + 16));
+        let (code, pc) = ([&vec![0; zeros][..], first, rest].concat(), ElfAddress(START + 20));
         let start = START - zeros as u64;
         let outline = Outline::of_generated(Architecture::X86_64, start, &code, pc.0).unwrap();
         let site = outline.decode_near(pc).site(pc);
-        assert_eq!(site.accesses[site.blamed.unwrap()].instruction.0, START + 12, "{zeros}");
+        assert_eq!(site.accesses[site.blamed.unwrap()].instruction.0, START + 16, "{zeros}");
         let is_real = |access: &Access| access.instruction.0 >= START && access.size > 1;
         assert!(site.accesses.iter().all(is_real), "{zeros}: {:?}", site.accesses);
     }
