@@ -19,13 +19,14 @@ const COMPLETIONS: [(&str, &str); 3] = [
 
 /// Rust's symbol names weigh megabytes. Only `demo` needs any, or the debug information, because
 /// it profiles a workload in this same binary.
-const SHRINK: [&str; 7] = [
+const SHRINK: [&str; 8] = [
     "--compress-debug-sections=zlib",
     "--wildcard",
     "--strip-symbol=!*hwtally_demo*",
     "--strip-symbol=_ZN*",
     "--strip-symbol=_R*",
     "--strip-symbol=GCC_except_table*",
+    "--strip-symbol=OUTLINED_FUNCTION_*",
     "--strip-symbol=$[dx]*",
 ];
 
